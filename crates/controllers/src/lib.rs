@@ -1,0 +1,1 @@
+//! The controllers, as ordinary clients of the API.

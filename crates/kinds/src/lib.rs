@@ -1,0 +1,1 @@
+//! What each kind defaults, refuses and prints.

@@ -1,0 +1,1 @@
+//! Patches, managed fields and server-side apply.

@@ -1,0 +1,1 @@
+//! Names, selectors, quantities, field errors and Status.

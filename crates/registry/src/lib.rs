@@ -1,0 +1,1 @@
+//! The verbs of the API: one write path, reads, admission and authorization.

@@ -1,0 +1,1 @@
+//! The type table and custom resource schemas, as one type.

@@ -1,0 +1,1 @@
+//! TLS, authentication, routing, negotiation and discovery.

@@ -1,0 +1,1 @@
+//! Describe and reconcile Kubernetes Services on any cluster.

@@ -1,0 +1,1 @@
+//! Revisions, compare-and-swap, snapshots and watch history.

@@ -1,0 +1,1 @@
+//! Structs for the built-in kinds, generated from the type table.

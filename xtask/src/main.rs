@@ -1,0 +1,2 @@
+//! Generates the type table.
+fn main() {}
