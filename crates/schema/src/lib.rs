@@ -1,1 +1,8 @@
-//! The type table and custom resource schemas, as one type.
+//! One description of an object's shape, for built-in kinds and custom resources alike.
+//!
+//! The codecs, pruning, patching, server-side apply and OpenAPI all read a [`Schema`]. This crate knows nothing of
+//! storage or HTTP.
+
+mod schema;
+
+pub use schema::{ListType, Properties, Property, Repr, Schema, Slot, Type, Wire};
