@@ -1,1 +1,33 @@
 //! Revisions, compare-and-swap, snapshots and watch history.
+//!
+//! A [`Store`] keeps every object in memory, in one [`Collection`] per resource. Reads and watches never leave
+//! memory. Writes go through [`Store::commit`], and become visible only once they are durable.
+//!
+//! The store knows no kinds: an object is a [`Key`], a [`Revision`] and a JSON [`Body`].
+
+mod backend;
+mod body;
+mod cache;
+mod collection;
+mod embedded;
+mod error;
+mod history;
+mod key;
+mod object;
+mod scan;
+mod shelf;
+mod signal;
+mod store;
+mod table;
+mod watch;
+mod write;
+
+pub use body::{Body, TypeMeta};
+pub use collection::{Collection, CollectionSpec, ListOptions, Page};
+pub use error::{Error, OpenError};
+pub use history::{Change, ChangeKind};
+pub use key::{Key, Revision};
+pub use object::Object;
+pub use store::{Options, Store};
+pub use watch::Watch;
+pub use write::{Expect, Write};

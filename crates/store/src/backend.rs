@@ -1,0 +1,22 @@
+//! The seam between the store and whatever orders and keeps its writes.
+
+use async_trait::async_trait;
+
+use crate::{Change, Error, Revision, Write};
+
+/// Decides commits and gives them their revisions.
+///
+/// A backend feeds every durable change to [`Cache::publish`](crate::cache::Cache::publish), in order, whoever
+/// wrote it. Guards travel with the writes, and each write names its collection's key prefix, so a backend that
+/// shares its data with other writers can have them checked where the data is.
+#[async_trait]
+pub(crate) trait Backend: Send + Sync {
+    /// Answers once the changes have been published. Dropping the future leaves the commit whole or absent.
+    async fn commit(&self, writes: Vec<Write>) -> Result<Vec<Change>, Error>;
+
+    /// A revision at least as new as every commit that has been answered, by any writer.
+    async fn current_revision(&self) -> Result<Revision, Error>;
+
+    /// Finishes the commits that it has accepted, and releases its resources.
+    fn close(&self);
+}

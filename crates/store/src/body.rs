@@ -1,0 +1,117 @@
+//! An object's content, as canonical JSON.
+
+use std::{fmt, sync::Arc};
+
+use serde_json::Value;
+
+use crate::{Error, Revision, scan};
+
+const OPENING: &[u8] = br#"{"metadata":{"#;
+
+/// The `apiVersion` and `kind` to splice into a body.
+#[derive(Clone, Copy, Debug)]
+pub struct TypeMeta<'a> {
+    pub api_version: &'a str,
+    pub kind: &'a str,
+}
+
+/// Compact JSON that starts with `{"metadata":{` and has no `kind`, `apiVersion` or `resourceVersion`, with the API
+/// version that it is written in. Clones share the bytes, and equal bodies mean that a write would change nothing.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Body {
+    api_version: Arc<str>,
+    json: Arc<[u8]>,
+}
+
+impl Body {
+    /// Encodes an object, leaving out the three fields that are spliced in on reading.
+    pub fn encode(api_version: impl Into<Arc<str>>, object: &Value) -> Self {
+        let mut json = Vec::with_capacity(8 << 10);
+        json.extend_from_slice(OPENING);
+        let metadata = object.get("metadata").and_then(Value::as_object).into_iter().flatten();
+        for (name, value) in metadata.filter(|(name, _)| *name != "resourceVersion") {
+            if json.len() > OPENING.len() {
+                json.push(b',');
+            }
+            write_member(&mut json, name, value);
+        }
+        json.push(b'}');
+        for (name, value) in object.as_object().into_iter().flatten() {
+            if !matches!(name.as_str(), "metadata" | "kind" | "apiVersion") {
+                json.push(b',');
+                write_member(&mut json, name, value);
+            }
+        }
+        json.push(b'}');
+        Self { api_version: api_version.into(), json: json.into() }
+    }
+
+    /// Takes JSON that is already in the canonical form. Only its opening is checked.
+    pub fn from_canonical(api_version: impl Into<Arc<str>>, json: &[u8]) -> Result<Self, Error> {
+        if !json.starts_with(OPENING) {
+            return Err(Error::Malformed("its JSON does not start with its metadata".into()));
+        }
+        Ok(Self { api_version: api_version.into(), json: json.into() })
+    }
+
+    pub fn api_version(&self) -> &str {
+        &self.api_version
+    }
+
+    pub fn json(&self) -> &[u8] {
+        &self.json
+    }
+
+    /// The JSON text of the value at a dotted path, such as `metadata.deletionTimestamp`. It scans on each call.
+    pub fn raw(&self, path: &str) -> Option<&[u8]> {
+        self.json.get(scan::find(&self.json, path)?)
+    }
+
+    /// Parses the body into a tree, which has no `kind`, `apiVersion` or `resourceVersion` either.
+    pub fn parse(&self) -> serde_json::Result<Value> {
+        use serde::Deserialize;
+        // Whoever built the tree that was encoded has bounded its depth, and allows more than serde_json does.
+        let mut parser = serde_json::Deserializer::from_slice(&self.json);
+        parser.disable_recursion_limit();
+        Value::deserialize(&mut parser)
+    }
+
+    /// Appends the JSON that a client sees. Items of a list pass no type, and a dry-run create no revision.
+    pub fn write_json(&self, out: &mut Vec<u8>, type_meta: Option<TypeMeta>, revision: Option<Revision>) {
+        let rest = &self.json[OPENING.len()..];
+        out.reserve(rest.len() + 160);
+        out.push(b'{');
+        if let Some(TypeMeta { api_version, kind }) = type_meta {
+            out.extend_from_slice(br#""kind":"#);
+            write_string(out, kind);
+            out.extend_from_slice(br#","apiVersion":"#);
+            write_string(out, api_version);
+            out.push(b',');
+        }
+        out.extend_from_slice(&OPENING[1..]);
+        if let Some(revision) = revision {
+            out.extend_from_slice(br#""resourceVersion":""#);
+            out.extend_from_slice(itoa::Buffer::new().format(revision.0).as_bytes());
+            out.extend_from_slice(if rest.starts_with(b"}") { b"\"" } else { b"\"," });
+        }
+        out.extend_from_slice(rest);
+    }
+}
+
+/// Shows no content, because a body may be a Secret.
+impl fmt::Debug for Body {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} bytes of {}", self.json.len(), self.api_version)
+    }
+}
+
+fn write_member(out: &mut Vec<u8>, name: &str, value: &Value) {
+    write_string(out, name);
+    out.push(b':');
+    // A `Value` always serialises, and a `Vec` takes any write.
+    let _ = serde_json::to_writer(out, value);
+}
+
+fn write_string(out: &mut Vec<u8>, text: &str) {
+    let _ = serde_json::to_writer(out, text);
+}

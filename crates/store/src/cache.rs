@@ -1,0 +1,151 @@
+//! The in-memory copy of the store, which serves every read. A backend feeds it durable changes, in order.
+
+use std::{
+    collections::HashMap,
+    panic::{AssertUnwindSafe, catch_unwind},
+    sync::Arc,
+};
+
+use parking_lot::{ReentrantMutex, RwLock, RwLockReadGuard, RwLockWriteGuard};
+use tokio::sync::watch;
+
+use crate::{
+    Change, Revision,
+    shelf::{Observer, Shelf},
+};
+
+/// A collection's place in the cache. Shelves are never removed, so it stays valid.
+#[derive(Clone, Debug)]
+pub(crate) struct ShelfId {
+    pub position: usize,
+    pub prefix: Arc<str>,
+}
+
+pub(crate) struct Cache {
+    /// One lock, so that a commit appears in all its collections at once. No caller's code runs under it.
+    state: RwLock<State>,
+    /// Held from a change until its observers have run, so that a new observer sees each change exactly once.
+    publishing: ReentrantMutex<()>,
+    /// The newest revision whose observers have run.
+    published: watch::Sender<Revision>,
+    history_budget: usize,
+}
+
+pub(crate) struct State {
+    pub revision: Revision,
+    opened_at: Revision,
+    ids: HashMap<Arc<str>, ShelfId>,
+    shelves: Vec<Shelf>,
+    history_bytes: usize,
+}
+
+impl Cache {
+    pub fn new(state: State, history_budget: usize) -> Self {
+        let published = watch::Sender::new(state.revision);
+        Self { state: RwLock::new(state), publishing: ReentrantMutex::new(()), published, history_budget }
+    }
+
+    pub fn read(&self) -> RwLockReadGuard<'_, State> {
+        self.state.read()
+    }
+
+    pub fn write(&self) -> RwLockWriteGuard<'_, State> {
+        self.state.write()
+    }
+
+    /// Makes changes visible, then runs their observers, then wakes their watches.
+    pub fn publish(&self, changes: &[(ShelfId, Change)]) {
+        let Some(revision) = changes.last().map(|(_, change)| change.revision) else { return };
+        let _publishing = self.publishing.lock();
+        let (mut observed, mut fired) = (Vec::new(), Vec::new());
+        {
+            let mut state = self.write();
+            // Trimming first means that a batch, however large, does not push out its own changes.
+            state.trim_history(self.history_budget);
+            for (id, change) in changes {
+                let shelf = state.shelf_mut(id);
+                if !shelf.observers.is_empty() {
+                    observed.push((shelf.observers.clone(), id, change));
+                }
+                let growth = shelf.apply(change, &mut fired);
+                state.history_bytes += growth;
+            }
+            state.revision = revision;
+        }
+        for (observers, id, change) in observed {
+            for observer in observers.iter() {
+                if catch_unwind(AssertUnwindSafe(|| observer(change.previous.as_ref(), change.stored()))).is_err() {
+                    tracing::error!(collection = &*id.prefix, key = %change.object.key(), "an observer panicked");
+                }
+            }
+        }
+        self.published.send_replace(revision);
+        fired.iter().for_each(|signal| signal.wake());
+    }
+
+    pub fn observe(&self, id: &ShelfId, observer: Observer) {
+        let _publishing = self.publishing.lock();
+        let existing = {
+            let mut state = self.write();
+            let shelf = state.shelf_mut(id);
+            shelf.observers = shelf.observers.iter().cloned().chain([observer.clone()]).collect();
+            shelf.objects.clone()
+        };
+        existing.iter().for_each(|object| observer(None, Some(object)));
+    }
+
+    /// Observers often hold collections, which hold the cache.
+    pub fn drop_observers(&self) {
+        let observers: Vec<_> = self.write().shelves.iter_mut().map(|it| std::mem::take(&mut it.observers)).collect();
+        drop(observers);
+    }
+
+    pub async fn wait_for(&self, revision: Revision) {
+        if *self.published.borrow() < revision {
+            // The sender lives as long as `self`, so the wait cannot fail.
+            let _ = self.published.subscribe().wait_for(|published| *published >= revision).await;
+        }
+    }
+}
+
+impl State {
+    /// An empty cache, whose history starts at `revision`.
+    pub fn new(revision: Revision) -> Self {
+        Self { revision, opened_at: revision, ids: HashMap::new(), shelves: Vec::new(), history_bytes: 0 }
+    }
+
+    /// Finds or makes the shelf for a key prefix.
+    pub fn id(&mut self, prefix: &str) -> ShelfId {
+        if let Some(id) = self.ids.get(prefix) {
+            return id.clone();
+        }
+        let id = ShelfId { position: self.shelves.len(), prefix: prefix.into() };
+        self.shelves.push(Shelf::new(self.opened_at));
+        self.ids.insert(id.prefix.clone(), id.clone());
+        id
+    }
+
+    pub fn ids(&self) -> impl Iterator<Item = &ShelfId> {
+        self.ids.values()
+    }
+
+    pub fn shelf(&self, id: &ShelfId) -> &Shelf {
+        &self.shelves[id.position]
+    }
+
+    pub fn shelf_mut(&mut self, id: &ShelfId) -> &mut Shelf {
+        &mut self.shelves[id.position]
+    }
+
+    /// Always takes from the longest history, so that each collection keeps an equal share as its floor and a busy
+    /// one cannot push out a quiet one.
+    fn trim_history(&mut self, budget: usize) {
+        // Freeing a slice at a time spares most commits the search.
+        let slice = (budget / 128).max(1);
+        while self.history_bytes > budget
+            && let Some(longest) = self.shelves.iter_mut().max_by_key(|shelf| shelf.history.bytes())
+        {
+            self.history_bytes -= longest.history.forget(slice);
+        }
+    }
+}

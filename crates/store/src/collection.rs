@@ -1,0 +1,185 @@
+//! Reading one resource's objects.
+
+use std::{fmt, sync::Arc};
+
+use crate::{
+    Change, Error, Key, Object, Revision, Watch,
+    cache::{Cache, ShelfId},
+    shelf::{Index, index_value},
+    table::Table,
+};
+
+/// What the store needs to know about a resource.
+#[derive(Clone, Copy, Debug)]
+pub struct CollectionSpec<'a> {
+    pub(crate) prefix: &'a str,
+    pub(crate) indexed_field: Option<&'a str>,
+}
+
+impl<'a> CollectionSpec<'a> {
+    /// `prefix` is Kubernetes' key prefix, such as `pods`, `services/specs` or `example.com/widgets`.
+    pub fn new(prefix: &'a str) -> Self {
+        Self { prefix, indexed_field: None }
+    }
+
+    /// Lets lists and watches be narrowed to one value of a dotted path, such as `spec.nodeName`.
+    pub fn indexed_by(self, field: &'a str) -> Self {
+        Self { indexed_field: Some(field), ..self }
+    }
+}
+
+impl<'a> From<&'a str> for CollectionSpec<'a> {
+    fn from(prefix: &'a str) -> Self {
+        Self::new(prefix)
+    }
+}
+
+/// Which part of a collection to list. The default is all of it, as it is now.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct ListOptions<'a> {
+    /// List the collection as it was at exactly this revision.
+    pub at: Option<Revision>,
+    pub namespace: Option<&'a str>,
+    /// Only objects whose indexed field has this value. The collection must have an indexed field.
+    pub index_value: Option<&'a str>,
+    /// Start after this key, in the form of [`Key::as_str`].
+    pub after: Option<&'a str>,
+    pub limit: Option<usize>,
+}
+
+/// Objects in key order, all from one revision.
+#[derive(Debug)]
+pub struct Page {
+    pub revision: Revision,
+    pub items: Vec<Arc<Object>>,
+    /// How many objects the limit left unexamined. The filter has not seen them.
+    pub remaining: usize,
+}
+
+/// A handle on one resource's objects. It is cheap to clone.
+#[derive(Clone)]
+pub struct Collection {
+    pub(crate) cache: Arc<Cache>,
+    pub(crate) id: ShelfId,
+    pub(crate) indexed_field: Option<Arc<str>>,
+}
+
+impl Collection {
+    pub fn prefix(&self) -> &str {
+        &self.id.prefix
+    }
+
+    pub fn indexed_field(&self) -> Option<&str> {
+        self.indexed_field.as_deref()
+    }
+
+    pub fn len(&self) -> usize {
+        self.cache.read().shelf(&self.id).objects.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    pub fn get(&self, key: &Key) -> Option<Arc<Object>> {
+        self.cache.read().shelf(&self.id).objects.get(key).cloned()
+    }
+
+    /// The current objects of one namespace, or of all.
+    pub fn all(&self, namespace: Option<&str>) -> Vec<Arc<Object>> {
+        let objects = self.cache.read().shelf(&self.id).objects.clone();
+        objects.range(positions(&objects, namespace, None)).cloned().collect()
+    }
+
+    /// Lists from one snapshot. No lock is held while the filter runs.
+    pub fn list(&self, options: &ListOptions, filter: &dyn Fn(&Object) -> bool) -> Result<Page, Error> {
+        let (revision, objects) = self.snapshot(options)?;
+        let positions = positions(&objects, options.namespace, options.after);
+        let mut remaining = positions.len();
+        let examined = objects.range(positions).inspect(|_| remaining -= 1);
+        let items = examined.filter(|it| filter(it)).take(options.limit.unwrap_or(usize::MAX)).cloned().collect();
+        Ok(Page { revision, items, remaining })
+    }
+
+    /// Follows the changes after a revision, which may lie in the future. With an `index_value`, the watch gets and
+    /// is woken by only those changes whose object has that value before or after.
+    pub fn watch(&self, after: Revision, index_value: Option<&str>) -> Result<Watch, Error> {
+        let narrowing = index_value.map(|value| Ok((self.require_index()?.clone(), value.into()))).transpose()?;
+        self.cache.read().shelf(&self.id).history.after(after).map(drop)?;
+        Ok(Watch::new(self.clone(), after, narrowing))
+    }
+
+    /// Calls `observer(old, new)` for each existing object now, and for each later change before its commit is
+    /// answered. Calls come one at a time and in order. An observer holds up every write, so it must be quick; it
+    /// may read the store and add observers, but must not wait for a commit.
+    pub fn observe(&self, observer: impl Fn(Option<&Arc<Object>>, Option<&Arc<Object>>) + Send + Sync + 'static) {
+        self.cache.observe(&self.id, Arc::new(observer));
+    }
+
+    fn require_index(&self) -> Result<&Arc<str>, Error> {
+        self.indexed_field.as_ref().ok_or_else(|| Error::NotIndexed(self.prefix().into()))
+    }
+
+    fn snapshot(&self, options: &ListOptions) -> Result<(Revision, Table), Error> {
+        let narrowing = options.index_value.map(|value| Ok((self.require_index()?, value))).transpose()?;
+        if let Some((field, _)) = narrowing {
+            self.build_index(field);
+        }
+        let state = self.cache.read();
+        let revision = options.at.unwrap_or(state.revision);
+        if revision > state.revision {
+            return Err(Error::Future { requested: revision, current: state.revision });
+        }
+        let shelf = state.shelf(&self.id);
+        let to_undo: Vec<Change> = shelf.history.after(revision)?.rev().cloned().collect();
+        let mut objects = match (narrowing, &shelf.index) {
+            (Some((_, value)), Some(index)) => index.get(value),
+            _ => shelf.objects.clone(),
+        };
+        drop(state);
+
+        let belongs = |object: &Arc<Object>| narrowing.is_none_or(|(field, value)| index_value(object, field) == value);
+        for change in to_undo {
+            match change.previous.filter(belongs) {
+                Some(previous) => drop(objects.insert(previous)),
+                None => objects.remove(change.object.key()),
+            }
+        }
+        Ok((revision, objects))
+    }
+
+    /// Builds the index from a snapshot, and takes the lock only to catch up with what changed meanwhile.
+    fn build_index(&self, field: &str) {
+        loop {
+            let state = self.cache.read();
+            if state.shelf(&self.id).index.is_some() {
+                return;
+            }
+            let (revision, objects) = (state.revision, state.shelf(&self.id).objects.clone());
+            drop(state);
+            let mut index = Index::default();
+            objects.iter().for_each(|object| index.insert(field, object));
+
+            let mut state = self.cache.write();
+            let shelf = state.shelf_mut(&self.id);
+            // If writers overtook the history, the next round is quick: the objects remember their field.
+            let Ok(missed) = shelf.history.after(revision) else { continue };
+            missed.for_each(|change| index.apply(field, change));
+            shelf.index = Some(index);
+        }
+    }
+}
+
+impl fmt::Debug for Collection {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Collection").field(&self.prefix()).finish()
+    }
+}
+
+fn positions(objects: &Table, namespace: Option<&str>, after: Option<&str>) -> std::ops::Range<usize> {
+    let start = after.map_or(0, |after| objects.rank(|key| key <= after));
+    let Some(namespace) = namespace.filter(|namespace| !namespace.is_empty()) else { return start..objects.len() };
+    let prefix = format!("{namespace}/");
+    let first = objects.rank(|key| key < prefix.as_str());
+    start.max(first)..objects.rank(|key| key < prefix.as_str() || key.starts_with(&prefix))
+}

@@ -1,0 +1,77 @@
+//! Decides commits against the cache and against each other, before any of them is durable.
+
+use std::{collections::HashMap, sync::Arc};
+
+use super::{expiry::millis, queue::Outcome};
+use crate::{
+    Body, Change, ChangeKind, Key, Object, Revision, Write,
+    cache::{Cache, ShelfId},
+    write::Action,
+};
+
+pub(super) struct Batch<'a> {
+    cache: &'a Cache,
+    /// Milliseconds since the Unix epoch.
+    now: u64,
+    revision: Revision,
+    /// What the batch has made of each key so far.
+    staged: HashMap<(usize, Key), Option<Arc<Object>>>,
+    pub changes: Vec<(ShelfId, Change)>,
+}
+
+impl<'a> Batch<'a> {
+    pub fn new(cache: &'a Cache, now: u64) -> Self {
+        Self { cache, now, revision: cache.read().revision, staged: HashMap::new(), changes: Vec::new() }
+    }
+
+    /// Stages all of a commit's writes, or none.
+    pub fn commit(&mut self, writes: Vec<Write>) -> Outcome {
+        let stored: Vec<_> = writes.iter().map(|write| self.stored(&write.collection.id, &write.key)).collect();
+        for (position, (write, stored)) in writes.iter().zip(&stored).enumerate() {
+            write.verify(position, stored.as_deref())?;
+        }
+        let changes = writes.into_iter().zip(stored).filter_map(|(write, stored)| match write.action {
+            Action::Put(body) => {
+                let expires_at = write.ttl.map(|ttl| self.now.saturating_add(millis(ttl)));
+                Some(self.put(write.collection.id, write.key, body, expires_at, stored))
+            }
+            Action::Delete { final_body } => Some(self.delete(write.collection.id, stored?, final_body)),
+            Action::Check => None,
+        });
+        Ok(changes.collect())
+    }
+
+    pub fn delete(&mut self, id: ShelfId, previous: Arc<Object>, final_body: Option<Body>) -> Change {
+        let revision = self.revision.next();
+        let object = match final_body {
+            Some(body) => Arc::new(Object::new(previous.key().clone(), revision, body)),
+            None => previous.clone(),
+        };
+        self.stage(id, Change { revision, kind: ChangeKind::Deleted, object, previous: Some(previous) })
+    }
+
+    fn put(&mut self, id: ShelfId, key: Key, body: Body, expires_at: Option<u64>, old: Option<Arc<Object>>) -> Change {
+        let revision = self.revision.next();
+        let (kind, key) = match &old {
+            // All versions of an object share one copy of its key.
+            Some(old) => (ChangeKind::Modified, old.key().clone()),
+            None => (ChangeKind::Added, key),
+        };
+        let object = Arc::new(Object::expiring(key, revision, body, expires_at));
+        self.stage(id, Change { revision, kind, object, previous: old })
+    }
+
+    fn stage(&mut self, id: ShelfId, change: Change) -> Change {
+        self.revision = change.revision;
+        self.staged.insert((id.position, change.object.key().clone()), change.stored().cloned());
+        self.changes.push((id, change.clone()));
+        change
+    }
+
+    fn stored(&self, id: &ShelfId, key: &Key) -> Option<Arc<Object>> {
+        match self.staged.get(&(id.position, key.clone())) {
+            Some(staged) => staged.clone(),
+            None => self.cache.read().shelf(id).objects.get(key).cloned(),
+        }
+    }
+}

@@ -1,0 +1,59 @@
+//! Which objects have a time to live, soonest first.
+
+use std::{
+    collections::BTreeMap,
+    sync::Arc,
+    time::{Duration, SystemTime},
+};
+
+use crate::{
+    Change, Object, Revision,
+    cache::{ShelfId, State},
+};
+
+/// Milliseconds since the Unix epoch. Deadlines use the wall clock because they outlive the process.
+pub(super) fn now() -> u64 {
+    SystemTime::UNIX_EPOCH.elapsed().map_or(0, millis)
+}
+
+pub(super) fn millis(duration: Duration) -> u64 {
+    u64::try_from(duration.as_millis()).unwrap_or(u64::MAX)
+}
+
+#[derive(Default)]
+pub(super) struct Deadlines(BTreeMap<(u64, Revision), (ShelfId, Arc<Object>)>);
+
+impl Deadlines {
+    pub fn of(state: &State) -> Self {
+        let mut deadlines = Self::default();
+        for id in state.ids() {
+            state.shelf(id).objects.iter().for_each(|object| deadlines.add(id, object));
+        }
+        deadlines
+    }
+
+    pub fn apply(&mut self, id: &ShelfId, change: &Change) {
+        if let Some(previous) = &change.previous
+            && let Some(deadline) = previous.expires_at()
+        {
+            self.0.remove(&(deadline, previous.revision()));
+        }
+        if let Some(object) = change.stored() {
+            self.add(id, object);
+        }
+    }
+
+    pub fn soonest(&self) -> Option<u64> {
+        self.0.first_key_value().map(|((deadline, _), _)| *deadline)
+    }
+
+    pub fn due(&self, now: u64) -> impl Iterator<Item = &(ShelfId, Arc<Object>)> {
+        self.0.range(..=(now, Revision(u64::MAX))).map(|(_, entry)| entry)
+    }
+
+    fn add(&mut self, id: &ShelfId, object: &Arc<Object>) {
+        if let Some(deadline) = object.expires_at() {
+            self.0.insert((deadline, object.revision()), (id.clone(), object.clone()));
+        }
+    }
+}

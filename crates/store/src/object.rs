@@ -1,0 +1,149 @@
+//! One immutable version of a stored object, with what is cached about it.
+
+use std::{any::Any, fmt, ops::Range, sync::OnceLock};
+
+use bytes::Bytes;
+
+use crate::{Body, Key, Revision, TypeMeta, scan};
+
+/// One version of an object. Readers, watchers and the history share it through an `Arc`.
+pub struct Object {
+    key: Key,
+    revision: Revision,
+    body: Body,
+    /// Milliseconds since the Unix epoch.
+    expires_at: Option<u64>,
+    labels: OnceLock<Range<usize>>,
+    fields: OnceLock<Box<Field>>,
+    protobuf: OnceLock<Bytes>,
+    view: OnceLock<Box<dyn Any + Send + Sync>>,
+}
+
+/// A link in the chain of fields that have been asked for. The chain only grows, so values can be lent out.
+struct Field {
+    path: Box<str>,
+    value: Option<Box<str>>,
+    next: OnceLock<Box<Field>>,
+}
+
+impl Object {
+    /// An object outside any collection, such as a converted view or the answer to a dry run.
+    pub fn new(key: Key, revision: Revision, body: Body) -> Self {
+        Self::expiring(key, revision, body, None)
+    }
+
+    pub(crate) fn expiring(key: Key, revision: Revision, body: Body, expires_at: Option<u64>) -> Self {
+        Self {
+            key,
+            revision,
+            body,
+            expires_at,
+            labels: OnceLock::new(),
+            fields: OnceLock::new(),
+            protobuf: OnceLock::new(),
+            view: OnceLock::new(),
+        }
+    }
+
+    pub fn key(&self) -> &Key {
+        &self.key
+    }
+
+    pub fn namespace(&self) -> &str {
+        self.key.namespace()
+    }
+
+    pub fn name(&self) -> &str {
+        self.key.name()
+    }
+
+    /// The revision of the write that made this version.
+    pub fn revision(&self) -> Revision {
+        self.revision
+    }
+
+    pub fn body(&self) -> &Body {
+        &self.body
+    }
+
+    pub(crate) fn expires_at(&self) -> Option<u64> {
+        self.expires_at
+    }
+
+    /// Appends the JSON that a client sees. The revision is the caller's, because a DELETED event has a new one.
+    pub fn write_json(&self, out: &mut Vec<u8>, type_meta: Option<TypeMeta>, revision: Revision) {
+        self.body.write_json(out, type_meta, Some(revision));
+    }
+
+    pub fn label(&self, key: &str) -> Option<&str> {
+        let (_, value) = self.raw_labels().find(|(name, _)| *name == key.as_bytes())?;
+        self.label_value(value)
+    }
+
+    pub fn labels(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.raw_labels().filter_map(|(key, value)| Some((str::from_utf8(key).ok()?, self.label_value(value)?)))
+    }
+
+    /// Valid labels need no JSON escapes, so they are read in place.
+    fn raw_labels(&self) -> impl Iterator<Item = (&[u8], Range<usize>)> {
+        let json = self.body.json();
+        let place = self.labels.get_or_init(|| scan::find(json, "metadata.labels").unwrap_or(0..0));
+        scan::members(&json[..place.end], place.start)
+    }
+
+    fn label_value(&self, place: Range<usize>) -> Option<&str> {
+        str::from_utf8(self.body.json().get(place)?.strip_prefix(b"\"")?.strip_suffix(b"\"")?).ok()
+    }
+
+    /// The string, number or boolean at a dotted path such as `spec.nodeName`, as text.
+    ///
+    /// Each path is looked up once and remembered, so pass only a resource's selectable fields, never a client's
+    /// unchecked choice. [`Body::raw`] remembers nothing.
+    pub fn field(&self, path: &str) -> Option<&str> {
+        match path {
+            "metadata.name" => return Some(self.name()),
+            "metadata.namespace" => return Some(self.namespace()),
+            _ => {}
+        }
+        let mut link = &self.fields;
+        loop {
+            let field = link.get_or_init(|| {
+                let value = self.body.raw(path).and_then(scalar_text);
+                Box::new(Field { path: path.into(), value, next: OnceLock::new() })
+            });
+            if &*field.path == path {
+                return field.value.as_deref();
+            }
+            link = &field.next;
+        }
+    }
+
+    /// A place for the reader to keep this version's protobuf encoding.
+    pub fn protobuf(&self) -> &OnceLock<Bytes> {
+        &self.protobuf
+    }
+
+    /// A place for the reader to keep this version's converted forms.
+    pub fn view(&self) -> &OnceLock<Box<dyn Any + Send + Sync>> {
+        &self.view
+    }
+
+    /// Roughly the memory that dropping this version would free.
+    pub(crate) fn weight(&self) -> usize {
+        size_of::<Self>() + self.key.as_str().len() + self.body.json().len()
+    }
+}
+
+impl fmt::Debug for Object {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}@{}", self.key, self.revision)
+    }
+}
+
+fn scalar_text(raw: &[u8]) -> Option<Box<str>> {
+    match raw.first()? {
+        b'"' => serde_json::from_slice(raw).ok(),
+        b'{' | b'[' | b'n' => None,
+        _ => str::from_utf8(raw).ok().map(Box::from),
+    }
+}

@@ -1,0 +1,93 @@
+//! Following a collection's changes.
+
+use std::sync::Arc;
+
+use crate::{Change, Collection, Error, Revision, shelf::index_values, signal::Signal};
+
+/// A batch ends once its objects weigh this much, which bounds what a stalled watcher holds.
+const BATCH_BYTES: usize = 256 << 10;
+/// The most changes that are looked at under one lock.
+const BATCH_CHANGES: usize = 512;
+
+/// A cursor into a collection's history. It has no queue of its own: if it falls behind the history it fails with
+/// [`Error::Expired`], and never skips a change.
+pub struct Watch {
+    collection: Collection,
+    position: Revision,
+    /// The indexed field, and the value to narrow to.
+    narrowing: Option<(Arc<str>, Box<str>)>,
+    /// Held from catching up until the next change of interest.
+    signal: Option<Arc<Signal>>,
+}
+
+impl Watch {
+    pub(crate) fn new(collection: Collection, position: Revision, narrowing: Option<(Arc<str>, Box<str>)>) -> Self {
+        Self { collection, position, narrowing, signal: None }
+    }
+
+    /// Waits for the next changes, of which there is at least one. Cancelling the wait loses nothing.
+    pub async fn next(&mut self) -> Result<Vec<Change>, Error> {
+        loop {
+            if let Some(signal) = &self.signal {
+                signal.fired().await;
+            }
+            let batch = self.try_next()?;
+            if !batch.is_empty() {
+                return Ok(batch);
+            }
+        }
+    }
+
+    /// The next changes, or none if the watch has caught up.
+    pub fn try_next(&mut self) -> Result<Vec<Change>, Error> {
+        loop {
+            let mut batch = self.advance()?;
+            if let Some((field, value)) = &self.narrowing {
+                batch.retain(|change| index_values(change, field).any(|found| found == &**value));
+            }
+            if !batch.is_empty() || self.signal.is_some() {
+                return Ok(batch);
+            }
+        }
+    }
+
+    /// The newest revision up to which every change has been returned: what a bookmark may say.
+    pub fn position(&self) -> Revision {
+        self.position_at(self.collection.cache.read().revision)
+    }
+
+    fn position_at(&self, current: Revision) -> Revision {
+        let Some(signal) = &self.signal else { return self.position };
+        self.position.max(signal.first_change().map_or(current, Revision::previous))
+    }
+
+    fn advance(&mut self) -> Result<Vec<Change>, Error> {
+        let state = self.collection.cache.read();
+        self.position = self.position_at(state.revision);
+        if self.signal.as_ref().is_some_and(|signal| signal.first_change().is_none()) {
+            return Ok(Vec::new());
+        }
+        self.signal = None;
+        let shelf = state.shelf(&self.collection.id);
+        let (mut batch, mut bytes) = (Vec::new(), 0);
+        for change in shelf.history.after(self.position)? {
+            if bytes >= BATCH_BYTES || batch.len() >= BATCH_CHANGES {
+                return Ok(batch);
+            }
+            bytes += change.object.weight();
+            self.position = change.revision;
+            batch.push(change.clone());
+        }
+        self.signal = Some(shelf.signals.lock().subscribe(self.narrowing.as_ref().map(|(_, value)| &**value)));
+        Ok(batch)
+    }
+}
+
+impl Drop for Watch {
+    fn drop(&mut self) {
+        self.signal = None;
+        if let Some((_, value)) = &self.narrowing {
+            self.collection.cache.read().shelf(&self.collection.id).signals.lock().release(value);
+        }
+    }
+}
