@@ -11,6 +11,7 @@ mod label_selector;
 pub mod names;
 pub mod net;
 mod quantity;
+pub mod rfc3339;
 mod selector;
 
 pub use api_error::{ApiError, Cause, GroupResource};

@@ -3,6 +3,9 @@
 //! The codecs, pruning, patching, server-side apply and OpenAPI all read a [`Schema`]. This crate knows nothing of
 //! storage or HTTP.
 
+pub mod builtin;
+mod normalise;
 mod schema;
 
+pub use normalise::{TypeError, normalise};
 pub use schema::{ListType, Properties, Property, Repr, Schema, Slot, Type, Wire};

@@ -1,0 +1,153 @@
+//! Writes one Rust struct for each struct of the type table.
+
+use std::fmt::Write;
+use std::path::PathBuf;
+
+use kelson_table::{Field, GoType, Struct};
+
+fn main() -> Result<(), Box<dyn std::error::Error>> {
+    let structs: Vec<_> = kelson_table::structs().iter().filter(|structure| is_wanted(structure)).collect();
+    let group = |structure: &Struct| structure.package().split('/').next();
+    let mut code = String::new();
+    for versions in structs.chunk_by(|a, b| group(a) == group(b)) {
+        writeln!(code, "pub mod {} {{", group(versions[0]).unwrap_or_default())?;
+        for package in versions.chunk_by(|a, b| a.package() == b.package()) {
+            let version = package[0].package().rsplit('/').next().unwrap_or_default();
+            writeln!(code, "pub mod {version} {{\nuse crate::json::prelude::*;")?;
+            for structure in package {
+                write_struct(&mut code, structure)?;
+            }
+            code += "}\n";
+        }
+        code += "}\n";
+    }
+    let out_dir = PathBuf::from(std::env::var("OUT_DIR")?);
+    std::fs::write(out_dir.join("types.rs"), code)?;
+    println!("cargo::rerun-if-changed=build.rs");
+    Ok(())
+}
+
+/// Lists are assembled from encoded items, so their structs would only cost compile time.
+fn is_wanted(structure: &Struct) -> bool {
+    !(structure.tags.get("apiVersion").is_some() && structure.fields().any(|field| field.name == Some("items")))
+}
+
+fn write_struct(code: &mut String, structure: &Struct) -> std::fmt::Result {
+    let name = structure.short_name();
+    writeln!(code, "#[derive(Clone, Debug, Default, PartialEq)]\npub struct {name} {{")?;
+    for field in structure.fields() {
+        writeln!(code, "    pub {}: {},", identifier(&field), rust_type(&field.go_type))?;
+    }
+    code.push_str("}\n");
+
+    let (mut reads, mut writes) = (String::new(), String::new());
+    for (place, field) in json_members(structure, "") {
+        let key = field.name.unwrap_or_default();
+        writeln!(reads, "{key:?} => this{place} = Json::from_value(member),")?;
+        let put = format!("put(&mut map, {key:?}, self{place}.to_value());");
+        match written_if(&field, &format!("self{place}")) {
+            Some(condition) => writeln!(writes, "if {condition} {{ {put} }}")?,
+            None => writeln!(writes, "{put}")?,
+        }
+    }
+    writeln!(
+        code,
+        "impl Json for {name} {{
+fn from_value(value: Value) -> Self {{
+let mut this = Self::default();
+each_member(value, &mut |key, member| match key {{\n{reads}_ => {{}}\n}});
+this
+}}
+fn to_value(&self) -> Value {{\nlet mut map = Map::new();\n{writes}Value::Object(map)\n}}
+}}"
+    )?;
+
+    let is_metadata = |field: Field| matches!(field.go_type, GoType::Struct(s) if s.name == "meta/v1.ObjectMeta");
+    if structure.fields().any(is_metadata) {
+        writeln!(
+            code,
+            "impl crate::HasMetadata for {name} {{
+fn metadata(&self) -> &crate::meta::v1::ObjectMeta {{ &self.metadata }}
+fn metadata_mut(&mut self) -> &mut crate::meta::v1::ObjectMeta {{ &mut self.metadata }}
+}}"
+        )?;
+    }
+    Ok(())
+}
+
+/// Each field that JSON shows, those of inline structs included, with the Rust path to it.
+fn json_members(structure: &Struct, prefix: &str) -> Vec<(String, Field)> {
+    let expand = |field: Field| {
+        let place = format!("{prefix}.{}", identifier(&field));
+        match (field.name, &field.go_type) {
+            (None, GoType::Struct(inline)) => json_members(inline, &place),
+            _ => vec![(place, field)],
+        }
+    };
+    structure.fields().flat_map(expand).collect()
+}
+
+/// When Go writes the field; `None` is always. `omitempty` has no effect on a struct.
+fn written_if(field: &Field, place: &str) -> Option<String> {
+    if field.tags.has("omitzero") {
+        return Some(format!("!{place}.is_zero()"));
+    }
+    match field.go_type {
+        _ if !field.tags.has("omitempty") => None,
+        GoType::Pointer(_) => Some(format!("{place}.is_some()")),
+        GoType::Leaf("bool") => Some(place.to_owned()),
+        GoType::Leaf("int32" | "int64") => Some(format!("{place} != 0")),
+        GoType::Leaf("string" | "bytes") | GoType::Slice(_) | GoType::WrappedSlice(_) | GoType::Map(_) => {
+            Some(format!("!{place}.is_empty()"))
+        }
+        GoType::Leaf(_) | GoType::Struct(_) => None,
+    }
+}
+
+fn rust_type(go_type: &GoType) -> String {
+    match go_type {
+        GoType::Struct(structure) => format!("crate::{}", structure.name.replace(['/', '.'], "::")),
+        GoType::Pointer(to) if matches!(**to, GoType::Struct(_)) => format!("Option<Box<{}>>", rust_type(to)),
+        GoType::Pointer(to) => format!("Option<{}>", rust_type(to)),
+        GoType::Slice(of) | GoType::WrappedSlice(of) => format!("Vec<{}>", rust_type(of)),
+        GoType::Map(of) => format!("BTreeMap<String, {}>", rust_type(of)),
+        GoType::Leaf(leaf) => match *leaf {
+            "string" => "String",
+            "bytes" => "Vec<u8>",
+            "int32" => "i32",
+            "int64" => "i64",
+            "float64" => "f64",
+            "bool" | "Time" | "MicroTime" | "Quantity" | "IntOrString" => leaf,
+            _ => "Value",
+        }
+        .to_owned(),
+    }
+}
+
+fn identifier(field: &Field) -> String {
+    let name = match (field.name, &field.go_type) {
+        (None, GoType::Struct(inline)) => inline.short_name(),
+        (name, _) => name.unwrap_or_default(),
+    };
+    match snake_case(name.trim_start_matches('$')) {
+        keyword if ["continue", "enum", "ref", "type"].contains(&keyword.as_str()) => format!("r#{keyword}"),
+        name => name,
+    }
+}
+
+/// Keeps acronyms whole, plural ones too: `clusterIPs` is `cluster_ips`, `openAPIV3Schema` is `open_apiv3_schema`.
+fn snake_case(name: &str) -> String {
+    let letters: Vec<char> = name.chars().collect();
+    let is_lower = |at: usize| letters.get(at).is_some_and(char::is_ascii_lowercase);
+    let mut snake = String::new();
+    for (at, letter) in letters.iter().enumerate() {
+        if letter.is_ascii_uppercase() && at > 0 {
+            let ends_plural = letters.get(at + 1) == Some(&'s') && !is_lower(at + 2);
+            if !letters[at - 1].is_ascii_uppercase() || is_lower(at + 1) && !ends_plural {
+                snake.push('_');
+            }
+        }
+        snake.push(if *letter == '-' { '_' } else { letter.to_ascii_lowercase() });
+    }
+    snake
+}
