@@ -1,1 +1,43 @@
 //! The controllers, as ordinary clients of the API.
+//!
+//! [`start`] runs those that `--controllers` selects. [`start_self_repair`] keeps the `kubernetes` Service right, and
+//! runs whatever is selected. To write a controller, begin at [`runtime`].
+
+mod lifecycle;
+pub mod objects;
+mod repair;
+pub mod runtime;
+mod selection;
+
+use std::sync::Arc;
+
+pub use repair::{SelfRepair, start_self_repair};
+pub use runtime::{Check, Connect, Running};
+use runtime::{Hub, Spec};
+pub use selection::{Selection, UnknownController};
+
+/// Every controller. They are built in this order.
+const GROUPS: &[&[Spec<Config>]] = &[lifecycle::CONTROLLERS];
+
+/// What the controllers need to know about their cluster.
+#[derive(Default)]
+pub struct Config {
+    pub selection: Selection,
+    /// The certificates by which pods verify the server, published in every namespace.
+    pub root_ca_pem: String,
+}
+
+fn specs() -> impl Iterator<Item = &'static Spec<Config>> {
+    GROUPS.iter().copied().flatten()
+}
+
+/// Starts the selected controllers on the current tokio runtime, and returns at once.
+pub fn start(connect: Connect, config: Config) -> Running {
+    let hub = Hub::new(connect, "system:kube-controller-manager", "kube-controller-manager");
+    let config = Arc::new(config);
+    let mut running = Running::default();
+    for spec in specs().filter(|spec| config.selection.includes(spec.name)) {
+        running.spawn(&hub, spec, &config);
+    }
+    running
+}

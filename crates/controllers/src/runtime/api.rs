@@ -1,0 +1,143 @@
+//! Requests to the API server, as one user.
+
+use std::{sync::Arc, time::Duration};
+
+use bytes::Bytes;
+use http::{Method, Request, header};
+use http_body_util::BodyExt;
+use kelson_meta::ApiError;
+use kube::client::Body;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::Patch;
+
+pub type Result<T = ()> = std::result::Result<T, ApiError>;
+
+/// Gives a client that acts as the named user, with the rights of `system:masters`.
+pub type Connect = Arc<dyn Fn(&str) -> kube::Client + Send + Sync>;
+
+pub(super) const JSON: &str = "application/json";
+
+/// Longer than the server's own limit on a request, so that its verdict comes first.
+const TIMEOUT: Duration = Duration::from_secs(70);
+
+/// The failures that controllers tell apart.
+pub trait Failure {
+    fn is_missing(&self) -> bool;
+    /// The object was changed, replaced or created since the cache last heard of it.
+    fn is_stale(&self) -> bool;
+    /// A creation was refused because its namespace is being deleted, or is gone.
+    fn is_namespace_closed(&self) -> bool;
+}
+
+impl Failure for ApiError {
+    fn is_missing(&self) -> bool {
+        self.code() == 404
+    }
+
+    fn is_stale(&self) -> bool {
+        self.code() == 409
+    }
+
+    fn is_namespace_closed(&self) -> bool {
+        self.causes().iter().any(|cause| cause.reason == "NamespaceTerminating")
+            || (self.is_missing() && self.to_status()["details"]["kind"] == "namespaces")
+    }
+}
+
+/// Requests by path, for what is not cached. To write a cached kind, use its [`Cache`](super::Cache).
+#[derive(Clone)]
+pub struct Api {
+    client: kube::Client,
+    /// Sent as the user agent, from which the server takes the field manager.
+    manager: &'static str,
+}
+
+impl Api {
+    pub(super) fn new(client: kube::Client, manager: &'static str) -> Self {
+        Self { client, manager }
+    }
+
+    pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
+        self.get_as(path, JSON).await
+    }
+
+    /// Reads in the media type that `accept` names.
+    pub async fn get_as<T: DeserializeOwned>(&self, path: &str, accept: &str) -> Result<T> {
+        let body = self.exchange(Method::GET, path, accept, None).await?;
+        serde_json::from_slice(&body).map_err(|error| unreadable(path, &error))
+    }
+
+    pub async fn post(&self, path: &str, body: &Value) -> Result<Bytes> {
+        self.exchange(Method::POST, path, JSON, Some((JSON, body))).await
+    }
+
+    pub async fn put(&self, path: &str, body: &Value) -> Result<Bytes> {
+        self.exchange(Method::PUT, path, JSON, Some((JSON, body))).await
+    }
+
+    /// Patches the object at `path`, whatever its version.
+    pub async fn patch(&self, path: &str, patch: &Patch) -> Result<Bytes> {
+        let path = format!("{path}{}", patch.path_suffix());
+        self.exchange(Method::PATCH, &path, JSON, Some((patch.content_type(), patch.body()))).await
+    }
+
+    pub async fn delete(&self, path: &str, options: &Value) -> Result<Bytes> {
+        self.exchange(Method::DELETE, path, JSON, Some((JSON, options))).await
+    }
+
+    pub(super) async fn read(&self, path: &str) -> Result<Bytes> {
+        self.exchange(Method::GET, path, JSON, None).await
+    }
+
+    /// Starts a read whose answer has no end.
+    pub(super) async fn stream(&self, path: &str) -> Result<Body> {
+        self.send(Method::GET, path, JSON, None).await
+    }
+
+    async fn exchange(&self, method: Method, path: &str, accept: &str, body: Option<(&str, &Value)>) -> Result<Bytes> {
+        let answer = async { collect(self.send(method, path, accept, body).await?).await };
+        tokio::time::timeout(TIMEOUT, answer).await.map_err(|error| unanswered(&error))?
+    }
+
+    async fn send(&self, method: Method, path: &str, accept: &str, body: Option<(&str, &Value)>) -> Result<Body> {
+        let head = Request::builder().method(method).uri(path);
+        let head = head.header(header::ACCEPT, accept).header(header::USER_AGENT, self.manager);
+        let request = match body {
+            Some((content_type, body)) => {
+                let body = serde_json::to_vec(body).map_err(ApiError::internal)?;
+                head.header(header::CONTENT_TYPE, content_type).body(Body::from(body))
+            }
+            None => head.body(Body::empty()),
+        };
+        let request = request.map_err(|error| ApiError::bad_request(format!("cannot request {path}: {error}")))?;
+        let response = self.client.send(request).await.map_err(|error| unanswered(&error))?;
+        let status = response.status();
+        if status.is_success() {
+            return Ok(response.into_body());
+        }
+        Err(refusal(status.as_u16(), &collect(response.into_body()).await?))
+    }
+}
+
+async fn collect(body: Body) -> Result<Bytes> {
+    Ok(body.collect().await.map_err(|error| unanswered(&error))?.to_bytes())
+}
+
+/// The error that a failed answer's body states.
+pub(super) fn refusal(code: u16, body: &[u8]) -> ApiError {
+    match serde_json::from_slice::<Value>(body) {
+        Ok(status) if status["code"].is_u64() => ApiError::from_status(&status),
+        _ => ApiError::new(code, "Unknown", String::from_utf8_lossy(body)),
+    }
+}
+
+/// Like the server's own timeout, this leaves open whether a write took effect.
+pub(super) fn unanswered(cause: &dyn std::error::Error) -> ApiError {
+    ApiError::new(504, "Timeout", format!("the server gave no answer: {cause}"))
+}
+
+pub(super) fn unreadable(what: &str, cause: &serde_json::Error) -> ApiError {
+    ApiError::internal(format!("cannot read the answer for {what}: {cause}"))
+}

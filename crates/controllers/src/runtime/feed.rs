@@ -1,0 +1,242 @@
+//! Keeps one store in step with the server, by a list and then a watch, and tells listeners of each change.
+
+use std::{
+    panic::AssertUnwindSafe,
+    sync::{Arc, Weak},
+    time::Duration,
+};
+
+use futures::FutureExt;
+use http_body_util::BodyExt;
+use kelson_meta::ApiError;
+use parking_lot::RwLock;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use tokio::{
+    sync::{Notify, watch},
+    time::Instant,
+};
+
+use super::{
+    Api, Resource, Result,
+    api::{refusal, unanswered, unreadable},
+    queue::backoff,
+    resource::escape,
+    store::{Entry, Store, Transition},
+};
+use crate::objects::or_default;
+
+const PAGE_SIZE: usize = 500;
+const MAX_EVENT_BYTES: usize = 32 << 20;
+/// A watch that lasted this long was sound, and the next one starts at once.
+const STEADY: Duration = Duration::from_secs(1);
+const MAX_RETRY_DELAY: Duration = Duration::from_secs(5);
+
+pub(super) type Decode = fn(&str) -> serde_json::Result<Entry>;
+pub(super) type Listener = dyn Fn(&Transition) + Send + Sync;
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum State {
+    Listing,
+    Current,
+    Failing(String),
+}
+
+pub(super) struct Feed {
+    pub resource: Resource,
+    pub fields: &'static str,
+    pub decode: Decode,
+    pub store: RwLock<Store>,
+    pub state: watch::Sender<State>,
+    /// Weak, because listeners hold caches. They live as long as their controller.
+    listeners: RwLock<Vec<Weak<Listener>>>,
+    doubted: Notify,
+}
+
+#[derive(Deserialize)]
+struct Page<'a> {
+    metadata: Cursor,
+    #[serde(borrow, default, deserialize_with = "or_default")]
+    items: Vec<&'a RawValue>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Cursor {
+    resource_version: String,
+    r#continue: String,
+}
+
+#[derive(Deserialize)]
+struct Event<'a> {
+    r#type: &'a str,
+    #[serde(borrow)]
+    object: &'a RawValue,
+}
+
+impl Feed {
+    pub fn new(resource: Resource, fields: &'static str, decode: Decode) -> Self {
+        let state = watch::Sender::new(State::Listing);
+        Self {
+            resource,
+            fields,
+            decode,
+            state,
+            store: <_>::default(),
+            listeners: <_>::default(),
+            doubted: Notify::new(),
+        }
+    }
+
+    /// Calls `listener` for what is already here, and for every change from now on.
+    pub fn listen(&self, listener: &Arc<Listener>) {
+        let mut listeners = self.listeners.write();
+        listeners.retain(|listener| listener.strong_count() > 0);
+        listeners.push(Arc::downgrade(listener));
+        drop(listeners);
+        let as_new =
+            |(key, object): (&_, &Entry)| Transition { key: <_>::clone(key), old: None, new: Some(object.clone()) };
+        let present: Vec<_> = self.store.read().all().map(as_new).collect();
+        present.iter().for_each(&**listener);
+    }
+
+    /// Listeners are called with no lock held, so that they may read any cache.
+    pub fn update<T: IntoIterator<Item = Transition>>(&self, change: impl FnOnce(&mut Store) -> T) {
+        let transitions = change(&mut self.store.write());
+        let listeners: Vec<_> = self.listeners.read().iter().filter_map(Weak::upgrade).collect();
+        for transition in transitions {
+            listeners.iter().for_each(|listener| listener(&transition));
+        }
+    }
+
+    pub async fn current(&self) {
+        // The sender is a field of `self`, so the wait cannot fail.
+        let _ = self.state.subscribe().wait_for(|state| *state == State::Current).await;
+    }
+
+    /// Lists again, and returns when that is done.
+    pub async fn refresh(&self) {
+        self.state.send_replace(State::Listing);
+        self.doubted.notify_one();
+        self.current().await;
+    }
+
+    pub async fn run(self: Arc<Self>, api: Api) {
+        let mut failures = 0;
+        loop {
+            let began = Instant::now();
+            let problem = tokio::select! {
+                biased;
+                () = self.doubted.notified() => continue,
+                outcome = AssertUnwindSafe(self.follow(&api)).catch_unwind() => match outcome {
+                    Ok(error) if error.code() == 410 => None,
+                    Ok(error) => Some(error.message().to_owned()),
+                    Err(_) => Some("a change made a controller panic".to_owned()),
+                },
+            };
+            if let Some(problem) = problem {
+                tracing::debug!(resource = self.resource.qualified_name(), problem, "cannot watch");
+                self.state.send_replace(State::Failing(problem));
+            }
+            failures = if began.elapsed() < STEADY { failures + 1 } else { 0 };
+            tokio::time::sleep(backoff(failures).min(MAX_RETRY_DELAY)).await;
+        }
+    }
+
+    /// Lists, and then watches until that fails.
+    async fn follow(&self, api: &Api) -> ApiError {
+        let mut version = match self.list(api).await {
+            Ok(version) => version,
+            Err(error) => return error,
+        };
+        loop {
+            let began = Instant::now();
+            if let Err(error) = self.watch(api, &mut version).await {
+                return error;
+            }
+            if began.elapsed() < STEADY {
+                tokio::time::sleep(STEADY / 10).await;
+            }
+        }
+    }
+
+    fn query(&self, rest: &str) -> String {
+        let path = self.resource.collection("");
+        match self.fields {
+            "" => format!("{path}?{rest}"),
+            fields => format!("{path}?fieldSelector={}&{rest}", escape(fields)),
+        }
+    }
+
+    async fn list(&self, api: &Api) -> Result<String> {
+        let mut objects = Vec::new();
+        let mut query = format!("limit={PAGE_SIZE}");
+        loop {
+            let body = api.read(&self.query(&query)).await?;
+            let page: Page =
+                serde_json::from_slice(&body).map_err(|error| unreadable(&self.resource.plural, &error))?;
+            objects.extend(page.items.iter().filter_map(|item| self.decoded(item)));
+            let Cursor { resource_version, r#continue } = page.metadata;
+            if r#continue.is_empty() {
+                self.update(|store| store.listed(objects, resource_version.parse().unwrap_or(0)));
+                self.state.send_replace(State::Current);
+                return Ok(resource_version);
+            }
+            query = format!("limit={PAGE_SIZE}&continue={}", escape(&r#continue));
+            tokio::task::yield_now().await;
+        }
+    }
+
+    async fn watch(&self, api: &Api, version: &mut String) -> Result {
+        let query = format!("watch=true&allowWatchBookmarks=true&resourceVersion={}", escape(version));
+        let mut body = api.stream(&self.query(&query)).await?;
+        let mut unread = Vec::new();
+        while let Some(frame) = body.frame().await {
+            let Ok(data) = frame.map_err(|error| unanswered(&error))?.into_data() else { continue };
+            let mut rest = &data[..];
+            while let Some(end) = memchr::memchr(b'\n', rest) {
+                let (line, after) = rest.split_at(end + 1);
+                if unread.is_empty() {
+                    self.handle(line, version)?;
+                } else {
+                    self.handle(&[&std::mem::take(&mut unread), line].concat(), version)?;
+                }
+                rest = after;
+                tokio::task::consume_budget().await;
+            }
+            unread.extend_from_slice(rest);
+            if unread.len() > MAX_EVENT_BYTES {
+                return Err(ApiError::internal(format!("a watch event exceeds {MAX_EVENT_BYTES} bytes")));
+            }
+        }
+        Ok(())
+    }
+
+    fn handle(&self, line: &[u8], version: &mut String) -> Result {
+        let event: Event = serde_json::from_slice(line).map_err(|error| unreadable(&self.resource.plural, &error))?;
+        let object = match event.r#type {
+            "ERROR" => return Err(refusal(500, event.object.get().as_bytes())),
+            "BOOKMARK" => None,
+            _ => self.decoded(event.object),
+        };
+        *version = match object.as_ref().and_then(|object| object.meta().version()) {
+            Some(version) => version,
+            None => {
+                let page = serde_json::from_str::<Page>(event.object.get());
+                page.map_err(|error| unreadable(&self.resource.plural, &error))?.metadata.resource_version
+            }
+        };
+        match object {
+            Some(object) if event.r#type == "DELETED" => self.update(|store| store.watched_deletion(&*object)),
+            Some(object) => self.update(|store| store.watched(object)),
+            None => {}
+        }
+        Ok(())
+    }
+
+    /// One unreadable object must not hide all the others.
+    fn decoded(&self, object: &RawValue) -> Option<Entry> {
+        let resource = &*self.resource.plural;
+        (self.decode)(object.get()).inspect_err(|error| tracing::error!(resource, %error, "skipped an object")).ok()
+    }
+}

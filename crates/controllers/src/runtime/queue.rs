@@ -1,0 +1,192 @@
+//! The keys that one controller has yet to reconcile. A key waits at most once, so the objects bound its size.
+
+use std::{
+    collections::{BTreeSet, HashMap},
+    sync::Arc,
+    time::Duration,
+};
+
+use parking_lot::Mutex;
+use tokio::{sync::Notify, time::Instant};
+
+use super::Key;
+
+const FIRST_RETRY: Duration = Duration::from_millis(5);
+const LAST_RETRY: Duration = Duration::from_secs(60);
+/// A longer delay is cut to this: the key is then reconciled early, and asks again.
+const MAX_DELAY: Duration = Duration::from_secs(30 * 24 * 3600);
+
+/// The wait after this many failures in a row.
+pub(super) fn backoff(failures: u32) -> Duration {
+    FIRST_RETRY.saturating_mul(2u32.saturating_pow(failures.saturating_sub(1))).min(LAST_RETRY)
+}
+
+#[derive(Clone, Default)]
+pub struct Queue(Arc<Shared>);
+
+#[derive(Default)]
+struct Shared {
+    state: Mutex<State>,
+    changed: Notify,
+}
+
+#[derive(Default)]
+struct State {
+    slots: HashMap<Key, Slot>,
+    /// When each key that is not running needs attention.
+    agenda: BTreeSet<(Instant, Key)>,
+}
+
+#[derive(Default)]
+struct Slot {
+    due: Option<Instant>,
+    held_until: Option<Instant>,
+    running: bool,
+    failures: u32,
+}
+
+impl Slot {
+    /// When to run the key or, if it is only held, to forget it.
+    fn appointment(&self) -> Option<Instant> {
+        self.due.max(self.held_until).filter(|_| !self.running)
+    }
+}
+
+impl Queue {
+    pub fn add(&self, key: Key) {
+        self.add_after(key, Duration::ZERO);
+    }
+
+    /// Reconciles the key after `delay` at the latest. Each reconcile uses this up, so it must ask again.
+    pub fn add_after(&self, key: Key, delay: Duration) {
+        let due = after(delay);
+        self.edit(key, |slot| slot.due = Some(slot.due.map_or(due, |earlier| earlier.min(due))));
+    }
+
+    /// Like [`Self::add_after`], by the wall clock.
+    pub fn add_at(&self, key: Key, time: jiff::Timestamp) {
+        self.add_after(key, jiff::Timestamp::now().duration_until(time).try_into().unwrap_or_default());
+    }
+
+    /// Keeps the key from running for a while, whatever happens. Changes in that time cost one reconcile together,
+    /// so a hold in proportion to an object's size keeps a large, busy one from costing quadratic work.
+    pub fn hold(&self, key: Key, duration: Duration) {
+        self.edit(key, |slot| slot.held_until = slot.held_until.max(Some(after(duration))));
+    }
+
+    /// Waits for a key, which then counts as running until [`Self::succeeded`] or [`Self::failed`].
+    pub(super) async fn next(&self) -> Key {
+        loop {
+            let wake = match self.0.state.lock().take(Instant::now()) {
+                Ok(key) => return key,
+                Err(wake) => wake,
+            };
+            match wake {
+                Some(time) => drop(tokio::time::timeout_at(time, self.0.changed.notified()).await),
+                None => self.0.changed.notified().await,
+            }
+        }
+    }
+
+    pub(super) fn succeeded(&self, key: Key) {
+        self.edit(key, |slot| (slot.running, slot.failures) = (false, 0));
+    }
+
+    /// Schedules a retry, and returns the number of failures in a row.
+    pub(super) fn failed(&self, key: Key) -> u32 {
+        let mut failures = 0;
+        self.edit(key, |slot| {
+            failures = slot.failures.saturating_add(1);
+            let retry = after(backoff(failures));
+            *slot = Slot { due: Some(slot.due.map_or(retry, |due| due.min(retry))), running: false, failures, ..*slot };
+        });
+        failures
+    }
+
+    fn edit(&self, key: Key, change: impl FnOnce(&mut Slot)) {
+        let State { slots, agenda } = &mut *self.0.state.lock();
+        let slot = slots.entry(key.clone()).or_default();
+        let before = slot.appointment();
+        change(slot);
+        let after = slot.appointment();
+        if after.is_none() && !slot.running {
+            slots.remove(&key);
+        }
+        if before != after {
+            if let Some(time) = before {
+                agenda.remove(&(time, key.clone()));
+            }
+            agenda.extend(after.map(|time| (time, key)));
+            self.0.changed.notify_one();
+        }
+    }
+}
+
+impl State {
+    /// A key that is due, or else when to look again.
+    fn take(&mut self, now: Instant) -> Result<Key, Option<Instant>> {
+        loop {
+            let (time, key) = self.agenda.first().cloned().ok_or(None)?;
+            if time > now {
+                return Err(Some(time));
+            }
+            self.agenda.pop_first();
+            match self.slots.get_mut(&key) {
+                Some(slot) if slot.due.is_some() => {
+                    *slot = Slot { running: true, failures: slot.failures, ..Slot::default() };
+                    return Ok(key);
+                }
+                _ => drop(self.slots.remove(&key)),
+            }
+        }
+    }
+}
+
+fn after(delay: Duration) -> Instant {
+    Instant::now() + delay.min(MAX_DELAY)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Runs the steps on a paused clock, and tells which key each `next` gave, at which millisecond.
+    async fn run(steps: &str) -> String {
+        let (queue, start) = (Queue::default(), Instant::now());
+        let mut given = Vec::new();
+        for step in steps.split(", ") {
+            let words: Vec<_> = step.split(' ').collect();
+            let key = || Key::cluster(words[1]);
+            let millis = || Duration::from_millis(words[2].parse().unwrap());
+            match words[0] {
+                "add" => queue.add(key()),
+                "after" => queue.add_after(key(), millis()),
+                "hold" => queue.hold(key(), millis()),
+                "ok" => queue.succeeded(key()),
+                "fail" => drop(queue.failed(key())),
+                _ => given.push(match tokio::time::timeout(LAST_RETRY, queue.next()).await {
+                    Ok(key) => format!("{key}@{}", start.elapsed().as_millis()),
+                    Err(_) => format!("none of {}", queue.0.state.lock().slots.len()),
+                }),
+            }
+        }
+        given.join(" ")
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn keys_come_once_and_on_time() {
+        let cases = [
+            ("repeats merge", "add a, add a, next, ok a, next", "a@0 none of 0"),
+            ("a running key is not given again", "add a, next, add a, next", "a@0 none of 1"),
+            ("a change while running is not lost", "add a, next, add a, ok a, next", "a@0 a@0"),
+            ("the earliest time wins", "after a 90, after a 20, after a 50, after b 30, next, next", "a@20 b@30"),
+            ("retries slow down", "add a, next, fail a, next, fail a, next", "a@0 a@5 a@15"),
+            ("success resets them", "add a, next, fail a, next, add a, ok a, next, fail a, next", "a@0 a@5 a@5 a@10"),
+            ("a hold defers changes", "add a, next, hold a 40, ok a, add a, next", "a@0 a@40"),
+            ("a hold alone is forgotten", "hold a 40, next", "none of 0"),
+        ];
+        for (rule, steps, expected) in cases {
+            assert_eq!(run(steps).await, expected, "{rule}");
+        }
+    }
+}

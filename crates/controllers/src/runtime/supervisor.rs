@@ -1,0 +1,168 @@
+//! Runs controllers, restarts one that panics, and reports their health.
+
+use std::{
+    panic::{AssertUnwindSafe, catch_unwind},
+    sync::Arc,
+    time::Duration,
+};
+
+use futures::FutureExt;
+use parking_lot::Mutex;
+use tokio::{sync::watch, task::JoinSet};
+
+use super::{
+    Controller, Failure, Hub, Key, Queue, Ready, Result, Setup, Spec,
+    feed::{Feed, State},
+    setup::Listeners,
+};
+
+const RESTART_DELAY: Duration = Duration::from_secs(1);
+/// A key that caused a panic rests longer than its controller, so that the other keys get their turn.
+const QUARANTINE: Duration = Duration::from_secs(10);
+
+/// One line of `/readyz?verbose`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Check {
+    pub name: &'static str,
+    /// Why it is not ready, if it is not.
+    pub problem: Option<String>,
+}
+
+/// Controllers at work. Dropping this stops them.
+#[derive(Default)]
+pub struct Running {
+    health: Vec<Arc<Health>>,
+    tasks: JoinSet<()>,
+}
+
+struct Health {
+    name: &'static str,
+    problem: watch::Sender<Option<String>>,
+    needs: Mutex<Vec<Arc<Feed>>>,
+}
+
+impl Running {
+    /// The controller is built before this returns, so the caches of earlier ones are there for later ones to share.
+    pub(crate) fn spawn<C: Send + Sync + 'static>(&mut self, hub: &Arc<Hub>, spec: &Spec<C>, config: &Arc<C>) {
+        let problem = watch::Sender::new(Some("starting".to_owned()));
+        let health = Arc::new(Health { name: spec.name, problem, needs: Mutex::default() });
+        self.health.push(health.clone());
+        let (hub, config, queue) = (hub.clone(), config.clone(), Queue::default());
+        let (api, component, build) = (hub.api(&spec.user()), spec.component, spec.build);
+        let supervisor = Supervisor { health, queue: queue.clone(), workers: spec.workers, ready: spec.ready };
+        let build = move || {
+            let listeners = Arc::default();
+            let setup = Setup::new(hub.clone(), api.clone(), component, queue.clone(), &listeners);
+            let controller = catch_unwind(AssertUnwindSafe(|| build(&setup, &config))).ok()?.into();
+            let needs = setup.needs.lock().clone();
+            Some(Instance { controller, needs, _listeners: listeners })
+        };
+        self.tasks.spawn(supervisor.run(build(), Box::new(build)));
+    }
+
+    pub fn checks(&self) -> Vec<Check> {
+        self.health.iter().map(|health| Check { name: health.name, problem: health.problem() }).collect()
+    }
+
+    /// Returns when each controller has been ready.
+    pub async fn ready(&self) {
+        for health in &self.health {
+            // The sender is a field of `health`, so the wait cannot fail.
+            let _ = health.problem.subscribe().wait_for(Option::is_none).await;
+        }
+    }
+}
+
+impl Health {
+    fn problem(&self) -> Option<String> {
+        let blind = self.needs.lock().iter().find_map(|feed| match &*feed.state.borrow() {
+            State::Failing(why) => Some(format!("cannot watch {}: {why}", feed.resource.qualified_name())),
+            State::Listing | State::Current => None,
+        });
+        blind.or_else(|| self.problem.borrow().clone())
+    }
+}
+
+/// One life of a controller.
+struct Instance {
+    controller: Arc<dyn Controller>,
+    needs: Vec<Arc<Feed>>,
+    _listeners: Arc<Listeners>,
+}
+
+struct Supervisor {
+    health: Arc<Health>,
+    queue: Queue,
+    workers: usize,
+    ready: Ready,
+}
+
+impl Supervisor {
+    async fn run(self, mut instance: Option<Instance>, build: Box<dyn Fn() -> Option<Instance> + Send>) {
+        loop {
+            let problem = match instance {
+                Some(instance) => format!("restarting after a panic on {}", self.work(instance).await),
+                None => "restarting after a panic while starting".to_owned(),
+            };
+            tracing::error!(controller = self.health.name, "{problem}");
+            self.health.problem.send_replace(Some(problem));
+            tokio::time::sleep(RESTART_DELAY).await;
+            instance = build();
+        }
+    }
+
+    /// Reconciles keys until one causes a panic, and returns that key.
+    async fn work(&self, instance: Instance) -> Key {
+        self.health.needs.lock().clone_from(&instance.needs);
+        for feed in &instance.needs {
+            feed.current().await;
+        }
+        if self.ready == Ready::OnceListed {
+            self.health.problem.send_replace(None);
+        }
+        let (mut busy, mut culprit) = (JoinSet::new(), None);
+        loop {
+            // Writes under way are left to finish, so that the next instance knows of them.
+            if busy.is_empty()
+                && let Some(key) = culprit
+            {
+                return key;
+            }
+            tokio::select! {
+                key = self.queue.next(), if busy.len() < self.workers && culprit.is_none() => {
+                    let controller = instance.controller.clone();
+                    busy.spawn(async move {
+                        let outcome = AssertUnwindSafe(controller.reconcile(&key)).catch_unwind().await;
+                        (key, outcome.ok())
+                    });
+                }
+                Some(finished) = busy.join_next() => match finished {
+                    Ok((key, Some(outcome))) => self.conclude(key, outcome),
+                    Ok((key, None)) => {
+                        self.queue.hold(key.clone(), QUARANTINE);
+                        self.queue.failed(key.clone());
+                        culprit = Some(key);
+                    }
+                    // Only the end of the async runtime cancels a task.
+                    Err(_) => std::future::pending().await,
+                },
+            }
+        }
+    }
+
+    fn conclude(&self, key: Key, outcome: Result) {
+        let (controller, starting) = (self.health.name, self.health.problem.borrow().is_some());
+        if starting {
+            self.health.problem.send_replace(outcome.as_ref().err().map(ToString::to_string));
+        }
+        let Err(error) = outcome else { return self.queue.succeeded(key) };
+        let failures = self.queue.failed(key.clone());
+        // Losing a race is routine, and a lasting failure is worth a line only now and then.
+        let routine = (error.is_stale() || error.is_missing() || error.is_namespace_closed()) && failures < 8;
+        if routine || !failures.is_power_of_two() {
+            tracing::debug!(controller, %key, %error, failures, "will retry");
+        } else {
+            tracing::warn!(controller, %key, %error, failures, "will retry");
+        }
+    }
+}
