@@ -1,1 +1,12 @@
-//! Patches, managed fields and server-side apply.
+//! Patches, managed fields and server-side apply, as pure functions of JSON values and a schema.
+//!
+//! This crate knows nothing of kinds or I/O. Its functions recurse, so callers bound the depth of what they decode.
+
+mod fields;
+mod json;
+mod managed;
+mod patch;
+
+pub use fields::Scope;
+pub use managed::{ApplyError, Conflict, Owner, Writer, differs_only_in_times, lend_replicas, return_replicas};
+pub use patch::{json_patch, merge_patch, strategic_patch};

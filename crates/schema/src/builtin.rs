@@ -100,6 +100,7 @@ fn field_schema(Field { go_type, tags, .. }: &Field) -> Schema {
     let strategies = tags.list("patch");
     schema.patch_merge = strategies.contains(&"merge");
     schema.patch_retain_keys = strategies.contains(&"retainKeys");
+    schema.patch_replace = strategies.contains(&"replace");
     schema.patch_merge_key = tags.get("patchKey").map(str::to_owned);
     schema.list_type = match (tags.get("list"), &schema.patch_merge_key) {
         (Some("map"), _) => ListType::Map(tags.list("keys").into_iter().map(str::to_owned).collect()),

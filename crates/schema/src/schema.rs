@@ -27,6 +27,8 @@ pub struct Schema {
     pub patch_merge_key: Option<String>,
     /// The patch strategy includes `retainKeys`.
     pub patch_retain_keys: bool,
+    /// A strategic merge patch replaces this object as a whole.
+    pub patch_replace: bool,
 
     /// For a built-in field this only completes the key of a list element: strategies do the defaulting.
     pub default: Option<Value>,

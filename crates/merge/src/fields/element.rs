@@ -1,0 +1,75 @@
+//! The steps of a path, spelled as FieldsV1 does: `f:name` for a member, `k:{"name":"a"}` for an item of a keyed
+//! list, `v:"a"` for an item of a set. Equal steps must be equal strings, so there is one spelling of each.
+
+use kelson_schema::{ListType, Schema};
+use serde_json::Value;
+
+use super::shape;
+use crate::json::push_go_json;
+
+pub(crate) fn field(name: &str) -> String {
+    ["f:", name].concat()
+}
+
+pub(crate) fn field_name(element: &str) -> Option<&str> {
+    element.strip_prefix("f:")
+}
+
+/// The step from a granular list to one of its items.
+pub(crate) fn item(item: &Value, list: &Schema) -> String {
+    let mut element = String::with_capacity(48);
+    let ListType::Map(keys) = &list.list_type else {
+        element.push_str("v:");
+        push_go_json(&mut element, item);
+        return element;
+    };
+    let mut keys: Vec<&String> = keys.iter().collect();
+    keys.sort_unstable();
+    element.push_str("k:{");
+    let mut separator = "\"";
+    for (key, value) in keys.into_iter().filter_map(|key| Some((key, key_value(item, key, list)?))) {
+        element.extend([separator, key, "\":"]);
+        push_go_json(&mut element, value);
+        separator = ",\"";
+    }
+    element.push('}');
+    element
+}
+
+/// The value of one of an item's keys, which its default completes.
+pub(crate) fn key_value<'a>(item: &'a Value, key: &str, list: &'a Schema) -> Option<&'a Value> {
+    item.get(key).or_else(|| shape::member(shape::item(list), key).default.as_ref())
+}
+
+/// Respells a step that a client wrote. `Ok(None)` is a sort of step that is unknown, and so left out.
+pub(crate) fn canonical(element: &str) -> Result<Option<String>, Malformed> {
+    let (sort, text) = element.split_at_checked(2).filter(|(sort, _)| sort.ends_with(':')).ok_or(Malformed)?;
+    let is_right: fn(&Value) -> bool = match sort {
+        "f:" => return Ok(Some(element.to_owned())),
+        "k:" => Value::is_object,
+        "i:" => Value::is_i64,
+        "v:" => |_| true,
+        _ => return Ok(None),
+    };
+    let mut respelled = sort.to_owned();
+    push_go_json(&mut respelled, &serde_json::from_str(text).ok().filter(is_right).ok_or(Malformed)?);
+    Ok(Some(respelled))
+}
+
+/// Managed fields that cannot be read.
+#[derive(Debug)]
+pub(crate) struct Malformed;
+
+/// The step as messages show it: `.name`, `[name="a"]` or `[="a"]`.
+pub(crate) fn display(element: &str) -> String {
+    let (sort, text) = element.split_at_checked(2).unwrap_or(("", element));
+    match (sort, serde_json::from_str::<Value>(text)) {
+        ("f:", _) => format!(".{text}"),
+        ("k:", Ok(Value::Object(keys))) => {
+            let keys: Vec<String> = keys.iter().map(|(key, value)| format!("{key}={value}")).collect();
+            format!("[{}]", keys.join(","))
+        }
+        ("v:", Ok(value)) => format!("[={value}]"),
+        _ => format!("[{text}]"),
+    }
+}

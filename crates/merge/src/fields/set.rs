@@ -1,0 +1,140 @@
+//! Sets of field paths, held in the FieldsV1 form itself so that a write neither decodes nor encodes them.
+//!
+//! A set maps each step to a node. An empty node is a member; a node with children is one if it also has `"."`.
+
+use serde_json::{Map, Value};
+
+use super::element::{self, Malformed};
+
+pub(crate) type FieldSet = Map<String, Value>;
+
+const SELF: &str = ".";
+
+pub(crate) fn is_member(node: &FieldSet) -> bool {
+    node.is_empty() || node.contains_key(SELF)
+}
+
+pub(crate) fn child<'s>(set: &'s FieldSet, element: &str) -> Option<&'s FieldSet> {
+    set.get(element)?.as_object()
+}
+
+pub(crate) fn children(set: &FieldSet) -> impl Iterator<Item = (&str, &FieldSet)> {
+    let steps = set.iter().filter(|(element, _)| *element != SELF);
+    steps.filter_map(|(element, node)| Some((element.as_str(), node.as_object()?)))
+}
+
+/// Adds a node, unless it would hold no path. `element` is called only if it is needed.
+pub(crate) fn insert(set: &mut FieldSet, element: impl FnOnce() -> String, member: bool, mut below: FieldSet) {
+    if seal(&mut below, member) {
+        set.insert(element(), Value::Object(below));
+    }
+}
+
+/// Turns a set of children into a node, and tells whether that holds any path.
+fn seal(node: &mut FieldSet, member: bool) -> bool {
+    if member && !node.is_empty() {
+        node.insert(SELF.to_owned(), Value::Object(Map::new()));
+    }
+    member || !node.is_empty()
+}
+
+/// Lets `change` edit a node's children and decide its membership, and tells whether it still holds any path.
+pub(crate) fn edit(node: &mut Value, change: impl FnOnce(&mut FieldSet, bool) -> bool) -> bool {
+    let Value::Object(node) = node else { return false };
+    let was_member = node.is_empty() || node.remove(SELF).is_some();
+    let member = change(node, was_member);
+    seal(node, member)
+}
+
+/// The set that holds just this path of member names.
+pub(crate) fn of_path(path: &[&str]) -> FieldSet {
+    let wrap = |below, name: &&str| FieldSet::from_iter([(element::field(name), Value::Object(below))]);
+    path.iter().rev().fold(FieldSet::new(), wrap)
+}
+
+pub(crate) fn contains_path(set: &FieldSet, path: &[&str]) -> bool {
+    path.iter().try_fold(set, |set, name| child(set, &element::field(name))).is_some_and(is_member)
+}
+
+pub(crate) fn unite(set: &mut FieldSet, other: FieldSet) {
+    for (element, theirs) in other {
+        match (set.get_mut(&element), theirs) {
+            (Some(mine), Value::Object(mut theirs)) => {
+                let their_member = theirs.is_empty() || theirs.remove(SELF).is_some();
+                edit(mine, |below, member| {
+                    unite(below, theirs);
+                    member || their_member
+                });
+            }
+            (_, theirs) => drop(set.insert(element, theirs)),
+        }
+    }
+}
+
+/// Removes the paths of `other`. A leaf of `other` takes all below it too: those paths date from a schema in which
+/// the value had parts.
+pub(crate) fn subtract(set: &mut FieldSet, other: &FieldSet) {
+    if other.is_empty() {
+        return;
+    }
+    set.retain(|element, mine| match child(other, element) {
+        None => true,
+        Some(theirs) if theirs.is_empty() => false,
+        Some(theirs) => edit(mine, |below, member| {
+            subtract(below, theirs);
+            member && !is_member(theirs)
+        }),
+    });
+}
+
+/// Removes just the paths of `other`.
+pub(crate) fn subtract_exactly(set: &mut FieldSet, other: &FieldSet) {
+    set.retain(|element, mine| {
+        child(other, element).is_none_or(|theirs| {
+            edit(mine, |below, member| {
+                subtract_exactly(below, theirs);
+                member && !is_member(theirs)
+            })
+        })
+    });
+}
+
+/// The paths that [`subtract`] would take from `set`.
+pub(crate) fn overlap(set: &FieldSet, other: &FieldSet) -> FieldSet {
+    let mut shared = FieldSet::new();
+    for (element, mine) in children(set) {
+        if let Some(theirs) = child(other, element) {
+            let member = theirs.is_empty() || (is_member(mine) && is_member(theirs));
+            let below = if theirs.is_empty() { FieldSet::new() } else { overlap(mine, theirs) };
+            insert(&mut shared, || element.to_owned(), member, below);
+        }
+    }
+    shared
+}
+
+/// Each path as messages show it, such as `.spec.ports[port=80].name`.
+pub(crate) fn paths(set: &FieldSet) -> Vec<String> {
+    fn collect(set: &FieldSet, prefix: &str, paths: &mut Vec<String>) {
+        let path = |element| [prefix, &element::display(element)].concat();
+        paths.extend(children(set).filter(|(_, node)| is_member(node)).map(|(element, _)| path(element)));
+        for (element, node) in children(set).filter(|(_, node)| !node.is_empty()) {
+            collect(node, &path(element), paths);
+        }
+    }
+    let mut paths = Vec::new();
+    collect(set, "", &mut paths);
+    paths
+}
+
+/// Reads a set that a client wrote.
+pub(crate) fn canonical(written: &Value) -> Result<FieldSet, Malformed> {
+    let mut set = FieldSet::new();
+    for (element, node) in written.as_object().ok_or(Malformed)?.iter().filter(|(element, _)| *element != SELF) {
+        if let Some(element) = element::canonical(element)? {
+            let below = canonical(node)?;
+            let member = below.is_empty() || node.get(SELF).is_some();
+            insert(&mut set, || element, member, below);
+        }
+    }
+    Ok(set)
+}

@@ -1,0 +1,32 @@
+//! `metadata.managedFields`: who owns which fields, and server-side apply on top of that.
+
+mod apply;
+mod conflict;
+mod entries;
+mod last_applied;
+mod scale;
+mod track;
+
+use kelson_schema::Schema;
+use serde_json::Value;
+
+pub use conflict::{ApplyError, Conflict, Owner};
+pub use scale::{lend_replicas, return_replicas};
+pub use track::differs_only_in_times;
+
+use crate::Scope;
+
+/// One manager's write to one kind of object.
+#[derive(Clone, Copy)]
+pub struct Writer<'a> {
+    pub schema: &'a Schema,
+    /// What a new object is compared with: the kind's zero value, whose empty structs nobody owns.
+    pub blank: &'a Value,
+    pub api_version: &'a str,
+    pub manager: &'a str,
+    /// Empty for the resource itself.
+    pub subresource: &'a str,
+    pub scope: Scope<'a>,
+    /// Now, in RFC 3339 with whole seconds in UTC.
+    pub time: &'a str,
+}
