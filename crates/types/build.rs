@@ -44,7 +44,14 @@ fn write_struct(code: &mut String, structure: &Struct) -> std::fmt::Result {
     for (place, field) in json_members(structure, "") {
         let key = field.name.unwrap_or_default();
         writeln!(reads, "{key:?} => this{place} = Json::from_value(member),")?;
-        let put = format!("put(&mut map, {key:?}, self{place}.to_value());");
+        let mut value = format!("self{place}.to_value()");
+        if let GoType::Slice(of) = &field.go_type
+            && let GoType::Struct(element) = **of
+            && let Some(api_version) = element.tags.get("apiVersion")
+        {
+            value = format!("with_kinds({value}, {api_version:?}, {:?})", element.short_name());
+        }
+        let put = format!("put(&mut map, {key:?}, {value});");
         match written_if(&field, &format!("self{place}")) {
             Some(condition) => writeln!(writes, "if {condition} {{ {put} }}")?,
             None => writeln!(writes, "{put}")?,

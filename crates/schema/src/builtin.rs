@@ -44,6 +44,10 @@ pub fn object_meta() -> &'static Schema {
     named("meta/v1.ObjectMeta").expect("the table has ObjectMeta")
 }
 
+pub fn list_meta() -> &'static Schema {
+    named("meta/v1.ListMeta").expect("the table has ListMeta")
+}
+
 /// The schema of a custom resource's schema.
 pub fn json_schema_props() -> &'static Schema {
     named("apiextensions/v1.JSONSchemaProps").expect("the table has JSONSchemaProps")

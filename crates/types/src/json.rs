@@ -30,6 +30,15 @@ pub(crate) mod prelude {
         }
     }
 
+    /// Whole objects in a list, such as a StatefulSet's claim templates, are shown with their kind.
+    pub fn with_kinds(mut list: Value, api_version: &str, kind: &str) -> Value {
+        for object in list.as_array_mut().into_iter().flatten().filter_map(Value::as_object_mut) {
+            put(object, "apiVersion", api_version.into());
+            put(object, "kind", kind.into());
+        }
+        list
+    }
+
     pub fn put(map: &mut Map<String, Value>, key: &str, member: Value) {
         map.insert(key.to_owned(), member);
     }

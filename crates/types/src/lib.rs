@@ -21,3 +21,36 @@ mod generated {
 }
 
 pub use generated::*;
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::{Json, apps, core, discovery, rbac};
+
+    fn rewritten<T: Json>(value: Value) -> Value {
+        T::from_value(value).to_value()
+    }
+
+    #[test]
+    fn zero_values_show_as_in_go() {
+        assert_eq!(rewritten::<rbac::v1::Role>(json!({"rules": []})), json!({"metadata": {}, "rules": null}));
+        assert_eq!(rewritten::<core::v1::ResourceFieldSelector>(json!({})), json!({"resource": "", "divisor": "0"}));
+        assert_eq!(rewritten::<core::v1::ServicePort>(json!({"name": ""})), json!({"port": 0, "targetPort": 0}));
+        assert_eq!(rewritten::<discovery::v1::EndpointPort>(json!({"name": ""})), json!({"name": ""}));
+        assert_eq!(rewritten::<core::v1::ContainerStateRunning>(json!({})), json!({"startedAt": null}));
+    }
+
+    #[test]
+    fn inline_structs_are_flat_in_json() {
+        let value = json!({"exec": {"command": ["true"]}, "periodSeconds": 1});
+        assert_eq!(core::v1::Probe::from_value(value.clone()).probe_handler.exec.unwrap().command, ["true"]);
+        assert_eq!(rewritten::<core::v1::Probe>(value.clone()), value);
+    }
+
+    #[test]
+    fn claim_templates_carry_their_kind() {
+        let spec = rewritten::<apps::v1::StatefulSetSpec>(json!({"volumeClaimTemplates": [{}]}));
+        assert_eq!(spec["volumeClaimTemplates"][0]["kind"], "PersistentVolumeClaim");
+    }
+}

@@ -1,0 +1,112 @@
+//! Kubernetes' protobuf encoding of the built-in kinds.
+//!
+//! An object travels as a *message* inside an *envelope* that names its kind. Lists hold bare messages, so one
+//! encoding of a stored object serves gets, lists and watches.
+
+mod decode;
+mod encode;
+mod tape;
+mod wire;
+
+use kelson_schema::{Schema, builtin};
+use serde_json::Value;
+pub use wire::Writer;
+use wire::{Payload, Reader, delimited_size};
+
+use crate::{DecodeError, EncodeError};
+
+pub const MEDIA_TYPE: &str = "application/vnd.kubernetes.protobuf";
+
+const MAGIC: &[u8] = b"k8s\0";
+
+/// Reads an envelope into an object with `kind` and `apiVersion`. Fields at their zero value may be absent.
+pub fn decode(body: &[u8]) -> Result<Value, DecodeError> {
+    decode_envelope(body).map_err(|cause| DecodeError::new("protobuf", cause))
+}
+
+fn decode_envelope(body: &[u8]) -> Result<Value, decode::Fault> {
+    let envelope = body.strip_prefix(MAGIC).ok_or("it does not start with the bytes \"k8s\\0\"")?;
+    let type_meta = last_field(envelope, 1)?;
+    let api_version = String::from_utf8_lossy(last_field(type_meta, 1)?);
+    let kind = String::from_utf8_lossy(last_field(type_meta, 2)?);
+    let schema = builtin::schema(&api_version, &kind).ok_or("its envelope names no built-in kind")?;
+    let mut object = decode::message(last_field(envelope, 2)?, schema)?;
+    object.insert("apiVersion".to_owned(), api_version.into());
+    object.insert("kind".to_owned(), kind.into());
+    Ok(Value::Object(object))
+}
+
+/// The bytes of a message's length-delimited field; empty if it is absent.
+fn last_field(message: &[u8], number: u32) -> Result<&[u8], &'static str> {
+    last_payload(message, number)?.map_or(Ok(&[]), Payload::bytes)
+}
+
+fn last_payload(message: &[u8], number: u32) -> Result<Option<Payload<'_>>, &'static str> {
+    Reader(message)
+        .try_fold(None, |last, field| field.map(|(n, payload)| if n == number { Some(payload) } else { last }))
+}
+
+/// Encodes an object of a built-in kind, such as a `Status`, with its envelope.
+pub fn encode(object: &Value) -> Result<Vec<u8>, EncodeError> {
+    let [api_version, kind] = ["apiVersion", "kind"].map(|key| object[key].as_str().unwrap_or_default());
+    let schema = builtin::schema(api_version, kind)
+        .ok_or_else(|| EncodeError(format!("{api_version} {kind} has no protobuf form")))?;
+    Ok(envelope(api_version, kind, &message_of(object, schema)?))
+}
+
+/// Encodes normalised JSON text without building a tree, and sets `metadata.resourceVersion` if one is given.
+///
+/// Members that the schema lacks are skipped, so `PartialObjectMetadata`'s schema picks the metadata of any object.
+pub fn message(json: &[u8], schema: &Schema, resource_version: Option<&str>) -> Result<Vec<u8>, EncodeError> {
+    encode::message(json, schema, resource_version)
+}
+
+fn message_of(value: &Value, schema: &Schema) -> Result<Vec<u8>, EncodeError> {
+    message(value.to_string().as_bytes(), schema, None)
+}
+
+pub fn envelope(api_version: &str, kind: &str, message: &[u8]) -> Vec<u8> {
+    envelope_around(api_version, kind, message.len(), |out| out.raw(message))
+}
+
+/// A list in its envelope, from the messages of its items. `kind` is the list's own, such as `PodList`.
+pub fn list<'a>(
+    api_version: &str,
+    kind: &str,
+    list_meta: &Value,
+    items: impl Iterator<Item = &'a [u8]> + Clone,
+) -> Result<Vec<u8>, EncodeError> {
+    let list_meta = message_of(list_meta, builtin::list_meta())?;
+    let size = delimited_size(list_meta.len()) + items.clone().map(|item| delimited_size(item.len())).sum::<usize>();
+    Ok(envelope_around(api_version, kind, size, |out| {
+        out.bytes(1, &list_meta);
+        items.for_each(|item| out.bytes(2, item));
+    }))
+}
+
+fn envelope_around(api_version: &str, kind: &str, size: usize, write_message: impl FnOnce(&mut Writer)) -> Vec<u8> {
+    let mut out = Writer::with_capacity(size + api_version.len() + kind.len() + 32);
+    out.raw(MAGIC);
+    out.nested(1, |type_meta| {
+        type_meta.bytes(1, api_version.as_bytes());
+        type_meta.bytes(2, kind.as_bytes());
+    });
+    out.header(2, size);
+    write_message(&mut out);
+    // The content's encoding and type, both empty.
+    out.bytes(3, b"");
+    out.bytes(4, b"");
+    out.into_bytes()
+}
+
+/// One event of a watch, with its length in front. `object` has its envelope.
+pub fn watch_frame(event_type: &str, object: &[u8]) -> Vec<u8> {
+    let raw_extension = delimited_size(object.len());
+    let size = delimited_size(event_type.len()) + delimited_size(raw_extension);
+    let mut out = Writer::with_capacity(4 + size);
+    out.raw(&(size as u32).to_be_bytes());
+    out.bytes(1, event_type.as_bytes());
+    out.header(2, raw_extension);
+    out.bytes(1, object);
+    out.into_bytes()
+}
