@@ -1,1 +1,17 @@
-//! What each kind defaults, refuses and prints.
+//! What each kind defaults, refuses and prints: pure functions, with no storage and no HTTP.
+//!
+//! A built-in kind is a [`Strategy`] on its generated type, listed in its group's `KINDS`.
+
+pub mod framework;
+
+pub use framework::{
+    Column, Context, Conversion, Generation, Kind, MetadataAccess, Object, Part, Registration, Rules, Strategy, User,
+};
+
+/// One entry per API group folder.
+const GROUPS: &[&[Registration]] = &[];
+
+/// The strategy of a built-in kind that is stored.
+pub fn find(api_version: &str, kind: &str) -> Option<&'static Registration> {
+    GROUPS.iter().copied().flatten().find(|entry| entry.kind == kind && entry.api_version == api_version)
+}
