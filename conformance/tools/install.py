@@ -1,0 +1,136 @@
+#!/usr/bin/env python3
+"""Install the pinned programs that the checks need into .tools/, without root.
+
+Usage: install.py [GROUP...], where a group is clients (the default), kubernetes, etcd, go or lint.
+Prints a PATH that finds them.
+"""
+
+from __future__ import annotations
+
+import fcntl
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+PROJECT = Path(__file__).resolve().parents[2]
+TOOLS = PROJECT / ".tools"
+PYTHON = TOOLS / "python/bin/python"
+
+PYTHON_PACKAGES = {
+    "clients": ["PyYAML==6.0.5", "kubernetes==34.1.0"],
+    "lint": ["mypy==2.5.0", "ruff==0.17.8", "types-PyYAML==6.0.12.20261223"],
+}
+CONDA_PACKAGES = {
+    "clients": ["kubernetes-client==1.34.3", "kubernetes-helm==4.2.0", "jq==1.8.2", "openssl>=3"],
+    "kubernetes": ["kubernetes-server==1.34.3", "kubernetes-node==1.34.3"],
+    "go": ["go-nocgo==1.26.3"],
+    "lint": ["shellcheck==0.11.0"],
+}
+GO_VERSION = (1, 26)
+GROUPS = [*CONDA_PACKAGES, "etcd"]
+
+RATTLER = "py-rattler==0.30.0"
+RATTLER_SCRIPT = """
+import asyncio, os, sys, rattler
+
+async def main(prefix, *specs):
+    records = await rattler.solve(["conda-forge"], list(specs), virtual_packages=rattler.VirtualPackage.detect())
+    await rattler.install(records, target_prefix=prefix, show_progress=False)
+
+asyncio.run(main(*sys.argv[1:]))
+os._exit(0)  # its threads can crash an orderly shutdown
+"""
+
+
+def search_path() -> str:
+    """PATH, with every group in front. Those not installed do no harm."""
+    folders = [PYTHON.parent, TOOLS / "etcd/usr/bin", *(TOOLS / group / "bin" for group in CONDA_PACKAGES)]
+    return os.pathsep.join([*map(str, folders), os.environ["PATH"]])
+
+
+def install(*groups: str) -> None:
+    TOOLS.mkdir(exist_ok=True)
+    with open(TOOLS / "lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        for group in groups:
+            if group in PYTHON_PACKAGES:
+                once(f"{group}-pypi", PYTHON_PACKAGES[group], pip)
+            if group == "etcd":
+                once(group, ["etcd-server", "etcd-client"], debian_13)
+            elif group != "go" or not has_go():
+                once(group, CONDA_PACKAGES[group], conda_forge)
+
+
+def once(name: str, packages: list[str], installer: Callable[[Path, list[str]], None]) -> None:
+    """Runs the installer unless it has already finished with these very packages."""
+    stamp, wanted = TOOLS / f"{name}.installed", " ".join(packages)
+    if stamp.exists() and stamp.read_text() == wanted:
+        return
+    print(f"installing {wanted}", file=sys.stderr, flush=True)
+    shutil.rmtree(TOOLS / name, ignore_errors=True)
+    try:
+        installer(TOOLS / name, packages)
+    except (OSError, subprocess.CalledProcessError) as error:
+        sys.exit(f"cannot install {wanted}: {error}")
+    stamp.write_text(wanted)
+
+
+def run(*command: str | Path, cwd: str | None = None) -> str:
+    return subprocess.run(command, cwd=cwd, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def has_go() -> bool:
+    found = shutil.which("go") and re.search(r"go(\d+)\.(\d+)", run("go", "version"))
+    return bool(found and (int(found[1]), int(found[2])) >= GO_VERSION)
+
+
+def pip(_: Path, packages: list[str]) -> None:
+    if not (PYTHON.parent / "pip").exists():
+        run(sys.executable, "-m", "venv", PYTHON.parents[1])
+    run(PYTHON, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", *packages)
+
+
+def conda_forge(folder: Path, packages: list[str]) -> None:
+    if shutil.which("micromamba"):
+        run("micromamba", "create", "-qy", "-p", folder, "--override-channels", "-c", "conda-forge", *packages)
+    else:
+        pip(folder, [RATTLER])
+        run(PYTHON, "-c", RATTLER_SCRIPT, folder, *packages)
+
+
+def debian_13(folder: Path, packages: list[str]) -> None:
+    """Kubernetes 1.34 needs etcd 3.5.13 or later, which conda-forge does not have."""
+    mirrors = run("apt-get", "indextargets", "--no-release-info", "--format", "$(REPO_URI)").split()
+    mirror = next((uri for uri in mirrors if uri.rstrip("/").endswith("/debian")), None)
+    if mirror is None:
+        sys.exit("this is not Debian: install etcd 3.5.13 or later, and set ETCD to its path")
+    with tempfile.TemporaryDirectory() as scratch:
+        Path(scratch, "lists/partial").mkdir(parents=True)
+        keyring = "/usr/share/keyrings/debian-archive-keyring.gpg"
+        Path(scratch, "sources.list").write_text(f"deb [signed-by={keyring}] {mirror} trixie main\n")
+        settings = {
+            "Dir::Etc::SourceList": f"{scratch}/sources.list",
+            "Dir::Etc::SourceParts": "-",
+            "Dir::State::Lists": f"{scratch}/lists",
+            "Dir::Cache": scratch,
+            "APT::Sandbox::User": "root",
+        }
+        apt = ["apt-get", "-qq", *(f"-o{name}={value}" for name, value in settings.items())]
+        run(*apt, "update")
+        run(*apt, "download", *packages, cwd=scratch)
+        for package in Path(scratch).glob("*.deb"):
+            run("dpkg", "-x", package, folder)
+
+
+if __name__ == "__main__":
+    if sys.version_info < (3, 11):  # noqa: UP036
+        sys.exit("the checks need Python 3.11 or later")
+    if set(sys.argv[1:]) - set(GROUPS):
+        sys.exit(__doc__)
+    install(*sys.argv[1:] or ["clients"])
+    print(search_path())
