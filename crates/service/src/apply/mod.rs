@@ -1,0 +1,14 @@
+//! Taking a live Service to a desired one. `plan` decides without I/O; `reconcile` and `replace` carry it out.
+
+mod allocated;
+mod change;
+mod defaults;
+mod metadata;
+mod plan;
+mod preflight;
+mod reconcile;
+mod replace;
+
+pub use change::Change;
+pub use plan::{Plan, plan};
+pub use reconcile::{Options, Outcome, reconcile, reconcile_with};
