@@ -2,6 +2,8 @@
 //!
 //! A built-in kind is a [`Strategy`] on its generated type, listed in its group's `KINDS`.
 
+mod checks;
+pub mod common;
 pub mod framework;
 
 pub use framework::{

@@ -21,6 +21,11 @@ macro_rules! time {
                 self.unix_micros == rfc3339::ZERO
             }
 
+            /// The instant, unless it is the zero time.
+            pub fn if_set(&self) -> Option<Timestamp> {
+                (!self.is_zero()).then(|| self.timestamp())
+            }
+
             /// The zero time is in the year 1.
             pub fn timestamp(&self) -> Timestamp {
                 Timestamp::from_microsecond(self.unix_micros).unwrap_or(Timestamp::MAX)

@@ -67,6 +67,16 @@ impl LabelRequirement {
         Ok(Self { key: key.to_owned(), operator, values })
     }
 
+    /// Reads a `matchExpressions` entry of a label selector.
+    pub fn from_expression(key: &str, operator: &str, values: Vec<String>) -> Result<Self, SelectorError> {
+        match LabelOperator::from_name(operator) {
+            None | Some(LabelOperator::GreaterThan | LabelOperator::LessThan) => {
+                Err(SelectorError(format!("{operator:?} is not a valid label selector operator")))
+            }
+            Some(operator) => Self::new(key, operator, values),
+        }
+    }
+
     pub fn key(&self) -> &str {
         &self.key
     }
