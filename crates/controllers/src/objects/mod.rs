@@ -11,16 +11,18 @@ mod pod;
 mod selector;
 mod service;
 mod shared;
+mod volume;
 
 pub use condition::{Condition, Conditions};
 pub use meta::{Labels, Meta, Metadata, OwnerReference, time_json};
 pub use namespace::{Namespace, ServiceAccount};
 pub use node::{Node, NodeLease, Taint, Toleration};
-pub use pod::{Container, ContainerStatus, Phase, Pod};
+pub use pod::{Container, ContainerStatus, Phase, Pod, Resources};
 pub use selector::Selector;
 use serde::{Deserialize, Deserializer, Serialize};
 pub use service::{Service, ServicePort};
 pub use shared::Shared;
+pub use volume::{Claim, StorageClass, Volume};
 
 /// Quantities by resource name, as text.
 pub type ResourceList = std::collections::BTreeMap<String, String>;

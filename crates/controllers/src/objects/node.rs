@@ -40,6 +40,14 @@ pub struct NodeAddress {
 }
 
 impl Node {
+    /// The label, with the value `true`, of a node on which pods run in name only.
+    pub const SIMULATED: &str = "kelson.dev/simulated";
+
+    /// Such a node has no Lease, and never stops reporting.
+    pub fn is_simulated(&self) -> bool {
+        self.metadata.label(Self::SIMULATED) == Some("true")
+    }
+
     pub fn is_ready(&self) -> bool {
         self.status.conditions.is_true("Ready")
     }

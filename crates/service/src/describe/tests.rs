@@ -59,7 +59,7 @@ fn each_fault_raises_its_finding_and_no_other() {
     let crashing = json!({"containerStatuses": [{"state": {"waiting": {"reason": "CrashLoopBackOff"}}}]});
     let terminating = json!({"addresses": ["10.0.0.2"], "conditions": {"ready": false, "terminating": true}});
     let addresses: Vec<_> = many(1200).map(|ip| json!({"ip": ip})).collect();
-    let cases: Vec<(&str, Vec<(&str, Value)>, &str, &str)> = vec![
+    let cases = [
         ("healthy", vec![], "", ""),
         ("hand-made slices alone", vec![no_selector(), no_legacy()], "", ""),
         ("pods cannot be read", vec![unreadable_pods()], "", ""),
