@@ -4,6 +4,8 @@
 
 mod checks;
 pub mod common;
+pub mod core;
+mod discovery;
 pub mod framework;
 
 pub use framework::{
@@ -11,9 +13,9 @@ pub use framework::{
 };
 
 /// One entry per API group folder.
-const GROUPS: &[&[Registration]] = &[];
+const GROUPS: &[&[Registration]] = &[core::KINDS, discovery::KINDS];
 
-/// The strategy of a built-in kind that is stored.
+/// The strategy of a built-in kind.
 pub fn find(api_version: &str, kind: &str) -> Option<&'static Registration> {
     GROUPS.iter().copied().flatten().find(|entry| entry.kind == kind && entry.api_version == api_version)
 }

@@ -6,7 +6,7 @@ use kelson_meta::names;
 #[derive(Clone, Copy, Debug)]
 pub struct Rules {
     pub name: names::Rule,
-    /// Whether a finalizer without a domain is refused, as for the core kinds, or only warned about.
+    /// Whether a finalizer without a domain is refused.
     pub qualified_finalizers: bool,
     pub generation: Generation,
     /// A PUT may create the object.
@@ -31,7 +31,7 @@ pub struct Rules {
 impl Rules {
     pub const DEFAULT: Self = Self {
         name: names::dns_subdomain,
-        qualified_finalizers: false,
+        qualified_finalizers: true,
         generation: Generation::Untracked,
         create_on_update: false,
         unconditional_update: true,
