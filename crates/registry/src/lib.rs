@@ -1,1 +1,34 @@
-//! The verbs of the API: one write path, reads, admission and authorization.
+//! The verbs of the API: one write path, reads, admission and authorization. It knows nothing of serving HTTP.
+//!
+//! A request is a [`Call`] on a [`Resource`] of the [`Catalog`], and the [`Registry`] carries it out.
+
+pub mod admission;
+mod authorizer;
+mod bootstrap;
+mod call;
+pub mod catalog;
+mod config;
+mod endpoint;
+mod options;
+mod read;
+mod registry;
+mod services;
+mod store_error;
+mod write;
+
+pub use authorizer::{Attributes, Authorizer, Decision};
+pub use call::{Answer, Call, Warnings};
+pub use catalog::{Catalog, Form, Resource, Subresource};
+pub use config::Config;
+pub use endpoint::Endpoint;
+pub use kelson_kinds::User;
+pub use options::{FieldValidation, ListOptions, WriteOptions};
+pub use read::{Event, List, Watch};
+pub use registry::Registry;
+pub use services::{PortRange, ServiceRanges};
+pub use write::{Allowance, Change, PatchType, Sent, StatusMetadata};
+
+/// An object as the store keeps it, in the version that was asked for.
+pub type Stored = std::sync::Arc<kelson_store::Object>;
+
+pub type Result<T, E = kelson_meta::ApiError> = std::result::Result<T, E>;

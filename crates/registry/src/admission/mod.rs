@@ -1,0 +1,98 @@
+//! Admission: the plugins that may change or refuse a write after it is authorized.
+
+mod namespace_lifecycle;
+
+use async_trait::async_trait;
+use kelson_kinds::Object;
+use kelson_store::Store;
+use kelson_types::meta::v1::DeleteOptions;
+use serde_json::Value;
+
+pub(crate) use namespace_lifecycle::NamespaceLifecycle;
+
+use crate::{Call, Registry, Result};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Operation<'a> {
+    Create,
+    Update,
+    Delete(&'a DeleteOptions),
+    /// A stream, such as exec.
+    Connect,
+}
+
+/// A write that is being admitted. A patch or an apply shows as the create or update that it amounts to.
+#[derive(Clone, Copy)]
+pub struct Request<'a> {
+    pub registry: &'a Registry,
+    pub call: &'a Call,
+    pub operation: Operation<'a>,
+    /// Empty while a name is still to be generated.
+    pub name: &'a str,
+    /// The live object, for an update or a delete.
+    pub old: Option<&'a dyn Object>,
+}
+
+impl Request<'_> {
+    /// Whether this is about the given built-in resource itself, and not one of its subresources.
+    pub fn is_for(&self, group: &str, plural: &str) -> bool {
+        self.call.subresource.is_none() && self.call.resource.is(group, plural)
+    }
+
+    /// Turns a tree that a webhook has changed back into an object: pruned, defaulted, and confined once more to what
+    /// this write may change.
+    pub fn readmit(&self, tree: Value) -> Result<Box<dyn Object>> {
+        self.registry.redraft(self.call, tree, self.old)
+    }
+}
+
+/// A write that loses a race is admitted again, so a plugin may be called several times for one request.
+#[async_trait]
+pub trait Plugin: Send + Sync {
+    /// A quick test, so that the many requests that a plugin has no interest in cost nothing more.
+    fn handles(&self, request: &Request) -> bool;
+
+    /// The object is absent for a delete.
+    async fn mutate(&self, _request: &Request<'_>, _object: Option<&mut Box<dyn Object>>) -> Result<()> {
+        Ok(())
+    }
+
+    /// Runs when the object is final and valid. The object is absent for a delete.
+    async fn validate(&self, _request: &Request<'_>, _object: Option<&dyn Object>) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// The enabled plugins, in the order in which they run.
+pub(crate) struct Chain {
+    /// Kept apart because it also guards the commit.
+    pub lifecycle: Option<NamespaceLifecycle>,
+    plugins: Vec<Box<dyn Plugin>>,
+}
+
+impl Chain {
+    pub fn new(store: &Store) -> Self {
+        Self { lifecycle: Some(NamespaceLifecycle::new(store)), plugins: Vec::new() }
+    }
+
+    pub async fn mutate(&self, request: &Request<'_>, mut object: Option<&mut Box<dyn Object>>) -> Result<()> {
+        if let Some(lifecycle) = self.lifecycle.as_ref().filter(|_| request.call.needs_admission) {
+            lifecycle.admit(request).await?;
+        }
+        for plugin in self.interested_in(request) {
+            plugin.mutate(request, object.as_deref_mut()).await?;
+        }
+        Ok(())
+    }
+
+    pub async fn validate(&self, request: &Request<'_>, object: Option<&dyn Object>) -> Result<()> {
+        for plugin in self.interested_in(request) {
+            plugin.validate(request, object).await?;
+        }
+        Ok(())
+    }
+
+    fn interested_in<'a>(&'a self, request: &'a Request) -> impl Iterator<Item = &'a dyn Plugin> + Send {
+        self.plugins.iter().map(Box::as_ref).filter(|plugin| request.call.needs_admission && plugin.handles(request))
+    }
+}

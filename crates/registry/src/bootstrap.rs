@@ -1,0 +1,53 @@
+//! The objects that every cluster starts with.
+
+use futures::future::try_join_all;
+use kelson_meta::ApiError;
+use kelson_store::Key;
+use serde_json::{Value, json};
+
+use crate::{Call, Registry, Result};
+
+const NAMESPACES: &[&str] = &["default", "kube-node-lease", "kube-public", "kube-system"];
+
+impl Registry {
+    /// Creates whatever is missing. The writes are queued together, so they share their commits.
+    pub(crate) async fn bootstrap(&self) -> Result<()> {
+        self.check_allowances()?;
+        let namespace = |name| json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}});
+        let objects: Vec<Value> = NAMESPACES.iter().map(namespace).collect();
+        let seeds = try_join_all(objects.into_iter().map(|object| self.seed(object)));
+        futures::try_join!(seeds, self.ensure_service_cidr()).map(drop)
+    }
+
+    /// Creates an object, given with its `apiVersion` and `kind`, unless one of its name exists.
+    pub(crate) async fn seed(&self, object: Value) -> Result<()> {
+        let text = |pointer| object.pointer(pointer).and_then(Value::as_str).unwrap_or_default();
+        let resource = self.catalog().find_kind(text("/apiVersion"), text("/kind")).cloned();
+        let resource = resource.ok_or_else(|| ApiError::internal(format!("{} is not served", text("/kind"))))?;
+        let call = Call::internal(resource, text("/metadata/namespace"), "");
+        if call.storage()?.collection.get(&Key::new(&call.namespace, text("/metadata/name"))).is_some() {
+            return Ok(());
+        }
+        match self.create(&call, object.into()).await {
+            Err(error) if !error.is_already_exists() => Err(error),
+            _ => Ok(()),
+        }
+    }
+
+    /// An allowance for a resource whose status writes cannot change metadata anyway would do nothing.
+    fn check_allowances(&self) -> Result<()> {
+        let catalog = self.catalog();
+        let is_open = |name: &str| {
+            let mut named = catalog.resources().iter().filter(|resource| resource.name.to_string() == name);
+            named.any(|resource| resource.form.strategy().rules().status_metadata != kelson_kinds::MetadataAccess::NONE)
+        };
+        match self.config.status_metadata_allow.iter().find(|allowance| !is_open(&allowance.resource)) {
+            None => Ok(()),
+            Some(allowance) => Err(ApiError::bad_request(format!(
+                "--status-metadata-allow: {} is not a built-in resource whose status writes can change metadata; \
+                 write it as in nodes or deployments.apps",
+                allowance.resource
+            ))),
+        }
+    }
+}

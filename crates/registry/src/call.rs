@@ -1,0 +1,158 @@
+//! One request, and what comes of it.
+
+use std::sync::{Arc, LazyLock};
+
+use kelson_meta::{ApiError, FieldErrors};
+use kelson_store::{Body, Key, Object, Revision};
+use parking_lot::Mutex;
+use serde_json::Value;
+
+use crate::catalog::Storage;
+use crate::{Attributes, Form, Resource, Result, Stored, Subresource, User, WriteOptions};
+
+const MAX_WARNINGS: usize = 64;
+const MAX_WARNING_CHARS: usize = 512;
+
+/// Who asks, and about what.
+#[derive(Clone)]
+pub struct Call {
+    pub user: Arc<User>,
+    pub resource: Arc<Resource>,
+    pub subresource: Option<Arc<Subresource>>,
+    /// Empty for a cluster-scoped resource, or for all namespaces.
+    pub namespace: String,
+    /// Empty for a collection, and so for a create.
+    pub name: String,
+    pub options: WriteOptions,
+    pub warnings: Warnings,
+    /// False where the server writes on its own account, or for a subresource that has been admitted already.
+    pub needs_admission: bool,
+}
+
+impl Call {
+    /// A call that the server makes itself, past admission.
+    pub fn internal(resource: Arc<Resource>, namespace: &str, name: &str) -> Self {
+        static SERVER: LazyLock<Arc<User>> = LazyLock::new(|| {
+            Arc::new(User { name: "system:apiserver".into(), groups: vec!["system:masters".into()], ..User::default() })
+        });
+        Self {
+            user: SERVER.clone(),
+            resource,
+            subresource: None,
+            namespace: namespace.to_owned(),
+            name: name.to_owned(),
+            options: WriteOptions { default_manager: "kube-apiserver".into(), ..WriteOptions::default() },
+            warnings: Warnings::default(),
+            needs_admission: false,
+        }
+    }
+
+    /// The same call on another subresource, or with an empty name on the object itself.
+    pub fn on_subresource(&self, name: &str) -> Self {
+        Self { subresource: self.resource.subresource(name).cloned(), ..self.clone() }
+    }
+
+    /// The type of the bodies that go in and out.
+    pub fn form(&self) -> &Arc<Form> {
+        self.subresource.as_ref().map_or(&self.resource.form, |subresource| &subresource.form)
+    }
+
+    pub fn subresource_name(&self) -> &str {
+        self.subresource.as_ref().map_or("", |subresource| &subresource.name)
+    }
+
+    pub fn key(&self) -> Key {
+        Key::new(&self.namespace, &self.name)
+    }
+
+    /// For asking whether the caller may also use another verb here.
+    pub fn attributes(&self, verb: &str) -> Attributes {
+        Attributes {
+            user: self.user.clone(),
+            verb: verb.to_owned(),
+            group: self.resource.name.group.clone(),
+            version: self.resource.form.version.clone(),
+            resource: self.resource.name.resource.clone(),
+            subresource: self.subresource_name().to_owned(),
+            namespace: self.namespace.clone(),
+            name: self.name.clone(),
+            ..Attributes::default()
+        }
+    }
+
+    pub(crate) fn storage(&self) -> Result<&Storage> {
+        let not_stored = || ApiError::method_not_allowed(format!("{} are not stored", self.resource.name));
+        self.resource.storage().ok_or_else(not_stored)
+    }
+
+    pub(crate) fn not_found(&self) -> ApiError {
+        ApiError::not_found(&self.resource.name, &self.name)
+    }
+
+    pub(crate) fn conflict(&self, why: impl std::fmt::Display) -> ApiError {
+        ApiError::conflict(&self.resource.name, &self.name, why)
+    }
+
+    /// The answer to a write that was based on an older version.
+    pub(crate) fn stale(&self) -> ApiError {
+        self.conflict("the object has been modified; read it again and repeat your change")
+    }
+
+    /// Fails with 422 unless `errors` is empty.
+    pub(crate) fn refuse_invalid(&self, name: &str, errors: FieldErrors) -> Result<()> {
+        let form = self.form();
+        if errors.is_empty() { Ok(()) } else { Err(ApiError::invalid(&form.group, &form.kind, name, errors)) }
+    }
+}
+
+/// What the client is told besides the answer. Clones share one bounded list.
+#[derive(Clone, Debug, Default)]
+pub struct Warnings(Arc<Mutex<Vec<String>>>);
+
+impl Warnings {
+    pub fn add(&self, warning: impl AsRef<str>) {
+        let warning: String = warning.as_ref().chars().take(MAX_WARNING_CHARS).collect();
+        let mut warnings = self.0.lock();
+        if !warning.is_empty() && warnings.len() < MAX_WARNINGS && !warnings.contains(&warning) {
+            warnings.push(warning);
+        }
+    }
+
+    pub fn extend(&self, warnings: impl IntoIterator<Item: AsRef<str>>) {
+        warnings.into_iter().for_each(|warning| self.add(warning));
+    }
+
+    pub fn take(&self) -> Vec<String> {
+        std::mem::take(&mut self.0.lock())
+    }
+}
+
+/// A successful outcome. Objects are in the call's [form](Call::form).
+#[derive(Debug)]
+pub enum Answer {
+    Ok(Stored),
+    Created(Stored),
+    /// A deletion that is still under way, for the clients that expect to be told so.
+    Accepted(Stored),
+    /// A `Status`, with the HTTP code.
+    Status(u16, Value),
+}
+
+impl Answer {
+    pub fn object(&self) -> Option<&Stored> {
+        match self {
+            Self::Ok(object) | Self::Created(object) | Self::Accepted(object) => Some(object),
+            Self::Status(..) => None,
+        }
+    }
+}
+
+impl Form {
+    /// An object that is in no collection, such as the answer to a dry run. It has the tree's resourceVersion, if any.
+    pub fn detach(&self, tree: &Value) -> Stored {
+        let text = |field: &str| tree["metadata"][field].as_str().unwrap_or_default();
+        let revision = text("resourceVersion").parse::<Revision>().unwrap_or_default();
+        let body = Body::encode(self.api_version.clone(), tree);
+        Arc::new(Object::new(Key::new(text("namespace"), text("name")), revision, body))
+    }
+}

@@ -1,0 +1,29 @@
+//! The registry's settings.
+
+use std::time::Duration;
+
+use crate::{Allowance, PortRange, ServiceRanges, StatusMetadata};
+
+#[derive(Clone, Debug)]
+pub struct Config {
+    pub service_ranges: ServiceRanges,
+    pub node_ports: PortRange,
+    pub event_ttl: Duration,
+    pub allow_privileged: bool,
+    pub status_metadata: StatusMetadata,
+    /// Metadata that a status write may change without being ignored or warned about, beyond the standard keys.
+    pub status_metadata_allow: Vec<Allowance>,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            service_ranges: ServiceRanges::default(),
+            node_ports: PortRange::default(),
+            event_ttl: Duration::from_secs(60 * 60),
+            allow_privileged: true,
+            status_metadata: StatusMetadata::default(),
+            status_metadata_allow: Vec::new(),
+        }
+    }
+}

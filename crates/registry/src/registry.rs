@@ -1,0 +1,79 @@
+//! The registry's parts, and how they are put together.
+
+use std::sync::Arc;
+
+use arc_swap::ArcSwap;
+use kelson_meta::ApiError;
+use kelson_store::Store;
+
+use crate::admission::Chain;
+use crate::authorizer::{self, MastersOnly};
+use crate::write::{StatusGuard, Turns};
+use crate::{Attributes, Authorizer, Catalog, Config, Decision, Resource, Result, catalog};
+
+pub struct Registry {
+    pub(crate) store: Store,
+    pub(crate) config: Config,
+    pub(crate) catalog: Arc<ArcSwap<Catalog>>,
+    pub(crate) authorizer: Arc<dyn Authorizer>,
+    pub(crate) admission: Chain,
+    pub(crate) status_guard: StatusGuard,
+    pub(crate) turns: Turns,
+    metrics: parking_lot::RwLock<prometheus_client::registry::Registry>,
+}
+
+impl Registry {
+    /// Serves what is in the store, and adds the objects that every cluster starts with.
+    pub async fn start(store: Store, config: Config) -> Result<Arc<Self>> {
+        let mut metrics = prometheus_client::registry::Registry::default();
+        let registry = Arc::new(Self {
+            catalog: Arc::new(ArcSwap::from_pointee(Catalog::new(catalog::builtin::resources(&store, &config)))),
+            authorizer: Arc::new(MastersOnly),
+            admission: Chain::new(&store),
+            status_guard: StatusGuard::new(&config, &mut metrics),
+            turns: Turns::default(),
+            metrics: metrics.into(),
+            store,
+            config,
+        });
+        registry.bootstrap().await?;
+        Ok(registry)
+    }
+
+    pub fn store(&self) -> &Store {
+        &self.store
+    }
+
+    pub fn config(&self) -> &Config {
+        &self.config
+    }
+
+    /// The resources that are served now.
+    pub fn catalog(&self) -> Arc<Catalog> {
+        self.catalog.load_full()
+    }
+
+    /// A resource by its `apiVersion` and plural, such as `apps/v1` and `deployments`.
+    pub fn resource(&self, api_version: &str, plural: &str) -> Result<Arc<Resource>> {
+        let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
+        let found = self.catalog.load().find(group, version, plural).cloned();
+        found.ok_or_else(|| ApiError::new(404, "NotFound", format!("{plural} are not served in {api_version}")))
+    }
+
+    pub fn authorizer(&self) -> &Arc<dyn Authorizer> {
+        &self.authorizer
+    }
+
+    /// Fails with 403 unless the request is allowed.
+    pub fn authorize(&self, attributes: &Attributes) -> Result<()> {
+        match self.authorizer.authorize(attributes) {
+            Decision::Allow(_) => Ok(()),
+            Decision::NoOpinion(reason) | Decision::Deny(reason) => Err(authorizer::forbidden(attributes, &reason)),
+        }
+    }
+
+    /// Where every part of the server registers its series.
+    pub fn metrics(&self) -> &parking_lot::RwLock<prometheus_client::registry::Registry> {
+        &self.metrics
+    }
+}

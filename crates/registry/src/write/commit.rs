@@ -1,0 +1,144 @@
+//! Storing a write, together with whatever must change with it.
+
+use async_trait::async_trait;
+use kelson_kinds::Object;
+use kelson_meta::ApiError;
+use kelson_store::{Body, Change, Error, Key, Write};
+use serde_json::Value;
+use tokio::sync::OwnedMutexGuard;
+
+use super::{Failure, Live};
+use crate::store_error::api_error;
+use crate::{Call, Registry, Result, Stored};
+
+/// What etcd accepts by default. Built-in kinds are measured as protobuf.
+const MAX_OBJECT_BYTES: usize = 3 << 19;
+
+/// What a resource does beyond storing its own objects.
+#[async_trait]
+pub trait Effects: Send + Sync {
+    /// Fills in what comes from a shared pool, before validation. It must reserve nothing: the write may yet fail.
+    fn allocate(&self, _call: &Call, _object: &mut dyn Object, _old: Option<&dyn Object>) -> Result<()> {
+        Ok(())
+    }
+
+    /// The writes that commit with this one or not at all. `new` is absent when the object is removed.
+    async fn companions(&self, _new: Option<&dyn Object>, _old: Option<&dyn Object>) -> Result<Companions, Failure> {
+        Ok(Companions::default())
+    }
+
+    /// Runs after the commit and before the answer, unless the client has gone.
+    async fn committed(&self, _registry: &Registry, _call: &Call, _change: &Change) {}
+}
+
+#[derive(Default)]
+pub struct Companions {
+    pub writes: Vec<Write>,
+    /// Held until the commit is over.
+    pub turn: Option<OwnedMutexGuard<()>>,
+}
+
+impl Registry {
+    /// Stores a new object or the successor of `live`, and returns it as it is served.
+    pub(super) async fn put(
+        &self,
+        call: &Call,
+        object: &dyn Object,
+        tree: &Value,
+        live: Option<&Live>,
+    ) -> Result<Stored, Failure> {
+        let storage = call.storage()?;
+        let key = Key::new(&call.namespace, &object.meta().name);
+        let body = storage.body_of(tree).await?;
+        check_size(call, &body)?;
+        if live.is_none()
+            && let Some(existing) = storage.collection.get(&key)
+        {
+            return Err(already_exists(call, &existing).into());
+        }
+        if call.options.is_dry_run() {
+            return Ok(call.resource.form.detach(tree));
+        }
+        let mut write = match live {
+            None => Write::create(&storage.collection, key, body),
+            Some(live) => Write::update(&storage.collection, key, live.stored.revision(), body),
+        };
+        if let Some(ttl) = storage.ttl {
+            write = write.expiring_after(ttl);
+        }
+        let change = self.commit(call, write, Some(object), live).await?;
+        Ok(call.resource.serve(change.object).await?)
+    }
+
+    /// Removes `live`, and returns its last state at the revision of the removal.
+    pub(super) async fn remove(&self, call: &Call, live: &Live) -> Result<Stored, Failure> {
+        if call.options.is_dry_run() {
+            return Ok(live.served.clone());
+        }
+        let write = Write::delete(&call.storage()?.collection, call.key(), live.stored.revision(), None);
+        let change = self.commit(call, write, None, Some(live)).await?;
+        Ok(crate::read::at_revision(live.served.clone(), change.revision))
+    }
+
+    async fn commit(
+        &self,
+        call: &Call,
+        write: Write,
+        new: Option<&dyn Object>,
+        live: Option<&Live>,
+    ) -> Result<Change, Failure> {
+        let effects = call.storage()?.effects.as_ref();
+        let Companions { mut writes, turn } = match effects {
+            Some(effects) => effects.companions(new, live.map(|live| &*live.object)).await?,
+            None => Companions::default(),
+        };
+        writes.insert(0, write);
+        let is_new_in_namespace = live.is_none() && call.resource.namespaced && call.needs_admission;
+        let lifecycle = self.admission.lifecycle.as_ref().filter(|_| is_new_in_namespace);
+        let changes = loop {
+            let guard =
+                lifecycle.zip(new).map(|(lifecycle, new)| lifecycle.guard(call, &new.meta().name)).transpose()?;
+            match self.store.commit(writes.iter().cloned().chain(guard).collect()).await {
+                Ok(changes) => break changes,
+                Err(
+                    Error::AlreadyExists { write, .. } | Error::NotFound { write, .. } | Error::Conflict { write, .. },
+                ) => {
+                    // The write after the last is the namespace's guard, which is simply made afresh.
+                    if write < writes.len() {
+                        return Err(Failure::Raced);
+                    }
+                }
+                Err(error) => return Err(api_error(error).into()),
+            }
+        };
+        drop(turn);
+        let change = changes.into_iter().next().ok_or_else(|| ApiError::internal("a commit changed nothing"))?;
+        if let Some(effects) = effects {
+            effects.committed(self, call, &change).await;
+        }
+        Ok(change)
+    }
+}
+
+fn check_size(call: &Call, body: &Body) -> Result<()> {
+    let (form, mut size) = (&call.resource.form, body.json().len());
+    // Protobuf spells out empty fields, so it can be the larger of the two, but not by this much.
+    if !form.is_custom && size > MAX_OBJECT_BYTES / 16 {
+        size = kelson_codec::protobuf::message(body.json(), form.schema(), None)?.len();
+    }
+    if size > MAX_OBJECT_BYTES {
+        return Err(ApiError::too_large(format!(
+            "the object is too large: {size} bytes, of at most {MAX_OBJECT_BYTES}"
+        )));
+    }
+    Ok(())
+}
+
+fn already_exists(call: &Call, existing: &kelson_store::Object) -> ApiError {
+    let error = ApiError::already_exists(&call.resource.name, existing.name());
+    if existing.body().raw("metadata.deletionTimestamp").is_none() {
+        return error;
+    }
+    let message = format!("object is being deleted: {}", error.message());
+    error.with_message(message)
+}

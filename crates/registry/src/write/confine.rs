@@ -1,0 +1,65 @@
+//! Drops what a write may not change: the status from a write to the object, and all else from a write to a part.
+
+use kelson_kinds::Part;
+use serde_json::{Map, Value};
+
+use crate::catalog::Handler;
+use crate::{Call, Registry};
+
+impl Call {
+    pub(super) fn part(&self) -> Option<&Part> {
+        match &self.subresource.as_ref()?.handler {
+            Handler::Part(part) => Some(part),
+            Handler::Computed(_) | Handler::Stream => None,
+        }
+    }
+
+    /// Whether this call's bodies have a status that is written through its own subresource.
+    pub(super) fn has_separate_status(&self) -> bool {
+        self.endpoint().is_none() && self.resource.subresource("status").is_some()
+    }
+}
+
+impl Registry {
+    pub(super) fn confine(&self, call: &Call, mut sent: Value, live: Option<&Value>) -> Value {
+        match (call.part(), live) {
+            (Some(part), Some(live)) => {
+                self.status_guard.protect(call, part, &mut sent["metadata"], &live["metadata"]);
+                let untouched = live.as_object().into_iter().flatten().filter(|(field, _)| *field != "metadata");
+                let mut tree = Value::Object(untouched.map(|(field, value)| (field.clone(), value.clone())).collect());
+                set(&mut tree, part.path, take(&mut sent, part.path));
+                set(&mut tree, &["metadata"], take(&mut sent, &["metadata"]));
+                return tree;
+            }
+            _ if !call.has_separate_status() => {}
+            (_, Some(live)) => set(&mut sent, &["status"], live.get("status").cloned()),
+            (_, None) if call.form().strategy().rules().status_on_create => {}
+            (_, None) => set(&mut sent, &["status"], None),
+        }
+        sent
+    }
+
+    /// An applier must not come to own metadata that its write is not allowed to change.
+    pub(super) fn confine_applied(&self, call: &Call, body: &mut Value, live: Option<&Value>) {
+        if let (Some(part), Some(live), Some(metadata)) = (call.part(), live, body.get_mut("metadata")) {
+            self.status_guard.protect_applied(call, part, metadata, &live["metadata"]);
+        }
+    }
+}
+
+fn take(tree: &mut Value, path: &[&str]) -> Option<Value> {
+    path.iter().try_fold(tree, |tree, field| tree.get_mut(field)).map(Value::take)
+}
+
+/// Sets or removes the value at a path, making the objects on the way to it.
+pub(super) fn set(tree: &mut Value, path: &[&str], value: Option<Value>) {
+    let Some((&field, rest)) = path.split_first() else { return };
+    if !tree.is_object() {
+        *tree = Value::Object(Map::new());
+    }
+    match (rest, value) {
+        ([], Some(value)) => tree[field] = value,
+        ([], None) => drop(tree.as_object_mut().and_then(|fields| fields.remove(field))),
+        (_, value) => set(&mut tree[field], rest, value),
+    }
+}

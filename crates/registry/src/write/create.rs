@@ -1,0 +1,48 @@
+//! Create.
+
+use kelson_kinds::Object;
+use kelson_meta::{ApiError, FieldErrors};
+
+use super::finish::Finished;
+use super::{Change, Failure, Sent};
+use crate::admission::{Operation, Request};
+use crate::{Answer, Call, Endpoint, Registry, Result};
+
+impl Registry {
+    pub async fn create(&self, call: &Call, sent: Sent) -> Result<Answer> {
+        if let Some(endpoint) = call.endpoint() {
+            return self.post(endpoint, call, sent).await;
+        }
+        let draft = self.draft_change(call, Change::Replace(sent), None)?;
+        if !draft.meta().resource_version.is_empty() {
+            return Err(ApiError::bad_request("resourceVersion should not be set on objects to be created"));
+        }
+        let mut attempts = self.turns.attempts(call);
+        loop {
+            if let Some(outcome) = attempts.judge(self.insert(call, draft.boxed_clone()).await).await {
+                return outcome;
+            }
+        }
+    }
+
+    /// One attempt to store a new object. A name that was taken meanwhile is a lost race, and shows in the next.
+    pub(super) async fn insert(&self, call: &Call, draft: Box<dyn Object>) -> Result<Answer, Failure> {
+        let Finished { object, tree } = self.finish(call, draft, None).await?;
+        Ok(Answer::Created(self.put(call, &*object, &tree, None).await?))
+    }
+
+    /// A create that stores nothing itself, such as a review or an eviction.
+    async fn post(&self, endpoint: &dyn Endpoint, call: &Call, sent: Sent) -> Result<Answer> {
+        let mut object = self.draft_change(call, Change::Replace(sent), None)?;
+        let name = if call.name.is_empty() { object.meta().name.clone() } else { call.name.clone() };
+        let request = Request { registry: self, call, operation: Operation::Create, name: &name, old: None };
+        self.admission.mutate(&request, Some(&mut object)).await?;
+        let (strategy, context) = (call.form().strategy(), self.context(call));
+        strategy.prepare(&mut *object, None, &context);
+        let mut errors = FieldErrors::default();
+        strategy.validate(&*object, None, &context, &mut errors);
+        call.refuse_invalid(&object.meta().name, errors)?;
+        self.admission.validate(&request, Some(&*object)).await?;
+        endpoint.create(self, call, object).await
+    }
+}

@@ -1,0 +1,216 @@
+//! From what a client sent to the object that it asks for.
+
+use std::sync::Arc;
+
+use kelson_kinds::Object;
+use kelson_merge::{Scope, Writer};
+use kelson_meta::{ApiError, FieldErrors, FieldPath};
+use serde_json::Value;
+
+use super::metadata_text;
+use crate::{Call, FieldValidation, Form, Registry, Result};
+
+/// A decoded body.
+#[derive(Clone, Debug)]
+pub struct Sent {
+    pub tree: Value,
+    /// The paths of the fields that the body had more than once.
+    pub duplicates: Vec<String>,
+}
+
+impl From<Value> for Sent {
+    fn from(tree: Value) -> Self {
+        Self { tree, duplicates: Vec::new() }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PatchType {
+    Json,
+    Merge,
+    Strategic,
+    Apply,
+}
+
+/// Computes a new tree from the live one, managed fields included.
+pub type Compute = Arc<dyn Fn(Value) -> Result<Value> + Send + Sync>;
+
+/// How an update gets its new object. It is worked out afresh for each attempt.
+#[derive(Clone)]
+pub enum Change {
+    Replace(Sent),
+    Patch(PatchType, Sent),
+    /// For the server's own writes, such as that behind a scale.
+    Computed(Compute),
+}
+
+/// What a client's mistake is reported as.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Source {
+    Body,
+    Patch,
+}
+
+impl Registry {
+    /// The object that a change asks for: pruned, confined, defaulted, and with its managed fields up to date.
+    /// `live` is in the call's form, and absent for a create. The object keeps the UID and resourceVersion that were
+    /// sent, for the caller to check.
+    pub(crate) fn draft_change(&self, call: &Call, change: Change, live: Option<&Value>) -> Result<Box<dyn Object>> {
+        let form = call.form();
+        let now = jiff::Timestamp::now().strftime("%Y-%m-%dT%H:%M:%SZ").to_string();
+        let owned_paths = call.part().map(|part| [part.path, &["metadata"]]);
+        let writer = Writer {
+            schema: form.schema(),
+            blank: form.blank(),
+            api_version: &form.api_version,
+            manager: call.options.manager(),
+            subresource: call.subresource_name(),
+            scope: match &owned_paths {
+                Some(paths) => Scope::Only(paths),
+                None if call.has_separate_status() => Scope::AllBut(&[&["status"]]),
+                None => Scope::ALL,
+            },
+            time: &now,
+        };
+        let current = || live.cloned().ok_or_else(|| call.not_found());
+        let is_tracked = matches!(change, Change::Patch(PatchType::Apply, _) | Change::Computed(_));
+        let mut tree = match change {
+            Change::Replace(sent) => conform(call, sent, Source::Body)?,
+            Change::Computed(compute) => conform(call, form.with_type(compute(current()?)?).into(), Source::Patch)?,
+            Change::Patch(PatchType::Apply, Sent { tree: mut body, duplicates }) => {
+                check_type(form, &body, true)?;
+                self.confine_applied(call, &mut body, live);
+                let applied =
+                    writer.apply(live, body, call.options.force == Some(true)).map_err(Into::<ApiError>::into)?;
+                conform(call, Sent { tree: form.with_type(applied), duplicates }, Source::Body)?
+            }
+            Change::Patch(patch_type, Sent { tree: patch, duplicates }) => {
+                let mut tree = form.with_type(current()?);
+                match patch_type {
+                    PatchType::Json => kelson_merge::json_patch(&mut tree, patch)?,
+                    PatchType::Strategic => kelson_merge::strategic_patch(&mut tree, patch, form.schema())?,
+                    PatchType::Merge | PatchType::Apply => kelson_merge::merge_patch(&mut tree, patch)?,
+                }
+                if kelson_codec::is_too_deep(&tree) {
+                    return Err(ApiError::bad_request("the patched object is nested too deeply"));
+                }
+                conform(call, Sent { tree, duplicates }, Source::Patch)?
+            }
+        };
+        check_identity(call, &mut tree)?;
+        let clears_fields = tree["metadata"]["managedFields"].as_array().is_some_and(Vec::is_empty);
+        let mut object = defaulted(form, self.confine(call, tree, live));
+        if !is_tracked && call.tracks_fields() {
+            let mut tree = object.tree();
+            if clears_fields {
+                // The typed form cannot tell an empty list from none.
+                tree["metadata"]["managedFields"] = Value::Array(Vec::new());
+            }
+            writer.track(live, &mut tree);
+            let managed_fields = tree.pointer_mut("/metadata/managedFields").map(Value::take);
+            object.meta_mut().managed_fields = managed_fields.map(kelson_types::Json::from_value).unwrap_or_default();
+        }
+        Ok(object)
+    }
+
+    /// See [`Request::readmit`](crate::admission::Request::readmit).
+    pub(crate) fn redraft(&self, call: &Call, mut tree: Value, old: Option<&dyn Object>) -> Result<Box<dyn Object>> {
+        prune(call.form(), &mut tree)
+            .map_err(|why| ApiError::internal(format!("a webhook's patch is unusable: {why}")))?;
+        check_identity(call, &mut tree)?;
+        Ok(defaulted(call.form(), self.confine(call, tree, old.map(Object::tree).as_ref())))
+    }
+}
+
+impl Call {
+    /// What is only ever posted and answered has no fields to own.
+    fn tracks_fields(&self) -> bool {
+        self.endpoint().is_none() || self.subresource.as_ref().is_some_and(|sub| sub.verbs.contains(&"update"))
+    }
+}
+
+fn defaulted(form: &Form, tree: Value) -> Box<dyn Object> {
+    let mut object = form.strategy().decode(tree);
+    form.strategy().set_defaults(&mut *object);
+    object
+}
+
+/// Removes the type and the unknown fields, whose paths it returns.
+fn prune(form: &Form, tree: &mut Value) -> Result<Vec<String>, String> {
+    let fields = tree.as_object_mut().ok_or("the body must be an object")?;
+    fields.remove("apiVersion");
+    fields.remove("kind");
+    form.model.normalise(tree).map_err(|why| why.to_string())
+}
+
+/// Makes a tree fit its schema, and deals with unknown and repeated fields as the client asked.
+fn conform(call: &Call, Sent { mut tree, duplicates }: Sent, source: Source) -> Result<Value> {
+    let form = call.form();
+    let refuse = |why: String| {
+        let why = format!("{} in version {:?} cannot be handled as a {0}: {why}", form.kind, form.version);
+        if source == Source::Body {
+            return ApiError::bad_request(why);
+        }
+        let mut errors = FieldErrors::default();
+        errors.invalid(&FieldPath::new("patch"), "", why);
+        ApiError::invalid("", "", "", errors)
+    };
+    check_type(form, &tree, form.is_custom)?;
+    let unknown = prune(form, &mut tree).map_err(refuse)?;
+    let duplicates = duplicates.iter().map(|path| format!("duplicate field \"{path}\""));
+    let remarks: Vec<String> =
+        duplicates.chain(unknown.iter().map(|path| format!("unknown field \"{path}\""))).collect();
+    match call.options.validation() {
+        FieldValidation::Strict if !remarks.is_empty() => {
+            return Err(refuse(format!("strict decoding error: {}", remarks.join(", "))));
+        }
+        FieldValidation::Warn => call.warnings.extend(remarks),
+        FieldValidation::Strict | FieldValidation::Ignore => {}
+    }
+    Ok(tree)
+}
+
+/// The body's `kind` and `apiVersion` must be those of the URL. Most bodies may leave them out.
+fn check_type(form: &Form, tree: &Value, required: bool) -> Result<()> {
+    if !tree.is_object() {
+        return Err(ApiError::bad_request(format!("the body must be an object of kind {}", form.kind)));
+    }
+    for (field, expected) in [("kind", form.kind.as_str()), ("apiVersion", &form.api_version)] {
+        let found = Some(&tree[field]).filter(|found| !found.is_null() && *found != "");
+        match found {
+            None if required => {
+                return Err(ApiError::bad_request(format!("Object '{field}' is missing: it must be {expected:?}")));
+            }
+            Some(Value::String(kind)) if form.is_custom && field == "kind" && kind != expected => {
+                let mut errors = FieldErrors::default();
+                errors.invalid(&FieldPath::new("kind"), kind, format!("must be {expected}"));
+                return Err(ApiError::invalid(&form.group, &form.kind, metadata_text(tree, "name"), errors));
+            }
+            Some(found) if found != expected => {
+                let why = format!("the body's {field} is {found}, but this URL takes {expected:?}");
+                return Err(ApiError::bad_request(why));
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+/// The body's name and namespace must be those of the URL. The namespace is filled in.
+fn check_identity(call: &Call, tree: &mut Value) -> Result<()> {
+    let (name, namespace) = (metadata_text(tree, "name"), metadata_text(tree, "namespace"));
+    // What is posted to a subresource is another object, whose endpoint knows what its name may be.
+    if !call.name.is_empty() && name != call.name && call.tracks_fields() {
+        let why = format!("the name of the object ({name}) does not match the name on the URL ({})", call.name);
+        return Err(ApiError::bad_request(why));
+    }
+    if call.resource.namespaced && !namespace.is_empty() && namespace != call.namespace {
+        let why =
+            format!("the namespace of the object ({namespace}) does not match the one on the URL ({})", call.namespace);
+        return Err(ApiError::bad_request(why));
+    }
+    if namespace != call.namespace {
+        super::confine::set(tree, &["metadata", "namespace"], Some(call.namespace.as_str().into()));
+    }
+    Ok(())
+}

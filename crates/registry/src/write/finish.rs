@@ -1,0 +1,153 @@
+//! From a draft to an object that is admitted, complete and valid.
+
+use kelson_kinds::common::{
+    metadata_warnings, validate_finalizer_domains, validate_metadata, validate_metadata_update,
+};
+use kelson_kinds::{Context, Generation, Object};
+use kelson_meta::{FieldErrors, FieldPath};
+use kelson_types::meta::v1::ObjectMeta;
+use serde_json::Value;
+
+use super::Live;
+use crate::admission::{Operation, Request};
+use crate::{Call, Registry, Result};
+
+/// How often a generated name that is taken is drawn again.
+const NAME_DRAWS: usize = 8;
+
+/// An object that is ready to be stored, and the same as a tree.
+pub(super) struct Finished {
+    pub object: Box<dyn Object>,
+    pub tree: Value,
+}
+
+impl Registry {
+    pub(super) async fn finish(
+        &self,
+        call: &Call,
+        mut object: Box<dyn Object>,
+        live: Option<&Live>,
+    ) -> Result<Finished> {
+        let (old, strategy, context) = (live.map(|live| &*live.object), call.form().strategy(), self.context(call));
+        let operation = if old.is_some() { Operation::Update } else { Operation::Create };
+        if old.is_none() {
+            clear_system_fields(object.meta_mut());
+        }
+        drop_repeated_owners(call, object.meta_mut());
+        let name = object.meta().name.clone();
+        let request = Request { registry: self, call, operation, name: &name, old };
+        self.admission.mutate(&request, Some(&mut object)).await?;
+        drop_repeated_owners(call, object.meta_mut());
+
+        match old {
+            None => begin_life(call, object.meta_mut(), &context)?,
+            Some(old) => keep_system_fields(object.meta_mut(), old.meta()),
+        }
+        if let Some(effects) = &call.storage()?.effects {
+            effects.allocate(call, &mut *object, old)?;
+        }
+        strategy.prepare(&mut *object, old, &context);
+        let mut tree = object.tree();
+        if let Some(live) = live.filter(|live| raises_generation(call, &tree, &live.tree)) {
+            object.meta_mut().generation = live.object.meta().generation.saturating_add(1);
+            tree["metadata"]["generation"] = object.meta().generation.into();
+        }
+
+        validate(call, &*object, old, &context)?;
+        let request = Request { name: &object.meta().name, ..request };
+        self.admission.validate(&request, Some(&*object)).await?;
+        Ok(Finished { object, tree })
+    }
+}
+
+fn clear_system_fields(metadata: &mut ObjectMeta) {
+    metadata.uid.clear();
+    metadata.self_link.clear();
+    metadata.creation_timestamp = Default::default();
+    metadata.deletion_timestamp = None;
+    metadata.deletion_grace_period_seconds = None;
+}
+
+fn begin_life(call: &Call, metadata: &mut ObjectMeta, context: &Context) -> Result<()> {
+    clear_system_fields(metadata);
+    metadata.uid = uuid::Uuid::new_v4().to_string();
+    metadata.creation_timestamp = context.now.into();
+    if call.form().strategy().rules().generation != Generation::Untracked {
+        metadata.generation = 1;
+    }
+    if metadata.name.is_empty() && !metadata.generate_name.is_empty() {
+        let collection = &call.storage()?.collection;
+        for _ in 0..NAME_DRAWS {
+            metadata.name = kelson_meta::generate_name(&metadata.generate_name);
+            if collection.get(&kelson_store::Key::new(&call.namespace, &metadata.name)).is_none() {
+                break;
+            }
+        }
+    }
+    Ok(())
+}
+
+/// What a client leaves out is inherited. What it changes and may not is left for validation to refuse.
+fn keep_system_fields(metadata: &mut ObjectMeta, old: &ObjectMeta) {
+    metadata.resource_version.clone_from(&old.resource_version);
+    metadata.generation = old.generation;
+    metadata.creation_timestamp = old.creation_timestamp;
+    metadata.self_link.clear();
+    if metadata.uid.is_empty() {
+        metadata.uid.clone_from(&old.uid);
+    }
+    metadata.deletion_timestamp = old.deletion_timestamp.or(metadata.deletion_timestamp);
+    metadata.deletion_grace_period_seconds =
+        metadata.deletion_grace_period_seconds.or(old.deletion_grace_period_seconds);
+}
+
+fn drop_repeated_owners(call: &Call, metadata: &mut ObjectMeta) {
+    if metadata.owner_references.len() < 2 {
+        return;
+    }
+    let mut seen = std::collections::HashSet::new();
+    metadata.owner_references.retain(|owner| {
+        let is_first = seen.insert(kelson_types::Json::to_value(owner).to_string());
+        if !is_first {
+            call.warnings
+                .add(format!("metadata.ownerReferences: dropped a repeat of the owner with UID {}", owner.uid));
+        }
+        is_first
+    });
+}
+
+fn raises_generation(call: &Call, new: &Value, old: &Value) -> bool {
+    fn content(tree: &Value, with_status: bool) -> impl Iterator<Item = (&String, &Value)> {
+        let fields = tree.as_object().into_iter().flatten();
+        fields.filter(move |(field, _)| *field != "metadata" && (with_status || *field != "status"))
+    }
+    let with_status = !call.has_separate_status();
+    let content_changed = || content(new, with_status).ne(content(old, with_status));
+    match call.form().strategy().rules().generation {
+        _ if call.subresource_name() == "status" => false,
+        Generation::Untracked => false,
+        Generation::Content => content_changed(),
+        Generation::ContentAndAnnotations => {
+            new["metadata"]["annotations"] != old["metadata"]["annotations"] || content_changed()
+        }
+    }
+}
+
+fn validate(call: &Call, object: &dyn Object, old: Option<&dyn Object>, context: &Context) -> Result<()> {
+    let (strategy, metadata, path) = (call.form().strategy(), object.meta(), FieldPath::new("metadata"));
+    let mut errors = FieldErrors::default();
+    match old {
+        None => validate_metadata(metadata, strategy.rules().name, call.resource.namespaced, &path, &mut errors),
+        Some(old) => validate_metadata_update(metadata, old.meta(), &path, &mut errors),
+    }
+    if strategy.rules().qualified_finalizers {
+        validate_finalizer_domains(metadata, &path, &mut errors);
+    }
+    strategy.validate(object, old, context, &mut errors);
+    call.refuse_invalid(&metadata.name, errors)?;
+    if call.form().is_custom {
+        call.warnings.extend(metadata_warnings(metadata, old.map(Object::meta)));
+    }
+    call.warnings.extend(strategy.warnings(object, old, context));
+    Ok(())
+}
