@@ -12,6 +12,7 @@ pub mod names;
 pub mod net;
 mod quantity;
 pub mod rfc3339;
+mod schedule;
 mod selector;
 
 pub use api_error::{ApiError, Cause, GroupResource};
@@ -22,4 +23,5 @@ pub use field_selector::{FieldRequirement, FieldSelector};
 pub use label_selector::{LabelOperator, LabelRequirement, LabelSelector};
 pub use names::generate_name;
 pub use quantity::{Quantity, QuantityError, QuantityFormat};
+pub use schedule::Schedule;
 pub use selector::SelectorError;
