@@ -5,7 +5,9 @@
 
 pub mod builtin;
 mod normalise;
+mod pattern;
 mod schema;
 
 pub use normalise::{TypeError, normalise};
+pub use pattern::Pattern;
 pub use schema::{ListType, Properties, Property, Repr, Schema, Slot, Type, Wire};
