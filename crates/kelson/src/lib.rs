@@ -1,1 +1,19 @@
-//! A Kubernetes control plane in one binary.
+//! A Kubernetes control plane in one binary, or inside a test: see [`Cluster`].
+//!
+//! A program that embeds kelson turns off its default `cli` feature, and picks its own version of `k8s-openapi`.
+
+#![warn(missing_docs)]
+
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
+mod cluster;
+mod control_plane;
+mod credentials;
+mod default_route;
+mod kubeconfig;
+mod manifests;
+mod options;
+mod private_file;
+
+pub use cluster::{Cluster, ClusterBuilder, Error};

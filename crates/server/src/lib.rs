@@ -1,1 +1,29 @@
-//! TLS, authentication, routing, negotiation and discovery.
+//! The API over HTTPS: TLS, authentication, routing, negotiation and discovery. It knows no single kind.
+//!
+//! A [`Listener`] or an [`InProcess`] client hands each request to the stages in `pipeline.rs`.
+
+mod attributes;
+mod authentication;
+mod body;
+mod discovery;
+mod health;
+mod impersonation;
+mod in_process;
+mod listener;
+mod pipeline;
+mod resources;
+mod response;
+mod router;
+mod server;
+mod tls;
+mod version;
+
+pub use authentication::{Authenticator, Authorities, ConfigError, TokenFile};
+pub use body::Body;
+pub use health::{Health, Probe};
+pub use in_process::InProcess;
+pub use listener::Listener;
+pub use response::{Request, Response};
+pub use server::{Server, Settings};
+pub use tls::TlsSettings;
+pub use version::git_version;

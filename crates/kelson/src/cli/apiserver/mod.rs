@@ -1,0 +1,106 @@
+//! `kelson apiserver`, which is also kelson under the name `kube-apiserver`.
+
+mod feature_gates;
+mod foreign_flags;
+mod runtime_config;
+
+use std::process::ExitCode;
+
+use anyhow::{Result, bail, ensure};
+use clap::{CommandFactory, Parser};
+
+use super::logging::LogOptions;
+use super::{etcd_stand_in, process};
+use crate::control_plane::ControlPlane;
+use crate::options::{Options, Storage, StorageOptions};
+
+/// Start an API server with kube-apiserver's flags and defaults
+///
+/// Flags that only tune the insides of kube-apiserver are accepted with a notice. Any other that is not listed here
+/// is refused.
+#[derive(Parser)]
+#[command(name = "kube-apiserver", no_binary_name = true, args_override_self = true)]
+#[command(mut_arg("bind_address", |flag| flag.default_value("0.0.0.0")))]
+#[command(mut_arg("data_dir", |flag| flag.help("The folder for objects and credentials")))]
+#[command(mut_arg("controllers", |flag| flag.default_value("none").env("KELSON_CONTROLLERS")))]
+struct ApiServer {
+    /// The URL of kelson's stand-in for etcd, which means that data stays in memory
+    #[arg(long, value_name = "URLS", value_delimiter = ',', conflicts_with_all = ["data_dir", "in_memory"])]
+    etcd_servers: Vec<String>,
+
+    /// NAME=BOOL pairs; a gate that changes the API must keep its default
+    #[arg(long, value_name = "PAIRS", value_delimiter = ',')]
+    feature_gates: Vec<String>,
+
+    /// GROUP/VERSION=BOOL pairs; they must agree with what is served, which is every stable API
+    #[arg(long, value_name = "PAIRS", value_delimiter = ',')]
+    runtime_config: Vec<String>,
+
+    /// Print the version
+    #[arg(long)]
+    version: bool,
+
+    #[command(flatten)]
+    storage: StorageOptions,
+
+    #[command(flatten)]
+    options: Options,
+
+    #[command(flatten)]
+    log: LogOptions,
+}
+
+pub(super) async fn run(flags: Vec<String>) -> Result<ExitCode> {
+    let (stop, orphaned) = (process::stop_requested()?, process::orphaned());
+    let (flags, mut notices) = foreign_flags::sift(flags, &ApiServer::command())?;
+    let server = ApiServer::parse_from(flags);
+    if server.version {
+        println!("Kubernetes {}", kelson_server::git_version());
+        return Ok(ExitCode::SUCCESS);
+    }
+    server.log.install();
+    notices.extend(feature_gates::check(&server.feature_gates)?);
+    notices.extend(runtime_config::check(&server.runtime_config)?);
+    for notice in notices {
+        tracing::warn!("{notice}");
+    }
+
+    let plane = ControlPlane::start(&server.options, &server.storage().await?).await?;
+    eprintln!("kelson {} is ready at {}", env!("CARGO_PKG_VERSION"), plane.kubeconfig().server);
+    let is_under_envtest = !server.etcd_servers.is_empty();
+    tokio::select! {
+        () = stop => {}
+        () = orphaned, if is_under_envtest => {}
+    }
+    plane.stop().await;
+    Ok(ExitCode::SUCCESS)
+}
+
+impl ApiServer {
+    async fn storage(&self) -> Result<Storage> {
+        if let Some(storage) = self.storage.given() {
+            return Ok(storage);
+        }
+        if self.etcd_servers.is_empty() {
+            bail!("say where the data goes: pass --data-dir or --in-memory");
+        }
+        for url in &self.etcd_servers {
+            ensure!(
+                etcd_stand_in::is_at(url).await?,
+                "kelson cannot keep its data in the etcd at {url}: use the stand-in from `kelson envtest`, or pass \
+                 --data-dir or --in-memory instead of --etcd-servers"
+            );
+        }
+        Ok(Storage::Memory)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_flags_are_consistent() {
+        ApiServer::command().debug_assert();
+    }
+}

@@ -1,0 +1,75 @@
+//! The command line.
+
+mod apiserver;
+mod envtest;
+mod etcd;
+mod etcd_stand_in;
+mod logging;
+mod process;
+mod run;
+mod up;
+
+use std::ffi::OsString;
+use std::path::Path;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+
+/// A Kubernetes control plane in one binary
+#[derive(Parser)]
+#[command(name = "kelson", version, args_override_self = true)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Start a cluster that keeps its data
+    Up(Box<up::Up>),
+    /// Run a command against a throwaway cluster
+    Run(Box<run::Run>),
+    /// Print a folder of programs with which envtest starts kelson
+    Envtest(envtest::Envtest),
+    /// Start an API server with kube-apiserver's flags and defaults
+    #[command(disable_help_flag = true)]
+    Apiserver {
+        #[arg(allow_hyphen_values = true, trailing_var_arg = true)]
+        flags: Vec<String>,
+    },
+}
+
+/// Does what the process's arguments ask for.
+pub fn main() -> ExitCode {
+    dispatch(std::env::args_os().collect()).unwrap_or_else(|error| {
+        eprintln!("error: {error:#}");
+        ExitCode::FAILURE
+    })
+}
+
+fn dispatch(arguments: Vec<OsString>) -> Result<ExitCode> {
+    let flags = || arguments.iter().skip(1).map(|flag| flag.to_string_lossy().into_owned()).collect();
+    // envtest starts its two programs by name.
+    let command = match arguments.first().and_then(|path| Path::new(path).file_name()?.to_str()) {
+        Some("etcd") => return process::block_on(etcd::run(flags())),
+        Some("kube-apiserver") => Command::Apiserver { flags: flags() },
+        _ => Cli::parse_from(&arguments).command,
+    };
+    match command {
+        Command::Up(up) => process::block_on(up.run()),
+        Command::Run(run) => process::block_on(run.run()),
+        Command::Envtest(envtest) => envtest.run(),
+        Command::Apiserver { flags } => process::block_on(apiserver::run(flags)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    #[test]
+    fn the_flags_are_consistent() {
+        super::Cli::command().debug_assert();
+    }
+}

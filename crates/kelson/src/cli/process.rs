@@ -1,0 +1,56 @@
+//! What a server needs of its process: signals, limits, and a runtime.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use rustix::process::{Resource, Rlimit, getppid, getrlimit, setrlimit};
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::control_plane;
+
+const PARENT_POLL: Duration = Duration::from_millis(100);
+/// How long blocking work gets to finish once the command is done.
+const EXIT_GRACE: Duration = Duration::from_millis(200);
+
+/// Runs a command on all cores.
+pub(super) fn block_on<T>(command: impl Future<Output = Result<T>>) -> Result<T> {
+    // Each HTTP/1.1 watch is a socket, and the usual soft limit is 1024.
+    let files = getrlimit(Resource::Nofile);
+    if let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files }) {
+        tracing::debug!(%error, "cannot raise the limit on open files");
+    }
+    let runtime = control_plane::runtime().build().context("cannot start threads")?;
+    let result = runtime.block_on(command);
+    runtime.shutdown_timeout(EXIT_GRACE);
+    result
+}
+
+/// Resolves on SIGTERM or SIGINT. They are caught from this call on, even before the first poll.
+pub(super) fn stop_requested() -> Result<impl Future<Output = ()>> {
+    let catch = |kind| signal(kind).context("cannot catch signals");
+    let (mut terminate, mut interrupt) = (catch(SignalKind::terminate())?, catch(SignalKind::interrupt())?);
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    })
+}
+
+/// Resolves once the process that started this one has gone.
+///
+/// Linux's parent-death signal will not do: it follows the parent's thread, and Go ends threads at will.
+pub(super) fn orphaned() -> impl Future<Output = ()> {
+    let parent = getppid();
+    async move {
+        while getppid() == parent {
+            tokio::time::sleep(PARENT_POLL).await;
+        }
+    }
+}
+
+/// `text` as one word of a POSIX shell.
+pub(super) fn shell_word(text: &std::path::Path) -> Result<String> {
+    let text = text.to_str().with_context(|| format!("{} is not valid UTF-8", text.display()))?;
+    Ok(shlex::try_quote(text)?.into_owned())
+}

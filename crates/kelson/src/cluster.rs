@@ -1,0 +1,199 @@
+//! A cluster inside the caller's process.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::thread::JoinHandle;
+
+use anyhow::{Context, anyhow};
+use clap::Parser;
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use tokio::runtime::Handle;
+use tokio::sync::oneshot;
+
+use crate::control_plane::{self, Connector, ControlPlane};
+use crate::kubeconfig::TemporaryKubeconfig;
+use crate::manifests::Manifests;
+use crate::options::{Options, Storage};
+
+/// An in-memory control plane for a test. Dropping it stops it and removes its kubeconfig.
+///
+/// It runs on threads of its own, so a test may block while a subprocess talks to it. Any number can run at once.
+///
+/// ```
+/// use k8s_openapi::api::core::v1::Namespace;
+///
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// let cluster = kelson::Cluster::builder().start().await?;
+/// let namespaces = kube::Api::<Namespace>::all(cluster.client());
+/// assert!(namespaces.get_opt("default").await?.is_some());
+/// # Ok(())
+/// # }
+/// ```
+pub struct Cluster {
+    access: Access,
+    _thread: ServerThread,
+}
+
+/// What the cluster's thread hands to its owner.
+struct Access {
+    connector: Connector,
+    runtime: Handle,
+    kubeconfig: TemporaryKubeconfig,
+}
+
+impl Cluster {
+    /// A cluster that runs all controllers, unless the builder is told otherwise.
+    pub fn builder() -> ClusterBuilder {
+        ClusterBuilder::default()
+    }
+
+    /// An administrator's client. Its requests pass through the whole server, but through no socket.
+    pub fn client(&self) -> kube::Client {
+        // The client spawns a task, which should live as long as the cluster and not as long as the caller.
+        let _runtime = self.access.runtime.enter();
+        self.access.connector.admin()
+    }
+
+    /// An administrator's kubeconfig, to pass to subprocesses as `KUBECONFIG`.
+    pub fn kubeconfig(&self) -> &Path {
+        &self.access.kubeconfig.path
+    }
+
+    /// Creates or updates a CRD. Its resource is served by the time this returns.
+    pub async fn install_crd(&self, crd: &CustomResourceDefinition) -> Result<(), Error> {
+        let mut manifests = Manifests::default();
+        add_crd(&mut manifests, crd).map_err(Error)?;
+        manifests.apply(&self.client()).await.map_err(Error)
+    }
+}
+
+impl fmt::Debug for Cluster {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.debug_struct("Cluster").field("kubeconfig", &self.kubeconfig()).finish_non_exhaustive()
+    }
+}
+
+/// The settings of a [`Cluster`] that is yet to start.
+#[derive(Clone, Debug, Default)]
+#[must_use = "nothing runs until `start` is awaited"]
+pub struct ClusterBuilder {
+    flags: Vec<String>,
+    paths: Vec<PathBuf>,
+    crds: Vec<CustomResourceDefinition>,
+}
+
+#[derive(Parser)]
+#[command(no_binary_name = true, disable_help_flag = true, args_override_self = true)]
+#[command(mut_arg("secure_port", |flag| flag.default_value("0")))]
+struct Flags {
+    #[command(flatten)]
+    options: Options,
+}
+
+impl ClusterBuilder {
+    /// Adds a server flag of `kelson run`, such as `--controllers=none`.
+    pub fn flag(mut self, flag: impl Into<String>) -> Self {
+        self.flags.push(flag.into());
+        self
+    }
+
+    /// Installs a CRD at the start.
+    pub fn crd(mut self, crd: CustomResourceDefinition) -> Self {
+        self.crds.push(crd);
+        self
+    }
+
+    /// Loads the manifests in a file or a folder at the start, CRDs before their objects.
+    pub fn apply(mut self, path: impl Into<PathBuf>) -> Self {
+        self.paths.push(path.into());
+        self
+    }
+
+    /// Starts the cluster, and waits until it is ready and everything is loaded.
+    pub async fn start(self) -> Result<Cluster, Error> {
+        self.spawn().await.map_err(Error)
+    }
+
+    async fn spawn(self) -> anyhow::Result<Cluster> {
+        let (report, started) = oneshot::channel();
+        let (stop, stopped) = oneshot::channel();
+        let thread = std::thread::Builder::new().name("kelson".into()).spawn(move || self.run(report, stopped));
+        let thread = ServerThread { stop: Some(stop), thread: Some(thread.context("cannot start a thread")?) };
+        Ok(Cluster { access: started.await.context("the cluster's thread panicked")??, _thread: thread })
+    }
+
+    /// The life of the cluster's thread. When it returns, the runtime drops every task that is left.
+    fn run(self, report: oneshot::Sender<anyhow::Result<Access>>, mut stopped: oneshot::Receiver<()>) {
+        let runtime = match control_plane::runtime().worker_threads(1).build() {
+            Ok(runtime) => runtime,
+            Err(error) => return drop(report.send(Err(error).context("cannot start threads"))),
+        };
+        runtime.block_on(async {
+            let started = tokio::select! {
+                started = self.start_here() => started,
+                _ = &mut stopped => return,
+            };
+            match started {
+                Ok((plane, access)) => {
+                    drop(report.send(Ok(access)));
+                    let _ = stopped.await;
+                    // There is nothing to save, and the owner is blocked until the thread ends.
+                    drop(plane);
+                }
+                Err(error) => drop(report.send(Err(error))),
+            }
+        });
+    }
+
+    async fn start_here(&self) -> anyhow::Result<(ControlPlane, Access)> {
+        let first_line = |error: clap::Error| {
+            anyhow!("{}", error.to_string().trim_start_matches("error: ").split("\n\n").next().unwrap_or_default())
+        };
+        let Flags { options } = Flags::try_parse_from(&self.flags).map_err(first_line)?;
+        let mut manifests = Manifests::read(&self.paths)?;
+        self.crds.iter().try_for_each(|crd| add_crd(&mut manifests, crd))?;
+
+        let plane = ControlPlane::start(&options, &Storage::Memory).await?.ready().await?;
+        let connector = plane.connector();
+        manifests.apply(&connector.admin()).await?;
+        let access =
+            Access { connector, runtime: Handle::current(), kubeconfig: plane.kubeconfig().save_temporarily()? };
+        Ok((plane, access))
+    }
+}
+
+fn add_crd(manifests: &mut Manifests, crd: &CustomResourceDefinition) -> anyhow::Result<()> {
+    manifests.add("a CRD given in code", serde_json::to_value(crd)?)
+}
+
+/// Stops the cluster's thread on drop, and waits until its port is free.
+struct ServerThread {
+    stop: Option<oneshot::Sender<()>>,
+    thread: Option<JoinHandle<()>>,
+}
+
+impl Drop for ServerThread {
+    fn drop(&mut self) {
+        drop(self.stop.take());
+        // A panic there has been printed already, and another one here could abort the test run.
+        let _ = self.thread.take().map(JoinHandle::join);
+    }
+}
+
+/// Why a cluster could not start, or an object could not be loaded into it.
+pub struct Error(anyhow::Error);
+
+impl fmt::Display for Error {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "{:#}", self.0)
+    }
+}
+
+impl fmt::Debug for Error {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        fmt::Display::fmt(self, formatter)
+    }
+}
+
+impl std::error::Error for Error {}

@@ -1,0 +1,139 @@
+//! Putting a cluster together. Every command, and [`Cluster`](crate::Cluster), starts one here.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use kelson_controllers::{Running, SelfRepair};
+use kelson_registry::{Registry, User};
+use kelson_server::{Probe, Server, Settings};
+use tokio::sync::watch;
+use tokio::task::{JoinHandle, spawn_blocking};
+use tokio::time::timeout;
+
+use crate::credentials::Credentials;
+use crate::kubeconfig::Kubeconfig;
+use crate::options::{Options, Storage};
+
+/// How long serving waits for the controllers. One may be held up by what is stored, such as a webhook that is down,
+/// and then the API is needed to put that right.
+const SERVE_ANYWAY_AFTER: Duration = Duration::from_secs(1);
+const READY_DEADLINE: Duration = Duration::from_secs(120);
+/// Room for the deepest object that is accepted, even in a debug build. Only the pages that are touched cost memory.
+const STACK_BYTES: usize = 8 << 20;
+
+/// The threads that a control plane needs.
+pub(crate) fn runtime() -> tokio::runtime::Builder {
+    let mut builder = tokio::runtime::Builder::new_multi_thread();
+    builder.enable_all().thread_name("kelson").thread_stack_size(STACK_BYTES);
+    builder
+}
+
+/// A running store, API server and set of controllers.
+pub(crate) struct ControlPlane {
+    server: Server,
+    serving: JoinHandle<()>,
+    controllers: Vec<Arc<Running>>,
+    kubeconfig: Kubeconfig,
+}
+
+impl ControlPlane {
+    /// Returns once the API is served, which is nearly always once the whole cluster is ready.
+    pub(crate) async fn start(options: &Options, storage: &Storage) -> Result<Self> {
+        // The store's lock comes first, as it guards the credentials too.
+        let store = storage.open()?;
+        // Early clients now wait in the socket's backlog, and their first answer is from a server that is ready.
+        let socket = options.serving.bind()?;
+        let port = socket.local_addr()?.port();
+        let cluster_ip = options.network.api_service_ip();
+        let advertised = SocketAddr::new(options.serving.advertised_address(cluster_ip.is_ipv6()), port);
+
+        let credentials = Credentials::open(storage.file("pki").as_deref())?;
+        let mut names = options.network.api_service_names();
+        names.push(advertised.ip().to_string());
+        let (identity, authority) = options.serving.identity(&credentials, names)?;
+        let listener = options.serving.listener(socket, &identity)?;
+        let authenticator = options.access.authenticator(&credentials)?;
+
+        let registry = Registry::start(store, options.registry_config()).await.context("cannot set up the API")?;
+        let server = Server::new(registry, Settings { authenticator, address: advertised });
+
+        let connector = Connector(server.clone());
+        let connect = Arc::new(move |user: &str| connector.client(user));
+        let servers = watch::channel(vec![advertised]).1;
+        let repair = SelfRepair { cluster_ip, servers, repair_endpoints: options.network.repairs_endpoints() };
+        let controllers = vec![
+            Arc::new(kelson_controllers::start_self_repair(connect.clone(), repair)),
+            Arc::new(kelson_controllers::start(connect, options.controllers.config(authority.clone()))),
+        ];
+        controllers.iter().for_each(|running| register_checks(&server, running));
+        if timeout(SERVE_ANYWAY_AFTER, all_ready(&controllers)).await.is_err() {
+            tracing::info!("some controllers are not ready yet; /readyz?verbose names them");
+        }
+
+        let address = SocketAddr::new(options.serving.local_address(), port);
+        let kubeconfig = Kubeconfig { server: format!("https://{address}"), authority, user: credentials.admin };
+        Ok(Self { serving: tokio::spawn(listener.serve(server.clone())), server, controllers, kubeconfig })
+    }
+
+    /// Waits for any controller that was slow to start.
+    pub(crate) async fn ready(self) -> Result<Self> {
+        timeout(READY_DEADLINE, all_ready(&self.controllers)).await.with_context(|| {
+            let checks = self.controllers.iter().flat_map(|running| running.checks());
+            let problems: Vec<_> = checks.filter_map(|it| Some(format!("{}: {}", it.name, it.problem?))).collect();
+            format!("the cluster did not become ready ({})", problems.join("; "))
+        })?;
+        Ok(self)
+    }
+
+    pub(crate) fn kubeconfig(&self) -> &Kubeconfig {
+        &self.kubeconfig
+    }
+
+    pub(crate) fn connector(&self) -> Connector {
+        Connector(self.server.clone())
+    }
+
+    /// Ends the watches, lets other requests finish, and closes the store.
+    pub(crate) async fn stop(self) {
+        drop(self.controllers);
+        self.server.stopping().cancel();
+        let store = self.server.registry().store().clone();
+        if let Err(error) = self.serving.await.and(spawn_blocking(move || store.close()).await) {
+            tracing::error!(%error, "the server did not stop cleanly");
+        }
+    }
+}
+
+/// Gives each controller a line in `/readyz`.
+fn register_checks(server: &Server, running: &Arc<Running>) {
+    for name in running.checks().into_iter().map(|check| check.name) {
+        // The controllers hold the server, so it must not hold them.
+        let running = Arc::downgrade(running);
+        server.health().register(name, Probe::Readiness, move || {
+            let checks = running.upgrade().ok_or("it has stopped")?.checks();
+            checks.into_iter().find(|check| check.name == name).and_then(|check| check.problem).map_or(Ok(()), Err)
+        });
+    }
+}
+
+async fn all_ready(controllers: &[Arc<Running>]) {
+    for running in controllers {
+        running.ready().await;
+    }
+}
+
+/// Makes clients that reach the server without a socket.
+pub(crate) struct Connector(Server);
+
+impl Connector {
+    pub(crate) fn admin(&self) -> kube::Client {
+        self.client("admin")
+    }
+
+    fn client(&self, name: &str) -> kube::Client {
+        let groups = vec!["system:masters".into(), "system:authenticated".into()];
+        kube::Client::new(self.0.in_process(User { name: name.into(), groups, ..User::default() }), "default")
+    }
+}

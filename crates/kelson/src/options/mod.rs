@@ -1,0 +1,72 @@
+//! The flags that every way of starting a cluster shares, one file to a topic.
+
+mod access;
+mod api;
+mod controllers;
+mod network;
+mod serving;
+mod storage;
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+
+pub(crate) use self::storage::{Storage, StorageOptions};
+
+/// A command whose defaults differ changes them with `mut_arg`, so that its help stays true.
+#[derive(clap::Args)]
+pub(crate) struct Options {
+    #[command(flatten)]
+    pub serving: serving::ServingOptions,
+
+    #[command(flatten)]
+    pub access: access::AccessOptions,
+
+    #[command(flatten)]
+    pub network: network::NetworkOptions,
+
+    #[command(flatten)]
+    pub api: api::ApiOptions,
+
+    #[command(flatten)]
+    pub controllers: controllers::ControllerOptions,
+}
+
+impl Options {
+    pub(crate) fn registry_config(&self) -> kelson_registry::Config {
+        let mut config = kelson_registry::Config::default();
+        self.network.configure(&mut config);
+        self.api.configure(&mut config);
+        config
+    }
+}
+
+/// A boolean in any of the spellings that Go's flags take.
+pub(crate) fn parse_bool(text: &str) -> Result<bool, &'static str> {
+    match text.trim() {
+        "1" | "t" | "T" | "true" | "True" | "TRUE" => Ok(true),
+        "0" | "f" | "F" | "false" | "False" | "FALSE" => Ok(false),
+        _ => Err("must be true or false"),
+    }
+}
+
+/// Makes a `bool` flag behave as in Go: `--flag`, `--flag=true` or `--flag=false`. Use as `#[arg(long, switch = true)]`.
+trait Switch {
+    fn switch(self, default: bool) -> Self;
+}
+
+impl Switch for clap::Arg {
+    fn switch(self, default: bool) -> Self {
+        self.action(clap::ArgAction::Set)
+            .value_parser(parse_bool)
+            .value_name("BOOL")
+            .num_args(0..=1)
+            .require_equals(true)
+            .default_missing_value("true")
+            .default_value(if default { "true" } else { "false" })
+    }
+}
+
+fn read_flag_file(flag: &str, path: &Path) -> Result<String> {
+    std::fs::read_to_string(path).with_context(|| format!("cannot read {flag} {}", path.display()))
+}

@@ -1,0 +1,131 @@
+use std::io::ErrorKind;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use kelson_server::{Listener, TlsSettings};
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use tokio::net::{TcpListener, TcpSocket};
+
+use super::read_flag_file;
+use crate::credentials::{Credentials, Identity};
+use crate::default_route;
+
+const ACCEPT_BACKLOG: u32 = 4096;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Serving")]
+pub(crate) struct ServingOptions {
+    /// The address to listen on
+    #[arg(long, value_name = "IP", default_value = "127.0.0.1")]
+    bind_address: IpAddr,
+
+    /// The port to listen on; 0 picks a free one
+    #[arg(long, value_name = "PORT", default_value = "6443")]
+    secure_port: u16,
+
+    /// The address that the `kubernetes` Service points to [default: that of the default route]
+    #[arg(long, value_name = "IP")]
+    advertise_address: Option<IpAddr>,
+
+    /// More host names or addresses for the serving certificate that kelson makes
+    #[arg(long, value_name = "NAMES", value_delimiter = ',', conflicts_with = "tls_cert_file")]
+    tls_san: Vec<String>,
+
+    /// Serve with this PEM certificate chain instead
+    #[arg(long, value_name = "FILE", requires = "tls_private_key_file")]
+    tls_cert_file: Option<PathBuf>,
+
+    /// The PEM key of --tls-cert-file
+    #[arg(long, value_name = "FILE", requires = "tls_cert_file")]
+    tls_private_key_file: Option<PathBuf>,
+
+    /// Without --tls-cert-file, serve with apiserver.crt and apiserver.key from here, making them if need be
+    #[arg(long, value_name = "FOLDER")]
+    cert_dir: Option<PathBuf>,
+
+    /// The oldest TLS version to speak
+    #[arg(long, value_name = "VERSION", default_value = "VersionTLS12", value_parser = ["VersionTLS12", "VersionTLS13"])]
+    tls_min_version: String,
+
+    /// Allow only these TLS 1.2 cipher suites, by their IANA names
+    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
+    tls_cipher_suites: Vec<String>,
+}
+
+impl ServingOptions {
+    pub(crate) fn bind(&self) -> Result<TcpListener> {
+        let address = SocketAddr::new(self.bind_address, self.secure_port);
+        let listen = || {
+            let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+            socket.set_reuseaddr(true)?;
+            socket.bind(address)?;
+            socket.listen(ACCEPT_BACKLOG)
+        };
+        listen().map_err(|error| match error.kind() {
+            ErrorKind::AddrInUse => {
+                anyhow!("{address} is in use: stop what listens there, or pass another --secure-port")
+            }
+            ErrorKind::PermissionDenied => {
+                anyhow!("this user may not listen on {address}: pass a --secure-port above 1023")
+            }
+            ErrorKind::AddrNotAvailable => {
+                anyhow!("{} is not this machine's address: pass another --bind-address", address.ip())
+            }
+            _ => anyhow!("cannot listen on {address}: {error}"),
+        })
+    }
+
+    /// The address at which a client on this machine finds the server.
+    pub(crate) fn local_address(&self) -> IpAddr {
+        match self.bind_address {
+            IpAddr::V4(Ipv4Addr::UNSPECIFIED) => Ipv4Addr::LOCALHOST.into(),
+            IpAddr::V6(Ipv6Addr::UNSPECIFIED) => Ipv6Addr::LOCALHOST.into(),
+            address => address,
+        }
+    }
+
+    /// The address at which other machines would find the server, or else the local one.
+    pub(crate) fn advertised_address(&self, prefer_ipv6: bool) -> IpAddr {
+        let given = self.advertise_address.filter(|address| !address.is_unspecified());
+        let bound = Some(self.bind_address).filter(|address| !address.is_loopback() && !address.is_unspecified());
+        given.or(bound).or_else(|| default_route::address(prefer_ipv6)).unwrap_or(self.local_address())
+    }
+
+    /// The serving certificate, and the PEM that a client must trust to accept it.
+    ///
+    /// Unless one is given, it is made anew on each start, so it always covers the current `names`.
+    pub(crate) fn identity(&self, credentials: &Credentials, mut names: Vec<String>) -> Result<(Identity, String)> {
+        names.extend(["localhost", "127.0.0.1", "::1"].map(String::from));
+        names.push(self.local_address().to_string());
+        names.extend(self.tls_san.iter().cloned());
+        names.sort();
+        names.dedup();
+        let given = match (&self.tls_cert_file, &self.tls_private_key_file, &self.cert_dir) {
+            (Some(certificate), Some(key), _) => Identity {
+                certificate: read_flag_file("--tls-cert-file", certificate)?,
+                key: read_flag_file("--tls-private-key-file", key)?,
+            },
+            (.., Some(folder)) => Identity::keep(Some(folder), "apiserver", || credentials.issue_server(names))?,
+            _ => return Ok((credentials.issue_server(names)?, credentials.authority.certificate.clone())),
+        };
+        // The file may hold the key as well, and what clients trust is published.
+        let chain = pem::parse_many(&given.certificate).context("the serving certificate is not valid PEM")?;
+        let chain: Vec<_> = chain.into_iter().filter(|block| block.tag() == "CERTIFICATE").collect();
+        Ok((given, pem::encode_many_config(&chain, pem::EncodeConfig::new().set_line_ending(pem::LineEnding::LF))))
+    }
+
+    pub(crate) fn listener(&self, socket: TcpListener, identity: &Identity) -> Result<Listener> {
+        let chain: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(identity.certificate.as_bytes()).collect();
+        let chain = chain.context("the serving certificate is not valid PEM")?;
+        ensure!(!chain.is_empty(), "the serving certificate's file holds no PEM certificate");
+        let tls = TlsSettings {
+            chain,
+            key: PrivateKeyDer::from_pem_slice(identity.key.as_bytes()).context("the serving key is not a PEM key")?,
+            allow_tls12: self.tls_min_version == "VersionTLS12",
+            cipher_suites: self.tls_cipher_suites.clone(),
+        };
+        Listener::new(socket, tls).context("cannot serve TLS with this certificate, key and cipher suites")
+    }
+}

@@ -1,0 +1,58 @@
+//! Client certificates.
+
+use std::sync::Arc;
+
+use kelson_registry::User;
+use ring::digest::{SHA256, digest};
+use rustls::RootCertStore;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, UnixTime};
+use rustls::server::WebPkiClientVerifier;
+use rustls::server::danger::ClientCertVerifier;
+
+use super::{ConfigError, authenticated};
+
+const CREDENTIAL_ID: &str = "authentication.kubernetes.io/credential-id";
+/// The subject attribute that Kubernetes reads a UID from.
+const UID_OID: &str = "1.3.6.1.4.1.57683.2";
+
+/// The certificate authorities whose clients are believed.
+pub struct Authorities(Arc<dyn ClientCertVerifier>);
+
+/// The user that a trusted certificate names.
+pub(crate) struct Certified {
+    pub user: Arc<User>,
+    /// Seconds since the epoch. A connection may outlast its certificate.
+    pub expires: u64,
+}
+
+impl Authorities {
+    pub fn from_pem(pem: &str) -> Result<Self, ConfigError> {
+        let unusable = |error: &dyn std::fmt::Display| ConfigError(format!("a certificate is not usable: {error}"));
+        let mut roots = RootCertStore::empty();
+        for certificate in CertificateDer::pem_slice_iter(pem.as_bytes()) {
+            roots.add(certificate.map_err(|error| unusable(&error))?).map_err(|error| unusable(&error))?;
+        }
+        let provider = Arc::new(crate::tls::crypto());
+        let verifier = WebPkiClientVerifier::builder_with_provider(Arc::new(roots), provider).build();
+        verifier.map(Self).map_err(|_| ConfigError("it holds no PEM certificate".into()))
+    }
+
+    pub(super) fn certify(&self, leaf: &CertificateDer, intermediates: &[CertificateDer]) -> Result<Certified, String> {
+        self.0.verify_client_cert(leaf, intermediates, UnixTime::now()).map_err(|error| error.to_string())?;
+        let (_, certificate) = x509_parser::parse_x509_certificate(leaf).map_err(|error| error.to_string())?;
+        let subject = certificate.subject();
+        let name =
+            subject.iter_common_name().last().and_then(|name| name.as_str().ok()).filter(|name| !name.is_empty());
+        let uid = subject.iter_attributes().find(|attribute| attribute.attr_type().to_id_string() == UID_OID);
+        let fingerprint: String = digest(&SHA256, leaf).as_ref().iter().map(|byte| format!("{byte:02x}")).collect();
+        let user = User {
+            name: name.ok_or("it has no common name")?.into(),
+            uid: uid.and_then(|uid| uid.as_str().ok()).unwrap_or_default().into(),
+            groups: subject.iter_organization().filter_map(|group| group.as_str().ok()).map(String::from).collect(),
+            extra: [(CREDENTIAL_ID.into(), vec![format!("X509SHA256={fingerprint}")])].into(),
+        };
+        let expires = certificate.validity().not_after.timestamp().try_into().unwrap_or_default();
+        Ok(Certified { user: authenticated(user), expires })
+    }
+}

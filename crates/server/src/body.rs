@@ -1,0 +1,182 @@
+//! The body of a request or a response.
+
+use std::pin::Pin;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures::stream::BoxStream;
+use futures::{Stream, StreamExt, TryStreamExt};
+use http_body::{Body as _, Frame, SizeHint};
+use http_body_util::BodyExt;
+use hyper::body::Incoming;
+use kelson_meta::ApiError;
+use tokio_util::sync::CancellationToken;
+use tower::BoxError;
+
+/// How long a client may take to send a body.
+const READ_TIMEOUT: Duration = Duration::from_secs(30);
+/// How much of an oversized body is read and thrown away. Closing a socket that holds unread data resets it,
+/// and the client would lose the answer that says what was wrong.
+const DISCARD_LIMIT: usize = 16 << 20;
+
+/// Bytes that are all there, or chunks that arrive over time.
+pub struct Body(Source);
+
+enum Source {
+    Whole(Bytes),
+    Socket(Incoming),
+    Chunks(BoxStream<'static, Result<Bytes, BoxError>>),
+}
+
+impl Body {
+    pub const fn empty() -> Self {
+        Self(Source::Whole(Bytes::new()))
+    }
+
+    /// A body whose next chunk is asked for only when the client has room for it.
+    pub fn stream(chunks: impl Stream<Item = Bytes> + Send + 'static) -> Self {
+        Self(Source::Chunks(chunks.map(Ok).boxed()))
+    }
+
+    /// Passes on another library's body. If that one fails, so does this.
+    pub fn wrap<B>(body: B) -> Self
+    where
+        B: http_body::Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
+    {
+        if body.is_end_stream() {
+            return Self::empty();
+        }
+        Self(Source::Chunks(body.into_data_stream().map_err(Into::into).boxed()))
+    }
+
+    /// Ends the body cleanly, between two chunks, once `stop` is cancelled.
+    pub(crate) fn until(self, stop: CancellationToken) -> Self {
+        match self.0 {
+            Source::Whole(_) => self,
+            _ => Self(Source::Chunks(self.into_data_stream().take_until(stop.cancelled_owned()).boxed())),
+        }
+    }
+
+    /// Reads the whole body, which may be at most `limit` bytes long.
+    pub async fn read(self, limit: usize) -> Result<Bytes, ApiError> {
+        tokio::time::timeout(READ_TIMEOUT, self.collect_within(limit)).await.unwrap_or_else(|_| {
+            let seconds = READ_TIMEOUT.as_secs();
+            Err(ApiError::new(408, "Timeout", format!("the request body did not arrive within {seconds} s")))
+        })
+    }
+
+    async fn collect_within(mut self, limit: usize) -> Result<Bytes, ApiError> {
+        let too_large = || ApiError::too_large(format!("the request body is larger than the limit of {limit} bytes"));
+        if self.size_hint().lower() > limit.saturating_add(DISCARD_LIMIT) as u64 {
+            return Err(too_large());
+        }
+        // Most bodies are one chunk, which is handed on without a copy.
+        let (mut first, mut joined, mut length) = (Bytes::new(), Vec::new(), 0usize);
+        while let Some(frame) = self.frame().await {
+            let frame = frame.map_err(|why| ApiError::bad_request(format!("the request body was cut short: {why}")))?;
+            let Ok(chunk) = frame.into_data() else { continue };
+            length = length.saturating_add(chunk.len());
+            if length > limit.saturating_add(DISCARD_LIMIT) {
+                break;
+            } else if length == chunk.len() {
+                first = chunk;
+            } else if length <= limit && !chunk.is_empty() {
+                joined.extend_from_slice(&std::mem::take(&mut first));
+                joined.extend_from_slice(&chunk);
+            }
+        }
+        if length > limit {
+            return Err(too_large());
+        }
+        Ok(if joined.is_empty() { first } else { joined.into() })
+    }
+}
+
+impl http_body::Body for Body {
+    type Data = Bytes;
+    type Error = BoxError;
+
+    fn poll_frame(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, BoxError>>> {
+        match &mut self.get_mut().0 {
+            Source::Whole(bytes) if bytes.is_empty() => Poll::Ready(None),
+            Source::Whole(bytes) => Poll::Ready(Some(Ok(Frame::data(std::mem::take(bytes))))),
+            Source::Socket(incoming) => Pin::new(incoming).poll_frame(cx).map_err(Into::into),
+            Source::Chunks(chunks) => chunks.poll_next_unpin(cx).map_ok(Frame::data),
+        }
+    }
+
+    fn is_end_stream(&self) -> bool {
+        match &self.0 {
+            Source::Whole(bytes) => bytes.is_empty(),
+            Source::Socket(incoming) => incoming.is_end_stream(),
+            Source::Chunks(_) => false,
+        }
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        match &self.0 {
+            Source::Whole(bytes) => SizeHint::with_exact(bytes.len() as u64),
+            Source::Socket(incoming) => incoming.size_hint(),
+            Source::Chunks(_) => SizeHint::default(),
+        }
+    }
+}
+
+impl From<Incoming> for Body {
+    fn from(incoming: Incoming) -> Self {
+        Self(Source::Socket(incoming))
+    }
+}
+
+impl From<Bytes> for Body {
+    fn from(bytes: Bytes) -> Self {
+        Self(Source::Whole(bytes))
+    }
+}
+
+impl From<Vec<u8>> for Body {
+    fn from(bytes: Vec<u8>) -> Self {
+        Bytes::from(bytes).into()
+    }
+}
+
+impl From<String> for Body {
+    fn from(text: String) -> Self {
+        Bytes::from(text).into()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures::stream;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_body_is_read_up_to_its_limit() {
+        let cases: [(&[&'static str], Result<&str, u16>); 6] = [
+            (&[], Ok("")),
+            (&["abcd"], Ok("abcd")),
+            (&["", "ab", ""], Ok("ab")),
+            (&["a", "bc", "d"], Ok("abcd")),
+            (&["abcde"], Err(413)),
+            (&["abc", "de", "f"], Err(413)),
+        ];
+        for (chunks, expected) in cases {
+            let body = Body::stream(stream::iter(chunks.to_vec()).map(Bytes::from));
+            assert_eq!(body.read(4).await.map_err(|error| error.code()), expected.map(Bytes::from), "{chunks:?}");
+        }
+    }
+
+    #[tokio::test]
+    async fn an_endless_body_is_refused() {
+        let body = Body::stream(stream::repeat(Bytes::from(vec![0; 1 << 20])));
+        assert_eq!(body.read(4).await.unwrap_err().code(), 413);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_stalled_body_times_out() {
+        assert_eq!(Body::stream(stream::pending()).read(4).await.unwrap_err().code(), 408);
+    }
+}

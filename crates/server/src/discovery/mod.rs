@@ -1,0 +1,148 @@
+//! `/api`, `/apis` and what is below them, down to the lists of resources.
+
+mod documents;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use http::header::{ACCEPT, CACHE_CONTROL, ETAG, IF_NONE_MATCH, VARY};
+use http::{HeaderValue, StatusCode};
+use kelson_meta::ApiError;
+use kelson_registry::Catalog;
+use parking_lot::Mutex;
+use ring::digest::{SHA256, digest};
+use serde_json::Value;
+
+use self::documents::Group;
+use crate::{Body, Request, Response, Server, response, router};
+
+/// Each content type, the encoding that it names, and whether it asks for the aggregated form.
+const FORMATS: [Format; 6] = [
+    Format("application/json", Encoding::Json, false),
+    Format("application/yaml", Encoding::Yaml, false),
+    Format("application/vnd.kubernetes.protobuf", Encoding::Protobuf, false),
+    Format("application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList", Encoding::Json, true),
+    Format("application/yaml;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList", Encoding::Yaml, true),
+    Format(
+        "application/vnd.kubernetes.protobuf;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList",
+        Encoding::Protobuf,
+        true,
+    ),
+];
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Format(&'static str, Encoding, bool);
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Encoding {
+    Json,
+    Yaml,
+    Protobuf,
+}
+
+struct Document {
+    bytes: Bytes,
+    etag: HeaderValue,
+}
+
+/// The documents that have been asked for since the catalog last changed. Only paths that exist get in.
+#[derive(Default)]
+pub(crate) struct Cache(Mutex<(u64, Documents)>);
+
+type Documents = HashMap<(String, Format), Arc<Document>>;
+
+/// Answers for `path`, which has no slash at either end.
+pub(crate) fn respond(server: &Server, path: &str, request: &Request) -> Result<Response, ApiError> {
+    let accept = request.headers().get(ACCEPT).and_then(|accept| accept.to_str().ok()).unwrap_or_default();
+    let format = negotiate(accept, !path.contains('/'))?;
+    let Some(document) = document(server, path, format)? else {
+        return router::unserved(
+            path.strip_prefix("apis/").and_then(|rest| rest.split('/').next()).unwrap_or_default(),
+        );
+    };
+    router::only_get(request)?;
+    let mut response = if request.headers().get(IF_NONE_MATCH) == Some(&document.etag) {
+        response::with_type(StatusCode::NOT_MODIFIED, format.0, Body::empty())
+    } else {
+        response::with_type(StatusCode::OK, format.0, document.bytes.clone())
+    };
+    let headers = response.headers_mut();
+    headers.insert(ETAG, document.etag.clone());
+    headers.insert(VARY, HeaderValue::from_static("Accept"));
+    headers.insert(CACHE_CONTROL, HeaderValue::from_static("no-cache, private"));
+    Ok(response)
+}
+
+/// Every path that has a document.
+pub(crate) fn paths(catalog: &Catalog) -> Vec<String> {
+    let mut paths = vec!["/apis".to_owned()];
+    for Group { name, versions } in documents::groups(catalog) {
+        let root = if name.is_empty() { "/api".to_owned() } else { format!("/apis/{name}") };
+        paths.extend(versions.iter().map(|version| format!("{root}/{}", version.name)));
+        paths.push(root);
+    }
+    paths.sort();
+    paths
+}
+
+fn negotiate(accept: &str, can_aggregate: bool) -> Result<Format, ApiError> {
+    let found = accept.split(',').find_map(|range| {
+        let mut parts = range.split(';').map(str::trim);
+        let media = parts
+            .next()
+            .map(|media| if ["", "*/*", "application/*"].contains(&media) { FORMATS[0].0 } else { media })?;
+        let wanted = |key: &str| parts.clone().find(|part| part.starts_with(key));
+        let name = match (wanted("g="), wanted("v="), wanted("as=")) {
+            (None, None, None) => media.to_owned(),
+            (Some(group), Some(version), Some(kind)) if can_aggregate => format!("{media};{group};{version};{kind}"),
+            _ => return None,
+        };
+        FORMATS.into_iter().find(|format| format.0 == name)
+    });
+    found.ok_or_else(|| ApiError::not_acceptable("discovery is served as JSON, YAML or Kubernetes' protobuf"))
+}
+
+fn document(server: &Server, path: &str, format: Format) -> Result<Option<Arc<Document>>, ApiError> {
+    let mut cache = server.discovery().0.lock();
+    let catalog = server.registry().catalog();
+    if cache.0 != catalog.generation() {
+        *cache = (catalog.generation(), Documents::new());
+    }
+    let key = (path.to_owned(), format);
+    if let Some(document) = cache.1.get(&key) {
+        return Ok(Some(document.clone()));
+    }
+    let Format(_, encoding, is_aggregated) = format;
+    let Some(value) = build(server, &catalog, path, is_aggregated) else { return Ok(None) };
+    let bytes = match encoding {
+        Encoding::Json => format!("{value}\n").into_bytes(),
+        Encoding::Yaml => kelson_codec::yaml::to_vec(&value)?,
+        Encoding::Protobuf => {
+            let mut value = value;
+            value.as_object_mut().map(|fields| fields.entry("apiVersion").or_insert("v1".into()));
+            kelson_codec::protobuf::encode(&value)?
+        }
+    };
+    let hash: String = digest(&SHA256, &bytes).as_ref().iter().map(|byte| format!("{byte:02X}")).collect();
+    let etag = HeaderValue::try_from(format!("\"{hash}\"")).map_err(ApiError::internal)?;
+    Ok(Some(cache.1.entry(key).or_insert(Arc::new(Document { bytes: bytes.into(), etag })).clone()))
+}
+
+fn build(server: &Server, catalog: &Catalog, path: &str, is_aggregated: bool) -> Option<Value> {
+    let (core, named): (Vec<_>, Vec<_>) =
+        documents::groups(catalog).into_iter().partition(|group| group.name.is_empty());
+    let resource_list =
+        |group: &Group, name| group.versions.iter().find(|it| it.name == name).map(documents::resource_list);
+    let find = |name| named.iter().find(|group| group.name == name);
+    match path.split('/').collect::<Vec<_>>()[..] {
+        ["api"] if is_aggregated => Some(documents::aggregated(&core)),
+        ["api"] => Some(documents::core_versions(server.address())),
+        ["api", version] => resource_list(core.first()?, version),
+        ["apis"] if is_aggregated => Some(documents::aggregated(&named)),
+        ["apis"] => Some(documents::group_list(&named)),
+        ["apis", group] => find(group).map(documents::group),
+        ["apis", group, version] => resource_list(find(group)?, version),
+        _ => None,
+    }
+}

@@ -1,0 +1,146 @@
+//! Accepting connections and speaking HTTP on them.
+
+use std::convert::Infallible;
+use std::pin::{Pin, pin};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use futures::FutureExt;
+use hyper::body::Incoming;
+use hyper::server::conn::{http1, http2};
+use hyper::service::service_fn;
+use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::time::{sleep, timeout};
+use tokio_rustls::TlsAcceptor;
+use tokio_rustls::server::TlsStream;
+use tokio_util::task::TaskTracker;
+use tower::BoxError;
+
+use crate::pipeline::Caller;
+use crate::{Body, Server, TlsSettings};
+
+const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
+/// How long a new connection, or an idle HTTP/1.1 one, may take to deliver the head of a request.
+const HEAD_TIMEOUT: Duration = Duration::from_secs(90);
+/// An HTTP/2 client that has been silent for this long is pinged, and dropped if it stays silent as long again.
+const PING_INTERVAL: Duration = Duration::from_secs(180);
+/// How long requests in flight get to finish when the server stops.
+const SHUTDOWN_GRACE: Duration = Duration::from_millis(400);
+const ACCEPT_RETRY: Duration = Duration::from_millis(100);
+const MAX_HEAD_BYTES: u32 = 128 << 10;
+const MAX_STREAMS: u32 = 1000;
+/// What one stream may have queued for a client that does not read.
+const MAX_QUEUED_BYTES: usize = 128 << 10;
+
+/// A bound socket, and the TLS to speak on it.
+pub struct Listener {
+    socket: TcpListener,
+    tls: TlsAcceptor,
+}
+
+impl Listener {
+    pub fn new(socket: TcpListener, tls: TlsSettings) -> Result<Self, rustls::Error> {
+        Ok(Self { socket, tls: Arc::new(tls.into_config()?).into() })
+    }
+
+    /// Serves until `server` is told to stop, then gives the requests in flight a moment to finish.
+    pub async fn serve(self, server: Server) {
+        let connections = TaskTracker::new();
+        while let Some(accepted) = server.stopping().run_until_cancelled(self.socket.accept()).await {
+            match accepted {
+                Ok((socket, peer)) => {
+                    let (server, tls) = (server.clone(), self.tls.clone());
+                    connections.spawn(async move {
+                        if let Err(error) = serve_connection(&server, &tls, socket).await {
+                            tracing::debug!(%peer, %error, "a connection failed");
+                        }
+                    });
+                }
+                Err(error) => {
+                    // Usually there are no file descriptors left; trying again at once would only spin.
+                    tracing::warn!(%error, "cannot accept a connection");
+                    sleep(ACCEPT_RETRY).await;
+                }
+            }
+        }
+        drop(self.socket);
+        connections.close();
+        if timeout(SHUTDOWN_GRACE, connections.wait()).await.is_err() {
+            tracing::debug!(connections = connections.len(), "stopping with connections still open");
+        }
+    }
+}
+
+// Each phase is boxed, so that an open connection holds the state of its own protocol and nothing else.
+async fn serve_connection(server: &Server, tls: &TlsAcceptor, socket: TcpStream) -> Result<(), BoxError> {
+    socket.set_nodelay(true)?;
+    let handshake = Box::pin(timeout(HANDSHAKE_TIMEOUT, tls.accept(socket).map(|done| done.map(Box::new))));
+    let Some(stream) = server.stopping().run_until_cancelled(handshake).await else { return Ok(()) };
+    let stream: Box<TlsStream<TcpStream>> = stream??;
+
+    let session = stream.get_ref().1;
+    let is_http2 = session.alpn_protocol() == Some(b"h2");
+    let peer = Arc::new(server.authenticator().identify(session.peer_certificates().unwrap_or_default()));
+    let used = Arc::new(AtomicBool::new(false));
+    let service = service_fn({
+        let (server, used) = (server.clone(), used.clone());
+        move |request: http::Request<Incoming>| {
+            used.store(true, Ordering::Relaxed);
+            server.respond(Caller::Remote(peer.clone()), request.map(Body::from)).map(Ok::<_, Infallible>)
+        }
+    });
+
+    let io = TokioIo::new(stream);
+    if is_http2 {
+        let connection = Box::pin(http2_settings().serve_connection(io, service));
+        drive(server, &used, connection, http2::Connection::graceful_shutdown).await
+    } else {
+        let connection = Box::pin(http1_settings().serve_connection(io, service).with_upgrades());
+        drive(server, &used, connection, http1::UpgradeableConnection::graceful_shutdown).await
+    }
+}
+
+fn http1_settings() -> http1::Builder {
+    let mut builder = http1::Builder::new();
+    builder.timer(TokioTimer::new()).header_read_timeout(HEAD_TIMEOUT).max_buf_size(MAX_HEAD_BYTES as usize);
+    builder
+}
+
+fn http2_settings() -> http2::Builder<TokioExecutor> {
+    let mut builder = http2::Builder::new(TokioExecutor::new());
+    builder
+        .timer(TokioTimer::new())
+        .keep_alive_interval(PING_INTERVAL)
+        .keep_alive_timeout(PING_INTERVAL)
+        .max_concurrent_streams(MAX_STREAMS)
+        .max_header_list_size(MAX_HEAD_BYTES)
+        .max_send_buf_size(MAX_QUEUED_BYTES);
+    builder
+}
+
+/// Runs a connection to its end, which comes early if it is never used or the server stops.
+async fn drive<C>(
+    server: &Server,
+    used: &AtomicBool,
+    mut connection: Pin<Box<C>>,
+    wind_down: fn(Pin<&mut C>),
+) -> Result<(), BoxError>
+where
+    C: Future<Output = hyper::Result<()>>,
+{
+    let never_used = pin!(async {
+        sleep(HEAD_TIMEOUT).await;
+        if used.load(Ordering::Relaxed) {
+            std::future::pending::<()>().await;
+        }
+    });
+    tokio::select! {
+        biased;
+        ended = &mut connection => return Ok(ended?),
+        () = never_used => return Err("the client sent no request".into()),
+        () = server.stopping().cancelled() => wind_down(connection.as_mut()),
+    }
+    Ok(connection.await?)
+}

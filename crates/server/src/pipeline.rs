@@ -1,0 +1,90 @@
+//! The stages that every request passes through.
+
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use jiff::SignedDuration;
+use kelson_meta::ApiError;
+use kelson_registry::User;
+
+use crate::authentication::Peer;
+use crate::{Request, Response, Server, attributes, impersonation, response, router};
+
+/// The longest that a request may take to be answered. `?timeout=` can only shorten it.
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// Where a request came from.
+pub(crate) enum Caller {
+    Remote(Arc<Peer>),
+    /// A client in this process, whose identity needs no proof.
+    Local(Arc<User>),
+}
+
+impl Server {
+    /// Answers a request. Whatever goes wrong, a panic included, becomes a `Status`.
+    pub(crate) fn respond(&self, caller: Caller, request: Request) -> BoxFuture<'static, Response> {
+        let server = self.clone();
+        Box::pin(async move {
+            let outcome = AssertUnwindSafe(server.stages(caller, request)).catch_unwind().await;
+            let panicked = |_| Err(ApiError::internal("the request hit a bug in kelson; the server's log has more"));
+            outcome.unwrap_or_else(panicked).unwrap_or_else(|error| response::failure(&error))
+        })
+    }
+
+    async fn stages(&self, caller: Caller, mut request: Request) -> Result<Response, ApiError> {
+        // Authentication takes the credentials out of the request, so nothing later can log or forward them.
+        let user = match caller {
+            Caller::Remote(peer) => self.authenticator().authenticate(&peer, request.headers_mut())?,
+            Caller::Local(user) => user,
+        };
+        // The right to impersonate is the real user's; every right after that is the assumed one's.
+        let user = impersonation::assume(self.registry(), user, request.headers_mut())?;
+        // Authorization and routing read the same parse of the path, so they cannot disagree about its meaning.
+        let attributes = attributes::parse(user, &mut request)?;
+        // Authorization comes before routing, so a stranger learns nothing of what exists.
+        self.registry().authorize(&attributes)?;
+        tracing::debug!(user = attributes.user.name, method = %request.method(), path = request.uri().path(), "request");
+
+        let limit = time_limit(request.uri().query().unwrap_or_default())?;
+        let answered = tokio::time::timeout(limit, router::route(self, &attributes, request)).await;
+        let response = answered.map_err(|_| ApiError::timeout(format!("the request took over {limit:?}")))??;
+        // A watch has no end of its own, and would hold up a shutdown.
+        Ok(if attributes.verb == "watch" { response.map(|body| body.until(self.stopping().clone())) } else { response })
+    }
+}
+
+fn time_limit(query: &str) -> Result<Duration, ApiError> {
+    let Some(text) = attributes::parameter(query, "timeout").filter(|text| !["", "0"].contains(&&**text)) else {
+        return Ok(REQUEST_TIMEOUT);
+    };
+    let asked: SignedDuration = text
+        .parse()
+        .map_err(|_| ApiError::bad_request(format!("the timeout parameter {text:?} is not a duration such as 30s")))?;
+    Ok(if asked.is_positive() { asked.unsigned_abs().min(REQUEST_TIMEOUT) } else { REQUEST_TIMEOUT })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_client_may_only_shorten_the_time_limit() {
+        let cases = [
+            ("", Ok(60_000)),
+            ("timeoutSeconds=1", Ok(60_000)),
+            ("timeout=0s", Ok(60_000)),
+            ("timeout=5m0s", Ok(60_000)),
+            ("a=b&timeout=32s", Ok(32_000)),
+            ("timeout=1.5s", Ok(1_500)),
+            ("timeout=250ms", Ok(250)),
+            ("timeout=x", Err(400)),
+            ("timeout=5", Err(400)),
+        ];
+        for (query, expected) in cases {
+            assert_eq!(time_limit(query).map(|it| it.as_millis()).map_err(|error| error.code()), expected, "{query}");
+        }
+    }
+}

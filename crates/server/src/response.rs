@@ -1,0 +1,47 @@
+//! Building responses.
+
+use http::header::{CONTENT_TYPE, RETRY_AFTER, X_CONTENT_TYPE_OPTIONS};
+use http::{HeaderValue, StatusCode};
+use kelson_meta::ApiError;
+use serde_json::Value;
+
+use crate::Body;
+
+pub type Request = http::Request<Body>;
+pub type Response = http::Response<Body>;
+
+pub(crate) const JSON: &str = "application/json";
+
+pub(crate) fn with_type(code: StatusCode, content_type: &'static str, body: impl Into<Body>) -> Response {
+    let mut response = Response::new(body.into());
+    *response.status_mut() = code;
+    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
+    response
+}
+
+pub(crate) fn json(code: StatusCode, value: &Value) -> Response {
+    with_type(code, JSON, format!("{value}\n"))
+}
+
+/// Plain text, which may repeat what the client sent and so must never be taken for HTML.
+pub(crate) fn text(code: StatusCode, text: impl Into<String>) -> Response {
+    let mut response = with_type(code, "text/plain; charset=utf-8", text.into());
+    response.headers_mut().insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+    response
+}
+
+/// The error as a `Status`.
+pub(crate) fn failure(error: &ApiError) -> Response {
+    let code = StatusCode::from_u16(error.code()).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
+    let mut response = json(code, &error.to_status());
+    if let Some(seconds) = error.retry_after() {
+        response.headers_mut().insert(RETRY_AFTER, seconds.into());
+    }
+    response
+}
+
+/// The answer for a path outside every API group. It is not a `Status`: clients tell a missing API from a
+/// missing object by that.
+pub(crate) fn no_such_page() -> Response {
+    text(StatusCode::NOT_FOUND, "404 page not found\n")
+}

@@ -1,0 +1,76 @@
+//! Handing an authorized request to the code that answers it.
+
+use http::{Method, StatusCode};
+use kelson_meta::{ApiError, names};
+use kelson_registry::Attributes;
+use serde_json::json;
+
+use crate::attributes::PathTail;
+use crate::response::{self, no_such_page};
+use crate::{Request, Response, Server, discovery, resources, version};
+
+/// What `/` lists, beside the API groups.
+const PAGES: &[&str] = &["/healthz", "/livez", "/readyz", "/version"];
+
+pub(crate) async fn route(server: &Server, attributes: &Attributes, request: Request) -> Result<Response, ApiError> {
+    if attributes.is_resource() {
+        return resource(server, attributes, request).await;
+    }
+    let query = request.uri().query().unwrap_or_default();
+    let path = attributes.path.strip_prefix('/').unwrap_or_default();
+    let (first, rest) = path.split_once('/').map_or((path, None), |(first, rest)| (first, Some(rest)));
+    match (first, rest) {
+        ("livez" | "readyz" | "healthz", check) => Ok(server.health().respond(first, check, query)),
+        ("api" | "apis", _) => discovery::respond(server, path.trim_end_matches('/'), &request),
+        ("version", None | Some("")) => {
+            only_get(&request).map(|()| response::json(StatusCode::OK, &version::document()))
+        }
+        ("", None) => Ok(index(server)),
+        _ => Ok(no_such_page()),
+    }
+}
+
+async fn resource(server: &Server, attributes: &Attributes, request: Request) -> Result<Response, ApiError> {
+    let Attributes { group, version, resource, subresource, namespace, name, verb, .. } = attributes;
+    if server.registry().catalog().find(group, version, resource).is_none() {
+        return unserved(group);
+    }
+    if subresource != "proxy" {
+        if request.extensions().get::<PathTail>().is_some() {
+            return unserved(group);
+        }
+        if verb.is_empty() || request.method() == Method::HEAD {
+            return Err(wrong_method(&request));
+        }
+    }
+    for (what, segment) in [("namespace", namespace), ("name", name)] {
+        if !segment.is_empty() {
+            names::path_segment(segment)
+                .map_err(|why| ApiError::bad_request(format!("the {what} {segment:?} {why}")))?;
+        }
+    }
+    resources::handle(server, attributes, request).await
+}
+
+/// The 404 for a path under an API group. Kubernetes sends a `Status` only for its built-in groups.
+pub(crate) fn unserved(group: &str) -> Result<Response, ApiError> {
+    if kelson_schema::builtin::resources().iter().any(|resource| resource.group == group) {
+        Err(ApiError::new(404, "NotFound", "the server could not find the requested resource"))
+    } else {
+        Ok(no_such_page())
+    }
+}
+
+pub(crate) fn only_get(request: &Request) -> Result<(), ApiError> {
+    if request.method() == Method::GET { Ok(()) } else { Err(wrong_method(request)) }
+}
+
+fn wrong_method(request: &Request) -> ApiError {
+    ApiError::method_not_allowed(format!("{} does not take the method {}", request.uri().path(), request.method()))
+}
+
+fn index(server: &Server) -> Response {
+    let mut paths = discovery::paths(&server.registry().catalog());
+    paths.extend(PAGES.iter().map(|page| page.to_string()));
+    response::json(StatusCode::OK, &json!({ "paths": paths }))
+}
