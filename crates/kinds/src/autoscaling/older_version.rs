@@ -1,0 +1,57 @@
+//! HorizontalPodAutoscaler in v1, which follows the rules of v2 by converting to it.
+
+use jiff::Timestamp;
+use kelson_meta::FieldErrors;
+use kelson_types::Json;
+use kelson_types::autoscaling::{v1, v2};
+use serde_json::Value;
+
+use super::conversion::{SPEC_ANNOTATIONS, STATUS_ANNOTATIONS, to_v2};
+use crate::{Column, Context, Rules, Strategy};
+
+impl Strategy for v1::HorizontalPodAutoscaler {
+    const RULES: Rules = v2::HorizontalPodAutoscaler::RULES;
+    const COLUMNS: &'static [Column] = v2::HorizontalPodAutoscaler::COLUMNS;
+
+    fn set_defaults(&mut self) {
+        self.spec.min_replicas.get_or_insert(1);
+    }
+
+    fn prepare_create(&mut self, _: &Context) {
+        restore(self, &Self::default(), STATUS_ANNOTATIONS);
+    }
+
+    fn prepare_update(&mut self, old: &Self, _: &Context) {
+        restore(self, old, STATUS_ANNOTATIONS);
+    }
+
+    fn prepare_subresource(&mut self, old: &Self, _: &Context) {
+        restore(self, old, SPEC_ANNOTATIONS);
+    }
+
+    fn validate(&self, context: &Context, errors: &mut FieldErrors) {
+        newer(self).validate(context, errors);
+    }
+
+    fn validate_status(&self, old: &Self, context: &Context, errors: &mut FieldErrors) {
+        newer(self).validate_status(&newer(old), context, errors);
+    }
+
+    fn cells(&self, now: Timestamp) -> Vec<Value> {
+        newer(self).cells(now)
+    }
+}
+
+fn newer(autoscaler: &v1::HorizontalPodAutoscaler) -> v2::HorizontalPodAutoscaler {
+    Json::from_value(to_v2(autoscaler.to_value()))
+}
+
+/// Parts of the spec and of the status live in annotations here, and must be kept apart like the rest.
+fn restore(autoscaler: &mut v1::HorizontalPodAutoscaler, old: &v1::HorizontalPodAutoscaler, keys: [&str; 2]) {
+    for key in keys {
+        match old.metadata.annotations.get(key) {
+            Some(value) => autoscaler.metadata.annotations.insert(key.into(), value.clone()),
+            None => autoscaler.metadata.annotations.remove(key),
+        };
+    }
+}

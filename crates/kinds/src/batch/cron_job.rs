@@ -1,0 +1,123 @@
+//! CronJob.
+
+use jiff::Timestamp;
+use kelson_meta::{FieldErrors, FieldPath, Schedule};
+use kelson_types::Json;
+use kelson_types::batch::v1::CronJob;
+use serde_json::Value;
+
+use super::job_spec;
+use crate::checks::{Checks, default_text};
+use crate::common::format_selector;
+use crate::common::table::{self, row};
+use crate::framework::age;
+use crate::workload::{self, SPEC, WORKLOAD_RULES};
+use crate::{Column, Context, Rules, Strategy, pod_spec};
+
+const JOB_SPEC: FieldPath<'static> = FieldPath::new("spec.jobTemplate.spec");
+/// Each Job's name adds 11 characters, and must still fit in a label.
+const MAX_NAME: usize = 52;
+
+impl Strategy for CronJob {
+    const RULES: Rules = WORKLOAD_RULES;
+    const COLUMNS: &'static [Column] = &[
+        Column::NAME,
+        Column::string("Schedule"),
+        Column::string("Timezone"),
+        Column::of("Suspend", "boolean", "", 0),
+        Column::integer("Active"),
+        Column::string("Last Schedule"),
+        Column::AGE,
+        Column::wide("Containers"),
+        Column::wide("Images"),
+        Column::wide("Selector"),
+    ];
+
+    fn set_defaults(&mut self) {
+        let spec = &mut self.spec;
+        default_text(&mut spec.concurrency_policy, "Allow");
+        spec.suspend.get_or_insert(false);
+        spec.successful_jobs_history_limit.get_or_insert(3);
+        spec.failed_jobs_history_limit.get_or_insert(1);
+        job_spec::default_shared(&mut spec.job_template.spec);
+    }
+
+    fn prepare_create(&mut self, _: &Context) {
+        pod_spec::drop_disabled_fields(&mut self.spec.job_template.spec.template.spec);
+    }
+
+    fn prepare_update(&mut self, _: &Self, context: &Context) {
+        self.prepare_create(context);
+    }
+
+    fn validate(&self, context: &Context, errors: &mut FieldErrors) {
+        if self.metadata.name.len() > MAX_NAME {
+            let why = format_args!("must be no more than {MAX_NAME} characters, to leave room in its jobs' names");
+            errors.invalid(&FieldPath::new("metadata.name"), &self.metadata.name, why);
+        }
+        validate_spec(self, None, context, errors);
+    }
+
+    fn validate_update(&self, old: &Self, context: &Context, errors: &mut FieldErrors) {
+        validate_spec(self, old.spec.time_zone.as_deref(), context, errors);
+    }
+
+    fn warnings(&self, old: Option<&Self>) -> Vec<String> {
+        if old.is_some_and(|old| old.spec == self.spec) {
+            return Vec::new();
+        }
+        let mut warnings = job_spec::warnings(&self.spec.job_template.spec, &JOB_SPEC);
+        warnings.extend(workload::host_name_warning(&self.metadata).filter(|_| old.is_none()));
+        warnings
+    }
+
+    fn cells(&self, now: Timestamp) -> Vec<Value> {
+        let (spec, job) = (&self.spec, &self.spec.job_template.spec);
+        let [containers, images] = workload::container_cells(&job.template.spec);
+        let suspended = if spec.suspend == Some(true) { "True" } else { "False" };
+        let last_run = self.status.last_schedule_time.map(|time| age(time, now));
+        row![
+            self.metadata.name,
+            spec.schedule,
+            table::or(spec.time_zone.as_deref().unwrap_or_default(), "<none>"),
+            suspended,
+            self.status.active.len(),
+            table::or(&last_run.unwrap_or_default(), "<none>"),
+            table::age(&self.metadata, now),
+            containers,
+            images,
+            format_selector(job.selector.as_deref()),
+        ]
+    }
+}
+
+/// `accepted_zone` stays valid even if this machine's database lacks it.
+fn validate_spec(cron_job: &CronJob, accepted_zone: Option<&str>, context: &Context, errors: &mut FieldErrors) {
+    let spec = &cron_job.spec;
+    errors.required_matching(&SPEC.child("schedule"), &spec.schedule, |schedule| match schedule.contains("TZ") {
+        true => Err("cannot use TZ or CRON_TZ; set timeZone instead".into()),
+        false => Schedule::parse(schedule).map(drop),
+    });
+    if spec.time_zone.as_deref() != accepted_zone {
+        errors.matching(&SPEC.child("timeZone"), &spec.time_zone, time_zone);
+    }
+    errors.one_of(&SPEC.child("concurrencyPolicy"), &spec.concurrency_policy, &["Allow", "Forbid", "Replace"]);
+    errors.at_least(&SPEC.child("startingDeadlineSeconds"), spec.starting_deadline_seconds, 0);
+    errors.at_least(&SPEC.child("successfulJobsHistoryLimit"), spec.successful_jobs_history_limit, 0);
+    errors.at_least(&SPEC.child("failedJobsHistoryLimit"), spec.failed_jobs_history_limit, 0);
+
+    let job = &spec.job_template.spec;
+    job_spec::validate(job, &JOB_SPEC, context, errors);
+    if let Some(selector) = &job.selector {
+        errors.invalid(&JOB_SPEC.child("selector"), selector.to_value(), "each job gets a selector of its own");
+    }
+    if job.manual_selector == Some(true) {
+        errors.not_supported(&JOB_SPEC.child("manualSelector"), true, &["false"]);
+    }
+}
+
+/// jiff ignores case, and Kubernetes does not.
+fn time_zone(name: &str) -> Result<(), &'static str> {
+    let known = jiff::tz::db().get(name).is_ok_and(|zone| zone.iana_name() == Some(name));
+    if known { Ok(()) } else { Err("unknown time zone; use a name from the IANA database, such as Europe/Berlin") }
+}

@@ -1,0 +1,51 @@
+//! PodTemplate.
+
+use jiff::Timestamp;
+use kelson_meta::{FieldErrors, FieldPath};
+use kelson_types::core::v1::PodTemplate;
+use serde_json::Value;
+
+use crate::common::table::row;
+use crate::workload::{container_cells, labels_cell};
+use crate::{Column, Context, Generation, Rules, Strategy, pod_spec};
+
+const TEMPLATE: FieldPath<'static> = FieldPath::new("template");
+
+impl Strategy for PodTemplate {
+    const RULES: Rules = Rules {
+        qualified_finalizers: true,
+        generation: Generation::Content,
+        delete_returns_object: true,
+        ..Rules::DEFAULT
+    };
+    const COLUMNS: &'static [Column] =
+        &[Column::NAME, Column::string("Containers"), Column::string("Images"), Column::string("Pod Labels")];
+
+    fn set_defaults(&mut self) {
+        pod_spec::default_pod_spec(&mut self.template.spec);
+    }
+
+    fn prepare_create(&mut self, _: &Context) {
+        pod_spec::drop_disabled_fields(&mut self.template.spec);
+    }
+
+    fn prepare_update(&mut self, _: &Self, context: &Context) {
+        self.prepare_create(context);
+    }
+
+    fn validate(&self, context: &Context, errors: &mut FieldErrors) {
+        pod_spec::validate_template(&self.template, &TEMPLATE, context, errors);
+    }
+
+    fn warnings(&self, old: Option<&Self>) -> Vec<String> {
+        match old {
+            Some(old) if old.template == self.template => Vec::new(),
+            _ => pod_spec::template_warnings(&self.template, &TEMPLATE),
+        }
+    }
+
+    fn cells(&self, _: Timestamp) -> Vec<Value> {
+        let [containers, images] = container_cells(&self.template.spec);
+        row![self.metadata.name, containers, images, labels_cell(&self.template.metadata.labels)]
+    }
+}

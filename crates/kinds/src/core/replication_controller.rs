@@ -1,0 +1,83 @@
+//! ReplicationController.
+
+use jiff::Timestamp;
+use kelson_meta::{FieldErrors, LabelSelector};
+use kelson_types::core::v1::ReplicationController;
+use serde_json::Value;
+
+use crate::apps::{REPLICA_COLUMNS, validate_replica_counts};
+use crate::checks::Checks;
+use crate::common::table::{self, row};
+use crate::workload::{self, SPEC, STATUS, TEMPLATE, WORKLOAD_RULES};
+use crate::{Column, Context, Rules, Strategy, pod_spec};
+
+impl Strategy for ReplicationController {
+    const RULES: Rules = Rules {
+        orphans_by_default: true,
+        selectable_fields: &[("status.replicas", "status.replicas", "0")],
+        ..WORKLOAD_RULES
+    };
+    const COLUMNS: &'static [Column] = REPLICA_COLUMNS;
+
+    fn set_defaults(&mut self) {
+        self.spec.replicas.get_or_insert(1);
+        let Some(template) = &mut self.spec.template else { return };
+        pod_spec::default_pod_spec(&mut template.spec);
+        for labels in [&mut self.spec.selector, &mut self.metadata.labels] {
+            if labels.is_empty() {
+                labels.clone_from(&template.metadata.labels);
+            }
+        }
+    }
+
+    fn prepare_create(&mut self, _: &Context) {
+        if let Some(template) = &mut self.spec.template {
+            pod_spec::drop_disabled_fields(&mut template.spec);
+        }
+    }
+
+    fn prepare_update(&mut self, _: &Self, context: &Context) {
+        self.prepare_create(context);
+    }
+
+    fn validate(&self, context: &Context, errors: &mut FieldErrors) {
+        let spec = &self.spec;
+        errors.at_least(&SPEC.child("replicas"), spec.replicas, 0);
+        errors.at_least(&SPEC.child("minReadySeconds"), spec.min_ready_seconds, 0);
+        if spec.selector.is_empty() {
+            errors.required(&SPEC.child("selector"), "");
+        }
+        let Some(template) = &spec.template else { return errors.required(&TEMPLATE, "") };
+        if !LabelSelector::from_labels(&spec.selector).matches_labels(&template.metadata.labels) {
+            workload::report_unselected(template, &TEMPLATE, errors);
+        }
+        workload::validate_lasting_template(template, context, errors);
+    }
+
+    fn validate_status(&self, _: &Self, _: &Context, errors: &mut FieldErrors) {
+        let status = &self.status;
+        errors.at_least(&STATUS.child("observedGeneration"), status.observed_generation, 0);
+        let (labeled, ready) = (status.fully_labeled_replicas, status.ready_replicas);
+        validate_replica_counts(status.replicas, labeled, ready, status.available_replicas, errors);
+    }
+
+    fn warnings(&self, old: Option<&Self>) -> Vec<String> {
+        let Some(template) = &self.spec.template else { return Vec::new() };
+        workload::warnings(&self.metadata, template, old.map(|old| old.spec != self.spec))
+    }
+
+    fn cells(&self, now: Timestamp) -> Vec<Value> {
+        let template = self.spec.template.as_ref();
+        let [containers, images] = template.map(|it| workload::container_cells(&it.spec)).unwrap_or_default();
+        row![
+            self.metadata.name,
+            self.spec.replicas.unwrap_or(0),
+            self.status.replicas,
+            self.status.ready_replicas,
+            table::age(&self.metadata, now),
+            containers,
+            images,
+            workload::labels_cell(&self.spec.selector),
+        ]
+    }
+}
