@@ -1,10 +1,140 @@
-//! The verbs on resources.
+//! The verbs of every resource over HTTP: from a request to a call on the registry, and from its answer to bytes.
 
+mod input;
+mod negotiate;
+mod query;
+mod render;
+mod table;
+mod watch;
+
+use http::header::{USER_AGENT, WARNING};
+use http::{HeaderMap, HeaderValue, StatusCode};
 use kelson_meta::ApiError;
-use kelson_registry::Attributes;
+use kelson_registry::catalog::Handler;
+use kelson_registry::{Attributes, Call, Change, PatchType, Registry, Warnings, WriteOptions};
 
-use crate::{Request, Response, Server};
+use negotiate::Shape;
+use query::Query;
+use render::Renderer;
 
-pub(crate) async fn handle(_: &Server, attributes: &Attributes, _: Request) -> Result<Response, ApiError> {
-    Err(ApiError::new(404, "NotFound", format!("{} are not served", attributes.resource)))
+use crate::{Request, Response, Server, response};
+
+const MAX_MANAGER_CHARS: usize = 128;
+
+/// Answers an authorized request for a resource that this server holds itself.
+pub(crate) async fn handle(server: &Server, attributes: &Attributes, request: Request) -> Result<Response, ApiError> {
+    let mut call = resolve(server.registry(), attributes)?;
+    call.warnings.extend(&call.resource.deprecation);
+    let outcome = serve(server.registry(), &mut call, attributes, request).await;
+    let mut response = outcome.unwrap_or_else(|error| response::failure(&error));
+    add_warnings(response.headers_mut(), &call.warnings);
+    Ok(response)
+}
+
+/// Finds what the path names, and checks that it offers the verb.
+fn resolve(registry: &Registry, attributes: &Attributes) -> Result<Call, ApiError> {
+    let Attributes { user, verb, group, version, resource, subresource, namespace, name, .. } = attributes;
+    let unknown = || ApiError::new(404, "NotFound", "the server could not find the requested resource");
+    let resource = registry.catalog().find(group, version, resource).ok_or_else(unknown)?.clone();
+    let subresource = match subresource.as_str() {
+        "" => None,
+        name => Some(resource.subresource(name).ok_or_else(unknown)?.clone()),
+    };
+    let reads_many = verb == "list" || verb == "watch";
+    let is_own_namespace = resource.is("", "namespaces") && namespace == name;
+    let is_misplaced = match resource.namespaced {
+        true => namespace.is_empty() && !name.is_empty() && !reads_many,
+        false => !namespace.is_empty() && !is_own_namespace,
+    };
+    if is_misplaced {
+        return Err(unknown());
+    }
+    let needs_name = subresource.is_some() || !(verb == "create" || verb == "deletecollection");
+    let fits_path = reads_many || (needs_name != name.is_empty() && !(resource.namespaced && namespace.is_empty()));
+    if !fits_path || !subresource.as_ref().map_or(&resource.verbs, |sub| &sub.verbs).contains(&verb.as_str()) {
+        return Err(ApiError::method_not_allowed("the server does not allow this method on the requested resource"));
+    }
+    Ok(Call {
+        user: user.clone(),
+        namespace: if resource.namespaced { namespace.clone() } else { String::new() },
+        name: if reads_many { String::new() } else { name.clone() },
+        resource,
+        subresource,
+        options: WriteOptions::default(),
+        warnings: Warnings::default(),
+        needs_admission: true,
+    })
+}
+
+async fn serve(
+    registry: &Registry,
+    call: &mut Call,
+    attributes: &Attributes,
+    request: Request,
+) -> Result<Response, ApiError> {
+    if call.subresource.as_ref().is_some_and(|subresource| matches!(subresource.handler, Handler::Stream)) {
+        let what = format!("{}/{}", call.resource.name, call.subresource_name());
+        return Err(ApiError::new(501, "NotImplemented", format!("kelson does not serve {what}")));
+    }
+    let (head, body) = request.into_parts();
+    let (query, verb) = (Query::parse(head.uri.query().unwrap_or_default()), attributes.verb.as_str());
+    let shape = match verb {
+        "list" | "deletecollection" => Shape::List,
+        "watch" => Shape::Stream,
+        _ => Shape::One,
+    };
+    let renderer = Renderer::new(call, negotiate::output(&head.headers, call.form(), shape)?, &query)?;
+    let answer = match verb {
+        "get" => return renderer.object(StatusCode::OK, &registry.get(call, query.text("resourceVersion")).await?),
+        "list" => {
+            query.integer("timeoutSeconds")?;
+            return renderer.list(registry.list(call, &query.list_options(&attributes.name)?).await?).await;
+        }
+        "watch" => {
+            let timing = watch::Timing::new(&query)?;
+            return Ok(watch::stream(
+                registry.watch(call, &query.list_options(&attributes.name)?).await?,
+                renderer,
+                timing,
+            ));
+        }
+        "deletecollection" => {
+            let options = input::delete_options(&head.headers, &query, body).await?;
+            return renderer.list(registry.delete_collection(call, &query.list_options("")?, &options).await?).await;
+        }
+        "delete" => registry.delete(call, &input::delete_options(&head.headers, &query, body).await?).await?,
+        "patch" => {
+            let patch_type = negotiate::patch_type(&head.headers, call.form())?;
+            call.options = query.write_options(default_manager(&head.headers), true);
+            call.options.validate("PatchOptions", patch_type == PatchType::Apply)?;
+            registry.update(call, Change::Patch(patch_type, input::patch(patch_type, body).await?)).await?
+        }
+        _ => {
+            let encoding = negotiate::input(&head.headers, call.form().is_custom)?;
+            call.options = query.write_options(default_manager(&head.headers), false);
+            call.options.validate(if verb == "create" { "CreateOptions" } else { "UpdateOptions" }, false)?;
+            let sent = input::object(encoding, body).await?;
+            if verb == "create" {
+                registry.create(call, sent).await?
+            } else {
+                registry.update(call, Change::Replace(sent)).await?
+            }
+        }
+    };
+    renderer.answer(&answer)
+}
+
+/// The program's name from the User-Agent.
+fn default_manager(headers: &HeaderMap) -> String {
+    let agent = headers.get(USER_AGENT).and_then(|agent| agent.to_str().ok()).unwrap_or_default();
+    let name: String =
+        agent.chars().take_while(|&c| c != '/').filter(|c| !c.is_control()).take(MAX_MANAGER_CHARS).collect();
+    if name.is_empty() { "unknown".to_owned() } else { name }
+}
+
+fn add_warnings(headers: &mut HeaderMap, warnings: &Warnings) {
+    for warning in warnings.take() {
+        let text = warning.replace('\\', "\\\\").replace('"', "\\\"").replace(char::is_control, " ");
+        headers.extend(HeaderValue::from_bytes(format!("299 - \"{text}\"").as_bytes()).map(|value| (WARNING, value)));
+    }
 }

@@ -1,0 +1,73 @@
+//! Reading and decoding request bodies.
+
+use http::HeaderMap;
+use kelson_codec::{Parsed, json, protobuf, yaml};
+use kelson_meta::ApiError;
+use kelson_registry::{PatchType, Sent};
+use kelson_types::Json;
+use kelson_types::meta::v1::{DeleteOptions, Preconditions};
+
+use super::negotiate::{self, Encoding};
+use super::query::Query;
+use crate::Body;
+
+const MAX_BODY_BYTES: usize = 3 << 20;
+
+pub(super) async fn object(encoding: Encoding, body: Body) -> Result<Sent, ApiError> {
+    decode(encoding, &body.read(MAX_BODY_BYTES).await?)
+}
+
+pub(super) async fn patch(patch_type: PatchType, body: Body) -> Result<Sent, ApiError> {
+    object(if patch_type == PatchType::Apply { Encoding::Yaml } else { Encoding::Json }, body).await
+}
+
+fn decode(encoding: Encoding, bytes: &[u8]) -> Result<Sent, ApiError> {
+    if bytes.is_empty() {
+        return Err(ApiError::bad_request("the request has no body"));
+    }
+    let Parsed { value, duplicates } = match encoding {
+        Encoding::Json => json::parse(bytes)?,
+        Encoding::Yaml => yaml::parse(bytes)?,
+        Encoding::Protobuf => return Ok(protobuf::decode(bytes)?.into()),
+    };
+    Ok(Sent { tree: value, duplicates })
+}
+
+/// From the body, or else from the query. A dry run that is asked for in either place is one.
+pub(super) async fn delete_options(
+    headers: &HeaderMap,
+    query: &Query<'_>,
+    body: Body,
+) -> Result<DeleteOptions, ApiError> {
+    let bytes = body.read(MAX_BODY_BYTES).await?;
+    let mut options =
+        if bytes.is_empty() { from_query(query)? } else { from_body(negotiate::input(headers, false)?, &bytes)? };
+    if options.dry_run.is_empty() {
+        options.dry_run = query.all("dryRun");
+    }
+    Ok(options)
+}
+
+fn from_body(encoding: Encoding, bytes: &[u8]) -> Result<DeleteOptions, ApiError> {
+    let mut tree = decode(encoding, bytes)?.tree;
+    if let Some(kind) = tree["kind"].as_str().filter(|kind| !["", "DeleteOptions"].contains(kind)) {
+        return Err(ApiError::bad_request(format!("the body of a delete must be DeleteOptions, not {kind}")));
+    }
+    let schema = kelson_schema::builtin::schema("v1", "DeleteOptions")
+        .ok_or_else(|| ApiError::internal("no DeleteOptions schema"))?;
+    kelson_schema::normalise(&mut tree, schema)
+        .map_err(|why| ApiError::bad_request(format!("invalid DeleteOptions: {why}")))?;
+    Ok(DeleteOptions::from_value(tree))
+}
+
+fn from_query(query: &Query) -> Result<DeleteOptions, ApiError> {
+    let text = |name| query.get(name).map(str::to_owned);
+    let preconditions = Preconditions { uid: text("uid"), resource_version: text("resourceVersion") };
+    Ok(DeleteOptions {
+        grace_period_seconds: query.integer("gracePeriodSeconds")?,
+        orphan_dependents: query.flag("orphanDependents"),
+        propagation_policy: text("propagationPolicy"),
+        preconditions: (preconditions != Preconditions::default()).then(|| Box::new(preconditions)),
+        ..DeleteOptions::default()
+    })
+}

@@ -1,0 +1,273 @@
+//! Turning stored objects into the bytes of an answer. The usual cases copy bytes and parse nothing.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use futures::stream;
+use http::StatusCode;
+use kelson_codec::{protobuf, yaml};
+use kelson_meta::ApiError;
+use kelson_registry::{Answer, Call, Form, List, Resource, Stored};
+use kelson_store::{Object, TypeMeta};
+use serde_json::{Map, Value};
+
+use super::negotiate::{Encoding, Output, Projection, YAML};
+use super::query::Query;
+use super::table::{self, IncludeObject};
+use crate::response::{JSON, with_type};
+use crate::{Body, Response};
+
+/// A JSON list is sent in pieces of about this size, so that a slow reader holds no copy of the rest.
+const CHUNK_BYTES: usize = 128 << 10;
+/// A list that must be converted is rendered off the request threads if it has more objects than this.
+const QUICK_ITEMS: usize = 32;
+const METADATA_KIND: &str = "PartialObjectMetadata";
+
+pub(super) struct Renderer {
+    resource: Arc<Resource>,
+    pub form: Arc<Form>,
+    pub encoding: Encoding,
+    projection: Projection,
+    include: IncludeObject,
+    pretty: bool,
+}
+
+impl Renderer {
+    pub fn new(call: &Call, output: Output, query: &Query) -> Result<Self, ApiError> {
+        let is_table = matches!(output.projection, Projection::Table(_));
+        Ok(Self {
+            resource: call.resource.clone(),
+            form: call.form().clone(),
+            encoding: output.encoding,
+            projection: output.projection,
+            include: IncludeObject::parse(if is_table { query.text("includeObject") } else { "" })?,
+            pretty: query.flag("pretty").unwrap_or(output.for_people),
+        })
+    }
+
+    pub fn answer(&self, answer: &Answer) -> Result<Response, ApiError> {
+        match answer {
+            Answer::Ok(object) => self.object(StatusCode::OK, object),
+            Answer::Created(object) => self.object(StatusCode::CREATED, object),
+            Answer::Accepted(object) => self.object(StatusCode::ACCEPTED, object),
+            Answer::Status(code, status) => {
+                let code = StatusCode::from_u16(*code).map_err(ApiError::internal)?;
+                match self.encoding {
+                    Encoding::Protobuf => Ok(with_type(code, protobuf::MEDIA_TYPE, protobuf::encode(status)?)),
+                    Encoding::Json | Encoding::Yaml => self.text_response(code, status.to_string().into_bytes()),
+                }
+            }
+        }
+    }
+
+    pub fn object(&self, code: StatusCode, object: &Stored) -> Result<Response, ApiError> {
+        if self.encoding == Encoding::Protobuf {
+            return Ok(with_type(code, protobuf::MEDIA_TYPE, self.enveloped(object)?));
+        }
+        let mut json = Vec::new();
+        self.write_json(&mut json, object, true)?;
+        self.text_response(code, json)
+    }
+
+    pub async fn list(self, list: List) -> Result<Response, ApiError> {
+        let is_plain_json =
+            self.encoding == Encoding::Json && !self.pretty && !matches!(self.projection, Projection::Table(_));
+        if is_plain_json {
+            let mut chunks = JsonList::new(self, list);
+            let first = chunks.next().unwrap_or_default();
+            let body = if chunks.is_done {
+                first.into()
+            } else {
+                Body::stream(stream::iter([first].into_iter().chain(chunks)))
+            };
+            return Ok(with_type(StatusCode::OK, JSON, body));
+        }
+        if list.items.len() <= QUICK_ITEMS {
+            return self.converted_list(list);
+        }
+        tokio::task::spawn_blocking(move || self.converted_list(list)).await.map_err(ApiError::internal)?
+    }
+
+    /// Appends one object as JSON. `with_columns` matters only for a table.
+    pub fn write_json(&self, out: &mut Vec<u8>, object: &Object, with_columns: bool) -> Result<(), ApiError> {
+        let Projection::Table(api_version) = self.projection else {
+            self.write_item(out, object, true);
+            return Ok(());
+        };
+        let metadata = list_metadata(&List { revision: revision(object), ..List::default() });
+        table::write(out, &self.form, api_version, &metadata, [object].into_iter(), self.include, with_columns)
+    }
+
+    /// A bookmark is no object, so in a table it has no row.
+    pub fn write_bookmark(&self, out: &mut Vec<u8>, bookmark: &Object) -> Result<(), ApiError> {
+        let Projection::Table(api_version) = self.projection else { return self.write_json(out, bookmark, false) };
+        let metadata = list_metadata(&List { revision: revision(bookmark), ..List::default() });
+        table::write(out, &self.form, api_version, &metadata, [].into_iter(), self.include, false)
+    }
+
+    /// One object as protobuf, in its envelope.
+    pub fn enveloped(&self, object: &Object) -> Result<Vec<u8>, ApiError> {
+        let TypeMeta { api_version, kind } = self.item_type();
+        Ok(protobuf::envelope(api_version, kind, &self.message(object)?))
+    }
+
+    fn write_item(&self, out: &mut Vec<u8>, object: &Object, with_type: bool) {
+        match self.projection {
+            Projection::Metadata(api_version) => write_metadata(out, object, api_version),
+            _ => object.body().write_json(out, with_type.then(|| self.item_type()), revision(object)),
+        }
+    }
+
+    fn item_type(&self) -> TypeMeta<'_> {
+        match self.projection {
+            Projection::Metadata(api_version) => TypeMeta { api_version, kind: METADATA_KIND },
+            _ => TypeMeta { api_version: &self.form.api_version, kind: &self.form.kind },
+        }
+    }
+
+    fn list_kind(&self) -> &str {
+        if matches!(self.projection, Projection::Metadata(_)) {
+            "PartialObjectMetadataList"
+        } else {
+            &self.resource.list_kind
+        }
+    }
+
+    fn message(&self, object: &Object) -> Result<Bytes, ApiError> {
+        let encode = |schema| {
+            let version = revision(object).map(|revision| revision.to_string());
+            let message = protobuf::message(object.body().json(), schema, version.as_deref())?;
+            // It may be kept for long, so it must hold no spare room.
+            Ok::<_, ApiError>(Bytes::from(message.into_boxed_slice()))
+        };
+        if matches!(self.projection, Projection::Metadata(_)) {
+            let schema = kelson_schema::builtin::schema("meta.k8s.io/v1", METADATA_KIND);
+            return encode(schema.ok_or_else(|| ApiError::internal("no PartialObjectMetadata schema"))?);
+        }
+        if let Some(cached) = object.protobuf().get() {
+            return Ok(cached.clone());
+        }
+        let message = encode(self.form.schema())?;
+        Ok(object.protobuf().get_or_init(|| message).clone())
+    }
+
+    fn converted_list(self, list: List) -> Result<Response, ApiError> {
+        let metadata = list_metadata(&list);
+        if self.encoding == Encoding::Protobuf {
+            let messages = list.items.iter().map(|item| self.message(item)).collect::<Result<Vec<_>, _>>()?;
+            let bytes = protobuf::list(
+                self.item_type().api_version,
+                self.list_kind(),
+                &metadata,
+                messages.iter().map(|m| &**m),
+            )?;
+            return Ok(with_type(StatusCode::OK, protobuf::MEDIA_TYPE, bytes));
+        }
+        let mut json = Vec::new();
+        if let Projection::Table(api_version) = self.projection {
+            table::write(
+                &mut json,
+                &self.form,
+                api_version,
+                &metadata,
+                list.items.iter().map(|item| &**item),
+                self.include,
+                true,
+            )?;
+            return self.text_response(StatusCode::OK, json);
+        }
+        let mut chunks = JsonList::new(self, list);
+        chunks.by_ref().for_each(|chunk| json.extend_from_slice(&chunk));
+        chunks.renderer.text_response(StatusCode::OK, json)
+    }
+
+    /// Sends JSON as it is, indented, or as YAML.
+    fn text_response(&self, code: StatusCode, mut json: Vec<u8>) -> Result<Response, ApiError> {
+        if self.encoding == Encoding::Yaml {
+            return Ok(with_type(code, YAML, to_yaml(&json)?));
+        }
+        if self.pretty {
+            json = serde_json::to_vec_pretty(&reparse(&json)?).map_err(ApiError::internal)?;
+        }
+        json.push(b'\n');
+        Ok(with_type(code, JSON, json))
+    }
+}
+
+/// The pieces of a list in JSON, made as they are asked for.
+struct JsonList {
+    renderer: Renderer,
+    opening: Option<Vec<u8>>,
+    items: std::iter::Peekable<std::vec::IntoIter<Stored>>,
+    is_done: bool,
+}
+
+impl JsonList {
+    fn new(renderer: Renderer, list: List) -> Self {
+        let (kind, api_version) = (Value::from(renderer.list_kind()), Value::from(renderer.item_type().api_version));
+        let opening =
+            format!(r#"{{"kind":{kind},"apiVersion":{api_version},"metadata":{},"items":["#, list_metadata(&list));
+        Self { renderer, opening: Some(opening.into_bytes()), items: list.items.into_iter().peekable(), is_done: false }
+    }
+}
+
+impl Iterator for JsonList {
+    type Item = Bytes;
+
+    fn next(&mut self) -> Option<Bytes> {
+        if self.is_done {
+            return None;
+        }
+        let mut chunk = self.opening.take().unwrap_or_else(|| Vec::with_capacity(CHUNK_BYTES + CHUNK_BYTES / 8));
+        while chunk.len() < CHUNK_BYTES
+            && let Some(item) = self.items.next()
+        {
+            self.renderer.write_item(&mut chunk, &item, self.renderer.form.is_custom);
+            chunk.extend(self.items.peek().map(|_| b','));
+        }
+        if self.items.peek().is_none() {
+            chunk.extend_from_slice(b"]}\n");
+            self.is_done = true;
+        }
+        Some(chunk.into())
+    }
+}
+
+/// An object that was never stored has none.
+pub(super) fn revision(object: &Object) -> Option<kelson_store::Revision> {
+    Some(object.revision()).filter(|revision| revision.0 > 0)
+}
+
+/// Appends an object as PartialObjectMetadata.
+pub(super) fn write_metadata(out: &mut Vec<u8>, object: &Object, api_version: &str) {
+    let fields = object.body().raw("metadata").and_then(|json| json.strip_prefix(b"{")).unwrap_or(b"}");
+    out.extend_from_slice(
+        format!(r#"{{"kind":"{METADATA_KIND}","apiVersion":"{api_version}","metadata":{{"#).as_bytes(),
+    );
+    if let Some(revision) = revision(object) {
+        let comma = if fields == b"}" { "" } else { "," };
+        out.extend_from_slice(format!(r#""resourceVersion":"{revision}"{comma}"#).as_bytes());
+    }
+    out.extend_from_slice(fields);
+    out.push(b'}');
+}
+
+fn list_metadata(list: &List) -> Value {
+    let fields = [
+        ("resourceVersion", list.revision.map(|revision| revision.to_string().into())),
+        ("continue", list.continue_token.as_deref().map(Value::from)),
+        ("remainingItemCount", list.remaining.map(Value::from)),
+    ];
+    Value::Object(fields.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect::<Map<_, _>>())
+}
+
+pub(super) fn to_yaml(json: &[u8]) -> Result<Vec<u8>, ApiError> {
+    Ok(yaml::to_vec(&reparse(json)?)?)
+}
+
+/// Parses JSON that was just written here, whose depth is bounded by that of the stored objects.
+fn reparse(json: &[u8]) -> Result<Value, ApiError> {
+    let mut parser = serde_json::Deserializer::from_slice(json);
+    parser.disable_recursion_limit();
+    serde::Deserialize::deserialize(&mut parser).map_err(ApiError::internal)
+}

@@ -1,0 +1,83 @@
+//! Objects as the rows that `kubectl get` prints.
+
+use kelson_kinds::Column;
+use kelson_meta::ApiError;
+use kelson_registry::Form;
+use kelson_store::{Object, TypeMeta};
+use kelson_types::Json;
+use serde_json::{Value, json};
+
+use super::render::{revision, write_metadata};
+
+/// For a kind with no columns of its own.
+const PLAIN_COLUMNS: &[Column] = &[Column::NAME, Column::of("Created At", "date", "", 0)];
+
+/// How much of its object a row carries.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum IncludeObject {
+    None,
+    Metadata,
+    Object,
+}
+
+impl IncludeObject {
+    pub fn parse(text: &str) -> Result<Self, ApiError> {
+        match text {
+            "None" => Ok(Self::None),
+            "" | "Metadata" => Ok(Self::Metadata),
+            "Object" => Ok(Self::Object),
+            _ => Err(ApiError::bad_request(format!("includeObject must be None, Metadata or Object, not {text:?}"))),
+        }
+    }
+}
+
+pub(super) fn write<'a>(
+    out: &mut Vec<u8>,
+    form: &Form,
+    api_version: &str,
+    metadata: &Value,
+    objects: impl Iterator<Item = &'a Object>,
+    include: IncludeObject,
+    with_columns: bool,
+) -> Result<(), ApiError> {
+    let columns = Some(form.strategy().columns()).filter(|own| !own.is_empty()).unwrap_or(PLAIN_COLUMNS);
+    let columns = if with_columns { columns.iter().map(definition).collect() } else { Value::Null };
+    let opening = format!(
+        r#"{{"kind":"Table","apiVersion":"{api_version}","metadata":{metadata},"columnDefinitions":{columns},"rows":["#
+    );
+    out.extend_from_slice(opening.as_bytes());
+    for (index, object) in objects.enumerate() {
+        out.extend((index > 0).then_some(b','));
+        write_cells(out, form, object)?;
+        match include {
+            IncludeObject::None => out.extend_from_slice(b"null"),
+            IncludeObject::Metadata => write_metadata(out, object, api_version),
+            IncludeObject::Object => {
+                let type_meta = TypeMeta { api_version: &form.api_version, kind: &form.kind };
+                object.body().write_json(out, Some(type_meta), revision(object));
+            }
+        }
+        out.push(b'}');
+    }
+    out.extend_from_slice(b"]}");
+    Ok(())
+}
+
+/// Opens a row, up to where its object goes.
+fn write_cells(out: &mut Vec<u8>, form: &Form, stored: &Object) -> Result<(), ApiError> {
+    let (strategy, object) = (form.strategy(), form.decode(stored)?);
+    let cells = match strategy.columns() {
+        [] => json!([object.meta().name, object.meta().creation_timestamp.to_value()]),
+        _ => strategy.cells(&*object, jiff::Timestamp::now()).into(),
+    };
+    let conditions = match strategy.row_conditions(&*object) {
+        none if none.is_empty() => String::new(),
+        some => format!(r#""conditions":{},"#, Value::from(some)),
+    };
+    out.extend_from_slice(format!(r#"{{"cells":{cells},{conditions}"object":"#).as_bytes());
+    Ok(())
+}
+
+fn definition(Column { name, r#type, format, description, priority }: &Column) -> Value {
+    json!({"name": name, "type": r#type, "format": format, "description": description, "priority": priority})
+}

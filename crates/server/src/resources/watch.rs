@@ -1,0 +1,170 @@
+//! A watch as a stream of events, with bookmarks and an end.
+
+use std::pin::Pin;
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures::stream;
+use http::StatusCode;
+use kelson_codec::protobuf;
+use kelson_meta::ApiError;
+use kelson_registry::{Event, Stored, Watch};
+use kelson_store::Revision;
+use serde_json::json;
+use tokio::time::{Instant, Sleep, sleep_until};
+
+use super::negotiate::{Encoding, YAML};
+use super::query::Query;
+use super::render::{Renderer, to_yaml};
+use crate::response::{JSON, with_type};
+use crate::{Body, Response};
+
+/// A watch without a timeout ends after one to two times this, so that clients do not all come back at once.
+const DEFAULT_SECONDS: u64 = 30 * 60;
+const LONGEST_SECONDS: u64 = 365 * 24 * 60 * 60;
+const BOOKMARK_EVERY: Duration = Duration::from_secs(60);
+/// A last bookmark this long before the end gives the client a fresh place to resume from.
+const LAST_BOOKMARK_LEAD: Duration = Duration::from_secs(2);
+
+pub(super) struct Timing {
+    ends_at: Instant,
+    bookmarks: bool,
+}
+
+impl Timing {
+    pub fn new(query: &Query) -> Result<Self, ApiError> {
+        let asked = query.integer("timeoutSeconds")?.and_then(|seconds| u64::try_from(seconds).ok()).filter(|&s| s > 0);
+        let seconds = asked.unwrap_or_else(|| fastrand::u64(DEFAULT_SECONDS..2 * DEFAULT_SECONDS)).min(LONGEST_SECONDS);
+        Ok(Self {
+            ends_at: Instant::now() + Duration::from_secs(seconds),
+            bookmarks: query.flag("allowWatchBookmarks") == Some(true),
+        })
+    }
+
+    /// When the next bookmark is due, or else the end.
+    fn next_alarm(&self, now: Instant) -> Instant {
+        let last = self.ends_at.checked_sub(LAST_BOOKMARK_LEAD).filter(|&last| self.bookmarks && last > now);
+        last.map_or(self.ends_at, |last| last.min(now + BOOKMARK_EVERY))
+    }
+}
+
+pub(super) fn stream(watch: Watch, renderer: Renderer, timing: Timing) -> Response {
+    let content_type = match renderer.encoding {
+        Encoding::Json => JSON,
+        Encoding::Yaml => YAML,
+        Encoding::Protobuf => "application/vnd.kubernetes.protobuf;stream=watch",
+    };
+    let alarm = Box::pin(sleep_until(timing.next_alarm(Instant::now())));
+    let streamer = Streamer { watch, renderer, timing, alarm, columns_sent: false };
+    let chunks = stream::unfold(Some(streamer), |streamer| async {
+        let mut streamer = streamer?;
+        match streamer.next_chunk().await {
+            Ok(chunk) => Some((chunk?, Some(streamer))),
+            Err(error) => Some((streamer.error_event(&error).ok()?.into(), None)),
+        }
+    });
+    with_type(StatusCode::OK, content_type, Body::stream(chunks))
+}
+
+struct Streamer {
+    watch: Watch,
+    renderer: Renderer,
+    timing: Timing,
+    alarm: Pin<Box<Sleep>>,
+    columns_sent: bool,
+}
+
+impl Streamer {
+    /// Every event that is ready, or `None` at the end.
+    async fn next_chunk(&mut self) -> Result<Option<Bytes>, ApiError> {
+        let mut out = Vec::new();
+        while out.is_empty() {
+            tokio::select! {
+                biased;
+                () = &mut self.alarm => {
+                    let now = Instant::now();
+                    if now >= self.timing.ends_at {
+                        return Ok(None);
+                    }
+                    self.alarm.as_mut().reset(self.timing.next_alarm(now));
+                    if let Some(revision) = self.watch.position() {
+                        self.write_bookmark(&mut out, revision, false)?;
+                    }
+                }
+                changes = self.watch.changes() => {
+                    let Some(changes) = changes.transpose()? else { return Ok(None) };
+                    for event in self.watch.events(changes).await? {
+                        self.write_event(&mut out, event)?;
+                    }
+                }
+            }
+        }
+        Ok(Some(out.into()))
+    }
+
+    fn write_event(&mut self, out: &mut Vec<u8>, event: Event) -> Result<(), ApiError> {
+        match event {
+            Event::Added(object) => self.write(out, "ADDED", &object),
+            Event::Modified(object) => self.write(out, "MODIFIED", &object),
+            Event::Deleted(object) => self.write(out, "DELETED", &object),
+            Event::InitialEventsEnd(revision) if self.timing.bookmarks => self.write_bookmark(out, revision, true),
+            Event::InitialEventsEnd(_) => Ok(()),
+        }
+    }
+
+    fn write_bookmark(
+        &mut self,
+        out: &mut Vec<u8>,
+        revision: Revision,
+        ends_initial_events: bool,
+    ) -> Result<(), ApiError> {
+        let mut tree = self.renderer.form.blank().clone();
+        tree["metadata"] = json!({"resourceVersion": revision.to_string()});
+        if ends_initial_events {
+            tree["metadata"]["annotations"] = json!({"k8s.io/initial-events-end": "true"});
+        }
+        self.write(out, "BOOKMARK", &self.renderer.form.detach(&tree))
+    }
+
+    fn write(&mut self, out: &mut Vec<u8>, event_type: &str, object: &Stored) -> Result<(), ApiError> {
+        let renderer = &self.renderer;
+        if renderer.encoding == Encoding::Protobuf {
+            out.extend_from_slice(&protobuf::watch_frame(event_type, &renderer.enveloped(object)?));
+            return Ok(());
+        }
+        text_frame(out, renderer.encoding, event_type, |out| match event_type {
+            "BOOKMARK" => renderer.write_bookmark(out, object),
+            _ => renderer.write_json(out, object, !std::mem::replace(&mut self.columns_sent, true)),
+        })
+    }
+
+    fn error_event(&self, error: &ApiError) -> Result<Vec<u8>, ApiError> {
+        let (status, mut out) = (error.to_status(), Vec::new());
+        if self.renderer.encoding == Encoding::Protobuf {
+            return Ok(protobuf::watch_frame("ERROR", &protobuf::encode(&status)?));
+        }
+        text_frame(&mut out, self.renderer.encoding, "ERROR", |out| {
+            serde_json::to_writer(out, &status).map_err(ApiError::internal)
+        })?;
+        Ok(out)
+    }
+}
+
+/// One event as a line of JSON or a YAML document.
+fn text_frame(
+    out: &mut Vec<u8>,
+    encoding: Encoding,
+    event_type: &str,
+    write_object: impl FnOnce(&mut Vec<u8>) -> Result<(), ApiError>,
+) -> Result<(), ApiError> {
+    let start = out.len();
+    [r#"{"type":""#, event_type, r#"","object":"#].iter().for_each(|part| out.extend_from_slice(part.as_bytes()));
+    write_object(out)?;
+    out.extend_from_slice(b"}\n");
+    if encoding == Encoding::Yaml {
+        let document = to_yaml(&out.split_off(start))?;
+        out.extend_from_slice(b"---\n");
+        out.extend_from_slice(&document);
+    }
+    Ok(())
+}
