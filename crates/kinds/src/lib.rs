@@ -2,17 +2,29 @@
 //!
 //! A built-in kind is a [`Strategy`] on its generated type, listed in its group's `KINDS`.
 
+mod admissionregistration;
+mod apiregistration;
 mod apps;
 mod autoscaling;
 mod batch;
+mod certificates;
 mod checks;
 pub mod common;
+mod coordination;
 pub mod core;
 mod discovery;
+mod events;
+pub mod flowcontrol;
 pub mod framework;
+pub mod networking;
+mod node;
 pub mod pod_spec;
 mod policy;
 pub mod quota;
+mod rbac;
+mod resource;
+pub mod scheduling;
+pub mod storage;
 mod workload;
 
 pub use framework::{
@@ -20,8 +32,26 @@ pub use framework::{
 };
 
 /// One entry per API group folder.
-const GROUPS: &[&[Registration]] =
-    &[apps::KINDS, autoscaling::KINDS, batch::KINDS, policy::KINDS, core::KINDS, discovery::KINDS];
+const GROUPS: &[&[Registration]] = &[
+    admissionregistration::KINDS,
+    apiregistration::KINDS,
+    apps::KINDS,
+    autoscaling::KINDS,
+    batch::KINDS,
+    certificates::KINDS,
+    coordination::KINDS,
+    core::KINDS,
+    discovery::KINDS,
+    events::KINDS,
+    flowcontrol::KINDS,
+    networking::KINDS,
+    node::KINDS,
+    policy::KINDS,
+    rbac::KINDS,
+    resource::KINDS,
+    scheduling::KINDS,
+    storage::KINDS,
+];
 
 /// The strategy of a built-in kind.
 pub fn find(api_version: &str, kind: &str) -> Option<&'static Registration> {

@@ -44,7 +44,7 @@ impl<'a> FieldPath<'a> {
     }
 
     /// Each item of the list at this path, beside its own path.
-    pub fn items<T>(&'a self, list: &'a [T]) -> impl Iterator<Item = (&'a T, FieldPath<'a>)> {
+    pub fn items<'list, T>(&'a self, list: &'list [T]) -> impl Iterator<Item = (&'list T, FieldPath<'a>)> {
         list.iter().enumerate().map(move |(index, item)| (item, self.index(index)))
     }
 

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use kelson_meta::{FieldErrors, FieldPath, names};
+use kelson_types::Json;
 use kelson_types::meta::v1::{ManagedFieldsEntry, ObjectMeta, OwnerReference};
 
 use super::{validate_annotations, validate_labels};
@@ -61,6 +62,17 @@ pub fn validate_metadata_update(new: &ObjectMeta, old: &ObjectMeta, path: &Field
     let grace_period = path.child("deletionGracePeriodSeconds");
     errors.unchanged(&grace_period, &new.deletion_grace_period_seconds, &old.deletion_grace_period_seconds);
     validate_changeable_fields(new, path, errors);
+}
+
+/// The metadata of a template for claims holds only labels and annotations.
+pub fn validate_template_metadata(meta: &ObjectMeta, path: &FieldPath, errors: &mut FieldErrors) {
+    validate_labels(&meta.labels, &path.child("labels"), errors);
+    validate_annotations(&meta.annotations, &path.child("annotations"), errors);
+    for (field, value) in meta.to_value().as_object().into_iter().flatten() {
+        if !value.is_null() && field != "labels" && field != "annotations" {
+            errors.forbidden(&path.child(field), "a claim template has only labels and annotations");
+        }
+    }
 }
 
 /// Refuses finalizers that have no domain, as most built-in kinds do. `path` is that of the metadata.

@@ -38,6 +38,10 @@ impl Column {
         Self::of(name, "integer", "", 0)
     }
 
+    pub const fn boolean(name: &'static str) -> Self {
+        Self::of(name, "boolean", "", 0)
+    }
+
     /// A string column for `-o wide`.
     pub const fn wide(name: &'static str) -> Self {
         Self::of(name, "string", "", 1)

@@ -125,7 +125,7 @@ fn descending_path(path: &str) -> Result<(), &'static str> {
     if path.starts_with('/') { Err("must be a relative path") } else { no_backsteps(path) }
 }
 
-fn no_backsteps(path: &str) -> Result<(), &'static str> {
+pub(crate) fn no_backsteps(path: &str) -> Result<(), &'static str> {
     if path.split('/').any(|part| part == "..") { Err("must not contain '..'") } else { Ok(()) }
 }
 

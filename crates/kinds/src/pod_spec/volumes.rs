@@ -4,12 +4,11 @@ use kelson_meta::{FieldErrors, FieldPath, names};
 use kelson_types::core::v1::{
     DownwardAPIVolumeFile, EphemeralVolumeSource, KeyToPath, ProjectedVolumeSource, Volume, VolumeSource,
 };
-use kelson_types::meta::v1::ObjectMeta;
 
 use super::env::{Delivery, validate_field_ref, validate_resource_field_ref};
 use super::{descending_path, first_member, volume_drivers};
 use crate::checks::{Checks, Seen};
-use crate::common::{validate_annotations, validate_claim_spec, validate_labels};
+use crate::common::{validate_claim_spec, validate_template_metadata};
 
 /// The names that containers can attach.
 pub(super) struct Volumes<'a> {
@@ -196,18 +195,6 @@ fn validate_projected(projected: &ProjectedVolumeSource, path: &FieldPath, error
 fn validate_ephemeral(source: &EphemeralVolumeSource, path: &FieldPath, errors: &mut FieldErrors) {
     let path = path.child("volumeClaimTemplate");
     let Some(template) = &source.volume_claim_template else { return errors.required(&path, "") };
-    let metadata_path = path.child("metadata");
-    let ObjectMeta { labels, annotations, .. } = &template.metadata;
-    validate_labels(labels, &metadata_path.child("labels"), errors);
-    validate_annotations(annotations, &metadata_path.child("annotations"), errors);
-    let others =
-        ObjectMeta { labels: Default::default(), annotations: Default::default(), ..template.metadata.clone() };
-    if others != ObjectMeta::default()
-        && let serde_json::Value::Object(fields) = kelson_types::Json::to_value(&others)
-    {
-        for (field, _) in fields.iter().filter(|(_, value)| !value.is_null()) {
-            errors.forbidden(&metadata_path.child(field), "a claim template has only labels and annotations");
-        }
-    }
+    validate_template_metadata(&template.metadata, &path.child("metadata"), errors);
     validate_claim_spec(&template.spec, &path.child("spec"), errors);
 }

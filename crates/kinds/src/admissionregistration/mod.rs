@@ -1,0 +1,29 @@
+//! admissionregistration.k8s.io.
+
+mod binding;
+mod matching;
+mod policy;
+mod webhooks;
+
+use kelson_types::admissionregistration::v1::{
+    MutatingWebhookConfiguration, ValidatingAdmissionPolicy, ValidatingAdmissionPolicyBinding,
+    ValidatingWebhookConfiguration,
+};
+
+use crate::{Generation, Registration, Rules};
+
+const V1: &str = "admissionregistration.k8s.io/v1";
+const RULES: Rules = Rules {
+    qualified_finalizers: false,
+    generation: Generation::Content,
+    unconditional_update: false,
+    ..Rules::DEFAULT
+};
+const FAILURE_POLICIES: &[&str] = &["Fail", "Ignore"];
+
+pub const KINDS: &[Registration] = &[
+    Registration::of::<MutatingWebhookConfiguration>(V1, "MutatingWebhookConfiguration"),
+    Registration::of::<ValidatingAdmissionPolicy>(V1, "ValidatingAdmissionPolicy"),
+    Registration::of::<ValidatingAdmissionPolicyBinding>(V1, "ValidatingAdmissionPolicyBinding"),
+    Registration::of::<ValidatingWebhookConfiguration>(V1, "ValidatingWebhookConfiguration"),
+];

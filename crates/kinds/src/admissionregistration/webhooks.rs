@@ -1,0 +1,107 @@
+//! MutatingWebhookConfiguration and ValidatingWebhookConfiguration.
+
+use jiff::Timestamp;
+use kelson_meta::{FieldErrors, FieldPath, names};
+use kelson_types::admissionregistration::v1::{
+    MutatingWebhook, MutatingWebhookConfiguration, ValidatingWebhook, ValidatingWebhookConfiguration,
+    WebhookClientConfig,
+};
+use serde_json::Value;
+
+use super::FAILURE_POLICIES;
+use super::matching::{default_scope, default_selection, validate_match_conditions, validate_rule, validate_selection};
+use crate::checks::{Checks, Seen};
+use crate::common::table::{age, row};
+use crate::common::{validate_review_versions, validate_webhook_service, validate_webhook_url};
+use crate::{Column, Context, Rules, Strategy};
+
+/// The one field in which the two kinds of webhook differ.
+trait Reinvocation {
+    fn default_reinvocation(&mut self) {}
+    fn validate_reinvocation(&self, _path: &FieldPath, _errors: &mut FieldErrors) {}
+}
+
+impl Reinvocation for ValidatingWebhook {}
+
+impl Reinvocation for MutatingWebhook {
+    fn default_reinvocation(&mut self) {
+        self.reinvocation_policy.get_or_insert_with(|| "Never".to_owned());
+    }
+
+    fn validate_reinvocation(&self, path: &FieldPath, errors: &mut FieldErrors) {
+        errors.one_of(&path.child("reinvocationPolicy"), &self.reinvocation_policy, &["IfNeeded", "Never"]);
+    }
+}
+
+macro_rules! configuration_strategy {
+    ($kind:ty) => {
+        impl Strategy for $kind {
+            const RULES: Rules = super::RULES;
+            const COLUMNS: &'static [Column] = &[Column::NAME, Column::integer("Webhooks"), Column::AGE];
+
+            fn set_defaults(&mut self) {
+                for hook in &mut self.webhooks {
+                    hook.failure_policy.get_or_insert_with(|| "Fail".to_owned());
+                    hook.timeout_seconds.get_or_insert(10);
+                    hook.default_reinvocation();
+                    default_selection(&mut hook.match_policy, &mut hook.namespace_selector, &mut hook.object_selector);
+                    hook.rules.iter_mut().for_each(default_scope);
+                    if let Some(service) = &mut hook.client_config.service {
+                        service.port.get_or_insert(443);
+                    }
+                }
+            }
+
+            fn validate(&self, _: &Context, errors: &mut FieldErrors) {
+                let mut names = Seen::new();
+                for (hook, path) in FieldPath::new("webhooks").items(&self.webhooks) {
+                    errors.required_matching(&path.child("name"), &hook.name, webhook_name);
+                    if !hook.name.is_empty() {
+                        errors.distinct(&path.child("name"), &hook.name, &mut names);
+                    }
+                    validate_client(&hook.client_config, &path.child("clientConfig"), errors);
+                    validate_side_effects(&hook.side_effects, &path.child("sideEffects"), errors);
+                    errors.one_of(&path.child("failurePolicy"), &hook.failure_policy, FAILURE_POLICIES);
+                    errors.within(&path.child("timeoutSeconds"), hook.timeout_seconds, 1..=30);
+                    hook.validate_reinvocation(&path, errors);
+                    let versions = &hook.admission_review_versions;
+                    validate_review_versions(versions, &path.child("admissionReviewVersions"), errors);
+                    path.child("rules").items(&hook.rules).for_each(|(rule, path)| validate_rule(rule, &path, errors));
+                    let (namespaces, objects) = (&hook.namespace_selector, &hook.object_selector);
+                    validate_selection(&hook.match_policy, namespaces, objects, &path, errors);
+                    validate_match_conditions(&hook.match_conditions, &path.child("matchConditions"), errors);
+                }
+            }
+
+            fn cells(&self, now: Timestamp) -> Vec<Value> {
+                row![self.metadata.name, self.webhooks.len(), age(&self.metadata, now)]
+            }
+        }
+    };
+}
+
+configuration_strategy!(MutatingWebhookConfiguration);
+configuration_strategy!(ValidatingWebhookConfiguration);
+
+fn webhook_name(name: &str) -> names::Verdict {
+    names::dns_subdomain(name)?;
+    name.split('.').nth(2).map(drop).ok_or("should be a domain with at least three segments separated by dots")
+}
+
+fn validate_side_effects(side_effects: &Option<String>, path: &FieldPath, errors: &mut FieldErrors) {
+    match side_effects {
+        None => errors.required(path, "must be None or NoneOnDryRun"),
+        Some(_) => drop(errors.one_of(path, side_effects, &["None", "NoneOnDryRun"])),
+    }
+}
+
+fn validate_client(client: &WebhookClientConfig, path: &FieldPath, errors: &mut FieldErrors) {
+    match (&client.url, &client.service) {
+        (Some(url), None) => validate_webhook_url(url, &path.child("url"), errors),
+        (None, Some(service)) => {
+            let (namespace, name, url_path) = (&service.namespace, &service.name, service.path.as_deref());
+            validate_webhook_service(namespace, name, url_path, service.port, &path.child("service"), errors);
+        }
+        _ => errors.required(path, "exactly one of url or service is required"),
+    }
+}

@@ -1,0 +1,170 @@
+//! Node.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+use kelson_meta::{FieldErrors, FieldPath, names, net};
+use kelson_types::Json;
+use kelson_types::core::v1::{Node, Taint};
+use serde_json::Value;
+
+use crate::checks::{Checks, Seen};
+use crate::common::table::{age, join, or, row};
+use crate::pod_spec::{round_up, validate_resource_quantity};
+use crate::{Column, Context, MetadataAccess, Rules, Strategy};
+
+const POD_CIDRS: FieldPath = FieldPath::new("spec.podCIDRs");
+
+impl Strategy for Node {
+    const RULES: Rules = Rules {
+        status_on_create: true,
+        selectable_fields: &[("spec.unschedulable", "spec.unschedulable", "false")],
+        status_metadata: MetadataAccess::ALL,
+        ..Rules::DEFAULT
+    };
+    const COLUMNS: &'static [Column] = &[
+        Column::NAME,
+        Column::string("Status"),
+        Column::string("Roles"),
+        Column::AGE,
+        Column::string("Version"),
+        Column::wide("Internal-IP"),
+        Column::wide("External-IP"),
+        Column::wide("OS-Image"),
+        Column::wide("Kernel-Version"),
+        Column::wide("Container-Runtime"),
+    ];
+
+    fn set_defaults(&mut self) {
+        let (spec, status) = (&mut self.spec, &mut self.status);
+        // Where the two disagree, the older field wins: its writer may not know of the newer one.
+        if !spec.pod_cidr.is_empty() && spec.pod_cidrs.first() != Some(&spec.pod_cidr) {
+            spec.pod_cidrs = vec![spec.pod_cidr.clone()];
+        }
+        spec.pod_cidr = spec.pod_cidrs.first().cloned().unwrap_or_default();
+        round_up(&mut status.capacity);
+        round_up(&mut status.allocatable);
+        if status.allocatable.is_empty() {
+            status.allocatable.clone_from(&status.capacity);
+        }
+    }
+
+    fn prepare_create(&mut self, _: &Context) {
+        // Kubelets are no longer configured through the API.
+        self.spec.config_source = None;
+        self.status.config = None;
+    }
+
+    fn prepare_update(&mut self, _: &Self, context: &Context) {
+        self.prepare_create(context);
+    }
+
+    fn prepare_subresource(&mut self, _: &Self, context: &Context) {
+        self.prepare_create(context);
+    }
+
+    fn validate(&self, _: &Context, errors: &mut FieldErrors) {
+        // Kubernetes reports taints under `metadata`, where they once were.
+        validate_taints(&self.spec.taints, &FieldPath::new("metadata.taints"), errors);
+        validate_pod_cidrs(&self.spec.pod_cidrs, errors);
+        validate_resources(self, errors);
+    }
+
+    fn validate_update(&self, old: &Self, context: &Context, errors: &mut FieldErrors) {
+        self.validate(context, errors);
+        let (new, old, why) = (&self.spec, &old.spec, "cannot change once it is set");
+        if !old.pod_cidrs.is_empty() && new.pod_cidrs != old.pod_cidrs {
+            errors.forbidden(&POD_CIDRS, why);
+        }
+        if !old.provider_id.is_empty() && new.provider_id != old.provider_id {
+            errors.forbidden(&FieldPath::new("spec.providerID"), why);
+        }
+        errors.forbid_change(&FieldPath::new("spec.externalID"), &new.external_id, &old.external_id);
+        validate_addresses(self, errors);
+    }
+
+    fn validate_status(&self, _: &Self, _: &Context, errors: &mut FieldErrors) {
+        validate_resources(self, errors);
+        validate_addresses(self, errors);
+    }
+
+    fn warnings(&self, _: Option<&Self>) -> Vec<String> {
+        let blocks = POD_CIDRS.items(&self.spec.pod_cidrs);
+        let odd_blocks = blocks.filter_map(|(block, path)| Some(format!("{path}: {}", net::cidr_warning(block)?)));
+        let unused = (!self.spec.external_id.is_empty()).then(|| "spec.externalID: deprecated, and unused".to_owned());
+        odd_blocks.chain(unused).collect()
+    }
+
+    fn cells(&self, now: Timestamp) -> Vec<Value> {
+        let ready = self.status.conditions.iter().rfind(|condition| condition.r#type == "Ready");
+        let readiness = ready.map_or("Unknown", |ready| if ready.status == "True" { "Ready" } else { "NotReady" });
+        let address = |kind: &str| {
+            self.status.addresses.iter().find(|address| address.r#type == kind).map_or("<none>", |found| &found.address)
+        };
+        let info = &self.status.node_info;
+        row![
+            self.metadata.name,
+            format!("{readiness}{}", if self.spec.unschedulable { ",SchedulingDisabled" } else { "" }),
+            or(&join(roles(self), ","), "<none>"),
+            age(&self.metadata, now),
+            info.kubelet_version,
+            address("InternalIP"),
+            address("ExternalIP"),
+            or(&info.os_image, "<unknown>"),
+            or(&info.kernel_version, "<unknown>"),
+            or(&info.container_runtime_version, "<unknown>"),
+        ]
+    }
+}
+
+fn roles(node: &Node) -> BTreeSet<&str> {
+    let roles = node.metadata.labels.iter().filter_map(|(key, value)| match key.as_str() {
+        "kubernetes.io/role" => Some(value.as_str()),
+        key => key.strip_prefix("node-role.kubernetes.io/"),
+    });
+    roles.filter(|role| !role.is_empty()).collect()
+}
+
+fn validate_taints(taints: &[Taint], path: &FieldPath, errors: &mut FieldErrors) {
+    let mut seen = Seen::new();
+    for (taint, path) in path.items(taints) {
+        errors.matching(&path.child("key"), &taint.key, names::qualified_name);
+        errors.matching(&path.child("value"), &taint.value, names::label_value);
+        errors.required_one_of(&path.child("effect"), &taint.effect, &["NoSchedule", "PreferNoSchedule", "NoExecute"]);
+        if !seen.insert((&taint.key, &taint.effect)) {
+            errors.duplicate(&path, taint.to_value());
+        }
+    }
+}
+
+fn validate_pod_cidrs(blocks: &[String], errors: &mut FieldErrors) {
+    for (block, path) in POD_CIDRS.items(blocks) {
+        errors.check(&path, block, net::parse_legacy_cidr);
+    }
+    let is_ipv4 = |block: &str| net::parse_legacy_cidr(block).ok().map(|block| block.addr().is_ipv4());
+    match blocks {
+        [] | [_] => {}
+        [first, second] if is_ipv4(first).zip(is_ipv4(second)).is_some_and(|(first, second)| first != second) => {}
+        _ => errors.invalid(&POD_CIDRS, blocks, "may hold at most one block of each IP family"),
+    }
+}
+
+fn validate_resources(node: &Node, errors: &mut FieldErrors) {
+    for (field, list) in [("status.capacity", &node.status.capacity), ("status.allocatable", &node.status.allocatable)]
+    {
+        for (name, amount) in list {
+            validate_resource_quantity(name, amount, &FieldPath::new(field).child(name), errors);
+        }
+    }
+    let swap = node.status.node_info.swap.as_ref().and_then(|swap| swap.capacity);
+    errors.at_least(&FieldPath::new("status.nodeInfo.swap.capacity"), swap, 1);
+}
+
+fn validate_addresses(node: &Node, errors: &mut FieldErrors) {
+    let mut seen = Seen::new();
+    for (address, path) in FieldPath::new("status.addresses").items(&node.status.addresses) {
+        if !seen.insert((&address.r#type, &address.address)) {
+            errors.duplicate(&path, address.to_value());
+        }
+    }
+}

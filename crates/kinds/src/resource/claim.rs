@@ -1,0 +1,209 @@
+//! ResourceClaim and ResourceClaimTemplate.
+
+use jiff::Timestamp;
+use kelson_meta::{FieldErrors, FieldPath, names};
+use kelson_types::resource::v1::{DeviceClaim, DeviceRequest, DeviceSelector, ResourceClaim, ResourceClaimTemplate};
+use serde_json::Value;
+
+use super::claim_status;
+use super::shared::{MAX_ENTRIES, validate_attribute_name, validate_configuration, validate_list, validate_selectors};
+use crate::checks::{Checks, Seen, default_text};
+use crate::common::table::{age, join, row};
+use crate::common::validate_template_metadata;
+use crate::{Column, Context, Rules, Strategy};
+
+const SPEC: FieldPath = FieldPath::new("spec");
+const MAX_ALTERNATIVES: usize = 8;
+
+impl Strategy for ResourceClaim {
+    const RULES: Rules = super::RULES;
+    const COLUMNS: &'static [Column] = &[Column::NAME, Column::string("State"), Column::AGE];
+
+    fn set_defaults(&mut self) {
+        default_counts(&mut self.spec.devices);
+    }
+
+    fn prepare_create(&mut self, _: &Context) {
+        drop_disabled_fields(&mut self.spec.devices);
+    }
+
+    fn prepare_update(&mut self, _: &Self, context: &Context) {
+        self.prepare_create(context);
+    }
+
+    fn prepare_subresource(&mut self, old: &Self, _: &Context) {
+        claim_status::prepare(&mut self.status, &old.status);
+    }
+
+    fn validate(&self, _: &Context, errors: &mut FieldErrors) {
+        validate_devices(&self.spec.devices, &SPEC.child("devices"), errors);
+    }
+
+    fn validate_update(&self, old: &Self, context: &Context, errors: &mut FieldErrors) {
+        self.validate(context, errors);
+        errors.unchanged(&SPEC, &self.spec, &old.spec);
+    }
+
+    fn validate_status(&self, old: &Self, _: &Context, errors: &mut FieldErrors) {
+        claim_status::validate(self, &old.status, errors);
+    }
+
+    fn cells(&self, now: Timestamp) -> Vec<Value> {
+        let (is_deleted, is_allocated) = (self.metadata.deletion_timestamp.is_some(), self.status.allocation.is_some());
+        let states = [
+            ("deleted", is_deleted),
+            ("pending", !is_deleted && !is_allocated),
+            ("allocated", is_allocated),
+            ("reserved", !self.status.reserved_for.is_empty()),
+        ];
+        let state = join(states.into_iter().filter(|(_, holds)| *holds).map(|(state, _)| state), ",");
+        row![self.metadata.name, state, age(&self.metadata, now)]
+    }
+}
+
+impl Strategy for ResourceClaimTemplate {
+    const RULES: Rules = super::RULES;
+    const COLUMNS: &'static [Column] = &[Column::NAME, Column::AGE];
+
+    fn set_defaults(&mut self) {
+        default_counts(&mut self.spec.spec.devices);
+    }
+
+    fn prepare_create(&mut self, _: &Context) {
+        drop_disabled_fields(&mut self.spec.spec.devices);
+    }
+
+    fn prepare_update(&mut self, _: &Self, context: &Context) {
+        self.prepare_create(context);
+    }
+
+    fn validate(&self, _: &Context, errors: &mut FieldErrors) {
+        validate_template_metadata(&self.spec.metadata, &SPEC.child("metadata"), errors);
+        validate_devices(&self.spec.spec.devices, &SPEC.child("spec.devices"), errors);
+    }
+
+    fn validate_update(&self, old: &Self, context: &Context, errors: &mut FieldErrors) {
+        self.validate(context, errors);
+        errors.unchanged(&SPEC, &self.spec, &old.spec);
+    }
+
+    fn cells(&self, now: Timestamp) -> Vec<Value> {
+        row![self.metadata.name, age(&self.metadata, now)]
+    }
+}
+
+fn default_counts(claim: &mut DeviceClaim) {
+    for request in &mut claim.requests {
+        let exact = request.exactly.iter_mut().map(|it| (&mut it.allocation_mode, &mut it.count));
+        let alternatives = request.first_available.iter_mut().map(|it| (&mut it.allocation_mode, &mut it.count));
+        for (mode, count) in exact.chain(alternatives) {
+            default_text(mode, "ExactCount");
+            if mode == "ExactCount" && *count == 0 {
+                *count = 1;
+            }
+        }
+    }
+}
+
+fn drop_disabled_fields(claim: &mut DeviceClaim) {
+    for request in &mut claim.requests {
+        let exact = request.exactly.iter_mut().map(|it| (&mut it.tolerations, &mut it.capacity));
+        let alternatives = request.first_available.iter_mut().map(|it| (&mut it.tolerations, &mut it.capacity));
+        for (tolerations, capacity) in exact.chain(alternatives) {
+            tolerations.clear();
+            *capacity = None;
+        }
+    }
+    claim.constraints.iter_mut().for_each(|constraint| constraint.distinct_attribute = None);
+}
+
+/// The names by which the rest of a claim can refer to its requests: `request` and `request/alternative`.
+pub(super) struct RequestNames(Seen<String>);
+
+impl RequestNames {
+    pub fn of(claim: &DeviceClaim) -> Self {
+        let names = claim.requests.iter().flat_map(|request| {
+            // A name that is too long is refused anyway, and must not be copied for each alternative.
+            let alternatives = request.first_available.iter().map(|it| format!("{:.64}/{}", request.name, it.name));
+            alternatives.chain([request.name.clone()])
+        });
+        Self(names.collect())
+    }
+
+    pub fn validate(&self, name: &String, path: &FieldPath, errors: &mut FieldErrors) {
+        if !self.0.contains(name) || name.split('/').any(|part| names::dns_label(part).is_err()) {
+            errors.invalid(path, name, "must be the name of a request in the claim, or request/subrequest");
+        }
+    }
+
+    pub fn validate_each(&self, names: &[String], path: &FieldPath, errors: &mut FieldErrors) {
+        let mut seen = Seen::new();
+        validate_list(names, MAX_ENTRIES, path, errors, |name, path, errors| {
+            self.validate(name, path, errors);
+            errors.distinct(path, name, &mut seen);
+        });
+    }
+}
+
+fn validate_devices(claim: &DeviceClaim, path: &FieldPath, errors: &mut FieldErrors) {
+    let mut seen = Seen::new();
+    validate_list(&claim.requests, MAX_ENTRIES, &path.child("requests"), errors, |request, path, errors| {
+        errors.matching(&path.child("name"), &request.name, names::dns_label);
+        errors.distinct(&path.child("name"), &request.name, &mut seen);
+        validate_request(request, path, errors);
+    });
+    let requests = RequestNames::of(claim);
+    validate_list(&claim.constraints, MAX_ENTRIES, &path.child("constraints"), errors, |constraint, path, errors| {
+        requests.validate_each(&constraint.requests, &path.child("requests"), errors);
+        let path = path.child("matchAttribute");
+        let Some(attribute) = &constraint.match_attribute else { return errors.required(&path, "") };
+        validate_attribute_name(attribute, &path, errors);
+        if !attribute.is_empty() && !attribute.contains('/') {
+            errors.invalid(&path, attribute, "must include a domain");
+        }
+    });
+    validate_list(&claim.config, MAX_ENTRIES, &path.child("config"), errors, |config, path, errors| {
+        requests.validate_each(&config.requests, &path.child("requests"), errors);
+        validate_configuration(&config.device_configuration, path, errors);
+    });
+}
+
+fn validate_request(request: &DeviceRequest, path: &FieldPath, errors: &mut FieldErrors) {
+    const CHOICE: &str = "set exactly one of `exactly` and `firstAvailable`";
+    match (&request.exactly, request.first_available.as_slice()) {
+        (None, []) => errors.required(path, CHOICE),
+        (Some(it), []) => {
+            let path = path.child("exactly");
+            validate_wanted(&it.device_class_name, &it.selectors, &it.allocation_mode, it.count, &path, errors);
+        }
+        (Some(_), _) => errors.invalid(path, &request.name, CHOICE),
+        (None, alternatives) => {
+            let mut seen = Seen::new();
+            validate_list(alternatives, MAX_ALTERNATIVES, &path.child("firstAvailable"), errors, |it, path, errors| {
+                errors.matching(&path.child("name"), &it.name, names::dns_label);
+                errors.distinct(&path.child("name"), &it.name, &mut seen);
+                validate_wanted(&it.device_class_name, &it.selectors, &it.allocation_mode, it.count, path, errors);
+            });
+        }
+    }
+}
+
+fn validate_wanted(
+    class: &str,
+    selectors: &[DeviceSelector],
+    mode: &str,
+    count: i64,
+    path: &FieldPath,
+    errors: &mut FieldErrors,
+) {
+    errors.required_matching(&path.child("deviceClassName"), class, names::dns_subdomain);
+    validate_selectors(selectors, &path.child("selectors"), errors);
+    match mode {
+        "All" if count != 0 => {
+            errors.invalid(&path.child("count"), count, "must not be set when allocationMode is All")
+        }
+        "ExactCount" if count < 1 => errors.invalid(&path.child("count"), count, "must be greater than zero"),
+        "All" | "ExactCount" => {}
+        other => errors.not_supported(&path.child("allocationMode"), other, &["All", "ExactCount"]),
+    }
+}

@@ -1,0 +1,40 @@
+//! DeviceClass.
+
+use jiff::Timestamp;
+use kelson_meta::{FieldErrors, FieldPath};
+use kelson_types::resource::v1::DeviceClass;
+use serde_json::Value;
+
+use super::shared::{MAX_ENTRIES, validate_configuration, validate_list, validate_selectors};
+use crate::common::table::{age, row};
+use crate::{Column, Context, Generation, Rules, Strategy};
+
+impl Strategy for DeviceClass {
+    const RULES: Rules = Rules { generation: Generation::Content, ..super::RULES };
+    const COLUMNS: &'static [Column] = &[Column::NAME, Column::AGE];
+
+    fn prepare_create(&mut self, _: &Context) {
+        self.spec.extended_resource_name = None;
+    }
+
+    fn prepare_update(&mut self, _: &Self, context: &Context) {
+        self.prepare_create(context);
+    }
+
+    fn validate(&self, _: &Context, errors: &mut FieldErrors) {
+        validate_selectors(&self.spec.selectors, &FieldPath::new("spec.selectors"), errors);
+        validate_list(
+            &self.spec.config,
+            MAX_ENTRIES,
+            &FieldPath::new("spec.config"),
+            errors,
+            |config, path, errors| {
+                validate_configuration(&config.device_configuration, path, errors);
+            },
+        );
+    }
+
+    fn cells(&self, now: Timestamp) -> Vec<Value> {
+        row![self.metadata.name, age(&self.metadata, now)]
+    }
+}

@@ -1,0 +1,93 @@
+//! CSIDriver.
+
+use jiff::Timestamp;
+use kelson_meta::{FieldErrors, FieldPath};
+use kelson_types::storage::v1::CSIDriver;
+use serde_json::Value;
+
+use crate::checks::{Checks, Seen};
+use crate::common::table::{age, join, row};
+use crate::{Column, Context, Rules, Strategy};
+
+const SPEC: FieldPath = FieldPath::new("spec");
+
+impl Strategy for CSIDriver {
+    const RULES: Rules = Rules { unconditional_update: false, delete_returns_object: true, ..Rules::DEFAULT };
+    const COLUMNS: &'static [Column] = &[
+        Column::NAME,
+        Column::boolean("AttachRequired"),
+        Column::boolean("PodInfoOnMount"),
+        Column::boolean("StorageCapacity"),
+        Column::string("TokenRequests"),
+        Column::boolean("RequiresRepublish"),
+        Column::string("Modes"),
+        Column::AGE,
+    ];
+
+    fn set_defaults(&mut self) {
+        let spec = &mut self.spec;
+        spec.attach_required.get_or_insert(true);
+        spec.pod_info_on_mount.get_or_insert(false);
+        spec.storage_capacity.get_or_insert(false);
+        spec.requires_republish.get_or_insert(false);
+        spec.se_linux_mount.get_or_insert(false);
+        spec.fs_group_policy.get_or_insert_with(|| "ReadWriteOnceWithFSType".to_owned());
+        if spec.volume_lifecycle_modes.is_empty() {
+            spec.volume_lifecycle_modes.push("Persistent".to_owned());
+        }
+    }
+
+    fn prepare_create(&mut self, _: &Context) {
+        // The MutableCSINodeAllocatableCount feature is off in 1.34.
+        self.spec.node_allocatable_update_period_seconds = None;
+    }
+
+    fn prepare_update(&mut self, old: &Self, context: &Context) {
+        self.prepare_create(context);
+        // Unlike other kinds, it has no generation until its first change.
+        if self.spec != old.spec {
+            self.metadata.generation = old.metadata.generation.saturating_add(1);
+        }
+    }
+
+    fn validate(&self, _: &Context, errors: &mut FieldErrors) {
+        let spec = &self.spec;
+        errors.one_of(
+            &SPEC.child("fsGroupPolicy"),
+            &spec.fs_group_policy,
+            &["File", "None", "ReadWriteOnceWithFSType"],
+        );
+        for mode in &spec.volume_lifecycle_modes {
+            errors.one_of(&SPEC.child("volumeLifecycleModes"), mode, &["Persistent", "Ephemeral"]);
+        }
+        let mut audiences = Seen::new();
+        for (request, path) in SPEC.child("tokenRequests").items(&spec.token_requests) {
+            if errors.distinct(&path.child("audience"), &request.audience, &mut audiences) {
+                errors.within(&path.child("expirationSeconds"), request.expiration_seconds, 600..=1 << 32);
+            }
+        }
+    }
+
+    fn validate_update(&self, old: &Self, context: &Context, errors: &mut FieldErrors) {
+        self.validate(context, errors);
+        let (new, old) = (&self.spec, &old.spec);
+        // The misspelt path is the one that Kubernetes reports.
+        errors.unchanged(&SPEC.child("attachedRequired"), &new.attach_required, &old.attach_required);
+        errors.unchanged(&SPEC.child("volumeLifecycleModes"), &new.volume_lifecycle_modes, &old.volume_lifecycle_modes);
+    }
+
+    fn cells(&self, now: Timestamp) -> Vec<Value> {
+        let spec = &self.spec;
+        let audiences = join(spec.token_requests.iter().map(|request| &request.audience), ",");
+        row![
+            self.metadata.name,
+            spec.attach_required,
+            spec.pod_info_on_mount,
+            spec.storage_capacity,
+            if spec.token_requests.is_empty() { "<unset>" } else { &audiences },
+            spec.requires_republish,
+            spec.volume_lifecycle_modes.join(","),
+            age(&self.metadata, now),
+        ]
+    }
+}

@@ -1,0 +1,59 @@
+//! CSINode.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use kelson_meta::{FieldErrors, FieldPath, names};
+use kelson_types::Json;
+use kelson_types::storage::v1::{CSINode, CSINodeDriver};
+use serde_json::Value;
+
+use crate::checks::{Checks, Seen};
+use crate::common::table::{age, row};
+use crate::pod_spec::validate_csi_driver_name;
+use crate::{Column, Context, Rules, Strategy};
+
+const MAX_NODE_ID_BYTES: usize = 256;
+
+impl Strategy for CSINode {
+    const RULES: Rules = Rules { unconditional_update: false, delete_returns_object: true, ..Rules::DEFAULT };
+    const COLUMNS: &'static [Column] = &[Column::NAME, Column::integer("Drivers"), Column::AGE];
+
+    fn validate(&self, _: &Context, errors: &mut FieldErrors) {
+        let mut names = Seen::new();
+        for (driver, path) in FieldPath::new("spec.drivers").items(&self.spec.drivers) {
+            errors.distinct(&path.child("name"), &driver.name, &mut names);
+            validate_driver(driver, &path, errors);
+        }
+    }
+
+    fn validate_update(&self, old: &Self, context: &Context, errors: &mut FieldErrors) {
+        self.validate(context, errors);
+        let before: BTreeMap<_, _> = old.spec.drivers.iter().map(|driver| (&driver.name, driver)).collect();
+        for driver in &self.spec.drivers {
+            if before.get(&driver.name).is_some_and(|before| *before != driver) {
+                errors.immutable(&FieldPath::new("CSINodeDriver"), driver.to_value());
+            }
+        }
+    }
+
+    fn cells(&self, now: Timestamp) -> Vec<Value> {
+        row![self.metadata.name, self.spec.drivers.len(), age(&self.metadata, now)]
+    }
+}
+
+fn validate_driver(driver: &CSINodeDriver, path: &FieldPath, errors: &mut FieldErrors) {
+    validate_csi_driver_name(&driver.name, &path.child("name"), errors);
+    errors.non_empty(&path.child("nodeID"), &driver.node_id);
+    if driver.node_id.len() > MAX_NODE_ID_BYTES {
+        let why = format_args!("must be no more than {MAX_NODE_ID_BYTES} characters");
+        errors.invalid(&path.child("nodeID"), &driver.node_id, why);
+    }
+    errors.at_least(&path.child("allocatable.count"), driver.allocatable.as_ref().and_then(|it| it.count), 0);
+    let mut keys = Seen::new();
+    for key in &driver.topology_keys {
+        errors.non_empty(path, key);
+        errors.distinct(path, key, &mut keys);
+        errors.matching(path, key, names::qualified_name);
+    }
+}
