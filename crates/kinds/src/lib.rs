@@ -23,6 +23,7 @@ mod policy;
 pub mod quota;
 mod rbac;
 mod resource;
+mod reviews;
 pub mod scheduling;
 pub mod storage;
 mod workload;
@@ -49,6 +50,7 @@ const GROUPS: &[&[Registration]] = &[
     policy::KINDS,
     rbac::KINDS,
     resource::KINDS,
+    reviews::KINDS,
     scheduling::KINDS,
     storage::KINDS,
 ];

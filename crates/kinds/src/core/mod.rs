@@ -1,6 +1,7 @@
 //! The core group.
 
 mod binding;
+mod component_status;
 mod config_map;
 pub(crate) mod endpoint_rules;
 mod endpoints;
@@ -40,6 +41,7 @@ pub const KINDS: &[Registration] = &[
     Registration::of::<v1::PersistentVolume>("v1", "PersistentVolume"),
     Registration::of::<v1::PersistentVolumeClaim>("v1", "PersistentVolumeClaim"),
     // The cluster.
+    Registration::of::<v1::ComponentStatus>("v1", "ComponentStatus"),
     Registration::of::<v1::Event>("v1", "Event"),
     Registration::of::<v1::LimitRange>("v1", "LimitRange"),
     Registration::of::<v1::Namespace>("v1", "Namespace"),
