@@ -1,0 +1,8 @@
+//! Tests of the whole product, through the `kelson` command and the embedded `Cluster`.
+
+mod cluster;
+mod envtest;
+mod run;
+mod serving;
+mod support;
+mod up;
