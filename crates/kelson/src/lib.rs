@@ -17,3 +17,7 @@ mod options;
 mod private_file;
 
 pub use cluster::{Cluster, ClusterBuilder, Error};
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/testing.md")]
+struct TestingGuide;

@@ -24,7 +24,7 @@ async fn with_no_flags_it_keeps_private_files_in_the_data_folder() {
     assert!(!home.path().join(".kube").exists());
     for entry in walkdir::WalkDir::new(kubeconfig.parent().unwrap()) {
         let entry = entry.unwrap();
-        assert_eq!(entry.metadata().unwrap().permissions().mode() & 0o077, 0, "others can reach {entry:?}");
+        assert_eq!(entry.path().metadata().unwrap().permissions().mode() & 0o077, 0, "others can reach {entry:?}");
     }
 }
 
