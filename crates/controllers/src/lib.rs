@@ -4,10 +4,13 @@
 //! runs whatever is selected. To write a controller, begin at [`runtime`].
 
 mod lifecycle;
+mod networking;
 pub mod objects;
 mod repair;
 pub mod runtime;
 mod selection;
+#[cfg(test)]
+mod testing;
 
 use std::sync::Arc;
 
@@ -17,7 +20,7 @@ use runtime::{Hub, Spec};
 pub use selection::{Selection, UnknownController};
 
 /// Every controller. They are built in this order.
-const GROUPS: &[&[Spec<Config>]] = &[lifecycle::CONTROLLERS];
+const GROUPS: &[&[Spec<Config>]] = &[networking::CONTROLLERS, lifecycle::CONTROLLERS];
 
 /// What the controllers need to know about their cluster.
 #[derive(Default)]

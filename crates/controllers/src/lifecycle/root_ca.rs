@@ -7,7 +7,7 @@ use serde_json::json;
 use crate::{
     Config,
     objects::{Labels, Meta, Namespace, Shared},
-    runtime::{Cache, Controller, Key, Patch, Result, Setup, kind},
+    runtime::{Cache, Controller, Key, Patch, Result, Setup, kind, replacing},
 };
 
 const NAME: &str = "kube-root-ca.crt";
@@ -51,9 +51,7 @@ impl Controller for Publisher {
             }
             Some(bundle) if bundle.immutable && *bundle.data != self.data => self.bundles.delete(&bundle).await,
             Some(bundle) => {
-                for stray in bundle.data.keys().filter(|key| !self.data.contains_key(*key)) {
-                    wanted["data"][stray] = json!(null);
-                }
+                wanted["data"] = replacing(&bundle.data, &self.data);
                 self.bundles.patch(&bundle, Patch::merge(wanted)).await.map(drop)
             }
         }

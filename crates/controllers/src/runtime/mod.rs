@@ -24,7 +24,7 @@ pub use api::{Api, Connect, Failure, Result};
 pub use cache::{Cache, Change, Index, label_terms};
 pub(crate) use hub::Hub;
 pub use key::Key;
-pub use patch::Patch;
+pub use patch::{Patch, replacing};
 pub use queue::Queue;
 pub(crate) use resource::kind;
 pub use resource::{Kind, Object, Resource};

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::objects::Meta;
+use crate::objects::{Labels, Meta};
 
 /// Sent through a [`Cache`](super::Cache), a patch fails with a conflict unless the object is still as it was read.
 #[derive(Clone, Debug, PartialEq)]
@@ -94,4 +94,10 @@ pub(super) fn identify(body: &mut Value, meta: &Meta, with_version: bool) {
     if with_version && let Some(version) = meta.version() {
         body["metadata"]["resourceVersion"] = version.into();
     }
+}
+
+/// The merge patch that turns one set of labels or annotations into another.
+pub fn replacing(present: &Labels, wanted: &Labels) -> Value {
+    let removed = present.keys().map(|key| (key.as_str(), Value::Null));
+    removed.chain(wanted.iter().map(|(key, value)| (key.as_str(), value.as_str().into()))).collect()
 }

@@ -166,3 +166,51 @@ impl Supervisor {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::{
+        objects::Node,
+        runtime::{Cache, Kind, Patch},
+        testing::LaggingServer,
+    };
+
+    /// Cordons every node, but panics on the one named "poison".
+    struct Cordon(Cache<Node>);
+
+    #[async_trait::async_trait]
+    impl Controller for Cordon {
+        async fn reconcile(&self, key: &Key) -> Result {
+            let Some(node) = self.0.get(key).filter(|node| !node.spec.unschedulable) else { return Ok(()) };
+            assert_ne!(key.name(), "poison");
+            self.0.patch(&node, Patch::merge(json!({"spec": {"unschedulable": true}}))).await.map(drop)
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_panic_shows_and_the_controller_goes_on() {
+        let server = LaggingServer::new(0);
+        let spec = Spec::new("cordon", "cordon", |setup, ()| {
+            let nodes = setup.watch();
+            nodes.wakes(&setup.queue());
+            Box::new(Cordon(nodes))
+        });
+        let mut running = Running::default();
+        running.spawn(&Hub::new(server.connect(), "reader", "test"), &spec, &Arc::new(()));
+        let problem = || running.checks().remove(0).problem;
+        assert_eq!(problem().as_deref(), Some("starting"));
+        running.ready().await;
+
+        server.upsert(Node::RESOURCE, &Key::cluster("poison"), &json!({}));
+        tokio::time::sleep(RESTART_DELAY / 2).await;
+        assert_eq!(problem().as_deref(), Some("restarting after a panic on poison"));
+
+        server.upsert(Node::RESOURCE, &Key::cluster("healthy"), &json!({}));
+        tokio::time::sleep(QUARANTINE / 2).await;
+        assert_eq!(problem(), None);
+        assert_eq!(server.all(Node::RESOURCE)[0]["spec"]["unschedulable"], true);
+    }
+}

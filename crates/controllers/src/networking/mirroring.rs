@@ -1,0 +1,90 @@
+//! Mirrors hand-made Endpoints to EndpointSlices, which are what proxies read.
+
+use async_trait::async_trait;
+
+use super::{
+    backends::classify,
+    model::{Address, Endpoint, Endpoints, Readiness, Slice},
+    packing::{self, Contents, Shape, Template},
+};
+use crate::{
+    Config,
+    objects::{Labels, Service},
+    repair::own_service,
+    runtime::{Cache, Controller, Key, Kind, Result, Setup},
+};
+
+const MANAGER: &str = "endpointslicemirroring-controller.k8s.io";
+const SKIP_LABEL: &str = "endpointslice.kubernetes.io/skip-mirror";
+/// Marks Endpoints that serve as a lock.
+const LEADER_ANNOTATION: &str = "control-plane.alpha.kubernetes.io/leader";
+const UNCOPIED_ANNOTATIONS: [&str; 2] =
+    ["kubectl.kubernetes.io/last-applied-configuration", "endpoints.kubernetes.io/last-change-trigger-time"];
+/// Of one subset, and of one slice.
+const CAPACITY: usize = 1000;
+
+struct Mirror {
+    services: Cache<Service>,
+    endpoints: Cache<Endpoints>,
+    slices: Cache<Slice>,
+}
+
+pub fn build(setup: &Setup, _: &Config) -> Box<dyn Controller> {
+    let mirror = Mirror { services: setup.watch(), endpoints: setup.watch(), slices: setup.watch() };
+    mirror.services.wakes(&setup.queue());
+    mirror.endpoints.wakes(&setup.queue());
+    packing::follow(&mirror.slices, MANAGER, setup.queue());
+    Box::new(mirror)
+}
+
+#[async_trait]
+impl Controller for Mirror {
+    async fn reconcile(&self, key: &Key) -> Result {
+        if *key == own_service() {
+            return Ok(());
+        }
+        let present = packing::managed(&self.slices, MANAGER, key);
+        let hand_made = self.services.get(key).is_some_and(|service| service.spec.selector.is_empty());
+        let Some(source) = self.endpoints.get(key).filter(|endpoints| hand_made && is_mirrored(endpoints)) else {
+            for slice in present {
+                self.slices.delete(&slice).await?;
+            }
+            return Ok(());
+        };
+        let meta = &source.metadata;
+        let mut annotations = Labels::clone(&meta.annotations);
+        annotations.retain(|key, _| !UNCOPIED_ANNOTATIONS.contains(&key.as_str()));
+        let template = Template {
+            annotations: Some(annotations),
+            ..Template::new(MANAGER, Endpoints::RESOURCE, meta, Labels::clone(&meta.labels), CAPACITY)
+        };
+        let steps = packing::plan(&template, contents(&source), None, &present);
+        let overfull = source.subsets.iter().any(|it| it.addresses.len() + it.not_ready_addresses.len() > CAPACITY);
+        if overfull && !steps.is_empty() {
+            let message = format!("Only {CAPACITY} addresses of a subset are mirrored; write EndpointSlices for more");
+            self.endpoints.warn(&source, "TooManyAddressesToMirror", message);
+        }
+        packing::apply(&self.slices, &template, steps).await.map(drop)
+    }
+}
+
+fn is_mirrored(Endpoints { metadata, .. }: &Endpoints) -> bool {
+    metadata.label(SKIP_LABEL) != Some("true") && metadata.annotation(LEADER_ANNOTATION).is_none()
+}
+
+fn contents(source: &Endpoints) -> Contents {
+    let mut contents = Contents::default();
+    for subset in &source.subsets {
+        let ready = subset.addresses.iter().map(|address| (address, true));
+        let unready = subset.not_ready_addresses.iter().map(|address| (address, false));
+        for (address, ready) in ready.chain(unready).take(CAPACITY) {
+            let Address { ip, hostname, node_name, target_ref } = address.clone();
+            let Some((family, ip)) = classify(&ip) else { continue };
+            let conditions = Readiness { ready: Some(ready), ..Readiness::default() };
+            let endpoint =
+                Endpoint { addresses: [ip].into(), conditions, hostname, node_name, target_ref, ..Endpoint::default() };
+            contents.add(Shape { address_type: family.into(), ports: subset.ports.clone() }, endpoint);
+        }
+    }
+    contents
+}

@@ -1,0 +1,177 @@
+//! The EndpointSlice controller: lists the pods that each Service selects.
+//!
+//! While a Service and its slices are as the last reconcile left them, only the pods that changed since are looked
+//! at. Anything else, and any failure, leads to a pass over all its pods.
+
+use std::{
+    collections::{BTreeSet, HashMap, HashSet},
+    sync::Arc,
+};
+
+use async_trait::async_trait;
+use parking_lot::Mutex;
+
+use super::{
+    backends,
+    model::{Endpoint, Hint, Hints, Readiness, Slice},
+    packing::{self, Contents, Shape, Step, Template},
+};
+use crate::{
+    Config,
+    objects::{Node, Pod, Service},
+    runtime::{Cache, Controller, Failure, Key, Kind, Queue, Result, Setup},
+};
+
+pub(super) const MANAGER: &str = "endpointslice-controller.k8s.io";
+pub(super) const CAPACITY: usize = 100;
+const TOPOLOGY_ANNOTATIONS: [&str; 2] =
+    ["service.kubernetes.io/topology-mode", "service.kubernetes.io/topology-aware-hints"];
+
+struct Slices {
+    services: Cache<Service>,
+    pods: Cache<Pod>,
+    nodes: Cache<Node>,
+    slices: Cache<Slice>,
+    journal: Journal,
+}
+
+#[derive(Clone)]
+struct Journal {
+    progress: Arc<Mutex<HashMap<Key, Progress>>>,
+    queue: Queue,
+}
+
+#[derive(Default)]
+struct Progress {
+    /// The revisions of the Service and its slices when they last agreed.
+    settled: BTreeSet<u64>,
+    changed_pods: HashSet<String>,
+}
+
+impl Journal {
+    fn pod_changed(&self, pod: &str, services: Vec<Arc<Service>>) {
+        for service in services.iter().map(|service| service.metadata.key()) {
+            self.progress.lock().entry(service.clone()).or_default().changed_pods.insert(pod.to_owned());
+            self.queue.add(service);
+        }
+    }
+}
+
+pub fn build(setup: &Setup, _: &Config) -> Box<dyn Controller> {
+    let controller = Slices {
+        services: setup.watch(),
+        pods: setup.watch(),
+        nodes: setup.watch(),
+        slices: setup.watch(),
+        journal: Journal { progress: Arc::default(), queue: setup.queue() },
+    };
+    controller.services.wakes(&setup.queue());
+    packing::follow(&controller.slices, MANAGER, setup.queue());
+    let (services, journal) = (controller.services.clone(), controller.journal.clone());
+    controller.pods.on_change(move |change| {
+        journal.pod_changed(change.key.name(), backends::services_affected(&services, &change));
+    });
+    let (services, pods, journal) = (controller.services.clone(), controller.pods.clone(), controller.journal.clone());
+    controller.nodes.on_change(move |change| {
+        if change.alters(Node::zone) {
+            for pod in pods.lookup(&Pod::BY_NODE, change.key.name()) {
+                journal.pod_changed(&pod.metadata.name, backends::services_of(&services, &pod));
+            }
+        }
+    });
+    Box::new(controller)
+}
+
+#[async_trait]
+impl Controller for Slices {
+    async fn reconcile(&self, key: &Key) -> Result {
+        // Taken before the caches are read, so that a later change is noted for the next time.
+        let progress = self.journal.progress.lock().remove(key).unwrap_or_default();
+        let Some(service) = self.services.get(key).filter(|service| backends::selects_pods(service)) else {
+            return Ok(());
+        };
+        let present = packing::managed(&self.slices, MANAGER, key);
+        let slice_revisions = present.iter().map(|slice| slice.metadata.resource_version);
+        let mut revisions: BTreeSet<_> = slice_revisions.chain([service.metadata.resource_version]).collect();
+        let only = (revisions == progress.settled).then_some(&progress.changed_pods);
+        if only.is_none() {
+            self.warn_of_topology_mode(&service);
+        }
+
+        let template = Template {
+            placeholders: service.spec.ip_families.clone(),
+            ..Template::new(MANAGER, Service::RESOURCE, &service.metadata, backends::labels(&service), CAPACITY)
+        };
+        let steps = packing::plan(&template, self.contents(&service, only), only, &present);
+        for replaced in steps.iter().filter_map(Step::subject) {
+            revisions.remove(&replaced.metadata.resource_version);
+        }
+        let written = packing::apply(&self.slices, &template, steps).await.inspect_err(|error| {
+            if !(error.is_stale() || error.is_missing() || error.is_namespace_closed()) {
+                self.services.warn(&service, "FailedToUpdateEndpointSlices", error.message());
+            }
+        })?;
+        revisions.extend(written.iter().map(|slice| slice.metadata.resource_version));
+        self.journal.progress.lock().entry(key.clone()).or_default().settled = revisions;
+        Ok(())
+    }
+}
+
+impl Slices {
+    fn contents(&self, service: &Service, only: Option<&HashSet<String>>) -> Contents {
+        let (namespace, selector) = (&service.metadata.namespace, &service.spec.selector);
+        let pods = match only {
+            Some(names) => names.iter().filter_map(|name| self.pods.get(&Key::new(namespace, name))).collect(),
+            None => self.pods.labelled(namespace, selector),
+        };
+        let mut contents = Contents::default();
+        for pod in pods.iter().filter(|pod| pod.metadata.has_labels(selector) && backends::can_serve(pod)) {
+            let node = self.nodes.get(&Key::cluster(&pod.spec.node_name));
+            for family in &service.spec.ip_families {
+                if let Some(endpoint) = endpoint(service, pod, node.as_deref(), family) {
+                    contents
+                        .add(Shape { address_type: family.clone(), ports: backends::ports(service, pod) }, endpoint);
+                }
+            }
+        }
+        contents
+    }
+
+    fn warn_of_topology_mode(&self, service: &Service) {
+        let is_auto =
+            |key: &&str| service.metadata.annotation(key).is_some_and(|mode| mode.eq_ignore_ascii_case("auto"));
+        if let Some(annotation) = TOPOLOGY_ANNOTATIONS.into_iter().find(is_auto) {
+            let message = format!("The annotation {annotation} is not supported; set spec.trafficDistribution instead");
+            self.services.warn(service, "TopologyAwareHintsDisabled", message);
+        }
+    }
+}
+
+fn endpoint(service: &Service, pod: &Pod, node: Option<&Node>, family: &str) -> Option<Endpoint> {
+    let always_ready = service.spec.publish_not_ready_addresses;
+    // A pod whose node is gone is not running, whatever its status says.
+    if node.is_none() && !always_ready {
+        return None;
+    }
+    let (serving, terminating) = (pod.is_ready(), pod.metadata.is_deleting());
+    let (node_name, zone) = (backends::node_name(pod), node.and_then(Node::zone).map(str::to_owned));
+    let hint = |name: &Option<String>| name.iter().map(|name| Hint { name: name.clone() }).collect();
+    let hints = match service.spec.traffic_distribution.as_str() {
+        "PreferClose" | "PreferSameZone" => Hints { for_zones: hint(&zone), for_nodes: Vec::new() },
+        "PreferSameNode" => Hints { for_zones: hint(&zone), for_nodes: hint(&node_name) },
+        _ => Hints::default(),
+    };
+    Some(Endpoint {
+        addresses: [backends::address(pod, family)?].into(),
+        conditions: Readiness {
+            ready: Some(always_ready || (serving && !terminating)),
+            serving: Some(serving),
+            terminating: Some(terminating),
+        },
+        hostname: backends::hostname(service, pod),
+        node_name,
+        zone,
+        target_ref: Some(backends::target(pod)),
+        hints: (hints != Hints::default()).then(|| hints.into()),
+    })
+}
