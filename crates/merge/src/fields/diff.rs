@@ -18,11 +18,12 @@ pub(crate) struct Changes {
     pub removed: FieldSet,
 }
 
-/// The changes between two whole objects, apart from those to their managed fields.
+/// The changes between two whole objects, apart from those to their type and managed fields.
 pub(crate) fn changes(old: &Value, new: &Value, schema: &Schema) -> Changes {
     let mut changes = Changes::default();
-    changes.compare_members(except(Some(old), "metadata"), except(Some(new), "metadata"), schema);
-    let [old, new] = [old, new].map(|object| except(object.get("metadata"), "managedFields"));
+    let content = |object| except(Some(object), &["apiVersion", "kind", "metadata"]);
+    changes.compare_members(content(old), content(new), schema);
+    let [old, new] = [old, new].map(|object| except(object.get("metadata"), &["managedFields"]));
     let mut metadata = Changes::default();
     metadata.compare_members(old, new, shape::member(schema, "metadata"));
     set::insert(&mut changes.written, || element::field("metadata"), false, metadata.written);
@@ -30,8 +31,8 @@ pub(crate) fn changes(old: &Value, new: &Value, schema: &Schema) -> Changes {
     changes
 }
 
-fn except<'v>(object: Option<&'v Value>, name: &'static str) -> impl Iterator<Item = Member<'v>> {
-    object.and_then(Value::as_object).into_iter().flatten().filter(move |(key, _)| *key != name)
+fn except<'v>(object: Option<&'v Value>, names: &'static [&str]) -> impl Iterator<Item = Member<'v>> {
+    object.and_then(Value::as_object).into_iter().flatten().filter(move |(key, _)| !names.contains(&key.as_str()))
 }
 
 impl Changes {
