@@ -4,6 +4,7 @@
 //! storage or HTTP.
 
 pub mod builtin;
+pub mod custom;
 mod normalise;
 mod pattern;
 mod schema;

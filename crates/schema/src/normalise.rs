@@ -1,4 +1,4 @@
-//! Brings a built-in object, or any `ObjectMeta`, into the form in which it is compared and stored.
+//! Brings an object into the form in which it is compared and stored.
 
 use std::fmt;
 
@@ -8,10 +8,10 @@ use kelson_meta::rfc3339::{self, Precision};
 use kelson_meta::{FieldPath, Quantity};
 use serde_json::{Map, Value};
 
-use crate::{Repr, Schema, Type, builtin};
+use crate::{Repr, Schema, Type, builtin, custom};
 
 /// Further unknown fields are dropped without being named.
-const MAX_UNKNOWN_FIELDS: usize = 100;
+pub(crate) const MAX_UNKNOWN_FIELDS: usize = 100;
 
 const BASE64: GeneralPurpose =
     GeneralPurpose::new(&STANDARD, GeneralPurposeConfig::new().with_decode_allow_trailing_bits(true));
@@ -37,14 +37,21 @@ impl std::error::Error for TypeError {}
 
 /// Checks types, writes quantities, times and base64 canonically, and drops unknown fields, whose paths it returns.
 ///
-/// A null field is dropped, and a null element of a list or map becomes its zero value, as in Go.
+/// A null field is dropped, and a null element of a list or map becomes its zero value, as in Go. Of a custom
+/// resource only the metadata is treated so; the rest is just pruned.
 pub fn normalise(value: &mut Value, schema: &Schema) -> Result<Vec<String>, TypeError> {
     let mut unknown = Vec::new();
+    let visit = if schema.embedded && value.is_object() { custom::prune } else { visit };
     visit(value, schema, &FieldPath::ROOT, &mut unknown)?;
     Ok(unknown)
 }
 
-fn visit(value: &mut Value, schema: &Schema, path: &FieldPath, unknown: &mut Vec<String>) -> Result<(), TypeError> {
+pub(crate) fn visit(
+    value: &mut Value,
+    schema: &Schema,
+    path: &FieldPath,
+    unknown: &mut Vec<String>,
+) -> Result<(), TypeError> {
     let fits = match (schema.r#type, schema.repr, &mut *value) {
         (Type::Object, _, Value::Object(members)) => return visit_members(members, schema, path, unknown),
         (Type::Array, _, Value::Array(elements)) => {
@@ -168,7 +175,7 @@ fn expected(schema: &Schema) -> &'static str {
     }
 }
 
-fn found(value: &Value) -> &'static str {
+pub(crate) fn found(value: &Value) -> &'static str {
     match value {
         Value::Null => "null",
         Value::Bool(_) => "boolean",

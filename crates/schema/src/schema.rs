@@ -5,6 +5,8 @@ use std::sync::{Arc, OnceLock};
 
 use serde_json::Value;
 
+use crate::custom::Constraints;
+
 /// The shape of one value, and how changes to it merge. The default accepts any scalar and has no children.
 #[derive(Clone, Debug, Default)]
 pub struct Schema {
@@ -37,8 +39,10 @@ pub struct Schema {
     pub nullable: bool,
     /// `x-kubernetes-preserve-unknown-fields`
     pub preserve_unknown: bool,
-    /// `x-kubernetes-embedded-resource`
+    /// `x-kubernetes-embedded-resource`, or the root of a custom resource.
     pub embedded: bool,
+    /// The validation keywords of a custom resource's field.
+    pub constraints: Option<Box<Constraints>>,
 }
 
 impl Schema {
