@@ -3,6 +3,7 @@
 //! A built-in kind is a [`Strategy`] on its generated type, listed in its group's `KINDS`.
 
 mod admissionregistration;
+pub mod apiextensions;
 mod apiregistration;
 mod apps;
 mod autoscaling;
@@ -35,6 +36,7 @@ pub use framework::{
 /// One entry per API group folder.
 const GROUPS: &[&[Registration]] = &[
     admissionregistration::KINDS,
+    apiextensions::KINDS,
     apiregistration::KINDS,
     apps::KINDS,
     autoscaling::KINDS,

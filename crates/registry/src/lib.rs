@@ -8,6 +8,7 @@ mod bootstrap;
 mod call;
 pub mod catalog;
 mod config;
+mod custom;
 mod endpoint;
 mod options;
 mod read;

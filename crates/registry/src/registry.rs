@@ -8,6 +8,7 @@ use kelson_store::Store;
 
 use crate::admission::Chain;
 use crate::authorizer::{self, MastersOnly};
+use crate::custom::CustomResources;
 use crate::write::{StatusGuard, Turns};
 use crate::{Attributes, Authorizer, Catalog, Config, Decision, Resource, Result, catalog};
 
@@ -19,6 +20,7 @@ pub struct Registry {
     pub(crate) admission: Chain,
     pub(crate) status_guard: StatusGuard,
     pub(crate) turns: Turns,
+    pub(crate) custom: CustomResources,
     metrics: parking_lot::RwLock<prometheus_client::registry::Registry>,
 }
 
@@ -26,8 +28,10 @@ impl Registry {
     /// Serves what is in the store, and adds the objects that every cluster starts with.
     pub async fn start(store: Store, config: Config) -> Result<Arc<Self>> {
         let mut metrics = prometheus_client::registry::Registry::default();
+        let catalog = Arc::new(ArcSwap::from_pointee(Catalog::new(catalog::builtin::resources(&store, &config))));
         let registry = Arc::new(Self {
-            catalog: Arc::new(ArcSwap::from_pointee(Catalog::new(catalog::builtin::resources(&store, &config)))),
+            custom: CustomResources::new(&store, &catalog),
+            catalog,
             authorizer: Arc::new(MastersOnly),
             admission: Chain::new(&store),
             status_guard: StatusGuard::new(&config, &mut metrics),
@@ -36,6 +40,7 @@ impl Registry {
             store,
             config,
         });
+        registry.custom.start_upkeep(&registry);
         registry.bootstrap().await?;
         Ok(registry)
     }

@@ -38,6 +38,7 @@ fn endpoint(_store: &Store, _config: &Config, _plural: &str, _subresource: &str)
 /// What else happens when an object of a resource is written.
 fn effects(store: &Store, config: &Config, plural: &str) -> Option<Arc<dyn Effects>> {
     match plural {
+        "customresourcedefinitions" => Some(Arc::new(crate::custom::AnswerWhenServed)),
         "services" => Some(Arc::new(Allocator::new(store, config))),
         "ipaddresses" => Some(Arc::new(ClaimRepair::new(store))),
         _ => None,

@@ -1,0 +1,195 @@
+//! From one stored definition to the resources that it serves.
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+
+use arc_swap::ArcSwap;
+use base64::Engine;
+use kelson_kinds::apiextensions::{CustomKind, status};
+use kelson_kinds::{Kind, MetadataAccess, Part};
+use kelson_meta::GroupResource;
+use kelson_schema::Schema;
+use kelson_store::{Collection, Object};
+use kelson_types::apiextensions::v1::{CustomResourceDefinition, CustomResourceDefinitionVersion as Version};
+use serde_json::Value;
+use tokio_util::sync::CancellationToken;
+
+use super::effects::NeedsDefinition;
+use super::view::{Converter, VersionView};
+use super::{Shared, outline, scale};
+use crate::catalog::{Backing, Handler, Model, Storage};
+use crate::{Form, Resource, Stored, Subresource};
+
+const VERBS: &[&str] = &["delete", "deletecollection", "get", "list", "patch", "create", "update", "watch"];
+pub(super) const SUBRESOURCE_VERBS: &[&str] = &["get", "patch", "update"];
+
+pub(super) struct Definition {
+    pub outline: CustomResourceDefinition,
+    pub revision: kelson_store::Revision,
+    /// Absent until the definition is established. It is shared with earlier states that had the same spec and names.
+    pub serving: Option<Arc<Serving>>,
+}
+
+pub(super) struct Serving {
+    /// The newest state, so that no older copy of the schemas stays in memory.
+    source: Arc<ArcSwap<Object>>,
+    pub collection: Collection,
+    /// Every version, and whether it is served.
+    pub versions: Vec<(Arc<Resource>, bool)>,
+    pub retired: CancellationToken,
+}
+
+impl Definition {
+    pub fn read(stored: &Stored, previous: Option<&Self>, shared: &Shared) -> serde_json::Result<Self> {
+        let outline = outline::outline(stored)?;
+        let is_same = |old: &&Self| {
+            (&old.outline.metadata.uid, old.outline.metadata.generation, &old.outline.status.accepted_names)
+                == (&outline.metadata.uid, outline.metadata.generation, &outline.status.accepted_names)
+        };
+        // Such a definition would share, and on deletion empty, a built-in resource's storage.
+        let is_shadowed =
+            shared.builtin.iter().any(|builtin| builtin.is(&outline.spec.group, &outline.spec.names.plural));
+        let serving = match previous.filter(is_same).and_then(|old| old.serving.clone()) {
+            _ if is_shadowed || !status::is_established(&outline) => None,
+            Some(serving) => {
+                serving.source.store(stored.clone());
+                Some(serving)
+            }
+            None => Some(Arc::new(Serving::new(&outline, stored, shared))),
+        };
+        Ok(Self { outline, revision: stored.revision(), serving })
+    }
+
+    pub fn has_its_names(&self) -> bool {
+        status::has_its_names(&self.outline)
+    }
+
+    pub fn served(&self) -> impl Iterator<Item = &Arc<Resource>> {
+        let versions = self.serving.iter().flat_map(|serving| &serving.versions);
+        versions.filter(|(_, is_served)| *is_served).map(|(resource, _)| resource)
+    }
+}
+
+impl Serving {
+    fn new(outline: &CustomResourceDefinition, stored: &Stored, shared: &Shared) -> Self {
+        let (spec, names) = (&outline.spec, &outline.status.accepted_names);
+        let source = Arc::new(ArcSwap::new(stored.clone()));
+        let collection = shared.store.collection(format!("{}/{}", spec.group, spec.names.plural).as_str());
+        let retired = CancellationToken::new();
+        let kinds: Vec<Arc<CustomKind>> = spec.versions.iter().map(|version| kind(outline, version, &source)).collect();
+        let storage_version = spec.versions.iter().find(|version| version.storage).map_or("", |version| &version.name);
+        let storage_api_version: Arc<str> = format!("{}/{storage_version}", spec.group).into();
+        let converter = Arc::new(Converter::new(kinds.clone(), storage_api_version.clone(), stored.revision()));
+        let effects = Arc::new(NeedsDefinition::new(&shared.store, outline));
+
+        let resource = |version: &Version, kind: Arc<CustomKind>| {
+            let form = Arc::new(Form::new(kind.api_version(), &names.kind, true, kind.clone()));
+            Resource {
+                name: GroupResource::new(&spec.group, &spec.names.plural),
+                list_kind: names.list_kind.clone(),
+                singular: names.singular.clone(),
+                namespaced: spec.scope == "Namespaced",
+                verbs: VERBS.to_vec(),
+                short_names: names.short_names.clone(),
+                categories: names.categories.clone(),
+                storage_version_hash: Some(version_hash(&storage_api_version, &names.kind)),
+                deprecation: deprecation(outline, version),
+                subresources: subresources(version, &kind, &form),
+                backing: Backing::Stored(Storage {
+                    collection: collection.clone(),
+                    api_version: storage_api_version.clone(),
+                    view: Some(Arc::new(VersionView::new(converter.clone(), kind))),
+                    effects: Some(effects.clone()),
+                    ttl: None,
+                    retired: retired.clone(),
+                }),
+                form,
+            }
+        };
+        let versions = spec.versions.iter().zip(kinds);
+        let versions = versions.map(|(version, kind)| (Arc::new(resource(version, kind)), version.served)).collect();
+        Self { source, collection, versions, retired }
+    }
+}
+
+fn kind(outline: &CustomResourceDefinition, version: &Version, source: &Arc<ArcSwap<Object>>) -> Arc<CustomKind> {
+    let (source, name) = (source.clone(), version.name.clone());
+    let load_schema = Box::new(move || outline::schema(&source.load(), &name).unwrap_or_else(open_schema));
+    let api_version = format!("{}/{}", outline.spec.group, version.name);
+    Arc::new(CustomKind::new(&api_version, &outline.status.accepted_names.kind, version.clone(), load_schema))
+}
+
+/// For a definition that an older Kubernetes stored without a schema. Pruning by an empty one would lose everything.
+fn open_schema() -> Value {
+    serde_json::json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true})
+}
+
+impl Model for CustomKind {
+    fn schema(&self) -> &Schema {
+        CustomKind::schema(self)
+    }
+
+    fn strategy(&self) -> &dyn Kind {
+        self
+    }
+}
+
+fn subresources(version: &Version, kind: &CustomKind, form: &Arc<Form>) -> Vec<Arc<Subresource>> {
+    let status =
+        version.subresources.as_ref().and_then(|subresources| subresources.status.as_ref()).map(|_| Subresource {
+            name: "status".to_owned(),
+            form: form.clone(),
+            kind: form.kind.clone(),
+            verbs: SUBRESOURCE_VERBS.to_vec(),
+            handler: Handler::Part(Part::status(MetadataAccess::NONE)),
+        });
+    status.into_iter().chain(kind.scale_paths().and_then(scale::subresource)).map(Arc::new).collect()
+}
+
+/// Kubernetes' opaque name for a storage version.
+fn version_hash(api_version: &str, kind: &str) -> String {
+    let digest = ring::digest::digest(&ring::digest::SHA256, format!("{api_version}/{kind}").as_bytes());
+    base64::engine::general_purpose::STANDARD.encode(digest.as_ref().get(..8).unwrap_or_default())
+}
+
+fn deprecation(outline: &CustomResourceDefinition, version: &Version) -> Option<String> {
+    let (group, kind) = (&outline.spec.group, &outline.spec.names.kind);
+    let standard = || {
+        let current = outline.spec.versions.iter().filter(|other| other.served && !other.deprecated);
+        let best = current.map(|other| other.name.as_str()).min_by_key(|name| maturity(name));
+        let successor = best.filter(|best| maturity(best) < maturity(&version.name));
+        let advice = successor.map(|successor| format!("; use {group}/{successor} {kind}")).unwrap_or_default();
+        format!("{group}/{} {kind} is deprecated{advice}", version.name)
+    };
+    version.deprecated.then(|| version.deprecation_warning.clone().unwrap_or_else(standard))
+}
+
+/// Sorts stable versions ahead of betas and alphas, the highest of each first, and then all others by name.
+pub(super) fn maturity(version: &str) -> (u8, Reverse<(u64, u64)>, &str) {
+    let numbered = version.strip_prefix('v').and_then(|rest| {
+        let split = |(stage, word)| rest.split_once(word).map(|(major, minor)| (stage, major, minor));
+        let (stage, major, minor) = [(1, "beta"), (2, "alpha")].into_iter().find_map(split).unwrap_or((0, rest, "0"));
+        Some((stage, (major.parse().ok()?, minor.parse().ok()?)))
+    });
+    let (stage, numbers) = numbered.unwrap_or((3, (0, 0)));
+    (stage, Reverse(numbers), version)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn versions_sort_by_maturity() {
+        let expected = ["v10", "v2", "v1", "v1beta10", "v1beta2", "v3alpha1", "old", "v1gamma1"];
+        let mut versions = expected;
+        versions.reverse();
+        versions.sort_by_key(|version| maturity(version));
+        assert_eq!(versions, expected);
+    }
+
+    #[test]
+    fn the_storage_version_hash_is_kubernetes_own() {
+        assert_eq!(version_hash("apps/v1", "Deployment"), "8aSe+NMegvE=");
+    }
+}

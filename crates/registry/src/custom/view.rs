@@ -1,0 +1,84 @@
+//! Shows a stored custom resource in a served version, with the defaults that its schema has now.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use async_trait::async_trait;
+use kelson_kinds::apiextensions::CustomKind;
+use kelson_meta::ApiError;
+use kelson_schema::custom::fill_defaults;
+use kelson_store::{Object, Revision};
+use serde_json::Value;
+
+use crate::Result;
+use crate::catalog::View;
+
+/// What all versions of one definition share.
+pub(super) struct Converter {
+    kinds: Vec<Arc<CustomKind>>,
+    storage_version: Arc<str>,
+    /// What was stored after this was pruned and defaulted by the present schemas.
+    defined_at: Revision,
+}
+
+impl Converter {
+    pub fn new(kinds: Vec<Arc<CustomKind>>, storage_version: Arc<str>, defined_at: Revision) -> Self {
+        Self { kinds, storage_version, defined_at }
+    }
+
+    /// Prunes and defaults a tree in the version in which it is stored.
+    fn conform_stored(&self, api_version: &str, tree: &mut Value) -> Result<()> {
+        if let Some(kind) = self.kinds.iter().find(|kind| kind.api_version() == api_version) {
+            prune(kind, tree)?;
+            fill_defaults(tree, kind.schema());
+        }
+        Ok(())
+    }
+}
+
+fn prune(kind: &CustomKind, tree: &mut Value) -> Result<()> {
+    let unfit = |why| ApiError::internal(format!("an object cannot be shown as {}: {why}", kind.api_version()));
+    kelson_schema::normalise(tree, kind.schema()).map(drop).map_err(unfit)
+}
+
+pub(super) struct VersionView {
+    id: u64,
+    converter: Arc<Converter>,
+    kind: Arc<CustomKind>,
+}
+
+impl VersionView {
+    pub fn new(converter: Arc<Converter>, kind: Arc<CustomKind>) -> Self {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(1);
+        Self { id: NEXT_ID.fetch_add(1, Ordering::Relaxed), converter, kind }
+    }
+}
+
+#[async_trait]
+impl View for VersionView {
+    fn id(&self) -> u64 {
+        self.id
+    }
+
+    fn is_identity_for(&self, object: &Object) -> bool {
+        object.revision() > self.converter.defined_at && object.body().api_version() == self.kind.api_version()
+    }
+
+    async fn to_served(&self, mut stored: Vec<(&str, Value)>) -> Result<Vec<Value>> {
+        for (api_version, tree) in &mut stored {
+            self.converter.conform_stored(api_version, tree)?;
+        }
+        for (_, tree) in stored.iter_mut().filter(|(api_version, _)| *api_version != self.kind.api_version()) {
+            prune(&self.kind, tree)?;
+        }
+        Ok(stored.into_iter().map(|(_, tree)| tree).collect())
+    }
+
+    async fn to_stored(&self, mut served: Value) -> Result<Value> {
+        let storage_version = &*self.converter.storage_version;
+        if self.kind.api_version() != storage_version {
+            self.converter.conform_stored(storage_version, &mut served)?;
+        }
+        Ok(served)
+    }
+}
