@@ -23,7 +23,7 @@ pub mod pod_spec;
 mod policy;
 pub mod quota;
 mod rbac;
-mod resource;
+pub mod resource;
 mod reviews;
 pub mod scheduling;
 pub mod storage;

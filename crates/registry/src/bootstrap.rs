@@ -14,7 +14,9 @@ impl Registry {
     pub(crate) async fn bootstrap(&self) -> Result<()> {
         self.check_allowances()?;
         let namespace = |name| json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}});
-        let objects: Vec<Value> = NAMESPACES.iter().map(namespace).collect();
+        let mut objects: Vec<Value> = NAMESPACES.iter().map(namespace).collect();
+        objects.extend(kelson_kinds::scheduling::bootstrap_objects());
+        objects.extend(kelson_kinds::flowcontrol::bootstrap_objects());
         let seeds = try_join_all(objects.into_iter().map(|object| self.seed(object)));
         futures::try_join!(seeds, self.ensure_service_cidr()).map(drop)
     }

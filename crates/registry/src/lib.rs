@@ -7,6 +7,7 @@ mod authorizer;
 mod bootstrap;
 mod call;
 pub mod catalog;
+mod component_status;
 mod config;
 mod custom;
 mod endpoint;

@@ -1,6 +1,10 @@
 //! Admission: the plugins that may change or refuse a write after it is authorized.
 
+mod default_classes;
 mod namespace_lifecycle;
+mod node_taint;
+mod safeguards;
+mod volumes;
 
 use async_trait::async_trait;
 use kelson_kinds::Object;
@@ -72,7 +76,16 @@ pub(crate) struct Chain {
 
 impl Chain {
     pub fn new(store: &Store) -> Self {
-        Self { lifecycle: Some(NamespaceLifecycle::new(store)), plugins: Vec::new() }
+        let plugins: Vec<Box<dyn Plugin>> = vec![
+            Box::new(node_taint::TaintNodesByCondition),
+            Box::new(default_classes::DefaultStorageClass),
+            Box::new(volumes::StorageObjectInUseProtection),
+            Box::new(volumes::PersistentVolumeClaimResize),
+            Box::new(default_classes::DefaultIngressClass),
+            Box::new(safeguards::SystemPriorities),
+            Box::new(safeguards::DeviceAdminAccess),
+        ];
+        Self { lifecycle: Some(NamespaceLifecycle::new(store)), plugins }
     }
 
     pub async fn mutate(&self, request: &Request<'_>, mut object: Option<&mut Box<dyn Object>>) -> Result<()> {

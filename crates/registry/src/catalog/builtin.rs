@@ -31,8 +31,11 @@ pub fn collection(store: &Store, group: &str, plural: &str) -> Collection {
 }
 
 /// What serves a resource or subresource that is not stored.
-fn endpoint(_store: &Store, _config: &Config, _plural: &str, _subresource: &str) -> Option<Arc<dyn Endpoint>> {
-    None
+fn endpoint(_store: &Store, _config: &Config, plural: &str, subresource: &str) -> Option<Arc<dyn Endpoint>> {
+    match (plural, subresource) {
+        ("componentstatuses", "") => Some(Arc::new(crate::component_status::ComponentStatuses)),
+        _ => None,
+    }
 }
 
 /// What else happens when an object of a resource is written.
