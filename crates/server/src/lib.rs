@@ -10,6 +10,7 @@ mod health;
 mod impersonation;
 mod in_process;
 mod listener;
+mod media;
 mod pipeline;
 mod resources;
 mod response;

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
+use http::header::ACCEPT;
 use jiff::SignedDuration;
 use kelson_meta::ApiError;
 use kelson_registry::User;
@@ -26,11 +27,11 @@ pub(crate) enum Caller {
 impl Server {
     /// Answers a request. Whatever goes wrong, a panic included, becomes a `Status`.
     pub(crate) fn respond(&self, caller: Caller, request: Request) -> BoxFuture<'static, Response> {
-        let server = self.clone();
+        let (server, accept) = (self.clone(), request.headers().get(ACCEPT).cloned());
         Box::pin(async move {
             let outcome = AssertUnwindSafe(server.stages(caller, request)).catch_unwind().await;
             let panicked = |_| Err(ApiError::internal("the request hit a bug in kelson; the server's log has more"));
-            outcome.unwrap_or_else(panicked).unwrap_or_else(|error| response::failure(&error))
+            outcome.unwrap_or_else(panicked).unwrap_or_else(|error| response::failure(&error, accept.as_ref()))
         })
     }
 

@@ -6,11 +6,10 @@ use kelson_meta::ApiError;
 use serde_json::Value;
 
 use crate::Body;
+use crate::media::{self, Encoding, JSON};
 
 pub type Request = http::Request<Body>;
 pub type Response = http::Response<Body>;
-
-pub(crate) const JSON: &str = "application/json";
 
 pub(crate) fn with_type(code: StatusCode, content_type: &'static str, body: impl Into<Body>) -> Response {
     let mut response = Response::new(body.into());
@@ -19,8 +18,9 @@ pub(crate) fn with_type(code: StatusCode, content_type: &'static str, body: impl
     response
 }
 
+/// Indented, as these are small pages that people read.
 pub(crate) fn json(code: StatusCode, value: &Value) -> Response {
-    with_type(code, JSON, format!("{value}\n"))
+    with_type(code, JSON, format!("{value:#}\n"))
 }
 
 /// Plain text, which may repeat what the client sent and so must never be taken for HTML.
@@ -30,10 +30,14 @@ pub(crate) fn text(code: StatusCode, text: impl Into<String>) -> Response {
     response
 }
 
-/// The error as a `Status`.
-pub(crate) fn failure(error: &ApiError) -> Response {
+/// The error as a `Status`, in the encoding that the request's Accept header asks for if it can be.
+pub(crate) fn failure(error: &ApiError, accept: Option<&HeaderValue>) -> Response {
     let code = StatusCode::from_u16(error.code()).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
-    let mut response = json(code, &error.to_status());
+    let accept = accept.and_then(|accept| accept.to_str().ok()).unwrap_or_default();
+    let wanted = media::choose(accept, |accepted| accepted.parameter("as").is_none().then_some(accepted.encoding));
+    let (encoding, status) = (wanted.unwrap_or(Encoding::Json), error.to_status());
+    let encoded = encoding.encode(&status).map(|bytes| with_type(code, encoding.media_type(), bytes));
+    let mut response = encoded.unwrap_or_else(|_| json(code, &status));
     if let Some(seconds) = error.retry_after() {
         response.headers_mut().insert(RETRY_AFTER, seconds.into());
     }

@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use http::header::{ACCEPT, CACHE_CONTROL, ETAG, IF_NONE_MATCH, VARY};
+use http::header::{ACCEPT, CACHE_CONTROL, CONTENT_TYPE, ETAG, IF_NONE_MATCH, VARY};
 use http::{HeaderValue, StatusCode};
 use kelson_meta::ApiError;
 use kelson_registry::Catalog;
@@ -15,30 +15,21 @@ use ring::digest::{SHA256, digest};
 use serde_json::Value;
 
 use self::documents::Group;
-use crate::{Body, Request, Response, Server, response, router};
-
-/// Each content type, the encoding that it names, and whether it asks for the aggregated form.
-const FORMATS: [Format; 6] = [
-    Format("application/json", Encoding::Json, false),
-    Format("application/yaml", Encoding::Yaml, false),
-    Format("application/vnd.kubernetes.protobuf", Encoding::Protobuf, false),
-    Format("application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList", Encoding::Json, true),
-    Format("application/yaml;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList", Encoding::Yaml, true),
-    Format(
-        "application/vnd.kubernetes.protobuf;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList",
-        Encoding::Protobuf,
-        true,
-    ),
-];
+use crate::media::{self, Encoding};
+use crate::{Body, Request, Response, Server, router};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct Format(&'static str, Encoding, bool);
+struct Format {
+    encoding: Encoding,
+    /// Every group with all its resources, in one document.
+    is_aggregated: bool,
+}
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Encoding {
-    Json,
-    Yaml,
-    Protobuf,
+impl Format {
+    fn content_type(self) -> Result<HeaderValue, ApiError> {
+        let form = if self.is_aggregated { ";g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList" } else { "" };
+        format!("{}{form}", self.encoding.media_type()).try_into().map_err(ApiError::internal)
+    }
 }
 
 struct Document {
@@ -62,12 +53,14 @@ pub(crate) fn respond(server: &Server, path: &str, request: &Request) -> Result<
         );
     };
     router::only_get(request)?;
-    let mut response = if request.headers().get(IF_NONE_MATCH) == Some(&document.etag) {
-        response::with_type(StatusCode::NOT_MODIFIED, format.0, Body::empty())
+    let mut response = Response::new(Body::empty());
+    if request.headers().get(IF_NONE_MATCH) == Some(&document.etag) {
+        *response.status_mut() = StatusCode::NOT_MODIFIED;
     } else {
-        response::with_type(StatusCode::OK, format.0, document.bytes.clone())
-    };
+        *response.body_mut() = document.bytes.clone().into();
+    }
     let headers = response.headers_mut();
+    headers.insert(CONTENT_TYPE, format.content_type()?);
     headers.insert(ETAG, document.etag.clone());
     headers.insert(VARY, HeaderValue::from_static("Accept"));
     headers.insert(CACHE_CONTROL, HeaderValue::from_static("no-cache, private"));
@@ -87,18 +80,13 @@ pub(crate) fn paths(catalog: &Catalog) -> Vec<String> {
 }
 
 fn negotiate(accept: &str, can_aggregate: bool) -> Result<Format, ApiError> {
-    let found = accept.split(',').find_map(|range| {
-        let mut parts = range.split(';').map(str::trim);
-        let media = parts
-            .next()
-            .map(|media| if ["", "*/*", "application/*"].contains(&media) { FORMATS[0].0 } else { media })?;
-        let wanted = |key: &str| parts.clone().find(|part| part.starts_with(key));
-        let name = match (wanted("g="), wanted("v="), wanted("as=")) {
-            (None, None, None) => media.to_owned(),
-            (Some(group), Some(version), Some(kind)) if can_aggregate => format!("{media};{group};{version};{kind}"),
+    let found = media::choose(accept, |accepted| {
+        let is_aggregated = match ["g", "v", "as"].map(|name| accepted.parameter(name)) {
+            [_, _, None] => false,
+            [Some("apidiscovery.k8s.io"), Some("v2"), Some("APIGroupDiscoveryList")] if can_aggregate => true,
             _ => return None,
         };
-        FORMATS.into_iter().find(|format| format.0 == name)
+        Some(Format { encoding: accepted.encoding, is_aggregated })
     });
     found.ok_or_else(|| ApiError::not_acceptable("discovery is served as JSON, YAML or Kubernetes' protobuf"))
 }
@@ -113,17 +101,11 @@ fn document(server: &Server, path: &str, format: Format) -> Result<Option<Arc<Do
     if let Some(document) = cache.1.get(&key) {
         return Ok(Some(document.clone()));
     }
-    let Format(_, encoding, is_aggregated) = format;
-    let Some(value) = build(server, &catalog, path, is_aggregated) else { return Ok(None) };
-    let bytes = match encoding {
-        Encoding::Json => format!("{value}\n").into_bytes(),
-        Encoding::Yaml => kelson_codec::yaml::to_vec(&value)?,
-        Encoding::Protobuf => {
-            let mut value = value;
-            value.as_object_mut().map(|fields| fields.entry("apiVersion").or_insert("v1".into()));
-            kelson_codec::protobuf::encode(&value)?
-        }
-    };
+    let Some(mut value) = build(server, &catalog, path, format.is_aggregated) else { return Ok(None) };
+    if format.encoding == Encoding::Protobuf && value.get("apiVersion").is_none() {
+        value["apiVersion"] = "v1".into();
+    }
+    let bytes = format.encoding.encode(&value)?;
     let hash: String = digest(&SHA256, &bytes).as_ref().iter().map(|byte| format!("{byte:02X}")).collect();
     let etag = HeaderValue::try_from(format!("\"{hash}\"")).map_err(ApiError::internal)?;
     Ok(Some(cache.1.entry(key).or_insert(Arc::new(Document { bytes: bytes.into(), etag })).clone()))

@@ -7,9 +7,10 @@ use kelson_registry::{PatchType, Sent};
 use kelson_types::Json;
 use kelson_types::meta::v1::{DeleteOptions, Preconditions};
 
-use super::negotiate::{self, Encoding};
+use super::negotiate;
 use super::query::Query;
 use crate::Body;
+use crate::media::Encoding;
 
 const MAX_BODY_BYTES: usize = 3 << 20;
 

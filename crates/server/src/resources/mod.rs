@@ -7,7 +7,7 @@ mod render;
 mod table;
 mod watch;
 
-use http::header::{USER_AGENT, WARNING};
+use http::header::{ACCEPT, USER_AGENT, WARNING};
 use http::{HeaderMap, HeaderValue, StatusCode};
 use kelson_meta::ApiError;
 use kelson_registry::catalog::Handler;
@@ -25,8 +25,9 @@ const MAX_MANAGER_CHARS: usize = 128;
 pub(crate) async fn handle(server: &Server, attributes: &Attributes, request: Request) -> Result<Response, ApiError> {
     let mut call = resolve(server.registry(), attributes)?;
     call.warnings.extend(&call.resource.deprecation);
+    let accept = request.headers().get(ACCEPT).cloned();
     let outcome = serve(server.registry(), &mut call, attributes, request).await;
-    let mut response = outcome.unwrap_or_else(|error| response::failure(&error));
+    let mut response = outcome.unwrap_or_else(|error| response::failure(&error, accept.as_ref()));
     add_warnings(response.headers_mut(), &call.warnings);
     Ok(response)
 }

@@ -6,20 +6,14 @@ use kelson_codec::protobuf;
 use kelson_meta::ApiError;
 use kelson_registry::{Form, PatchType};
 
-pub(super) const YAML: &str = "application/yaml";
+use crate::media::{self, Accepted, Encoding, YAML};
+
 const PATCH_TYPES: &[(&str, PatchType)] = &[
     ("application/json-patch+json", PatchType::Json),
     ("application/merge-patch+json", PatchType::Merge),
     ("application/apply-patch+yaml", PatchType::Apply),
     ("application/strategic-merge-patch+json", PatchType::Strategic),
 ];
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Encoding {
-    Json,
-    Yaml,
-    Protobuf,
-}
 
 /// How many objects an answer has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -93,17 +87,9 @@ pub(super) fn output(headers: &HeaderMap, form: &Form, shape: Shape) -> Result<O
 
 /// The first of the most wanted media types that can be served.
 fn choose(accept: &str, is_custom: bool, shape: Shape) -> Result<(Encoding, Projection), ApiError> {
-    if accept.trim().is_empty() {
-        return Ok((Encoding::Json, Projection::Whole));
-    }
-    let mut best: Option<(f32, Offer)> = None;
-    for offer in accept.split(',').filter_map(|range| Offer::parse(range, is_custom)) {
-        if best.as_ref().is_none_or(|(rank, _)| offer.rank > *rank) {
-            best = Some((offer.rank, offer));
-        }
-    }
+    let best = media::choose(accept, |accepted| Offer::new(accepted, is_custom));
     let refuse = |why: String| ApiError::not_acceptable(why);
-    let (_, offer) =
+    let offer =
         best.ok_or_else(|| refuse(format!("only the following media types are accepted: {}", offered(is_custom))))?;
     match (offer.projection, offer.as_list, shape) {
         (Projection::Metadata(_), false, Shape::List) => {
@@ -121,23 +107,11 @@ struct Offer {
     encoding: Encoding,
     projection: Projection,
     as_list: bool,
-    /// Its `q`, and a little less for a wildcard.
-    rank: f32,
 }
 
 impl Offer {
-    fn parse(range: &str, is_custom: bool) -> Option<Self> {
-        let mut parts = range.split(';').map(str::trim);
-        let (encoding, vagueness) = match parts.next()? {
-            "application/json" => (Encoding::Json, 0.0),
-            "*/*" | "application/*" | "*" => (Encoding::Json, 0.0001),
-            YAML => (Encoding::Yaml, 0.0),
-            protobuf::MEDIA_TYPE => (Encoding::Protobuf, 0.0),
-            _ => return None,
-        };
-        let parameter = |name: &str| {
-            parts.clone().filter_map(|part| part.split_once('=')).find(|(key, _)| *key == name).map(|(_, value)| value)
-        };
+    fn new(accepted: &Accepted, is_custom: bool) -> Option<Self> {
+        let (encoding, parameter) = (accepted.encoding, |name| accepted.parameter(name));
         let meta_version = || match (parameter("g")?, parameter("v")?) {
             ("meta.k8s.io", "v1") => Some("meta.k8s.io/v1"),
             ("meta.k8s.io", "v1beta1") => Some("meta.k8s.io/v1beta1"),
@@ -150,8 +124,7 @@ impl Offer {
             Some("PartialObjectMetadata" | "PartialObjectMetadataList") => Projection::Metadata(meta_version()?),
             Some(_) => return None,
         };
-        let rank = parameter("q").and_then(|q| q.parse().ok()).unwrap_or(1.0) - vagueness;
-        Some(Self { encoding, projection, as_list: parameter("as") == Some("PartialObjectMetadataList"), rank })
+        Some(Self { encoding, projection, as_list: parameter("as") == Some("PartialObjectMetadataList") })
     }
 }
 

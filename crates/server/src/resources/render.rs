@@ -11,10 +11,11 @@ use kelson_registry::{Answer, Call, Form, List, Resource, Stored};
 use kelson_store::{Object, TypeMeta};
 use serde_json::{Map, Value};
 
-use super::negotiate::{Encoding, Output, Projection, YAML};
+use super::negotiate::{Output, Projection};
 use super::query::Query;
 use super::table::{self, IncludeObject};
-use crate::response::{JSON, with_type};
+use crate::media::{Encoding, JSON, YAML};
+use crate::response::with_type;
 use crate::{Body, Response};
 
 /// A JSON list is sent in pieces of about this size, so that a slow reader holds no copy of the rest.

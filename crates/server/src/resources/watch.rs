@@ -13,10 +13,10 @@ use kelson_store::Revision;
 use serde_json::json;
 use tokio::time::{Instant, Sleep, sleep_until};
 
-use super::negotiate::{Encoding, YAML};
 use super::query::Query;
 use super::render::{Renderer, to_yaml};
-use crate::response::{JSON, with_type};
+use crate::media::{Encoding, JSON, YAML};
+use crate::response::with_type;
 use crate::{Body, Response};
 
 /// A watch without a timeout ends after one to two times this, so that clients do not all come back at once.
