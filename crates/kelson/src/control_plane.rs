@@ -56,7 +56,10 @@ impl ControlPlane {
         let listener = options.serving.listener(socket, &identity)?;
         let authenticator = options.access.authenticator(&credentials)?;
 
-        let registry = Registry::start(store, options.registry_config()).await.context("cannot set up the API")?;
+        let address = SocketAddr::new(options.serving.local_address(), port);
+        let mut config = options.registry_config();
+        config.outbound.own_address = Some(address);
+        let registry = Registry::start(store, config).await.context("cannot set up the API")?;
         let server = Server::new(registry, Settings { authenticator, address: advertised });
 
         let connector = Connector(server.clone());
@@ -72,7 +75,6 @@ impl ControlPlane {
             tracing::info!("some controllers are not ready yet; /readyz?verbose names them");
         }
 
-        let address = SocketAddr::new(options.serving.local_address(), port);
         let kubeconfig = Kubeconfig { server: format!("https://{address}"), authority, user: credentials.admin };
         Ok(Self { serving: tokio::spawn(listener.serve(server.clone())), server, controllers, kubeconfig })
     }

@@ -1,8 +1,10 @@
 //! The objects that every cluster starts with.
 
 use futures::future::try_join_all;
+use kelson_kinds::Object;
 use kelson_meta::ApiError;
 use kelson_store::Key;
+use kelson_types::core::v1::ConfigMap;
 use serde_json::{Value, json};
 
 use crate::{Call, Registry, Result};
@@ -17,12 +19,26 @@ impl Registry {
         let mut objects: Vec<Value> = NAMESPACES.iter().map(namespace).collect();
         objects.extend(kelson_kinds::scheduling::bootstrap_objects());
         objects.extend(kelson_kinds::flowcontrol::bootstrap_objects());
+        objects.extend(self.config.outbound.published_objects());
         let seeds = try_join_all(objects.into_iter().map(|object| self.seed(object)));
-        futures::try_join!(seeds, self.ensure_service_cidr()).map(drop)
+        futures::try_join!(seeds, self.ensure_service_cidr())?;
+        self.republish_domain().await
+    }
+
+    /// The domain may have changed since the ConfigMap was made.
+    async fn republish_domain(&self) -> Result<()> {
+        let call = Call::internal(self.resource("v1", "configmaps")?, "kube-public", "cluster-domain");
+        let publish = |object: &mut dyn Object| {
+            if let Some(map) = object.downcast_mut::<ConfigMap>() {
+                map.data.insert("clusterDomain".into(), self.config.outbound.domain().into());
+            }
+            Ok(())
+        };
+        self.rewrite(&call, &publish).await.map(drop)
     }
 
     /// Creates an object, given with its `apiVersion` and `kind`, unless one of its name exists.
-    pub(crate) async fn seed(&self, object: Value) -> Result<()> {
+    pub async fn seed(&self, object: Value) -> Result<()> {
         let text = |pointer| object.pointer(pointer).and_then(Value::as_str).unwrap_or_default();
         let resource = self.catalog().find_kind(text("/apiVersion"), text("/kind")).cloned();
         let resource = resource.ok_or_else(|| ApiError::internal(format!("{} is not served", text("/kind"))))?;

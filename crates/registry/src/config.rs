@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
-use crate::{Allowance, PortRange, ServiceRanges, StatusMetadata};
+use crate::{Allowance, PortRange, ServiceRanges, StatusMetadata, outbound};
 
 #[derive(Clone, Debug)]
 pub struct Config {
     pub service_ranges: ServiceRanges,
     pub node_ports: PortRange,
+    pub outbound: outbound::Settings,
     pub event_ttl: Duration,
     pub allow_privileged: bool,
     pub status_metadata: StatusMetadata,
@@ -20,6 +21,7 @@ impl Default for Config {
         Self {
             service_ranges: ServiceRanges::default(),
             node_ports: PortRange::default(),
+            outbound: outbound::Settings::default(),
             event_ttl: Duration::from_secs(60 * 60),
             allow_privileged: true,
             status_metadata: StatusMetadata::default(),

@@ -12,6 +12,7 @@ mod config;
 mod custom;
 mod endpoint;
 mod options;
+pub mod outbound;
 mod read;
 mod registry;
 mod services;

@@ -9,6 +9,7 @@ use kelson_store::Store;
 use crate::admission::Chain;
 use crate::authorizer::{self, MastersOnly};
 use crate::custom::CustomResources;
+use crate::outbound::Outbound;
 use crate::write::{StatusGuard, Turns};
 use crate::{Attributes, Authorizer, Catalog, Config, Decision, Resource, Result, catalog};
 
@@ -21,6 +22,7 @@ pub struct Registry {
     pub(crate) status_guard: StatusGuard,
     pub(crate) turns: Turns,
     pub(crate) custom: CustomResources,
+    outbound: Outbound,
     metrics: parking_lot::RwLock<prometheus_client::registry::Registry>,
 }
 
@@ -36,6 +38,7 @@ impl Registry {
             admission: Chain::new(&store),
             status_guard: StatusGuard::new(&config, &mut metrics),
             turns: Turns::default(),
+            outbound: Outbound::new(&store, &config.outbound),
             metrics: metrics.into(),
             store,
             config,
@@ -63,6 +66,10 @@ impl Registry {
         let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
         let found = self.catalog.load().find(group, version, plural).cloned();
         found.ok_or_else(|| ApiError::new(404, "NotFound", format!("{plural} are not served in {api_version}")))
+    }
+
+    pub fn outbound(&self) -> &Outbound {
+        &self.outbound
     }
 
     pub fn authorizer(&self) -> &Arc<dyn Authorizer> {

@@ -1,6 +1,9 @@
 use std::net::IpAddr;
 
+use kelson_registry::outbound::{self, ProxySettings, Route};
 use kelson_registry::{Config, PortRange, ServiceRanges};
+
+use super::Switch;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Services")]
@@ -13,9 +16,17 @@ pub(crate) struct NetworkOptions {
     #[arg(long, value_name = "FIRST-LAST", default_value = "30000-32767")]
     service_node_port_range: PortRange,
 
-    /// The DNS domain of the cluster's Services
-    #[arg(long, value_name = "DOMAIN", default_value = "cluster.local", value_parser = parse_domain)]
-    cluster_domain: String,
+    /// The DNS domain of the cluster's Services [default: cluster.local]
+    #[arg(long, value_name = "DOMAIN", value_parser = parse_domain)]
+    cluster_domain: Option<String>,
+
+    /// Call webhooks and aggregated APIs at a ready endpoint, not at their Service's cluster IP
+    #[arg(long, switch = false)]
+    enable_aggregator_routing: bool,
+
+    /// Send the calls for a Service to a process of yours; may be repeated
+    #[arg(long, value_name = "NAMESPACE/NAME=HOST:PORT")]
+    webhook_route: Vec<Route>,
 
     /// How the `kubernetes` Service and its endpoints are kept right; none leaves them to you
     #[arg(long, value_name = "TYPE", default_value = "lease", value_parser = ["lease", "none"])]
@@ -26,6 +37,17 @@ impl NetworkOptions {
     pub(super) fn configure(&self, config: &mut Config) {
         config.service_ranges = self.service_cluster_ip_range.clone();
         config.node_ports = self.service_node_port_range;
+        config.outbound = self.outbound();
+    }
+
+    fn outbound(&self) -> outbound::Settings {
+        outbound::Settings {
+            cluster_domain: self.cluster_domain.clone(),
+            route_to_endpoints: self.enable_aggregator_routing,
+            routes: self.webhook_route.clone(),
+            proxy: ProxySettings::from_environment(),
+            own_address: None,
+        }
     }
 
     /// The cluster IP of the `kubernetes` Service.
@@ -35,7 +57,7 @@ impl NetworkOptions {
 
     /// What pods call the API server.
     pub(crate) fn api_service_names(&self) -> Vec<String> {
-        let full_name = format!("kubernetes.default.svc.{}", self.cluster_domain);
+        let full_name = format!("kubernetes.default.svc.{}", self.outbound().domain());
         let ip = self.api_service_ip().to_string();
         ["kubernetes", "kubernetes.default", "kubernetes.default.svc", &full_name, &ip].map(String::from).into()
     }

@@ -1,10 +1,13 @@
 //! Admission: the plugins that may change or refuse a write after it is authorized.
 
 mod default_classes;
+mod matching;
 mod namespace_lifecycle;
 mod node_taint;
+mod review;
 mod safeguards;
 mod volumes;
+mod webhooks;
 
 use async_trait::async_trait;
 use kelson_kinds::Object;
@@ -65,6 +68,11 @@ pub trait Plugin: Send + Sync {
     async fn validate(&self, _request: &Request<'_>, _object: Option<&dyn Object>) -> Result<()> {
         Ok(())
     }
+
+    /// Whether it mutates by calling other programs, and so decides for itself when to do so again.
+    fn calls_out(&self) -> bool {
+        false
+    }
 }
 
 /// The enabled plugins, in the order in which they run.
@@ -84,6 +92,8 @@ impl Chain {
             Box::new(default_classes::DefaultIngressClass),
             Box::new(safeguards::SystemPriorities),
             Box::new(safeguards::DeviceAdminAccess),
+            Box::new(webhooks::Mutating::new(store)),
+            Box::new(webhooks::Validating::new(store)),
         ];
         Self { lifecycle: Some(NamespaceLifecycle::new(store)), plugins }
     }
@@ -94,6 +104,14 @@ impl Chain {
         }
         for plugin in self.interested_in(request) {
             plugin.mutate(request, object.as_deref_mut()).await?;
+        }
+        Ok(())
+    }
+
+    /// Runs the built-in mutations once more, over what a webhook has changed.
+    async fn mutate_again(&self, request: &Request<'_>, object: &mut Box<dyn Object>) -> Result<()> {
+        for plugin in self.interested_in(request).filter(|plugin| !plugin.calls_out()) {
+            plugin.mutate(request, Some(object)).await?;
         }
         Ok(())
     }

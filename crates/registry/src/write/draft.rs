@@ -136,7 +136,7 @@ fn defaulted(form: &Form, tree: Value) -> Box<dyn Object> {
 }
 
 /// Removes the type and the unknown fields, whose paths it returns.
-fn prune(form: &Form, tree: &mut Value) -> Result<Vec<String>, String> {
+pub(crate) fn prune(form: &Form, tree: &mut Value) -> Result<Vec<String>, String> {
     let fields = tree.as_object_mut().ok_or("the body must be an object")?;
     fields.remove("apiVersion");
     fields.remove("kind");
