@@ -57,7 +57,7 @@ impl ControlPlane {
         let authenticator = options.access.authenticator(&credentials)?;
 
         let address = SocketAddr::new(options.serving.local_address(), port);
-        let mut config = options.registry_config();
+        let mut config = options.registry_config()?;
         config.outbound.own_address = Some(address);
         let registry = Registry::start(store, config).await.context("cannot set up the API")?;
         let server = Server::new(registry, Settings { authenticator, address: advertised });

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::{Allowance, PortRange, ServiceRanges, StatusMetadata, outbound};
+use crate::{Allowance, PortRange, ServiceRanges, StatusMetadata, admission, outbound};
 
 #[derive(Clone, Debug)]
 pub struct Config {
@@ -11,6 +11,7 @@ pub struct Config {
     pub outbound: outbound::Settings,
     pub event_ttl: Duration,
     pub allow_privileged: bool,
+    pub admission: admission::Settings,
     pub status_metadata: StatusMetadata,
     /// Metadata that a status write may change without being ignored or warned about, beyond the standard keys.
     pub status_metadata_allow: Vec<Allowance>,
@@ -24,6 +25,7 @@ impl Default for Config {
             outbound: outbound::Settings::default(),
             event_ttl: Duration::from_secs(60 * 60),
             allow_privileged: true,
+            admission: admission::Settings::default(),
             status_metadata: StatusMetadata::default(),
             status_metadata_allow: Vec::new(),
         }

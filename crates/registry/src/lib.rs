@@ -17,6 +17,7 @@ mod read;
 mod registry;
 mod services;
 mod store_error;
+mod subresources;
 mod write;
 
 pub use authorizer::{Attributes, Authorizer, Decision};

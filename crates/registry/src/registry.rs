@@ -35,7 +35,7 @@ impl Registry {
             custom: CustomResources::new(&store, &catalog),
             catalog,
             authorizer: Arc::new(MastersOnly),
-            admission: Chain::new(&store),
+            admission: Chain::new(&store, &config),
             status_guard: StatusGuard::new(&config, &mut metrics),
             turns: Turns::default(),
             outbound: Outbound::new(&store, &config.outbound),

@@ -1,6 +1,7 @@
 //! The flags that every way of starting a cluster shares, one file to a topic.
 
 mod access;
+mod admission;
 mod api;
 mod controllers;
 mod network;
@@ -23,6 +24,9 @@ pub(crate) struct Options {
     pub access: access::AccessOptions,
 
     #[command(flatten)]
+    pub admission: admission::AdmissionOptions,
+
+    #[command(flatten)]
     pub network: network::NetworkOptions,
 
     #[command(flatten)]
@@ -33,11 +37,12 @@ pub(crate) struct Options {
 }
 
 impl Options {
-    pub(crate) fn registry_config(&self) -> kelson_registry::Config {
+    pub(crate) fn registry_config(&self) -> Result<kelson_registry::Config> {
         let mut config = kelson_registry::Config::default();
         self.network.configure(&mut config);
         self.api.configure(&mut config);
-        config
+        self.admission.configure(&mut config.admission)?;
+        Ok(config)
     }
 }
 

@@ -1,23 +1,38 @@
 //! Admission: the plugins that may change or refuse a write after it is authorized.
 
 mod default_classes;
+mod limit_ranger;
+mod lookup;
 mod matching;
 mod namespace_lifecycle;
 mod node_taint;
+mod optional;
+mod owner_permissions;
+mod pod_security;
+mod priority;
+mod resource_quota;
 mod review;
+mod runtime_class;
 mod safeguards;
+mod service_account;
+mod settings;
+mod tolerations;
 mod volumes;
 mod webhooks;
 
 use async_trait::async_trait;
 use kelson_kinds::Object;
+use kelson_meta::ApiError;
 use kelson_store::Store;
 use kelson_types::meta::v1::DeleteOptions;
 use serde_json::Value;
 
+pub(crate) use lookup::Lookup;
 pub(crate) use namespace_lifecycle::NamespaceLifecycle;
+pub(crate) use resource_quota::{Charges, Quotas};
+pub use settings::Settings;
 
-use crate::{Call, Registry, Result};
+use crate::{Call, Config, Registry, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Operation<'a> {
@@ -46,11 +61,33 @@ impl Request<'_> {
         self.call.subresource.is_none() && self.call.resource.is(group, plural)
     }
 
+    pub fn is_for_part(&self, group: &str, plural: &str, subresource: &str) -> bool {
+        self.call.subresource_name() == subresource && self.call.resource.is(group, plural)
+    }
+
+    pub fn creates(&self, group: &str, plural: &str) -> bool {
+        self.operation == Operation::Create && self.is_for(group, plural)
+    }
+
+    /// The 403 for an object, under its prefix if its name is still to be generated.
+    pub fn refusal(&self, object: &dyn Object, why: impl std::fmt::Display) -> ApiError {
+        let name = if self.name.is_empty() { &object.meta().generate_name } else { self.name };
+        ApiError::forbidden(&self.call.resource.name, name, why)
+    }
+
     /// Turns a tree that a webhook has changed back into an object: pruned, defaulted, and confined once more to what
     /// this write may change.
     pub fn readmit(&self, tree: Value) -> Result<Box<dyn Object>> {
         self.registry.redraft(self.call, tree, self.old)
     }
+}
+
+fn typed<T: Object>(object: Option<&dyn Object>) -> Option<&T> {
+    object?.downcast_ref()
+}
+
+fn typed_mut<T: Object>(object: Option<&mut Box<dyn Object>>) -> Option<&mut T> {
+    object?.downcast_mut()
 }
 
 /// A write that loses a race is admitted again, so a plugin may be called several times for one request.
@@ -79,23 +116,22 @@ pub trait Plugin: Send + Sync {
 pub(crate) struct Chain {
     /// Kept apart because it also guards the commit.
     pub lifecycle: Option<NamespaceLifecycle>,
+    /// Kept apart because its charges are part of the commit.
+    pub quotas: Option<Quotas>,
     plugins: Vec<Box<dyn Plugin>>,
 }
 
 impl Chain {
-    pub fn new(store: &Store) -> Self {
-        let plugins: Vec<Box<dyn Plugin>> = vec![
-            Box::new(node_taint::TaintNodesByCondition),
-            Box::new(default_classes::DefaultStorageClass),
-            Box::new(volumes::StorageObjectInUseProtection),
-            Box::new(volumes::PersistentVolumeClaimResize),
-            Box::new(default_classes::DefaultIngressClass),
-            Box::new(safeguards::SystemPriorities),
-            Box::new(safeguards::DeviceAdminAccess),
-            Box::new(webhooks::Mutating::new(store)),
-            Box::new(webhooks::Validating::new(store)),
-        ];
-        Self { lifecycle: Some(NamespaceLifecycle::new(store)), plugins }
+    pub fn new(store: &Store, config: &Config) -> Self {
+        let settings = &config.admission;
+        let safeguards: [Box<dyn Plugin>; _] =
+            [Box::new(safeguards::SystemPriorities), Box::new(safeguards::DeviceAdminAccess)];
+        let enabled = settings.enabled().filter_map(|name| settings::build(name, store, config));
+        Self {
+            lifecycle: settings.is_enabled("NamespaceLifecycle").then(|| NamespaceLifecycle::new(store)),
+            quotas: settings.is_enabled("ResourceQuota").then(|| Quotas::new(store)),
+            plugins: safeguards.into_iter().chain(enabled).collect(),
+        }
     }
 
     pub async fn mutate(&self, request: &Request<'_>, mut object: Option<&mut Box<dyn Object>>) -> Result<()> {

@@ -9,6 +9,7 @@ use kelson_store::{Collection, CollectionSpec, Store};
 
 use super::{Backing, Form, Handler, Model, Resource, Storage, Subresource, View};
 use crate::services::{Allocator, ClaimRepair};
+use crate::subresources::{Bindings, Evictions, Scaler};
 use crate::write::Effects;
 use crate::{Config, Endpoint};
 
@@ -31,9 +32,12 @@ pub fn collection(store: &Store, group: &str, plural: &str) -> Collection {
 }
 
 /// What serves a resource or subresource that is not stored.
-fn endpoint(_store: &Store, _config: &Config, plural: &str, subresource: &str) -> Option<Arc<dyn Endpoint>> {
+fn endpoint(store: &Store, _config: &Config, plural: &str, subresource: &str) -> Option<Arc<dyn Endpoint>> {
     match (plural, subresource) {
         ("componentstatuses", "") => Some(Arc::new(crate::component_status::ComponentStatuses)),
+        ("bindings", "") | ("pods", "binding") => Some(Arc::new(Bindings)),
+        ("pods", "eviction") => Some(Arc::new(Evictions::new(store))),
+        (_, "scale") => Some(Arc::new(Scaler::built_in(plural))),
         _ => None,
     }
 }

@@ -8,6 +8,7 @@ use serde_json::Value;
 use tokio::sync::OwnedMutexGuard;
 
 use super::{Failure, Live};
+use crate::admission::Charges;
 use crate::store_error::api_error;
 use crate::{Call, Registry, Result, Stored};
 
@@ -57,6 +58,9 @@ impl Registry {
             return Err(already_exists(call, &existing).into());
         }
         if call.options.is_dry_run() {
+            if let Some(quotas) = &self.admission.quotas {
+                quotas.check(call, object, live.map(|live| &*live.object))?;
+            }
             return Ok(call.resource.form.detach(tree));
         }
         let mut write = match live {
@@ -98,12 +102,17 @@ impl Registry {
         let changes = loop {
             let guard =
                 lifecycle.zip(new).map(|(lifecycle, new)| lifecycle.guard(call, &new.meta().name)).transpose()?;
-            match self.store.commit(writes.iter().cloned().chain(guard).collect()).await {
+            let mut charges = match self.admission.quotas.as_ref().zip(new) {
+                Some((quotas, new)) => quotas.charge(call, new, live.map(|live| &*live.object)).await?,
+                None => Charges::default(),
+            };
+            match self.store.commit(writes.iter().cloned().chain(guard).chain(charges.writes.drain(..)).collect()).await
+            {
                 Ok(changes) => break changes,
                 Err(
                     Error::AlreadyExists { write, .. } | Error::NotFound { write, .. } | Error::Conflict { write, .. },
                 ) => {
-                    // The write after the last is the namespace's guard, which is simply made afresh.
+                    // After these come the namespace's guard and the charges on quotas, which are simply made afresh.
                     if write < writes.len() {
                         return Err(Failure::Raced);
                     }

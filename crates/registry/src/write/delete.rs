@@ -58,7 +58,7 @@ impl Registry {
         let request = Request { registry: self, call, operation: Operation::Delete(options), name: &call.name, old };
         let Some(live) = &live else { return Err(call.not_found().into()) };
         self.admission.mutate(&request, None).await?;
-        check_preconditions(call, options, live.object.meta())?;
+        check_delete_preconditions(call, options, live.object.meta())?;
         self.admission.validate(&request, None).await?;
 
         let strategy = call.form().strategy();
@@ -94,7 +94,11 @@ impl Registry {
     }
 }
 
-fn check_preconditions(call: &Call, options: &DeleteOptions, metadata: &ObjectMeta) -> Result<(), ApiError> {
+pub(crate) fn check_delete_preconditions(
+    call: &Call,
+    options: &DeleteOptions,
+    metadata: &ObjectMeta,
+) -> Result<(), ApiError> {
     let Some(preconditions) = &options.preconditions else { return Ok(()) };
     if let Some(uid) = preconditions.uid.as_ref().filter(|uid| **uid != metadata.uid) {
         return Err(wrong_uid(call, uid, &metadata.uid));

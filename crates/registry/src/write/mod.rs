@@ -18,6 +18,7 @@ use kelson_kinds::{Context, Object};
 use serde_json::Value;
 
 pub use commit::{Companions, Effects};
+pub(crate) use delete::check_delete_preconditions;
 pub(crate) use draft::prune;
 pub use draft::{Change, PatchType, Sent};
 pub use retry::Failure;

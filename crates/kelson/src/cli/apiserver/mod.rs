@@ -53,7 +53,8 @@ struct ApiServer {
 pub(super) async fn run(flags: Vec<String>) -> Result<ExitCode> {
     let (stop, orphaned) = (process::stop_requested()?, process::orphaned());
     let (flags, mut notices) = foreign_flags::sift(flags, &ApiServer::command())?;
-    let server = ApiServer::parse_from(flags);
+    let mut server = ApiServer::parse_from(flags);
+    server.options.admission.restricts_nodes_by_default = false;
     if server.version {
         println!("Kubernetes {}", kelson_server::git_version());
         return Ok(ExitCode::SUCCESS);

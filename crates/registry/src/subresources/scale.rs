@@ -1,0 +1,143 @@
+//! `scale`: the replicas of any scalable object, built in or custom, as one common kind.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use kelson_kinds::Object;
+use kelson_kinds::common::to_selector;
+use kelson_meta::{ApiError, FieldErrors, LabelSelector};
+use kelson_types::Json;
+use serde_json::{Value, json};
+
+use crate::admission::{Operation, Request};
+use crate::catalog::tree_of;
+use crate::write::Failure;
+use crate::{Answer, Call, Change, Endpoint, Registry, Result, Stored};
+
+/// Knows where in its parent each field of a Scale is.
+pub(crate) struct Scaler {
+    wanted: Vec<String>,
+    current: Vec<String>,
+    selector: Option<Vec<String>>,
+    /// Reads the selector as text.
+    read_selector: fn(&Value) -> Option<String>,
+}
+
+fn steps(path: &str) -> Vec<String> {
+    path.trim_start_matches('.').split('.').map(str::to_owned).collect()
+}
+
+fn at<'a>(tree: &'a Value, path: &[String]) -> &'a Value {
+    path.iter().fold(tree, |tree, step| &tree[step])
+}
+
+impl Scaler {
+    pub fn built_in(plural: &str) -> Self {
+        let read_selector: fn(&Value) -> _ = match plural {
+            "replicationcontrollers" => {
+                |labels| Some(LabelSelector::from_labels(&Json::from_value(labels.clone())).to_string())
+            }
+            _ => |selector| Some(to_selector(&Json::from_value(selector.clone())).ok()?.to_string()),
+        };
+        Self { read_selector, ..Self::custom(".spec.replicas", ".status.replicas", Some(".spec.selector")) }
+    }
+
+    /// Takes the paths as a CustomResourceDefinition gives them, such as `.spec.replicas`.
+    pub fn custom(spec_replicas: &str, status_replicas: &str, label_selector: Option<&str>) -> Self {
+        Self {
+            wanted: steps(spec_replicas),
+            current: steps(status_replicas),
+            selector: label_selector.map(steps),
+            read_selector: |text| text.as_str().map(str::to_owned),
+        }
+    }
+
+    fn scale_of(&self, parent: &Value) -> Value {
+        let kept = ["name", "namespace", "uid", "resourceVersion", "creationTimestamp"];
+        let metadata: Value =
+            kept.iter().filter_map(|field| Some((*field, parent["metadata"].get(field)?.clone()))).collect();
+        let count = |path| at(parent, path).as_i64().and_then(|count| i32::try_from(count).ok()).unwrap_or(0);
+        let selector = self.selector.as_ref().and_then(|path| (self.read_selector)(at(parent, path)));
+        let status = json!({"replicas": count(&self.current), "selector": selector.unwrap_or_default()});
+        let scale = json!({"metadata": metadata, "spec": {"replicas": count(&self.wanted)}, "status": status});
+        kelson_types::autoscaling::v1::Scale::from_value(scale).to_value()
+    }
+
+    fn missing_replicas(&self) -> String {
+        format!("the spec replicas field \".{}\" does not exist", self.wanted.join("."))
+    }
+
+    async fn try_update(&self, registry: &Registry, call: &Call, change: Change) -> Result<Answer, Failure> {
+        let parent_call = call.on_parent();
+        let mut parent = tree_of(&*registry.get(&parent_call, "").await?)?;
+        let path: Vec<&str> = self.wanted.iter().map(String::as_str).collect();
+        let mut live = self.scale_of(&parent);
+        kelson_merge::lend_replicas(&parent, &path, &mut live);
+        let scale = admit(registry, call, change, &live).await?.tree();
+
+        set_replicas(&mut parent, &path, scale["spec"]["replicas"].as_i64().unwrap_or(0))?;
+        kelson_merge::return_replicas(&mut parent, &path, &call.resource.form.api_version, &scale);
+        // The tree keeps the resourceVersion that it was read at, so a write in between shows as a conflict.
+        match registry.update(&parent_call, Change::Computed(Arc::new(move |_| Ok(parent.clone())))).await {
+            Ok(answer) => {
+                let parent = answer.object().ok_or_else(|| ApiError::internal("an update gave no object"))?;
+                Ok(Answer::Ok(call.form().detach(&self.scale_of(&tree_of(parent)?))))
+            }
+            Err(error) if error.is_conflict() => Err(Failure::Raced),
+            Err(error) => Err(error.into()),
+        }
+    }
+}
+
+#[async_trait]
+impl Endpoint for Scaler {
+    async fn get(&self, registry: &Registry, call: &Call) -> Result<Stored> {
+        let parent = tree_of(&*registry.get(&call.on_parent(), "").await?)?;
+        if at(&parent, &self.wanted).is_null() {
+            return Err(ApiError::internal(self.missing_replicas()));
+        }
+        Ok(call.form().detach(&self.scale_of(&parent)))
+    }
+
+    async fn update(&self, registry: &Registry, call: &Call, change: Change) -> Result<Answer> {
+        let mut attempts = registry.turns.attempts(call);
+        loop {
+            if let Some(outcome) = attempts.judge(self.try_update(registry, call, change.clone()).await).await {
+                return outcome;
+            }
+        }
+    }
+}
+
+/// The Scale that the change asks for, once it is admitted and valid.
+async fn admit(registry: &Registry, call: &Call, change: Change, live: &Value) -> Result<Box<dyn Object>> {
+    let strategy = call.form().strategy();
+    let old = strategy.decode(live.clone());
+    let mut scale = registry.draft_change(call, change, Some(live))?;
+    let differs = |sent: &str, current: &str| !sent.is_empty() && sent != current;
+    if differs(&scale.meta().uid, &old.meta().uid) {
+        return Err(call.conflict("Precondition failed: the Scale has the UID of an earlier object"));
+    }
+    if differs(&scale.meta().resource_version, &old.meta().resource_version) {
+        return Err(call.stale());
+    }
+    let request = Request { registry, call, operation: Operation::Update, name: &call.name, old: Some(&*old) };
+    registry.admission.mutate(&request, Some(&mut scale)).await?;
+    let mut errors = FieldErrors::default();
+    strategy.validate(&*scale, None, &registry.context(call), &mut errors);
+    call.refuse_invalid(&call.name, errors)?;
+    registry.admission.validate(&request, Some(&*scale)).await?;
+    Ok(scale)
+}
+
+fn set_replicas(parent: &mut Value, path: &[&str], replicas: i64) -> Result<()> {
+    let mut place = parent;
+    for step in path {
+        if !place.is_object() && !place.is_null() {
+            return Err(ApiError::bad_request(format!("the object has no place for .{}", path.join("."))));
+        }
+        place = &mut place[step];
+    }
+    *place = replicas.into();
+    Ok(())
+}
