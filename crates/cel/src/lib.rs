@@ -1,1 +1,22 @@
 //! CEL as Kubernetes speaks it.
+//!
+//! The `cel` crate parses. The rest is here, because Kubernetes needs what that crate lacks: a type checker, a cost
+//! estimate, a run-time budget, values that know their schema, and its own libraries.
+//!
+//! [`Rules`] and [`check_rules`] serve custom resources; [`admission`] serves policies and match conditions.
+
+pub mod admission;
+mod compile;
+mod error;
+mod estimate;
+mod eval;
+mod expr;
+mod library;
+mod meter;
+mod rules;
+mod shape;
+mod types;
+mod value;
+
+pub use error::{CompileError, EvalError};
+pub use rules::{Rules, check_rules};

@@ -49,6 +49,11 @@ pub fn is_known_format(name: &str) -> bool {
     find(name).is_some()
 }
 
+/// Whether the text is in the named format, which must be a known one.
+pub fn has_format(name: &str, text: &str) -> bool {
+    find(name).is_some_and(|format| (format.accepts)(text))
+}
+
 /// Whether the text equals the template, in which `0` stands for any digit.
 fn fits(text: &str, template: &str) -> bool {
     let same = |(found, wanted): (u8, u8)| if wanted == b'0' { found.is_ascii_digit() } else { found == wanted };

@@ -18,7 +18,7 @@ use serde_json::Value;
 
 pub use constraints::Constraints;
 pub use defaults::fill_defaults;
-pub use formats::is_known_format;
+pub use formats::{has_format, is_known_format};
 pub use lists::validate_list_types;
 pub(crate) use prune::prune;
 pub use prune::{omit_empty, respell_numbers};

@@ -1,0 +1,172 @@
+//! The expressions of admission policies and of webhooks' match conditions.
+//!
+//! A [`Scope`] compiles them, and an [`Evaluation`] runs them against one request's [`Input`].
+
+mod declarations;
+
+use std::rc::Rc;
+
+use serde_json::Value as Json;
+
+pub use crate::compile::Returns;
+use crate::{
+    CompileError, EvalError,
+    compile::{Compiled, Declarations, compile},
+    error::Result,
+    eval::{Evaluator, Variable},
+    library::Question,
+    meter::{Meter, REQUEST_LIMIT},
+    types::{Kind, Type},
+    value::Value,
+};
+
+/// What one policy's or webhook's match conditions may cost together.
+const CONDITIONS_LIMIT: u64 = 2_500_000;
+
+/// Answers the questions that expressions put to `authorizer`.
+pub trait Authorizer {
+    fn check(&self, access: Access) -> Decision;
+}
+
+/// May the request's user do this? Either `path` or `resource` is set.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Access {
+    /// The namespace and name of a service account to ask about instead of the user.
+    pub service_account: Option<(String, String)>,
+    pub verb: String,
+    pub path: String,
+    pub group: String,
+    pub resource: String,
+    pub subresource: String,
+    pub namespace: String,
+    pub name: String,
+    pub field_selector: String,
+    pub label_selector: String,
+}
+
+impl Access {
+    pub(crate) fn text_bytes(&self) -> usize {
+        let Self { path, group, resource, subresource, namespace, name, field_selector, label_selector, .. } = self;
+        [path, group, resource, subresource, namespace, name, field_selector, label_selector]
+            .map(String::len)
+            .iter()
+            .sum()
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Decision {
+    pub allowed: bool,
+    pub reason: String,
+    /// Why the question could not be answered.
+    pub error: Option<String>,
+}
+
+/// The names that one policy's or webhook's expressions may use.
+pub struct Scope {
+    has_params: bool,
+    /// `None` where `variables` does not exist.
+    variable_types: Option<Vec<(String, Type)>>,
+    variables: Vec<Variable>,
+}
+
+/// A compiled expression. It must be evaluated in the scope that compiled it.
+pub struct Expression(Compiled);
+
+impl Scope {
+    /// For match conditions, which have no variables.
+    pub fn for_conditions(has_params: bool) -> Self {
+        Self { has_params, variable_types: None, variables: Vec::new() }
+    }
+
+    /// For a policy's other expressions.
+    pub fn for_policy(has_params: bool) -> Self {
+        Self { has_params, variable_types: Some(Vec::new()), variables: Vec::new() }
+    }
+
+    /// Declares `variables.NAME` for what is compiled later. One that does not compile is still declared, so that
+    /// its users are not blamed as well; using it fails.
+    pub fn declare(&mut self, name: &str, source: &str) -> Result<(), CompileError> {
+        let expr = self.compile(source, Returns::Anything).map(|expression| expression.0.expr);
+        let outcome = expr.as_ref().map(drop).map_err(Clone::clone);
+        let ty = expr.as_ref().map_or(Type::Dyn, |expr| declarations::as_variable(&expr.ty));
+        self.variable_types.get_or_insert_default().push((name.into(), ty));
+        self.variables.push(expr.map_err(|error| EvalError::new(format!("variable {name:?}: {error}"))));
+        outcome
+    }
+
+    pub fn compile(&self, source: &str, returns: Returns) -> Result<Expression, CompileError> {
+        self.compile_with(source, returns, true)
+    }
+
+    /// A `messageExpression`, which may not use the authorizer.
+    pub fn compile_message(&self, source: &str) -> Result<Expression, CompileError> {
+        self.compile_with(source, Returns::String, false)
+    }
+
+    fn compile_with(&self, source: &str, returns: Returns, has_authorizer: bool) -> Result<Expression, CompileError> {
+        let globals = declarations::globals(self.has_params, has_authorizer);
+        compile(source, Declarations { globals: &globals, variables: self.variable_types.as_deref() }, returns)
+            .map(Expression)
+    }
+
+    /// Runs `work` with one budget, and with each variable evaluated at most once.
+    pub fn evaluate<'a, T>(&'a self, input: &Input<'a>, work: impl FnOnce(&mut Evaluation<'a, '_>) -> T) -> T {
+        let meter = Meter::new(if self.variable_types.is_some() { REQUEST_LIMIT } else { CONDITIONS_LIMIT });
+        work(&mut Evaluation(Evaluator::new(&meter, input.globals(), &self.variables)))
+    }
+}
+
+/// What expressions see of a request. Whatever is absent is `null`.
+#[derive(Clone, Copy)]
+pub struct Input<'a> {
+    pub object: &'a Json,
+    pub old_object: &'a Json,
+    /// An `AdmissionRequest` without its objects.
+    pub request: &'a Json,
+    pub params: &'a Json,
+    pub namespace: &'a Json,
+    pub authorizer: &'a dyn Authorizer,
+}
+
+impl<'a> Input<'a> {
+    /// In the order of [`declarations::globals`].
+    fn globals(&self) -> Vec<Value<'a>> {
+        let text = |json: &Json| json.as_str().unwrap_or_default().to_owned();
+        let own_resource = Access {
+            group: text(&self.request["resource"]["group"]),
+            resource: text(&self.request["resource"]["resource"]),
+            subresource: text(&self.request["subResource"]),
+            namespace: text(&self.request["namespace"]),
+            name: text(&self.request["name"]),
+            ..Access::default()
+        };
+        let data = [self.object, self.old_object, self.request, self.params, self.namespace];
+        let questions = [(Kind::Authorizer, Access::default()), (Kind::ResourceCheck, own_resource)]
+            .map(|(kind, access)| Value::Question(Rc::new(Question { kind, authorizer: self.authorizer, access })));
+        // Only a shape can make a conversion fail.
+        data.into_iter().map(|json| Value::from_json(json, None).unwrap_or(Value::Null)).chain(questions).collect()
+    }
+}
+
+pub struct Evaluation<'a, 'm>(Evaluator<'a, 'm>);
+
+impl<'a> Evaluation<'a, '_> {
+    pub fn test(&mut self, expression: &'a Expression) -> Result<bool, EvalError> {
+        self.0.run(&expression.0.expr)?.as_bool()
+    }
+
+    /// `None` for `null`.
+    pub fn text(&mut self, expression: &'a Expression) -> Result<Option<String>, EvalError> {
+        match self.0.run(&expression.0.expr)? {
+            Value::Null => Ok(None),
+            Value::String(text) => Ok(Some(text.to_string())),
+            _ => Err(EvalError::no_overload()),
+        }
+    }
+
+    /// The value of a `messageExpression`, if it gives one that is fit to show.
+    pub fn message(&mut self, expression: &'a Expression) -> Option<String> {
+        self.0.message(&expression.0.expr).ok()?
+    }
+}

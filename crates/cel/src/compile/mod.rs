@@ -1,0 +1,85 @@
+//! From source text to a checked [`Expr`].
+
+mod call;
+mod checker;
+mod macros;
+
+use std::{sync::LazyLock, thread};
+
+use self::checker::Checker;
+use crate::{
+    CompileError,
+    error::excerpt,
+    expr::Expr,
+    types::{Kind, Type},
+};
+
+const MAX_SOURCE_CHARACTERS: usize = 100_000;
+/// The parser's frames are large, and it allows about a hundred levels. Only what it touches takes memory.
+const PARSER_STACK_BYTES: usize = 64 << 20;
+
+/// The names that an expression may use.
+#[derive(Clone, Copy)]
+pub(crate) struct Declarations<'a> {
+    /// Each takes the slot at its position. One without a type keeps its slot, but cannot be used.
+    pub globals: &'a [(&'static str, Option<Type>)],
+    /// What `variables.NAME` may mean.
+    pub variables: Option<&'a [(String, Type)]>,
+}
+
+/// The types that an expression's result may have.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Returns {
+    Bool,
+    String,
+    StringOrNull,
+    Anything,
+}
+
+pub(crate) struct Compiled {
+    pub expr: Expr,
+    /// Whether each global is used.
+    pub uses: Vec<bool>,
+}
+
+pub(crate) fn compile(source: &str, declarations: Declarations, returns: Returns) -> Result<Compiled, CompileError> {
+    if source.chars().count() > MAX_SOURCE_CHARACTERS {
+        return Err(CompileError::Invalid(format!("it is longer than {MAX_SOURCE_CHARACTERS} characters")));
+    }
+    let compiled = on_deep_stack(|| parse_and_check(source, declarations)).map_err(CompileError::Invalid)?;
+    let ty = &compiled.expr.ty;
+    let wanted = match returns {
+        Returns::Bool if !ty.is(Kind::Bool) => "bool",
+        Returns::String if !ty.is(Kind::String) => "string",
+        Returns::StringOrNull if !ty.is(Kind::String) && !ty.is(Kind::Null) => "string or null",
+        _ => return Ok(compiled),
+    };
+    Err(CompileError::WrongResult { wanted, found: ty.to_string() })
+}
+
+fn parse_and_check(source: &str, declarations: Declarations) -> Result<Compiled, String> {
+    // This environment has no macros, so they reach the checker as the calls that they were written as.
+    static SYNTAX: LazyLock<cel::Env> = LazyLock::new(cel::Env::default);
+    let parser = SYNTAX.parser().enable_optional_syntax(true).enable_ident_escape_syntax(false);
+    let (tree, places) = parser.parse_with_source_info(source).map_err(|failure| match failure.errors.first() {
+        Some(error) => format!("{}:{}: {}", error.pos.0, error.pos.1, excerpt(&error.msg)),
+        None => "syntax error".into(),
+    })?;
+    let mut checker = Checker::new(declarations);
+    let expr = checker.check(&tree).map_err(|fault| {
+        let offset = places.offset_for(fault.node).map_or(0, |(start, _)| start as usize);
+        let before = &source[..source.floor_char_boundary(offset)];
+        let column = before.chars().rev().take_while(|character| *character != '\n').count() + 1;
+        format!("{}:{column}: {}", before.matches('\n').count() + 1, fault.message)
+    })?;
+    Ok(Compiled { expr, uses: checker.uses })
+}
+
+/// Runs `work` on a thread of its own, so that neither deep nesting nor a panic in the parser harms the caller.
+fn on_deep_stack(work: impl FnOnce() -> Result<Compiled, String> + Send) -> Result<Compiled, String> {
+    thread::scope(|scope| {
+        let worker = thread::Builder::new().name("cel-compile".into()).stack_size(PARSER_STACK_BYTES);
+        let worker = worker.spawn_scoped(scope, work).map_err(|error| format!("cannot start the parser: {error}"))?;
+        worker.join().unwrap_or_else(|_| Err("syntax error".into()))
+    })
+}
