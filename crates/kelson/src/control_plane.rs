@@ -60,7 +60,8 @@ impl ControlPlane {
         let mut config = options.registry_config()?;
         config.outbound.own_address = Some(address);
         let registry = Registry::start(store, config).await.context("cannot set up the API")?;
-        let server = Server::new(registry, Settings { authenticator, address: advertised });
+        let server = Server::new(registry, Settings { authenticator, address: advertised, proxy_identity: None });
+        server.start_aggregation().await.context("cannot register the APIs")?;
 
         let connector = Connector(server.clone());
         let connect = Arc::new(move |user: &str| connector.client(user));

@@ -2,6 +2,7 @@
 //!
 //! A [`Listener`] or an [`InProcess`] client hands each request to the stages in `pipeline.rs`.
 
+mod aggregation;
 mod attributes;
 mod authentication;
 mod body;
@@ -12,6 +13,7 @@ mod in_process;
 mod listener;
 mod media;
 mod pipeline;
+mod relay;
 mod resources;
 mod response;
 mod router;

@@ -7,12 +7,15 @@ use serde_json::json;
 
 use crate::attributes::PathTail;
 use crate::response::{self, no_such_page};
-use crate::{Request, Response, Server, discovery, resources, version};
+use crate::{Request, Response, Server, aggregation, discovery, resources, version};
 
 /// What `/` lists, beside the API groups.
 const PAGES: &[&str] = &["/healthz", "/livez", "/readyz", "/version"];
 
 pub(crate) async fn route(server: &Server, attributes: &Attributes, request: Request) -> Result<Response, ApiError> {
+    if let Some(remote) = server.aggregator().remote_for(&attributes.path) {
+        return aggregation::forward(server, &remote, &attributes.user, request).await;
+    }
     if attributes.is_resource() {
         return resource(server, attributes, request).await;
     }
@@ -70,7 +73,7 @@ fn wrong_method(request: &Request) -> ApiError {
 }
 
 fn index(server: &Server) -> Response {
-    let mut paths = discovery::paths(&server.registry().catalog());
+    let mut paths = discovery::paths(server);
     paths.extend(PAGES.iter().map(|page| page.to_string()));
     response::json(StatusCode::OK, &json!({ "paths": paths }))
 }

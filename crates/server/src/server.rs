@@ -4,14 +4,18 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use kelson_registry::Registry;
+use kelson_registry::outbound::Identity;
 use tokio_util::sync::CancellationToken;
 
+use crate::aggregation::Aggregator;
 use crate::{Authenticator, Health, Probe, discovery};
 
 pub struct Settings {
     pub authenticator: Authenticator,
     /// The address that discovery gives out.
     pub address: SocketAddr,
+    /// The client certificate by which aggregated APIs know this server as their front proxy.
+    pub proxy_identity: Option<Identity>,
 }
 
 /// A handle on the API server. It is cheap to clone.
@@ -22,6 +26,7 @@ struct Shared {
     registry: Arc<Registry>,
     settings: Settings,
     health: Health,
+    aggregator: Arc<Aggregator>,
     discovery: discovery::Cache,
     stopping: CancellationToken,
 }
@@ -34,7 +39,15 @@ impl Server {
             let stopping = stopping.clone();
             move || if stopping.is_cancelled() { Err("the server is stopping".into()) } else { Ok(()) }
         });
-        Self(Arc::new(Shared { registry, settings, health, discovery: discovery::Cache::default(), stopping }))
+        let aggregator = Aggregator::new(&registry, settings.proxy_identity.clone());
+        Self(Arc::new(Shared {
+            aggregator,
+            registry,
+            settings,
+            health,
+            discovery: discovery::Cache::default(),
+            stopping,
+        }))
     }
 
     pub fn registry(&self) -> &Arc<Registry> {
@@ -56,6 +69,10 @@ impl Server {
 
     pub(crate) fn address(&self) -> SocketAddr {
         self.0.settings.address
+    }
+
+    pub(crate) fn aggregator(&self) -> &Aggregator {
+        &self.0.aggregator
     }
 
     pub(crate) fn discovery(&self) -> &discovery::Cache {

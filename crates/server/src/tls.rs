@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+pub(crate) use kelson_registry::outbound::crypto;
 use rustls::client::danger::HandshakeSignatureValid;
-use rustls::crypto::{CryptoProvider, WebPkiSupportedAlgorithms, ring, verify_tls13_signature_with_raw_key};
+use rustls::crypto::{WebPkiSupportedAlgorithms, verify_tls13_signature_with_raw_key};
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, SubjectPublicKeyInfoDer, UnixTime};
 use rustls::server::NoServerSessionStorage;
 use rustls::server::danger::{ClientCertVerified, ClientCertVerifier};
@@ -12,11 +13,6 @@ use rustls::{
     SupportedCipherSuite,
 };
 use x509_parser::x509::SubjectPublicKeyInfo;
-
-#[allow(deprecated, reason = "ring has no post-quantum key exchange, but the provider that does is slow to start")]
-pub(crate) fn crypto() -> CryptoProvider {
-    ring::default_provider()
-}
 
 /// What the server presents, and what it will negotiate.
 pub struct TlsSettings {

@@ -1,6 +1,5 @@
 //! From one stored definition to the resources that it serves.
 
-use std::cmp::Reverse;
 use std::sync::Arc;
 
 use arc_swap::ArcSwap;
@@ -8,6 +7,7 @@ use base64::Engine;
 use kelson_kinds::apiextensions::{CustomKind, status};
 use kelson_kinds::{Kind, MetadataAccess, Part};
 use kelson_meta::GroupResource;
+use kelson_meta::maturity;
 use kelson_schema::Schema;
 use kelson_store::{Collection, Object};
 use kelson_types::apiextensions::v1::{CustomResourceDefinition, CustomResourceDefinitionVersion as Version};
@@ -164,29 +164,9 @@ fn deprecation(outline: &CustomResourceDefinition, version: &Version) -> Option<
     version.deprecated.then(|| version.deprecation_warning.clone().unwrap_or_else(standard))
 }
 
-/// Sorts stable versions ahead of betas and alphas, the highest of each first, and then all others by name.
-pub(super) fn maturity(version: &str) -> (u8, Reverse<(u64, u64)>, &str) {
-    let numbered = version.strip_prefix('v').and_then(|rest| {
-        let split = |(stage, word)| rest.split_once(word).map(|(major, minor)| (stage, major, minor));
-        let (stage, major, minor) = [(1, "beta"), (2, "alpha")].into_iter().find_map(split).unwrap_or((0, rest, "0"));
-        Some((stage, (major.parse().ok()?, minor.parse().ok()?)))
-    });
-    let (stage, numbers) = numbered.unwrap_or((3, (0, 0)));
-    (stage, Reverse(numbers), version)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn versions_sort_by_maturity() {
-        let expected = ["v10", "v2", "v1", "v1beta10", "v1beta2", "v3alpha1", "old", "v1gamma1"];
-        let mut versions = expected;
-        versions.reverse();
-        versions.sort_by_key(|version| maturity(version));
-        assert_eq!(versions, expected);
-    }
 
     #[test]
     fn the_storage_version_hash_is_kubernetes_own() {

@@ -134,7 +134,7 @@ impl Shared {
         let builtin: HashSet<&str> = self.builtin.iter().map(|resource| &*resource.form.api_version).collect();
         let served = state.definitions.values().flat_map(|definition| definition.served());
         let mut custom: Vec<_> = served.filter(|resource| !builtin.contains(&*resource.form.api_version)).collect();
-        custom.sort_by_cached_key(|resource| (&resource.name.group, definition::maturity(&resource.form.version)));
+        custom.sort_by_cached_key(|resource| (&resource.name.group, kelson_meta::maturity(&resource.form.version)));
         let resources = self.builtin.iter().chain(custom).cloned().collect();
         self.catalog.store(Arc::new(self.catalog.load().succeeded_by(resources)));
     }

@@ -19,7 +19,7 @@ use tower::BoxError;
 use super::connect::{Connector, DIRECT, TUNNEL};
 use super::proxy::Way;
 use super::tls::client_config;
-use super::{Identity, Resolver, Target, Trust};
+use super::{Fault, Identity, Resolver, Target, Trust};
 
 const MAX_IDLE_CONNECTIONS: usize = 16;
 const IDLE_TIMEOUT: Duration = Duration::from_secs(60);
@@ -60,6 +60,11 @@ impl Client {
         Ok(Self { host: host.to_string().try_into().map_err(|why| causes(&why))?, resolver, target, pool })
     }
 
+    /// Whether there is anything behind the target, as far as the store can tell.
+    pub fn check_backends(&self) -> Result<(), Fault> {
+        self.resolver.check_backends(&self.target)
+    }
+
     /// Sends a request whose URI is a path, and returns once the head of the answer is there.
     pub async fn send(&self, request: Request<RequestBody>) -> Result<Response<Incoming>, String> {
         let way = self.resolver.way_to(&self.target)?;
@@ -77,8 +82,7 @@ impl Client {
         let exchange = async {
             let request = request.header(CONTENT_TYPE, "application/json").header(ACCEPT, "application/json, */*");
             let body = Full::from(body).map_err(BoxError::from).boxed_unsync();
-            let request =
-                request.header(USER_AGENT, "kube-apiserver-admission").body(body).map_err(|why| causes(&why))?;
+            let request = request.header(USER_AGENT, "kube-apiserver").body(body).map_err(|why| causes(&why))?;
             let (head, body) = self.send_by(&way, request).await?.into_parts();
             let bytes = Limited::new(body, MAX_ANSWER_BYTES).collect().await.map_err(|why| causes(&*why))?.to_bytes();
             if !head.status.is_success() {

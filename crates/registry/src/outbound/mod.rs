@@ -22,8 +22,8 @@ pub use client::{Client, RequestBody};
 pub use no_proxy::NoProxy;
 pub use proxy::ProxySettings;
 use resolve::Resolver;
-pub use resolve::is_simulated;
-pub use tls::{Identity, Trust};
+pub use resolve::{Fault, is_simulated};
+pub use tls::{Identity, Trust, crypto};
 
 const DEFAULT_DOMAIN: &str = "cluster.local";
 const HTTPS_PORT: u16 = 443;

@@ -6,13 +6,18 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
-use rustls::crypto::{WebPkiSupportedAlgorithms, ring, verify_tls12_signature, verify_tls13_signature};
+use rustls::crypto::{CryptoProvider, WebPkiSupportedAlgorithms, ring, verify_tls12_signature, verify_tls13_signature};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
 use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
 use serde_json::Value;
 use x509_parser::time::ASN1Time;
+
+#[allow(deprecated, reason = "ring has no post-quantum key exchange, but the provider that does is slow to start")]
+pub fn crypto() -> CryptoProvider {
+    ring::default_provider()
+}
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Trust {
@@ -56,7 +61,7 @@ pub(super) fn client_config(
             some => Some(some),
         },
     };
-    let provider = Arc::new(ring::default_provider());
+    let provider = Arc::new(crypto());
     let verifier = Verifier { anchors, names, algorithms: provider.signature_verification_algorithms };
     let builder = ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
     let builder =

@@ -100,6 +100,10 @@ impl Registry {
         check_identity(call, &mut tree)?;
         let clears_fields = tree["metadata"]["managedFields"].as_array().is_some_and(Vec::is_empty);
         let mut object = defaulted(form, self.confine(call, tree, live));
+        if live.is_none() {
+            // Only a delete sets these, so a creator must not come to own them.
+            (object.meta_mut().deletion_timestamp, object.meta_mut().deletion_grace_period_seconds) = (None, None);
+        }
         if !is_tracked && call.tracks_fields() {
             let mut tree = object.tree();
             if clears_fields {

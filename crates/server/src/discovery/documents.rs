@@ -1,10 +1,16 @@
-//! The discovery documents, as pure functions of the catalog.
+//! The discovery documents, as pure functions of the catalog and the aggregated APIs.
 
+use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::net::SocketAddr;
+use std::sync::Arc;
 
 use kelson_registry::{Catalog, Resource, Subresource};
 use serde_json::{Value, json};
+
+use super::remote;
+use crate::aggregation::Remote;
+use crate::aggregation::local::Priority;
 
 pub(super) struct Group<'a> {
     pub name: &'a str,
@@ -15,11 +21,37 @@ pub(super) struct Group<'a> {
 pub(super) struct Version<'a> {
     pub name: &'a str,
     pub api_version: &'a str,
+    priority: Priority,
     resources: Vec<&'a Resource>,
+    /// Set where another server has the resources.
+    remote: Option<&'a Remote>,
 }
 
-/// The catalog as a tree, in the catalog's order.
-pub(super) fn groups(catalog: &Catalog) -> Vec<Group<'_>> {
+/// Everything that is served, by priority and then in the catalog's order.
+pub(super) fn groups<'a>(catalog: &'a Catalog, remotes: &'a [Arc<Remote>]) -> Vec<Group<'a>> {
+    let mut groups = local_groups(catalog);
+    for remote in remotes {
+        let Remote { group: name, version, api_version, priority, .. } = &**remote;
+        let position = groups.iter().position(|group| group.name == name).unwrap_or_else(|| {
+            groups.push(Group { name, versions: Vec::new() });
+            groups.len() - 1
+        });
+        let versions = &mut groups[position].versions;
+        versions.retain(|other| other.name != version);
+        versions.push(Version {
+            name: version,
+            api_version,
+            priority: *priority,
+            resources: Vec::new(),
+            remote: Some(remote),
+        });
+        versions.sort_by_key(|version| (Reverse(version.priority.version), kelson_meta::maturity(version.name)));
+    }
+    groups.sort_by_key(|group| Reverse(group.versions.iter().map(|version| version.priority.group).max()));
+    groups
+}
+
+fn local_groups(catalog: &Catalog) -> Vec<Group<'_>> {
     let (mut groups, mut positions) = (Vec::new(), HashMap::new());
     for resource in catalog.resources() {
         let form = &resource.form;
@@ -33,7 +65,9 @@ pub(super) fn groups(catalog: &Catalog) -> Vec<Group<'_>> {
             None => versions.push(Version {
                 name: &form.version,
                 api_version: &form.api_version,
+                priority: Priority::of(form),
                 resources: vec![resource],
+                remote: None,
             }),
         }
     }
@@ -89,6 +123,9 @@ pub(super) fn resource_list(version: &Version) -> Value {
 /// `/api` or `/apis` for a client that wants everything in one answer.
 pub(super) fn aggregated(groups: &[Group]) -> Value {
     let version = |version: &Version| {
+        if let Some(remote) = version.remote {
+            return remote::aggregated_version(version.name, &remote.state());
+        }
         let resources: Value = version.resources.iter().copied().map(aggregated_resource).collect();
         json!({"version": version.name, "resources": resources, "freshness": "Current"})
     };
@@ -130,7 +167,7 @@ fn with_aliases(entry: Value, resource: &Resource) -> Value {
 }
 
 /// Adds those of the fields that are neither null nor an empty list.
-fn with<const N: usize>(mut object: Value, fields: [(&str, Value); N]) -> Value {
+pub(super) fn with<const N: usize>(mut object: Value, fields: [(&str, Value); N]) -> Value {
     for (name, value) in fields {
         if !value.is_null() && value != json!([]) {
             object[name] = value;

@@ -1,6 +1,7 @@
 //! `/api`, `/apis` and what is below them, down to the lists of resources.
 
 mod documents;
+mod remote;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -68,9 +69,10 @@ pub(crate) fn respond(server: &Server, path: &str, request: &Request) -> Result<
 }
 
 /// Every path that has a document.
-pub(crate) fn paths(catalog: &Catalog) -> Vec<String> {
+pub(crate) fn paths(server: &Server) -> Vec<String> {
+    let (catalog, remotes) = (server.registry().catalog(), server.aggregator().remotes());
     let mut paths = vec!["/apis".to_owned()];
-    for Group { name, versions } in documents::groups(catalog) {
+    for Group { name, versions } in documents::groups(&catalog, &remotes) {
         let root = if name.is_empty() { "/api".to_owned() } else { format!("/apis/{name}") };
         paths.extend(versions.iter().map(|version| format!("{root}/{}", version.name)));
         paths.push(root);
@@ -94,8 +96,10 @@ fn negotiate(accept: &str, can_aggregate: bool) -> Result<Format, ApiError> {
 fn document(server: &Server, path: &str, format: Format) -> Result<Option<Arc<Document>>, ApiError> {
     let mut cache = server.discovery().0.lock();
     let catalog = server.registry().catalog();
-    if cache.0 != catalog.generation() {
-        *cache = (catalog.generation(), Documents::new());
+    // Both only rise, so their sum changes whenever either does.
+    let generation = catalog.generation() + server.aggregator().generation();
+    if cache.0 != generation {
+        *cache = (generation, Documents::new());
     }
     let key = (path.to_owned(), format);
     if let Some(document) = cache.1.get(&key) {
@@ -112,8 +116,9 @@ fn document(server: &Server, path: &str, format: Format) -> Result<Option<Arc<Do
 }
 
 fn build(server: &Server, catalog: &Catalog, path: &str, is_aggregated: bool) -> Option<Value> {
+    let remotes = server.aggregator().remotes();
     let (core, named): (Vec<_>, Vec<_>) =
-        documents::groups(catalog).into_iter().partition(|group| group.name.is_empty());
+        documents::groups(catalog, &remotes).into_iter().partition(|group| group.name.is_empty());
     let resource_list =
         |group: &Group, name| group.versions.iter().find(|it| it.name == name).map(documents::resource_list);
     let find = |name| named.iter().find(|group| group.name == name);

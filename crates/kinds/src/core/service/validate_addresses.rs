@@ -78,7 +78,9 @@ pub(super) fn changes(spec: &ServiceSpec, old: &ServiceSpec, path: &FieldPath, e
         if list.is_empty() && !before.is_empty() {
             errors.invalid(&list_path.index(0), list, "the primary entry cannot be removed");
         }
-        for (index, _) in list.iter().zip(before).enumerate().filter(|(_, (now, before))| now != before) {
+        let changed = list.iter().zip(before).enumerate().filter(|(_, (now, before))| now != before);
+        // Kubernetes names each changed address, but only the first changed family.
+        for (index, _) in changed.take(if name == "clusterIPs" { 2 } else { 1 }) {
             errors.invalid(&list_path.index(index), list, "may not change once set");
         }
         if list.len() == 1 && before.len() > 1 && !is_single_stack(spec) {

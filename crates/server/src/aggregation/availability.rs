@@ -1,0 +1,88 @@
+//! Checks on the aggregated APIs, and their Available condition.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use futures::future::join_all;
+use kelson_meta::ApiError;
+use kelson_registry::outbound::Fault;
+use kelson_registry::{Change, User};
+use kelson_types::{Json, Time};
+use serde_json::{Value, json};
+
+use super::forward::identity_headers;
+use super::{Remote, State};
+use crate::Server;
+
+const CHECK_TIMEOUT: Duration = Duration::from_secs(5);
+/// After a failure the wait starts short and doubles, up to the usual one.
+const FIRST_RETRY: Duration = Duration::from_millis(250);
+const USUAL_WAIT: Duration = Duration::from_secs(30);
+
+pub(super) async fn run(server: &Server) {
+    let (aggregator, mut retry) = (server.aggregator(), FIRST_RETRY);
+    loop {
+        let remotes = aggregator.remotes();
+        let all_well = join_all(remotes.iter().map(|remote| check(server, remote))).await.into_iter().all(|well| well);
+        tokio::select! {
+            () = aggregator.check_remotes.notified() => retry = FIRST_RETRY,
+            () = tokio::time::sleep(if all_well { USUAL_WAIT } else { retry }), if !remotes.is_empty() => {
+                retry = if all_well { FIRST_RETRY } else { (retry * 2).min(USUAL_WAIT) };
+            }
+        }
+    }
+}
+
+/// Whether it is available, and its condition says so.
+async fn check(server: &Server, remote: &Remote) -> bool {
+    let (outcome, before) = (discover(server, remote).await, remote.state());
+    let (state, condition) = match outcome {
+        Ok(resources) => (
+            State { problem: None, resources: Some(Arc::new(resources)) },
+            ("True", "Passed", "all checks passed".into()),
+        ),
+        Err(Fault { reason, message }) => {
+            (State { problem: Some(message.clone()), resources: before.resources.clone() }, ("False", reason, message))
+        }
+    };
+    let is_well = state.problem.is_none();
+    let changes_discovery = is_well != before.problem.is_none() || state.resources != before.resources;
+    *remote.state.lock() = state;
+    server.aggregator().generation.fetch_add(changes_discovery.into(), Ordering::Release);
+    let reported = report(server, remote, condition).await;
+    reported.inspect_err(|error| tracing::debug!(name = remote.name, %error, "a condition was not written")).is_ok()
+        && is_well
+}
+
+async fn discover(server: &Server, remote: &Remote) -> Result<Value, Fault> {
+    let failed = |message: String| Fault { reason: "FailedDiscoveryCheck", message };
+    let client = remote.client(server).map_err(failed)?;
+    client.check_backends()?;
+    let checker =
+        User { name: "system:kube-aggregator".into(), groups: vec!["system:masters".into()], ..User::default() };
+    let mut request = http::Request::get(format!("/apis/{}", remote.api_version));
+    if let Some(headers) = request.headers_mut() {
+        *headers = identity_headers(&checker).map_err(|error| failed(error.to_string()))?;
+    }
+    client.exchange_json(request, Vec::new(), CHECK_TIMEOUT).await.map_err(failed)
+}
+
+async fn report(
+    server: &Server,
+    remote: &Remote,
+    (status, reason, message): (&'static str, &'static str, String),
+) -> Result<(), ApiError> {
+    let set_condition = move |mut tree: Value| {
+        let mut conditions = tree["status"]["conditions"].as_array().cloned().unwrap_or_default();
+        let same = conditions.iter().find(|old| old["type"] == "Available" && old["status"] == status);
+        let since =
+            same.map_or_else(|| Time::from(jiff::Timestamp::now()).to_value(), |old| old["lastTransitionTime"].clone());
+        conditions.retain(|old| old["type"] != "Available");
+        conditions.insert(0, json!({"type": "Available", "status": status, "reason": reason, "message": message, "lastTransitionTime": since}));
+        tree["status"] = json!({"conditions": conditions});
+        Ok(tree)
+    };
+    let call = server.api_service(&remote.name)?.on_subresource("status");
+    server.registry().update(&call, Change::Computed(Arc::new(set_condition))).await.map(drop)
+}

@@ -1,0 +1,52 @@
+//! Handing a request to an aggregated API, in the name of its user.
+
+use http::{HeaderMap, HeaderName, HeaderValue};
+use kelson_meta::ApiError;
+use kelson_registry::User;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
+use super::Remote;
+use crate::relay::relay;
+use crate::{Request, Response, Server};
+
+const PREFIX: &str = "x-remote-";
+const ESCAPED_IN_NAMES: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
+
+pub(crate) async fn forward(
+    server: &Server,
+    remote: &Remote,
+    user: &User,
+    request: Request,
+) -> Result<Response, ApiError> {
+    let unavailable =
+        |why: String| ApiError::unavailable(format!("the APIService {} is unavailable: {why}", remote.name));
+    if let Some(problem) = remote.state().problem {
+        return Err(unavailable(problem));
+    }
+    let identity = identity_headers(user)?;
+    let vouch = |headers: &mut HeaderMap| {
+        let claimed: Vec<HeaderName> =
+            headers.keys().filter(|name| name.as_str().starts_with(PREFIX)).cloned().collect();
+        claimed.iter().for_each(|name| drop(headers.remove(name)));
+        headers.extend(identity);
+    };
+    relay(remote.client(server).map_err(unavailable)?, request, vouch, server.stopping()).await.map_err(unavailable)
+}
+
+/// The headers by which a front proxy names a user.
+pub(super) fn identity_headers(user: &User) -> Result<HeaderMap, ApiError> {
+    let named = [("user", &user.name)].into_iter().chain((!user.uid.is_empty()).then_some(("uid", &user.uid)));
+    let named =
+        named.chain(user.groups.iter().map(|group| ("group", group))).map(|(name, value)| (name.to_owned(), value));
+    let extra = user.extra.iter().flat_map(|(key, values)| {
+        values.iter().map(move |value| (format!("extra-{}", utf8_percent_encode(key, ESCAPED_IN_NAMES)), value))
+    });
+    let mut headers = HeaderMap::new();
+    for (name, value) in named.chain(extra) {
+        let header =
+            HeaderName::try_from(format!("{PREFIX}{name}")).ok().zip(HeaderValue::from_bytes(value.as_bytes()).ok());
+        let added = header.and_then(|(name, value)| headers.try_append(name, value).ok());
+        added.ok_or_else(|| ApiError::bad_request(format!("the user's {name} cannot be passed on in a header")))?;
+    }
+    Ok(headers)
+}

@@ -1,0 +1,180 @@
+//! APIServices: group versions that another server answers for.
+//!
+//! Requests and discovery read only what is already known, so a server that is down holds up neither. `availability`
+//! finds that out in the background, and `local` keeps an APIService for each group version that is served here.
+
+mod availability;
+mod forward;
+pub(crate) mod local;
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
+
+use kelson_meta::ApiError;
+use kelson_registry::catalog::{self, tree_of};
+use kelson_registry::outbound::{Client, Identity, Target, Trust};
+use kelson_registry::{Call, Registry, Stored};
+use kelson_store::Collection;
+use parking_lot::{Mutex, RwLock};
+use serde_json::Value;
+use tokio::sync::Notify;
+
+pub(crate) use forward::forward;
+
+use crate::Server;
+
+const GROUP: &str = "apiregistration.k8s.io";
+const API_VERSION: &str = "apiregistration.k8s.io/v1";
+const PLURAL: &str = "apiservices";
+
+pub(crate) struct Aggregator {
+    /// By the APIService's name, which is `VERSION.GROUP`.
+    remotes: RwLock<BTreeMap<String, Arc<Remote>>>,
+    /// Rises whenever discovery would change.
+    generation: AtomicU64,
+    identity: Option<Identity>,
+    stored: Collection,
+    check_remotes: Notify,
+    check_locals: Notify,
+}
+
+/// An APIService that names a Service.
+pub(crate) struct Remote {
+    name: String,
+    pub group: String,
+    pub version: String,
+    pub api_version: String,
+    pub priority: local::Priority,
+    spec: Value,
+    client: OnceLock<Result<Client, String>>,
+    state: Mutex<State>,
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct State {
+    /// Why the last check failed. Until the first one is over, nothing is known and there are no resources.
+    pub problem: Option<String>,
+    /// The last APIResourceList that it gave.
+    pub resources: Option<Arc<Value>>,
+}
+
+impl Aggregator {
+    pub fn new(registry: &Registry, identity: Option<Identity>) -> Arc<Self> {
+        let aggregator = Arc::new(Self {
+            remotes: RwLock::default(),
+            generation: AtomicU64::new(0),
+            identity,
+            stored: catalog::collection(registry.store(), GROUP, PLURAL),
+            check_remotes: Notify::new(),
+            check_locals: Notify::new(),
+        });
+        let follow = |group, plural, react: fn(&Self, &Stored, bool)| {
+            let aggregator = Arc::downgrade(&aggregator);
+            catalog::collection(registry.store(), group, plural).observe(move |old, new| {
+                if let Some((aggregator, object)) = aggregator.upgrade().zip(new.or(old)) {
+                    react(&aggregator, object, new.is_some());
+                }
+            });
+        };
+        follow(GROUP, PLURAL, Self::on_api_service);
+        follow("apiextensions.k8s.io", "customresourcedefinitions", |this, _, _| this.check_locals.notify_one());
+        follow("", "services", |this, service, _| this.on_backend(service, |service| Some(service.name())));
+        follow("discovery.k8s.io", "endpointslices", |this, slice, _| {
+            this.on_backend(slice, |slice| slice.label("kubernetes.io/service-name"));
+        });
+        aggregator
+    }
+
+    pub fn remotes(&self) -> Vec<Arc<Remote>> {
+        self.remotes.read().values().cloned().collect()
+    }
+
+    /// The server that answers for a path below `/apis`, if it is not this one.
+    pub fn remote_for(&self, path: &str) -> Option<Arc<Remote>> {
+        let mut segments = path.strip_prefix("/apis/")?.split('/');
+        let (group, version) = (segments.next()?, segments.next()?);
+        self.remotes.read().values().find(|remote| remote.group == group && remote.version == version).cloned()
+    }
+
+    pub fn generation(&self) -> u64 {
+        self.generation.load(Ordering::Acquire)
+    }
+
+    fn on_api_service(&self, object: &Stored, exists: bool) {
+        self.check_locals.notify_one();
+        let names_service = exists && object.body().raw("spec.service").is_some();
+        let spec = names_service.then(|| tree_of(object).ok()).flatten().map(|mut tree| tree["spec"].take());
+        // Handing over the core group, or the APIServices themselves, could not be undone.
+        let spec = spec.filter(|spec| spec["group"].as_str().is_some_and(|group| group != GROUP));
+        let mut remotes = self.remotes.write();
+        if remotes.get(object.name()).map(|remote| &remote.spec) != spec.as_ref() {
+            match spec {
+                Some(spec) => remotes.insert(object.name().to_owned(), Arc::new(Remote::new(object.name(), spec))),
+                None => remotes.remove(object.name()),
+            };
+            self.generation.fetch_add(1, Ordering::Release);
+            self.check_remotes.notify_one();
+        }
+    }
+
+    fn on_backend(&self, object: &Stored, service_name: fn(&Stored) -> Option<&str>) {
+        let is_for = |remote: &Arc<Remote>| {
+            let service = &remote.spec["service"];
+            service["namespace"] == object.namespace() && service["name"].as_str() == service_name(object)
+        };
+        if self.remotes.read().values().any(is_for) {
+            self.check_remotes.notify_one();
+        }
+    }
+}
+
+impl Remote {
+    fn new(name: &str, spec: Value) -> Self {
+        let [group, version] = ["group", "version"].map(|field| spec[field].as_str().unwrap_or_default().to_owned());
+        Self {
+            name: name.to_owned(),
+            api_version: format!("{group}/{version}"),
+            group,
+            version,
+            priority: local::Priority {
+                group: spec["groupPriorityMinimum"].as_i64().unwrap_or_default(),
+                version: spec["versionPriority"].as_i64().unwrap_or_default(),
+            },
+            spec,
+            client: OnceLock::new(),
+            state: Mutex::default(),
+        }
+    }
+
+    pub fn state(&self) -> State {
+        self.state.lock().clone()
+    }
+
+    fn client(&self, server: &Server) -> Result<&Client, String> {
+        let client = self.client.get_or_init(|| {
+            let (target, _) = Target::from_config(&self.spec)?;
+            server.registry().outbound().client(
+                target,
+                &Trust::from_config(&self.spec),
+                server.aggregator().identity.as_ref(),
+            )
+        });
+        client.as_ref().map_err(Clone::clone)
+    }
+}
+
+impl Server {
+    /// Registers the local APIs, and from then on looks after all APIServices until the server stops.
+    pub async fn start_aggregation(&self) -> Result<(), ApiError> {
+        local::sync(self).await?;
+        let server = self.clone();
+        let upkeep = async move { tokio::join!(local::run(&server), availability::run(&server)) };
+        tokio::spawn(self.stopping().clone().run_until_cancelled_owned(upkeep));
+        Ok(())
+    }
+
+    fn api_service(&self, name: &str) -> Result<Call, ApiError> {
+        Ok(Call::internal(self.registry().resource(API_VERSION, PLURAL)?, "", name))
+    }
+}
