@@ -3,6 +3,7 @@
 //! It needs `go`, and `kubectl` pointed at a fresh Kubernetes of the version in `xtask/reflect/go.mod`.
 
 mod resources;
+mod roles;
 mod types;
 
 use std::path::Path;
@@ -28,6 +29,7 @@ fn main() -> Result<()> {
     let data = xtask.join("../crates/table/data");
     std::fs::write(data.join("resources.txt"), resources::render(&discovery))?;
     std::fs::write(data.join("types.txt"), types::render(&go_types, &schemas)?)?;
+    std::fs::write(data.join("rbac.jsonl"), roles::render()?)?;
     Ok(())
 }
 

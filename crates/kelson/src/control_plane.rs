@@ -54,10 +54,11 @@ impl ControlPlane {
         names.push(advertised.ip().to_string());
         let (identity, authority) = options.serving.identity(&credentials, names)?;
         let listener = options.serving.listener(socket, &identity)?;
-        let authenticator = options.access.authenticator(&credentials)?;
+        let (authenticator, access) = options.access.load(&credentials)?;
 
         let address = SocketAddr::new(options.serving.local_address(), port);
         let mut config = options.registry_config()?;
+        config.access = access;
         config.outbound.own_address = Some(address);
         let registry = Registry::start(store, config).await.context("cannot set up the API")?;
         let server = Server::new(registry, Settings { authenticator, address: advertised, proxy_identity: None });

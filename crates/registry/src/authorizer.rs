@@ -24,7 +24,8 @@ pub struct Attributes {
 
 impl Attributes {
     pub fn is_resource(&self) -> bool {
-        !self.resource.is_empty()
+        // An access review may leave the resource empty.
+        !self.resource.is_empty() || self.path.is_empty()
     }
 }
 
@@ -40,19 +41,6 @@ pub enum Decision {
 /// Decides from state in memory, so it never waits.
 pub trait Authorizer: Send + Sync {
     fn authorize(&self, attributes: &Attributes) -> Decision;
-}
-
-/// Lets only the group `system:masters` in.
-pub(crate) struct MastersOnly;
-
-impl Authorizer for MastersOnly {
-    fn authorize(&self, attributes: &Attributes) -> Decision {
-        if attributes.user.groups.iter().any(|group| group == "system:masters") {
-            Decision::Allow(String::new())
-        } else {
-            Decision::NoOpinion(String::new())
-        }
-    }
 }
 
 /// The refusal, in the words that clients match on.

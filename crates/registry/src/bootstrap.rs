@@ -21,7 +21,12 @@ impl Registry {
         objects.extend(kelson_kinds::flowcontrol::bootstrap_objects());
         objects.extend(self.config.outbound.published_objects());
         let seeds = try_join_all(objects.into_iter().map(|object| self.seed(object)));
-        futures::try_join!(seeds, self.ensure_service_cidr())?;
+        futures::try_join!(
+            seeds,
+            self.ensure_service_cidr(),
+            self.ensure_default_roles(),
+            self.publish_authentication()
+        )?;
         self.republish_domain().await
     }
 

@@ -2,10 +2,12 @@
 
 use std::time::Duration;
 
+use crate::access::AccessConfig;
 use crate::{Allowance, PortRange, ServiceRanges, StatusMetadata, admission, outbound};
 
 #[derive(Clone, Debug)]
 pub struct Config {
+    pub access: AccessConfig,
     pub service_ranges: ServiceRanges,
     pub node_ports: PortRange,
     pub outbound: outbound::Settings,
@@ -20,6 +22,7 @@ pub struct Config {
 impl Default for Config {
     fn default() -> Self {
         Self {
+            access: AccessConfig::default(),
             service_ranges: ServiceRanges::default(),
             node_ports: PortRange::default(),
             outbound: outbound::Settings::default(),

@@ -2,6 +2,7 @@
 //!
 //! A request is a [`Call`] on a [`Resource`] of the [`Catalog`], and the [`Registry`] carries it out.
 
+pub mod access;
 pub mod admission;
 mod authorizer;
 mod bootstrap;

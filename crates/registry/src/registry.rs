@@ -6,18 +6,19 @@ use arc_swap::ArcSwap;
 use kelson_meta::ApiError;
 use kelson_store::Store;
 
+use crate::access::{Authorizers, BearerTokens};
 use crate::admission::Chain;
-use crate::authorizer::{self, MastersOnly};
 use crate::custom::CustomResources;
 use crate::outbound::Outbound;
 use crate::write::{StatusGuard, Turns};
-use crate::{Attributes, Authorizer, Catalog, Config, Decision, Resource, Result, catalog};
+use crate::{Attributes, Authorizer, Catalog, Config, Decision, Resource, Result, authorizer, catalog};
 
 pub struct Registry {
     pub(crate) store: Store,
     pub(crate) config: Config,
     pub(crate) catalog: Arc<ArcSwap<Catalog>>,
-    pub(crate) authorizer: Arc<dyn Authorizer>,
+    pub(crate) authorizer: Arc<Authorizers>,
+    pub(crate) bearer_tokens: BearerTokens,
     pub(crate) admission: Chain,
     pub(crate) status_guard: StatusGuard,
     pub(crate) turns: Turns,
@@ -34,7 +35,8 @@ impl Registry {
         let registry = Arc::new(Self {
             custom: CustomResources::new(&store, &catalog),
             catalog,
-            authorizer: Arc::new(MastersOnly),
+            authorizer: Arc::new(Authorizers::new(&store, &config.access)),
+            bearer_tokens: BearerTokens::new(&store, &config.access),
             admission: Chain::new(&store, &config),
             status_guard: StatusGuard::new(&config, &mut metrics),
             turns: Turns::default(),
@@ -72,8 +74,8 @@ impl Registry {
         &self.outbound
     }
 
-    pub fn authorizer(&self) -> &Arc<dyn Authorizer> {
-        &self.authorizer
+    pub fn authorizer(&self) -> Arc<dyn Authorizer> {
+        self.authorizer.clone()
     }
 
     /// Fails with 403 unless the request is allowed.

@@ -4,10 +4,9 @@ use std::sync::Arc;
 
 use http::{HeaderMap, HeaderName};
 use kelson_meta::{ApiError, names};
+use kelson_registry::access::{account_groups, authenticated};
 use kelson_registry::{Attributes, Registry, User};
 use percent_encoding::percent_decode_str;
-
-use crate::authentication::authenticated;
 
 const PREFIX: &str = "impersonate-";
 
@@ -42,7 +41,7 @@ pub(crate) fn assume(registry: &Registry, real: Arc<User>, headers: &mut HeaderM
         may_be("authentication.k8s.io", "uids", "", "", &wanted.uid)?;
     }
     if let Some((namespace, _)) = account.filter(|_| wanted.groups.is_empty()) {
-        wanted.groups = vec!["system:serviceaccounts".into(), format!("system:serviceaccounts:{namespace}")];
+        wanted.groups = account_groups(namespace);
     }
     Ok(authenticated(wanted))
 }

@@ -12,6 +12,7 @@ mod impersonation;
 mod in_process;
 mod listener;
 mod media;
+mod openapi;
 mod pipeline;
 mod relay;
 mod resources;
@@ -21,7 +22,7 @@ mod server;
 mod tls;
 mod version;
 
-pub use authentication::{Authenticator, Authorities, ConfigError, TokenFile};
+pub use authentication::{Authenticator, Authorities, FrontProxy, IdentityHeaders};
 pub use body::Body;
 pub use health::{Health, Probe};
 pub use in_process::InProcess;

@@ -38,7 +38,7 @@ impl Server {
     async fn stages(&self, caller: Caller, mut request: Request) -> Result<Response, ApiError> {
         // Authentication takes the credentials out of the request, so nothing later can log or forward them.
         let user = match caller {
-            Caller::Remote(peer) => self.authenticator().authenticate(&peer, request.headers_mut())?,
+            Caller::Remote(peer) => self.authenticator().authenticate(self.registry(), &peer, request.headers_mut())?,
             Caller::Local(user) => user,
         };
         // The right to impersonate is the real user's; every right after that is the assumed one's.

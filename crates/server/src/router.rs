@@ -6,11 +6,21 @@ use kelson_registry::Attributes;
 use serde_json::json;
 
 use crate::attributes::PathTail;
+use crate::authentication::issuer;
 use crate::response::{self, no_such_page};
-use crate::{Request, Response, Server, aggregation, discovery, resources, version};
+use crate::{Request, Response, Server, aggregation, discovery, openapi, resources, version};
 
 /// What `/` lists, beside the API groups.
-const PAGES: &[&str] = &["/healthz", "/livez", "/readyz", "/version"];
+const PAGES: &[&str] = &[
+    "/.well-known/openid-configuration",
+    "/healthz",
+    "/livez",
+    "/openapi/v2",
+    "/openapi/v3",
+    "/openid/v1/jwks",
+    "/readyz",
+    "/version",
+];
 
 pub(crate) async fn route(server: &Server, attributes: &Attributes, request: Request) -> Result<Response, ApiError> {
     if let Some(remote) = server.aggregator().remote_for(&attributes.path) {
@@ -28,6 +38,8 @@ pub(crate) async fn route(server: &Server, attributes: &Attributes, request: Req
         ("version", None | Some("")) => {
             only_get(&request).map(|()| response::json(StatusCode::OK, &version::document()))
         }
+        ("openapi", Some(document)) => openapi::respond(server, document, request).await,
+        (".well-known" | "openid", _) => issuer::respond(server, path, &request),
         ("", None) => Ok(index(server)),
         _ => Ok(no_such_page()),
     }

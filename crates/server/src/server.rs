@@ -8,7 +8,7 @@ use kelson_registry::outbound::Identity;
 use tokio_util::sync::CancellationToken;
 
 use crate::aggregation::Aggregator;
-use crate::{Authenticator, Health, Probe, discovery};
+use crate::{Authenticator, Health, Probe, discovery, openapi};
 
 pub struct Settings {
     pub authenticator: Authenticator,
@@ -28,6 +28,7 @@ struct Shared {
     health: Health,
     aggregator: Arc<Aggregator>,
     discovery: discovery::Cache,
+    openapi: openapi::Cache,
     stopping: CancellationToken,
 }
 
@@ -46,6 +47,7 @@ impl Server {
             settings,
             health,
             discovery: discovery::Cache::default(),
+            openapi: openapi::Cache::default(),
             stopping,
         }))
     }
@@ -77,5 +79,9 @@ impl Server {
 
     pub(crate) fn discovery(&self) -> &discovery::Cache {
         &self.0.discovery
+    }
+
+    pub(crate) fn openapi(&self) -> &openapi::Cache {
+        &self.0.openapi
     }
 }

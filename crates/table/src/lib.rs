@@ -1,6 +1,6 @@
 //! Facts about the built-in types and resources, as `cargo xtask table` generates them, and their reader.
 //!
-//! Both files in `data/` are blocks: a line at the margin, then its members indented by a tab. A line has a few fixed
+//! The two text files in `data/` are blocks: a line at the margin, then its members indented by a tab. A line has a few fixed
 //! columns followed by `flag` and `setting=value` words.
 //!
 //! | File | Block | Member |
@@ -13,6 +13,11 @@ mod types;
 
 pub use resources::{Resource, Subresource, resources};
 pub use types::{Field, GoType, Struct, find_struct, structs};
+
+/// The default roles and bindings, each as JSON, without `apiVersion` and the label and annotation that all have.
+pub fn default_roles() -> impl Iterator<Item = &'static str> {
+    include_str!("../data/rbac.jsonl").lines()
+}
 
 /// The flags and settings at the end of a line.
 #[derive(Clone, Copy, Debug)]

@@ -1,8 +1,11 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use kelson_server::{Authenticator, Authorities, TokenFile};
+use kelson_registry::access::{AccessConfig, CredentialError, Mode, TokenFile};
+use kelson_server::{Authenticator, Authorities};
 
+use super::front_proxy::FrontProxyOptions;
+use super::service_accounts::ServiceAccountOptions;
 use super::{Switch, read_flag_file};
 use crate::credentials::Credentials;
 
@@ -17,25 +20,58 @@ pub(crate) struct AccessOptions {
     #[arg(long, value_name = "FILE")]
     token_auth_file: Option<PathBuf>,
 
-    /// Treat a request with no credentials as the user system:anonymous, instead of refusing it
+    /// Treat a request with no credentials as the user system:anonymous, instead of refusing it. AlwaysAllow turns
+    /// this off
     #[arg(long, switch = true)]
     anonymous_auth: bool,
+
+    /// What may allow a request: Node, RBAC, AlwaysAllow or AlwaysDeny
+    #[arg(long, value_name = "MODES", value_delimiter = ',', default_value = "Node,RBAC")]
+    authorization_mode: Vec<Mode>,
+
+    #[command(flatten)]
+    service_accounts: ServiceAccountOptions,
+
+    #[command(flatten)]
+    front_proxy: FrontProxyOptions,
 }
 
 impl AccessOptions {
-    pub(crate) fn authenticator(&self, credentials: &Credentials) -> Result<Authenticator> {
+    /// The server's part and the registry's part.
+    pub(crate) fn load(&self, credentials: &Credentials) -> Result<(Authenticator, AccessConfig)> {
         let mut authorities = credentials.authority.certificate.clone();
         if let Some(file) = &self.client_ca_file {
-            let pem = read_flag_file("--client-ca-file", file)?;
-            Authorities::from_pem(&pem).with_context(|| format!("--client-ca-file {}", file.display()))?;
-            authorities += &pem;
+            authorities += &authorities_in("--client-ca-file", file)?;
         }
-        let tokens = match &self.token_auth_file {
-            Some(file) => TokenFile::parse(&read_flag_file("--token-auth-file", file)?)
-                .with_context(|| format!("--token-auth-file {}", file.display()))?,
-            None => TokenFile::default(),
+        let authenticator = Authenticator {
+            client_authorities: Authorities::from_pem(&authorities)?,
+            front_proxy: self.front_proxy.load()?,
+            allow_anonymous: self.anonymous_auth && !self.authorization_mode.contains(&Mode::AlwaysAllow),
         };
-        let client_authorities = Authorities::from_pem(&authorities)?;
-        Ok(Authenticator { client_authorities, tokens, allow_anonymous: self.anonymous_auth })
+        let static_tokens =
+            self.token_auth_file.as_ref().map(|file| parse_file("--token-auth-file", file, TokenFile::parse));
+        let mut published_authentication = self.front_proxy.published()?;
+        published_authentication.insert("client-ca-file".into(), authorities);
+        let config = AccessConfig {
+            modes: self.authorization_mode.clone(),
+            static_tokens: static_tokens.transpose()?.unwrap_or_default(),
+            service_accounts: Some(self.service_accounts.load(credentials)?),
+            published_authentication,
+        };
+        Ok((authenticator, config))
     }
+}
+
+pub(super) fn parse_file<T>(flag: &str, file: &Path, parse: fn(&str) -> Result<T, CredentialError>) -> Result<T> {
+    parse(&read_flag_file(flag, file)?).with_context(|| format!("{flag} {}", file.display()))
+}
+
+/// Only the certificates, since they are published and the file may hold a key as well.
+pub(super) fn authorities_in(flag: &str, file: &Path) -> Result<String> {
+    const END: &str = "-----END CERTIFICATE-----";
+    let text = parse_file(flag, file, |text| Authorities::from_pem(text).map(|_| text.to_owned()))?;
+    let blocks = text.split_inclusive(END).filter(|block| block.ends_with(END));
+    Ok(blocks
+        .filter_map(|block| Some(block.get(block.rfind("-----BEGIN CERTIFICATE-----")?..)?.to_owned() + "\n"))
+        .collect())
 }

@@ -4,7 +4,9 @@ mod access;
 mod admission;
 mod api;
 mod controllers;
+mod front_proxy;
 mod network;
+mod service_accounts;
 mod serving;
 mod storage;
 

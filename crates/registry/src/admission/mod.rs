@@ -32,7 +32,7 @@ pub(crate) use namespace_lifecycle::NamespaceLifecycle;
 pub(crate) use resource_quota::{Charges, Quotas};
 pub use settings::Settings;
 
-use crate::{Call, Config, Registry, Result};
+use crate::{Call, Config, Registry, Result, access};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Operation<'a> {
@@ -124,8 +124,11 @@ pub(crate) struct Chain {
 impl Chain {
     pub fn new(store: &Store, config: &Config) -> Self {
         let settings = &config.admission;
-        let safeguards: [Box<dyn Plugin>; _] =
-            [Box::new(safeguards::SystemPriorities), Box::new(safeguards::DeviceAdminAccess)];
+        let safeguards: [Box<dyn Plugin>; _] = [
+            Box::new(access::EscalationGuard),
+            Box::new(safeguards::SystemPriorities),
+            Box::new(safeguards::DeviceAdminAccess),
+        ];
         let enabled = settings.enabled().filter_map(|name| settings::build(name, store, config));
         Self {
             lifecycle: settings.is_enabled("NamespaceLifecycle").then(|| NamespaceLifecycle::new(store)),

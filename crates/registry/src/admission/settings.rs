@@ -6,7 +6,7 @@ use kelson_store::Store;
 
 use super::{Plugin, limit_ranger, optional, owner_permissions, pod_security, priority, runtime_class};
 use super::{default_classes, node_taint, service_account, tolerations, volumes, webhooks};
-use crate::Config;
+use crate::{Config, access};
 
 /// Every plugin, in the order in which they run, and whether Kubernetes has it on by default.
 const PLUGINS: &[(&str, bool)] = &[
@@ -57,6 +57,9 @@ pub(super) fn build(name: &str, store: &Store, config: &Config) -> Option<Box<dy
     Some(match name {
         "AlwaysDeny" => Box::new(optional::AlwaysDeny),
         "AlwaysPullImages" => Box::new(optional::AlwaysPullImages),
+        "CertificateApproval" => Box::new(access::CertificateApproval),
+        "CertificateSigning" => Box::new(access::CertificateSigning),
+        "CertificateSubjectRestriction" => Box::new(access::CertificateSubjectRestriction),
         "DefaultIngressClass" => Box::new(default_classes::DefaultIngressClass),
         "DefaultStorageClass" => Box::new(default_classes::DefaultStorageClass),
         "DefaultTolerationSeconds" => Box::new(tolerations::DefaultSeconds::new(&config.admission)),
@@ -65,6 +68,7 @@ pub(super) fn build(name: &str, store: &Store, config: &Config) -> Option<Box<dy
         "LimitPodHardAntiAffinityTopology" => Box::new(optional::HostAntiAffinityOnly),
         "LimitRanger" => Box::new(limit_ranger::LimitRanger::new(store)),
         "MutatingAdmissionWebhook" => Box::new(webhooks::Mutating::new(store)),
+        "NodeRestriction" => Box::new(access::NodeRestriction),
         "OwnerReferencesPermissionEnforcement" => Box::new(owner_permissions::OwnerPermissions),
         "PersistentVolumeClaimResize" => Box::new(volumes::PersistentVolumeClaimResize),
         "PodSecurity" => Box::new(pod_security::PodSecurity::new(store)),

@@ -32,13 +32,13 @@ pub fn collection(store: &Store, group: &str, plural: &str) -> Collection {
 }
 
 /// What serves a resource or subresource that is not stored.
-fn endpoint(store: &Store, _config: &Config, plural: &str, subresource: &str) -> Option<Arc<dyn Endpoint>> {
+fn endpoint(store: &Store, config: &Config, plural: &str, subresource: &str) -> Option<Arc<dyn Endpoint>> {
     match (plural, subresource) {
         ("componentstatuses", "") => Some(Arc::new(crate::component_status::ComponentStatuses)),
         ("bindings", "") | ("pods", "binding") => Some(Arc::new(Bindings)),
         ("pods", "eviction") => Some(Arc::new(Evictions::new(store))),
         (_, "scale") => Some(Arc::new(Scaler::built_in(plural))),
-        _ => None,
+        _ => crate::access::endpoint(&config.access, plural, subresource),
     }
 }
 

@@ -14,6 +14,11 @@ pub trait Model: Send + Sync {
     fn schema(&self) -> &Schema;
     fn strategy(&self) -> &dyn Kind;
 
+    /// The `openAPIV3Schema` of a custom resource.
+    fn openapi_schema(&self) -> Option<Arc<Value>> {
+        None
+    }
+
     /// Prunes a tree and makes it fit for [`Kind::decode`]. Returns the paths of the unknown fields.
     fn normalise(&self, tree: &mut Value) -> Result<Vec<String>, TypeError> {
         kelson_schema::normalise(tree, self.schema())

@@ -3,14 +3,13 @@
 use std::sync::Arc;
 
 use kelson_registry::User;
+use kelson_registry::access::{CredentialError, authenticated};
 use ring::digest::{SHA256, digest};
 use rustls::RootCertStore;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, UnixTime};
 use rustls::server::WebPkiClientVerifier;
 use rustls::server::danger::ClientCertVerifier;
-
-use super::{ConfigError, authenticated};
 
 const CREDENTIAL_ID: &str = "authentication.kubernetes.io/credential-id";
 /// The subject attribute that Kubernetes reads a UID from.
@@ -27,15 +26,15 @@ pub(crate) struct Certified {
 }
 
 impl Authorities {
-    pub fn from_pem(pem: &str) -> Result<Self, ConfigError> {
-        let unusable = |error: &dyn std::fmt::Display| ConfigError(format!("a certificate is not usable: {error}"));
+    pub fn from_pem(pem: &str) -> Result<Self, CredentialError> {
+        let unusable = |error: &dyn std::fmt::Display| CredentialError(format!("a certificate is not usable: {error}"));
         let mut roots = RootCertStore::empty();
         for certificate in CertificateDer::pem_slice_iter(pem.as_bytes()) {
             roots.add(certificate.map_err(|error| unusable(&error))?).map_err(|error| unusable(&error))?;
         }
         let provider = Arc::new(crate::tls::crypto());
         let verifier = WebPkiClientVerifier::builder_with_provider(Arc::new(roots), provider).build();
-        verifier.map(Self).map_err(|_| ConfigError("it holds no PEM certificate".into()))
+        verifier.map(Self).map_err(|_| CredentialError("it holds no PEM certificate".into()))
     }
 
     pub(super) fn certify(&self, leaf: &CertificateDer, intermediates: &[CertificateDer]) -> Result<Certified, String> {

@@ -1,67 +1,70 @@
 //! Finding out who sent a request.
 
 mod certificate;
-mod token_file;
+mod front_proxy;
+pub(crate) mod issuer;
 
 use std::sync::{Arc, LazyLock};
 
 use http::HeaderMap;
 use http::header::AUTHORIZATION;
 use kelson_meta::ApiError;
-use kelson_registry::User;
+use kelson_registry::access::{ANONYMOUS, authenticated};
+use kelson_registry::{Registry, User};
 use rustls::pki_types::{CertificateDer, UnixTime};
 
 pub use self::certificate::Authorities;
 use self::certificate::Certified;
-pub use self::token_file::TokenFile;
+pub use self::front_proxy::{FrontProxy, IdentityHeaders};
 
-pub(crate) const ANONYMOUS: &str = "system:anonymous";
-pub(crate) const AUTHENTICATED: &str = "system:authenticated";
-pub(crate) const UNAUTHENTICATED: &str = "system:unauthenticated";
-
-static ANONYMOUS_USER: LazyLock<Arc<User>> = LazyLock::new(|| {
-    Arc::new(User { name: ANONYMOUS.into(), groups: vec![UNAUTHENTICATED.into()], ..User::default() })
-});
-
-/// What is wrong with a file of credentials.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct ConfigError(String);
+static ANONYMOUS_USER: LazyLock<Arc<User>> =
+    LazyLock::new(|| authenticated(User { name: ANONYMOUS.into(), ..User::default() }));
 
 pub struct Authenticator {
     pub client_authorities: Authorities,
-    pub tokens: TokenFile,
+    pub front_proxy: Option<FrontProxy>,
     /// Whether a request with no credentials goes on, as `system:anonymous`.
     pub allow_anonymous: bool,
 }
 
 /// What the client certificate of a connection proves. It is worked out once, after the handshake.
-pub(crate) enum Peer {
-    Unknown,
-    Certified(Certified),
-    Rejected,
+#[derive(Default)]
+pub(crate) struct Peer {
+    has_certificate: bool,
+    certified: Option<Certified>,
+    /// Until when it may speak for others, in seconds since the epoch.
+    proxy_until: Option<u64>,
 }
 
 impl Authenticator {
     pub(crate) fn identify(&self, chain: &[CertificateDer]) -> Peer {
-        let Some((leaf, intermediates)) = chain.split_first() else { return Peer::Unknown };
-        self.client_authorities.certify(leaf, intermediates).map(Peer::Certified).unwrap_or_else(|why| {
+        let Some((leaf, intermediates)) = chain.split_first() else { return Peer::default() };
+        let proxy_until = self.front_proxy.as_ref().and_then(|proxy| proxy.trusted_until(leaf, intermediates));
+        let certified = self.client_authorities.certify(leaf, intermediates);
+        if let (Err(why), None) = (&certified, proxy_until) {
             tracing::info!(why, "a client certificate is not trusted");
-            Peer::Rejected
-        })
+        }
+        Peer { has_certificate: true, certified: certified.ok(), proxy_until }
     }
 
-    /// A good certificate wins over a token. Bad credentials never count as none.
-    pub(crate) fn authenticate(&self, peer: &Peer, headers: &mut HeaderMap) -> Result<Arc<User>, ApiError> {
+    /// A front proxy's word wins over a certificate, and that over a token. Bad credentials never count as none.
+    pub(crate) fn authenticate(
+        &self,
+        registry: &Registry,
+        peer: &Peer,
+        headers: &mut HeaderMap,
+    ) -> Result<Arc<User>, ApiError> {
         let authorization = headers.remove(AUTHORIZATION);
         let token = authorization.as_ref().and_then(|header| bearer_token(header.to_str().ok()?));
-        let user = match (peer, token) {
-            (Peer::Certified(certified), _) if UnixTime::now().as_secs() <= certified.expires => {
-                Some(certified.user.clone())
+        let vouched = self.front_proxy.as_ref().and_then(|proxy| proxy.headers.take(headers));
+        let is_current = |expires: u64| UnixTime::now().as_secs() <= expires;
+        let user = match (vouched, &peer.certified, token) {
+            (Some(user), ..) if peer.proxy_until.is_some_and(is_current) => Some(authenticated(user)),
+            (_, Some(certified), _) if is_current(certified.expires) => Some(certified.user.clone()),
+            (.., Some(token)) => {
+                registry.authenticate(token).inspect_err(|why| tracing::debug!(why, "a token is refused")).ok()
             }
-            (_, Some(token)) => self.tokens.user(token),
-            (Peer::Unknown, None) if self.allow_anonymous => Some(ANONYMOUS_USER.clone()),
-            _ => None,
+            _ => (self.allow_anonymous && !peer.has_certificate).then(|| ANONYMOUS_USER.clone()),
         };
         user.ok_or_else(|| ApiError::unauthorized("Unauthorized"))
     }
@@ -70,13 +73,4 @@ impl Authenticator {
 fn bearer_token(header: &str) -> Option<&str> {
     let (scheme, token) = header.trim().split_once(' ')?;
     scheme.eq_ignore_ascii_case("bearer").then_some(token)
-}
-
-/// Adds the group that says whether the user is known.
-pub(crate) fn authenticated(mut user: User) -> Arc<User> {
-    let group = if user.name == ANONYMOUS { UNAUTHENTICATED } else { AUTHENTICATED };
-    if !user.groups.iter().any(|own| own == group || own == UNAUTHENTICATED) {
-        user.groups.push(group.into());
-    }
-    Arc::new(user)
 }

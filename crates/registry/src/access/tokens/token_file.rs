@@ -3,28 +3,26 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use kelson_registry::User;
-use ring::digest::{SHA256, digest};
+use super::{Fingerprint, fingerprint};
+use crate::User;
+use crate::access::{CredentialError, authenticated};
 
-use super::{ConfigError, authenticated};
-
-/// Users by the hash of their token, so that the time a lookup takes says nothing about any token.
-#[derive(Default)]
-pub struct TokenFile(HashMap<Vec<u8>, Arc<User>>);
+#[derive(Clone, Debug, Default)]
+pub struct TokenFile(HashMap<Fingerprint, Arc<User>>);
 
 impl TokenFile {
     /// Reads lines of the form `token,name,uid` or `token,name,uid,"group,group"`.
-    pub fn parse(text: &str) -> Result<Self, ConfigError> {
+    pub fn parse(text: &str) -> Result<Self, CredentialError> {
         let mut users = HashMap::new();
         for record in csv::ReaderBuilder::new().has_headers(false).flexible(true).from_reader(text.as_bytes()).records()
         {
-            let record = record.map_err(|error| ConfigError(error.to_string()))?;
+            let record = record.map_err(|error| CredentialError(error.to_string()))?;
             let line = record.position().map_or(0, csv::Position::line);
             let (Some(token), Some(name), Some(uid)) = (record.get(0), record.get(1), record.get(2)) else {
-                return Err(ConfigError(format!("line {line} is not of the form token,name,uid,\"group,group\"")));
+                return Err(CredentialError(format!("line {line} is not of the form token,name,uid,\"group,group\"")));
             };
             if token.is_empty() || name.is_empty() {
-                return Err(ConfigError(format!("line {line} has an empty token or name")));
+                return Err(CredentialError(format!("line {line} has an empty token or name")));
             }
             let groups = record.get(3).unwrap_or_default().split(',').filter(|group| !group.is_empty());
             let user = User {
@@ -33,15 +31,15 @@ impl TokenFile {
                 groups: groups.map(String::from).collect(),
                 ..User::default()
             };
-            if users.insert(digest(&SHA256, token.as_bytes()).as_ref().to_vec(), authenticated(user)).is_some() {
-                return Err(ConfigError(format!("line {line} repeats the token of an earlier line")));
+            if users.insert(fingerprint(token.as_bytes()), authenticated(user)).is_some() {
+                return Err(CredentialError(format!("line {line} repeats the token of an earlier line")));
             }
         }
         Ok(Self(users))
     }
 
-    pub(super) fn user(&self, token: &str) -> Option<Arc<User>> {
-        self.0.get(digest(&SHA256, token.as_bytes()).as_ref()).cloned()
+    pub(super) fn user(&self, token: &Fingerprint) -> Option<Arc<User>> {
+        self.0.get(token).cloned()
     }
 }
 
@@ -52,10 +50,11 @@ mod tests {
     #[test]
     fn tokens_name_their_users() {
         let file = TokenFile::parse("one,ann,1\n\ntwo,bob,2,\"dev,ops\"\n").unwrap();
-        assert_eq!(file.user("one").unwrap().groups, ["system:authenticated"]);
-        assert_eq!(file.user("two").unwrap().groups, ["dev", "ops", "system:authenticated"]);
-        assert_eq!(file.user("two").unwrap().name, "bob");
-        assert!(file.user("three").is_none() && file.user("").is_none());
+        let user = |token: &str| file.user(&fingerprint(token.as_bytes()));
+        assert_eq!(user("one").unwrap().groups, ["system:authenticated"]);
+        assert_eq!(user("two").unwrap().groups, ["dev", "ops", "system:authenticated"]);
+        assert_eq!(user("two").unwrap().name, "bob");
+        assert!(user("three").is_none() && user("").is_none());
     }
 
     #[test]

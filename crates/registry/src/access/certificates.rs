@@ -1,0 +1,106 @@
+//! The admission plugins that guard certificate signing requests.
+
+use async_trait::async_trait;
+use kelson_kinds::Object;
+use kelson_meta::ApiError;
+use kelson_types::certificates::v1::CertificateSigningRequest;
+use x509_parser::prelude::{AttributeTypeAndValue, FromDer, X509CertificationRequest};
+
+use super::MASTERS;
+use crate::admission::{Operation, Plugin, Request};
+use crate::{Attributes, Result};
+
+/// Approving a request needs the verb `approve` on its signer.
+pub(crate) struct CertificateApproval;
+
+/// Issuing a certificate, or failing to, needs the verb `sign` on the signer.
+pub(crate) struct CertificateSigning;
+
+/// No client certificate may be requested for `system:masters`, whose rights cannot be revoked.
+pub(crate) struct CertificateSubjectRestriction;
+
+#[async_trait]
+impl Plugin for CertificateApproval {
+    fn handles(&self, request: &Request) -> bool {
+        is_for(request, Operation::Update, "approval")
+    }
+
+    async fn validate(&self, request: &Request<'_>, _object: Option<&dyn Object>) -> Result<()> {
+        require_right_on_signer(request, "approve")
+    }
+}
+
+#[async_trait]
+impl Plugin for CertificateSigning {
+    fn handles(&self, request: &Request) -> bool {
+        is_for(request, Operation::Update, "status")
+    }
+
+    async fn validate(&self, request: &Request<'_>, object: Option<&dyn Object>) -> Result<()> {
+        let [old, new] = [request.old, object].map(|object| signing_request(object).map(|it| &it.status));
+        if old == new { Ok(()) } else { require_right_on_signer(request, "sign") }
+    }
+}
+
+#[async_trait]
+impl Plugin for CertificateSubjectRestriction {
+    fn handles(&self, request: &Request) -> bool {
+        is_for(request, Operation::Create, "")
+    }
+
+    async fn validate(&self, request: &Request<'_>, object: Option<&dyn Object>) -> Result<()> {
+        let spec = signing_request(object).map(|it| &it.spec);
+        let Some(spec) = spec.filter(|spec| spec.signer_name == "kubernetes.io/kube-apiserver-client") else {
+            return Ok(());
+        };
+        let why = match Requested::parse(&spec.request) {
+            Some(subject) if !subject.organizations.iter().any(|group| group == MASTERS) => return Ok(()),
+            Some(_) => format!("the signer {} does not issue certificates for the group {MASTERS}", spec.signer_name),
+            None => "the subject in spec.request cannot be read".to_owned(),
+        };
+        Err(ApiError::forbidden(&request.call.resource.name, request.name, why))
+    }
+}
+
+fn is_for(request: &Request, operation: Operation, subresource: &str) -> bool {
+    request.call.resource.is("certificates.k8s.io", "certificatesigningrequests")
+        && request.operation == operation
+        && request.call.subresource_name() == subresource
+}
+
+fn signing_request(object: Option<&dyn Object>) -> Option<&CertificateSigningRequest> {
+    object?.downcast_ref()
+}
+
+/// The right may name the signer, or its domain as in `example.com/*`.
+fn require_right_on_signer(request: &Request, verb: &str) -> Result<()> {
+    let signer = signing_request(request.old).map_or("", |old| &old.spec.signer_name);
+    let on_signers =
+        Attributes { resource: "signers".into(), subresource: String::new(), ..request.call.attributes(verb) };
+    let names = [signer.to_owned(), format!("{}/*", signer.split('/').next().unwrap_or_default())];
+    if names.into_iter().any(|name| request.registry.authorizer.allows(&Attributes { name, ..on_signers.clone() })) {
+        return Ok(());
+    }
+    let why = format!("user not permitted to {verb} requests with signerName {signer:?}");
+    Err(ApiError::forbidden(&request.call.resource.name, request.name, why))
+}
+
+/// The subject that a PEM certificate request asks for.
+pub(super) struct Requested {
+    pub common_names: Vec<String>,
+    pub organizations: Vec<String>,
+}
+
+impl Requested {
+    /// `None` also if a name is in an encoding that this cannot read, but a signer might.
+    pub fn parse(pem: &[u8]) -> Option<Self> {
+        let (_, pem) = x509_parser::pem::parse_x509_pem(pem).ok()?;
+        let (_, request) = X509CertificationRequest::from_der(&pem.contents).ok()?;
+        let subject = &request.certification_request_info.subject;
+        let text = |attribute: &AttributeTypeAndValue| attribute.as_str().ok().map(str::to_owned);
+        Some(Self {
+            common_names: subject.iter_common_name().map(text).collect::<Option<_>>()?,
+            organizations: subject.iter_organization().map(text).collect::<Option<_>>()?,
+        })
+    }
+}
