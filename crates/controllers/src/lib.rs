@@ -8,9 +8,12 @@ mod networking;
 pub mod objects;
 mod repair;
 pub mod runtime;
+mod scheduler;
 mod selection;
+mod simulation;
 #[cfg(test)]
 mod testing;
+mod workloads;
 
 use std::sync::Arc;
 
@@ -18,9 +21,16 @@ pub use repair::{SelfRepair, start_self_repair};
 pub use runtime::{Check, Connect, Running};
 use runtime::{Hub, Spec};
 pub use selection::{Selection, UnknownController};
+pub use simulation::Simulation;
 
 /// Every controller. They are built in this order.
-const GROUPS: &[&[Spec<Config>]] = &[networking::CONTROLLERS, lifecycle::CONTROLLERS];
+const GROUPS: &[&[Spec<Config>]] = &[
+    networking::CONTROLLERS,
+    workloads::CONTROLLERS,
+    scheduler::CONTROLLERS,
+    simulation::CONTROLLERS,
+    lifecycle::CONTROLLERS,
+];
 
 /// What the controllers need to know about their cluster.
 #[derive(Default)]
@@ -28,6 +38,7 @@ pub struct Config {
     pub selection: Selection,
     /// The certificates by which pods verify the server, published in every namespace.
     pub root_ca_pem: String,
+    pub simulation: Simulation,
 }
 
 fn specs() -> impl Iterator<Item = &'static Spec<Config>> {

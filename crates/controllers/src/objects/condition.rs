@@ -1,12 +1,12 @@
 //! Status conditions, in the form that all kinds share.
 
 use jiff::Timestamp;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{meta::any_time, time_json};
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Condition {
     pub r#type: String,
@@ -15,6 +15,12 @@ pub struct Condition {
     pub message: String,
     #[serde(deserialize_with = "any_time")]
     pub last_transition_time: Option<Timestamp>,
+    /// Deployments only.
+    #[serde(deserialize_with = "any_time", skip_serializing_if = "Option::is_none")]
+    pub last_update_time: Option<Timestamp>,
+    /// Jobs only.
+    #[serde(deserialize_with = "any_time", skip_serializing_if = "Option::is_none")]
+    pub last_probe_time: Option<Timestamp>,
 }
 
 impl Condition {
@@ -24,7 +30,7 @@ impl Condition {
             status: if holds { "True" } else { "False" }.into(),
             reason: reason.into(),
             message: message.into(),
-            last_transition_time: None,
+            ..Self::default()
         }
     }
 

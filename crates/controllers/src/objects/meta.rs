@@ -135,6 +135,11 @@ impl OwnerReference {
     }
 }
 
+/// The present, in the whole seconds that the API keeps, so that a status compares equal to its stored form.
+pub fn now() -> Timestamp {
+    Timestamp::from_second(Timestamp::now().as_second()).unwrap_or_default()
+}
+
 /// A time as the API keeps it, in whole seconds.
 pub fn time_json(time: Timestamp) -> Value {
     format!("{time:.0}").into()
@@ -145,6 +150,6 @@ fn revision<'de, D: Deserializer<'de>>(from: D) -> Result<u64, D::Error> {
 }
 
 /// The API takes later times than `jiff` does, such as the end of a huge grace period. They read as the last one.
-pub(super) fn any_time<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Timestamp>, D::Error> {
+pub fn any_time<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Timestamp>, D::Error> {
     Ok(Option::<String>::deserialize(from)?.map(|text| text.parse().unwrap_or(Timestamp::MAX)))
 }

@@ -31,6 +31,9 @@ pub struct PodSpec {
     /// Null if there is none.
     pub affinity: Shared<Value>,
     pub scheduling_gates: Shared<Vec<Value>>,
+    pub topology_spread_constraints: Shared<Vec<Value>>,
+    pub resource_claims: Shared<Vec<Value>>,
+    pub readiness_gates: Shared<Vec<Value>>,
     pub scheduler_name: Shared<String>,
     pub restart_policy: Shared<String>,
     pub priority_class_name: Shared<String>,
@@ -57,6 +60,8 @@ pub struct ContainerPort {
     pub name: String,
     pub container_port: i32,
     pub host_port: i32,
+    #[serde(rename = "hostIP")]
+    pub host_ip: String,
     pub protocol: String,
 }
 
@@ -109,6 +114,7 @@ pub struct PodIp {
 #[serde(default, rename_all = "camelCase")]
 pub struct ContainerStatus {
     pub name: String,
+    pub image: String,
     pub ready: bool,
     pub restart_count: i32,
     pub state: Shared<Value>,

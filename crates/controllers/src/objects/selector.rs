@@ -1,7 +1,8 @@
 //! Label selectors as objects state them.
 
 use kelson_meta::{LabelOperator, LabelRequirement, LabelSelector};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 use super::Labels;
 
@@ -10,7 +11,8 @@ use super::Labels;
 #[serde(from = "Stated")]
 pub struct Selector {
     pub match_labels: Labels,
-    expressions: Option<LabelSelector>,
+    match_expressions: Vec<Expression>,
+    parsed: Option<LabelSelector>,
 }
 
 #[derive(Default, Deserialize)]
@@ -20,7 +22,7 @@ struct Stated {
     match_expressions: Vec<Expression>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default)]
 struct Expression {
     key: String,
@@ -30,11 +32,11 @@ struct Expression {
 
 impl From<Stated> for Selector {
     fn from(stated: Stated) -> Self {
-        let requirement = |stated: Expression| {
-            LabelRequirement::new(&stated.key, LabelOperator::from_name(&stated.operator)?, stated.values).ok()
+        let requirement = |stated: &Expression| {
+            LabelRequirement::new(&stated.key, LabelOperator::from_name(&stated.operator)?, stated.values.clone()).ok()
         };
-        let expressions = stated.match_expressions.into_iter().map(requirement).collect();
-        Self { match_labels: stated.match_labels, expressions }
+        let parsed = stated.match_expressions.iter().map(requirement).collect();
+        Self { match_labels: stated.match_labels, match_expressions: stated.match_expressions, parsed }
     }
 }
 
@@ -51,8 +53,12 @@ impl Default for Selector {
 }
 
 impl Selector {
+    pub fn to_json(&self) -> Value {
+        json!({"matchLabels": self.match_labels, "matchExpressions": self.match_expressions})
+    }
+
     pub fn matches(&self, labels: &Labels) -> bool {
         self.match_labels.iter().all(|(key, value)| labels.get(key) == Some(value))
-            && self.expressions.as_ref().is_some_and(|expressions| expressions.matches_labels(labels))
+            && self.parsed.as_ref().is_some_and(|expressions| expressions.matches_labels(labels))
     }
 }

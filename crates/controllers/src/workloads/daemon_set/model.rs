@@ -1,0 +1,78 @@
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    objects::{IntOrString, Meta, Selector},
+    runtime::kind,
+    workloads::{family::Owner, template::Template},
+};
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct DaemonSet {
+    pub metadata: Meta,
+    pub spec: DaemonSetSpec,
+    pub status: DaemonSetStatus,
+}
+kind!(DaemonSet, "apps/v1", "DaemonSet", "daemonsets");
+
+impl Owner for DaemonSet {
+    fn selector(&self) -> &Selector {
+        &self.spec.selector
+    }
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct DaemonSetSpec {
+    pub selector: Selector,
+    pub template: Template,
+    pub update_strategy: UpdateStrategy,
+    pub min_ready_seconds: i32,
+    pub revision_history_limit: i32,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct UpdateStrategy {
+    r#type: String,
+    rolling_update: RollingUpdate,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct RollingUpdate {
+    max_surge: Option<IntOrString>,
+    max_unavailable: Option<IntOrString>,
+}
+
+/// How old pods give way to new ones, and on how many nodes at once.
+#[derive(Clone, Copy)]
+pub enum Pace {
+    OnDelete,
+    DeleteFirst(i32),
+    CreateFirst(i32),
+}
+
+impl UpdateStrategy {
+    pub fn pace(&self, nodes: i32) -> Pace {
+        let share = |amount: &Option<IntOrString>| amount.as_ref().and_then(|it| it.share_of(nodes, true)).unwrap_or(0);
+        match share(&self.rolling_update.max_surge) {
+            _ if self.r#type == "OnDelete" => Pace::OnDelete,
+            0 => Pace::DeleteFirst(share(&self.rolling_update.max_unavailable).max(1)),
+            surge => Pace::CreateFirst(surge),
+        }
+    }
+}
+
+#[derive(Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct DaemonSetStatus {
+    pub observed_generation: i64,
+    pub desired_number_scheduled: i32,
+    pub current_number_scheduled: i32,
+    pub updated_number_scheduled: i32,
+    pub number_misscheduled: i32,
+    pub number_ready: i32,
+    pub number_available: i32,
+    pub number_unavailable: i32,
+}

@@ -1,0 +1,167 @@
+//! Which pods a DaemonSet creates and deletes next.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use super::model::{DaemonSet, DaemonSetStatus, Pace};
+use crate::{
+    objects::Pod,
+    workloads::{count, history::POD_REVISION, pods::Availability, seconds_after, up_to},
+};
+
+/// A node, and the DaemonSet's pods for it: scheduled ones first, and then the older ones.
+pub struct Post<'a> {
+    pub node: &'a str,
+    pub fit: Fit,
+    pub pods: Vec<Arc<Pod>>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Fit {
+    Wanted,
+    /// The node takes no new pod, but one that is there may stay.
+    Tolerated,
+    Unwanted,
+}
+
+#[derive(Default)]
+pub struct Plan<'a> {
+    pub create: Vec<&'a str>,
+    pub delete: Vec<Arc<Pod>>,
+    pub wake: Option<Timestamp>,
+}
+
+pub struct Planner<'a> {
+    pub set: &'a DaemonSet,
+    pub posts: &'a [Post<'a>],
+    /// The hash of the latest revision.
+    pub latest: &'a str,
+    pub availability: Availability,
+}
+
+impl<'a> Planner<'a> {
+    pub fn plan(&self) -> Plan<'a> {
+        let pace = self.set.spec.update_strategy.pace(count(self.wanted()));
+        let mut plan = Plan::default();
+        // The nodes that an update has in hand, and those whose old pod works and waits its turn.
+        let (mut busy, mut waiting) = (0, Vec::new());
+        for post in self.posts {
+            let (old, new) = self.tidy(post, matches!(pace, Pace::CreateFirst(_)), &mut plan);
+            let works = |pod: Option<&Arc<Pod>>| pod.is_some_and(|pod| self.availability.holds(pod));
+            match (pace, old, new) {
+                _ if post.fit == Fit::Unwanted => {}
+                (Pace::CreateFirst(_), Some(old), Some(_)) if works(new) || !old.is_ready() => {
+                    plan.delete.push(old.clone());
+                }
+                (Pace::CreateFirst(_), Some(_), Some(_)) => busy += 1,
+                (Pace::CreateFirst(_), _, None) if post.fit == Fit::Tolerated => {}
+                (Pace::CreateFirst(_), _, None) if !works(old) => plan.create.push(post.node),
+                (_, None, None) if post.fit == Fit::Wanted => {
+                    plan.create.extend(post.pods.is_empty().then_some(post.node));
+                    busy += 1;
+                }
+                (Pace::DeleteFirst(_), None, Some(_)) => busy += i32::from(!works(new)),
+                (Pace::DeleteFirst(_), Some(pod), _) if !works(old) => {
+                    plan.delete.push(pod.clone());
+                    busy += 1;
+                }
+                (_, Some(old), None) => waiting.push((post.node, old)),
+                _ => {}
+            }
+        }
+        let turn = |limit: i32| waiting.iter().take(up_to(limit - busy));
+        match pace {
+            Pace::OnDelete => {}
+            Pace::DeleteFirst(limit) => plan.delete.extend(turn(limit).map(|(_, old)| Arc::clone(old))),
+            Pace::CreateFirst(limit) => plan.create.extend(turn(limit).map(|(node, _)| node)),
+        }
+        plan
+    }
+
+    /// Deletes the node's finished and surplus pods, and returns the old and the new one that remain.
+    fn tidy(&self, post: &'a Post, surges: bool, plan: &mut Plan) -> (Option<&'a Arc<Pod>>, Option<&'a Arc<Pod>>) {
+        let (mut old, mut new) = (None, None);
+        for pod in post.pods.iter().filter(|pod| !pod.metadata.is_deleting()) {
+            let has_room = surges || (old.is_none() && new.is_none());
+            let place = if self.is_latest(pod) { &mut new } else { &mut old };
+            // A pod that fails at once is replaced no more than once a second.
+            let grown = seconds_after(pod.metadata.creation_timestamp.unwrap_or_default(), 1);
+            if pod.is_finished() && grown > self.availability.now {
+                plan.wake = Some(grown);
+            } else if !pod.is_finished() && post.fit != Fit::Unwanted && has_room && place.is_none() {
+                *place = Some(pod);
+            } else {
+                plan.delete.push(pod.clone());
+            }
+        }
+        (old, new)
+    }
+
+    pub fn status(&self) -> DaemonSetStatus {
+        let with = |test: &dyn Fn(&Pod) -> bool| {
+            count(self.wanted().filter(|post| post.pods.first().is_some_and(|pod| test(pod))))
+        };
+        let (desired, available) = (count(self.wanted()), with(&|pod| pod.is_active() && self.availability.holds(pod)));
+        DaemonSetStatus {
+            observed_generation: self.set.metadata.generation,
+            desired_number_scheduled: desired,
+            current_number_scheduled: with(&|_| true),
+            updated_number_scheduled: with(&|pod| self.is_latest(pod)),
+            number_misscheduled: count(
+                self.posts.iter().filter(|post| post.fit != Fit::Wanted && !post.pods.is_empty()),
+            ),
+            number_ready: with(&Pod::is_ready),
+            number_available: available,
+            number_unavailable: desired - available,
+        }
+    }
+
+    fn wanted(&self) -> impl Iterator<Item = &Post<'a>> {
+        self.posts.iter().filter(|post| post.fit == Fit::Wanted)
+    }
+
+    fn is_latest(&self, pod: &Pod) -> bool {
+        pod.metadata.label(POD_REVISION) == Some(self.latest)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::workloads::fixtures::{at, names, pods, steps};
+
+    #[test]
+    fn each_node_gets_one_pod_of_the_latest_revision() {
+        let (replace, surge) = (json!({}), json!({"rollingUpdate": {"maxSurge": 1}}));
+        let (wanted, old) = (Fit::Wanted, "b:ready,rev=1");
+        let cases = [
+            // The node `y` is wanted and has a ready, old pod `b`.
+            ("an empty node is filled before an update", &replace, wanted, "", "create x"),
+            ("a leaving pod is waited for", &replace, wanted, "a:deleting", ""),
+            ("so is an unready new one", &replace, wanted, "a:running,rev=2", ""),
+            ("then the next node is updated", &replace, wanted, "a:ready,rev=2", "delete b"),
+            ("a broken old pod goes first", &replace, wanted, "a:running,rev=1", "delete a"),
+            ("a failed pod goes", &replace, wanted, "a:failed,rev=2", "delete a"),
+            ("a second pod goes", &replace, wanted, "a:running,rev=2 c:rev=2", "delete c"),
+            ("an unwanted node is cleared", &json!({"type": "OnDelete"}), Fit::Unwanted, "a:rev=2", "delete a"),
+            ("a tolerated one is not", &json!({"type": "OnDelete"}), Fit::Tolerated, "a:rev=2", ""),
+            ("a surge creates first", &surge, wanted, "a:ready,rev=1", "create x"),
+            ("and waits", &surge, wanted, "a:ready,rev=1 c:running,rev=2", ""),
+            ("and moves on", &surge, wanted, "a:ready,rev=1 c:ready,rev=2", "create y; delete a"),
+        ];
+        for (rule, strategy, fit, on_x, expected) in cases {
+            let set = serde_json::from_value(json!({"spec": {"updateStrategy": strategy}})).unwrap();
+            let posts = [Post { node: "x", fit, pods: pods(on_x) }, Post { node: "y", fit: wanted, pods: pods(old) }];
+            let availability = Availability { min_ready_seconds: 0, now: at("00:01:00") };
+            let plan = Planner { set: &set, posts: &posts, latest: "2", availability }.plan();
+            assert_eq!(
+                steps(&[("create", plan.create.join(" ")), ("delete", names(&plan.delete))]),
+                expected,
+                "{rule}"
+            );
+        }
+    }
+}

@@ -1,0 +1,195 @@
+//! A Job's next status, and the pods that it creates and deletes.
+
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
+
+use jiff::Timestamp;
+
+use super::{
+    fate::{self, WILL_SUCCEED},
+    ledger::{Ledger, has_failed, index_failures, index_of},
+    model::{Job, JobStatus},
+};
+use crate::{
+    objects::{Condition, Conditions, Phase, Pod},
+    workloads::{MAX_BURST, count, pods::sort_most_expendable_first, seconds_after, up_to},
+};
+
+pub const SUSPENDED: &str = "Suspended";
+const FIRST_BACKOFF_SECONDS: i64 = 10;
+const MAX_BACKOFF_SECONDS: i64 = 600;
+
+/// To be carried out in the order of its fields.
+#[derive(Default)]
+pub struct Plan {
+    pub status: JobStatus,
+    /// Pods that lose their finalizer. One that has not ended is then never counted.
+    pub release: Vec<Arc<Pod>>,
+    pub delete: Vec<Arc<Pod>>,
+    pub create: Vec<NewPod>,
+    pub wake: Vec<Timestamp>,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct NewPod {
+    pub index: Option<i32>,
+    pub index_failures: i32,
+}
+
+pub fn plan(job: &Job, pods: &[Arc<Pod>], now: Timestamp) -> Plan {
+    let recorded = fate::recorded(job).cloned();
+    let mut ledger = Ledger::update(job, pods, recorded.is_some());
+    let active: Vec<Arc<Pod>> = pods.iter().filter(|pod| pod.is_active()).cloned().collect();
+    let terminating = count(pods.iter().filter(|pod| pod.metadata.is_deleting() && !pod.is_finished()));
+    ledger.status.active = count(&active);
+    ledger.status.ready = Some(count(active.iter().filter(|pod| pod.is_ready())));
+    ledger.status.terminating = Some(terminating);
+    if recorded.is_none() {
+        follow_suspension(job, &mut ledger.status, now);
+    }
+
+    let mut plan = Plan { release: std::mem::take(&mut ledger.release), ..Plan::default() };
+    match recorded.clone().or_else(|| fate::decide(job, &ledger, &active, now)) {
+        None => {
+            plan.wake.extend(fate::deadline(job, ledger.status.start_time));
+            Staffing { job, pods, ledger: &ledger, now }.adjust(active, &mut plan);
+        }
+        Some(fate) => {
+            let succeeds = fate.r#type == WILL_SUCCEED;
+            if recorded.is_none() {
+                set_condition(&mut ledger.status, fate, now);
+            } else if active.is_empty() && terminating == 0 && !ledger.is_open {
+                let r#type = if succeeds { "Complete" } else { "Failed" }.to_owned();
+                set_condition(&mut ledger.status, Condition { r#type, ..fate }, now);
+                ledger.status.completion_time = ledger.status.start_time.max(Some(now)).filter(|_| succeeds);
+            }
+            // The pods that a failure cuts short count as failed. Those that a success makes needless do not.
+            plan.release.extend(active.iter().filter(|_| succeeds).cloned());
+            plan.delete = active;
+        }
+    }
+    Plan { status: ledger.status, ..plan }
+}
+
+fn follow_suspension(job: &Job, status: &mut JobStatus, now: Timestamp) {
+    match (job.spec.suspend, status.conditions.is_true(SUSPENDED)) {
+        (true, false) => set_condition(status, Condition::new(SUSPENDED, true, "JobSuspended", "Job suspended"), now),
+        (true, true) => {}
+        (false, true) => {
+            set_condition(status, Condition::new(SUSPENDED, false, "JobResumed", "Job resumed"), now);
+            status.start_time = Some(now);
+        }
+        (false, false) => status.start_time = status.start_time.or(Some(now)),
+    }
+}
+
+fn set_condition(status: &mut JobStatus, condition: Condition, now: Timestamp) {
+    status.conditions.retain(|present| present.r#type != condition.r#type);
+    status.conditions.push(Condition { last_probe_time: Some(now), last_transition_time: Some(now), ..condition });
+}
+
+/// Keeps the right number of pods at work while the Job's fate is open.
+struct Staffing<'a> {
+    job: &'a Job,
+    pods: &'a [Arc<Pod>],
+    ledger: &'a Ledger,
+    now: Timestamp,
+}
+
+impl Staffing<'_> {
+    fn adjust(&self, mut active: Vec<Arc<Pod>>, plan: &mut Plan) {
+        let (job, ledger) = (self.job, self.ledger);
+        let wanted = match job.spec.completions {
+            _ if job.spec.suspend => 0,
+            Some(completions) => completions.saturating_sub(ledger.succeeded),
+            // Workers share a queue, and the first to succeed shows that it is empty.
+            None if ledger.succeeded > 0 => count(&active),
+            None => i32::MAX,
+        };
+        let wanted = up_to(wanted.min(job.spec.parallelism));
+
+        sort_most_expendable_first(&mut active);
+        active.reverse();
+        let mut staffed = HashSet::new();
+        let has_work = |pod: &mut Arc<Pod>| {
+            !job.is_indexed()
+                || index_of(job, pod).is_some_and(|index| !self.is_finished(index) && staffed.insert(index))
+        };
+        let mut kept: Vec<_> = active.extract_if(.., has_work).collect();
+        active.extend(kept.drain(wanted.min(kept.len())..));
+        active.truncate(MAX_BURST);
+        plan.release.extend(active.iter().cloned());
+        plan.delete = active;
+
+        let leaving = self.pods.iter().filter(|pod| pod.metadata.is_deleting() && !pod.is_finished());
+        let leaving: Vec<_> = leaving.filter(|_| job.waits_for_terminating_pods()).collect();
+        staffed.extend(leaving.iter().filter_map(|pod| index_of(job, pod)));
+        let vacancies = wanted.saturating_sub(kept.len() + leaving.len()).min(MAX_BURST);
+        if vacancies > 0 {
+            self.hire(vacancies, &staffed, plan);
+        }
+    }
+
+    fn hire(&self, vacancies: usize, staffed: &HashSet<i32>, plan: &mut Plan) {
+        let job = self.job;
+        let mut may_start = |time: Option<Timestamp>| {
+            let later = time.filter(|time| *time > self.now);
+            plan.wake.extend(later);
+            later.is_none()
+        };
+        let is_limited_per_index = job.spec.backoff_limit_per_index.is_some();
+        if !is_limited_per_index && !may_start(self.end_of_backoff()) {
+            return;
+        }
+        if !job.is_indexed() {
+            plan.create = vec![NewPod::default(); vacancies];
+            return;
+        }
+        // The number of failures of each index, and the time of the last.
+        let mut setbacks: HashMap<i32, (i32, Timestamp)> = HashMap::new();
+        for pod in self.pods.iter().filter(|pod| is_limited_per_index && has_failed(job, pod)) {
+            if let Some(index) = index_of(job, pod) {
+                let setback = setbacks.entry(index).or_default();
+                *setback = (index_failures(job, pod), end_time(pod)).max(*setback);
+            }
+        }
+        let open = self.ledger.completed_indexes.missing(job.spec.completions.unwrap_or(0));
+        let open = open.filter(|index| !staffed.contains(index) && !self.is_finished(*index));
+        let startable = open.filter_map(|index| {
+            let (index_failures, last) = setbacks.get(&index).copied().unwrap_or_default();
+            may_start(backoff(index_failures, last)).then_some(NewPod { index: Some(index), index_failures })
+        });
+        plan.create = startable.take(vacancies).collect();
+    }
+
+    fn is_finished(&self, index: i32) -> bool {
+        self.ledger.completed_indexes.contains(index) || self.ledger.failed_indexes.contains(index)
+    }
+
+    /// Only the failures since the last success count. Pods that were deleted take their delay with them.
+    fn end_of_backoff(&self) -> Option<Timestamp> {
+        let ends = |phase| self.pods.iter().filter(move |pod| pod.status.phase == phase && !pod.metadata.is_deleting());
+        let last_success = ends(Phase::Succeeded).map(|pod| end_time(pod)).max();
+        let failures: Vec<_> =
+            ends(Phase::Failed).map(|pod| end_time(pod)).filter(|end| Some(*end) >= last_success).collect();
+        backoff(count(&failures), *failures.iter().max()?)
+    }
+}
+
+fn backoff(failures: i32, last: Timestamp) -> Option<Timestamp> {
+    (failures > 0)
+        .then(|| seconds_after(last, MAX_BACKOFF_SECONDS.min(FIRST_BACKOFF_SECONDS << (failures - 1).min(10))))
+}
+
+/// As near as the pod tells.
+fn end_time(pod: &Pod) -> Timestamp {
+    let containers = pod.status.container_statuses.iter();
+    let stopped = containers.filter_map(|it| it.state["terminated"]["finishedAt"].as_str()?.parse().ok()).max();
+    let unready = || pod.status.conditions.of_type("Ready").filter(|it| it.status == "False")?.last_transition_time;
+    stopped.or_else(unready).or(pod.metadata.creation_timestamp).unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests;

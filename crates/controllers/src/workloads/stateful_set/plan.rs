@@ -1,0 +1,114 @@
+//! Which pods a StatefulSet creates and deletes next.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use super::model::{StatefulSet, StatefulSetStatus};
+use crate::{
+    objects::Pod,
+    workloads::{MAX_BURST, count, history::POD_REVISION, pods::Availability},
+};
+
+pub type Members = BTreeMap<i64, Arc<Pod>>;
+
+#[derive(Default)]
+pub struct Plan {
+    pub create: Vec<i64>,
+    pub delete: Vec<Arc<Pod>>,
+}
+
+pub fn plan(set: &StatefulSet, pods: &Members, latest: &str, availability: Availability) -> Plan {
+    let mut plan = Plan::default();
+    let is_healthy = |pod: &Pod| pod.is_active() && availability.holds(pod);
+    for ordinal in set.ordinals() {
+        match pods.get(&ordinal) {
+            Some(pod) if is_healthy(pod) => continue,
+            Some(pod) if pod.is_finished() && !pod.metadata.is_deleting() => plan.delete.push(pod.clone()),
+            Some(_) => {}
+            None => plan.create.push(ordinal),
+        }
+        if set.is_ordered() || plan.create.len() >= MAX_BURST {
+            return plan;
+        }
+    }
+
+    let surplus = pods.iter().rev().filter(|(ordinal, _)| !set.ordinals().contains(ordinal));
+    let surplus: Vec<&Arc<Pod>> = surplus.map(|(_, pod)| pod).collect();
+    if let (true, Some((highest, lower))) = (set.is_ordered(), surplus.split_first()) {
+        // An unhealthy pod waits for the ones below it, so that the set loses one member at a time.
+        if !highest.metadata.is_deleting() && (is_healthy(highest) || lower.iter().all(|pod| is_healthy(pod))) {
+            plan.delete.push(Arc::clone(highest));
+        }
+        return plan;
+    }
+    plan.delete.extend(surplus.into_iter().filter(|pod| !pod.metadata.is_deleting()).cloned());
+
+    let is_outdated = |pod: &Pod| pod.metadata.label(POD_REVISION) != Some(latest);
+    let updatable = set.first_updated_ordinal()..set.ordinals().end;
+    let mut from_the_top = updatable.rev().map(|ordinal| pods.get(&ordinal));
+    let next = from_the_top.find(|pod| pod.is_none_or(|pod| is_outdated(pod) || !is_healthy(pod))).flatten();
+    plan.delete.extend(next.filter(|pod| set.rolls() && is_outdated(pod) && pod.is_active()).cloned());
+    plan
+}
+
+pub fn status(
+    set: &StatefulSet,
+    pods: &Members,
+    current: &str,
+    latest: &str,
+    availability: Availability,
+) -> StatefulSetStatus {
+    let staying = || pods.values().filter(|pod| !pod.metadata.is_deleting());
+    let at = |revision| count(staying().filter(|pod| pod.metadata.label(POD_REVISION) == Some(revision)));
+    let ready = count(pods.values().filter(|pod| pod.is_ready()));
+    let has_rolled = set.rolls() && [count(pods), ready, at(latest)] == [set.spec.replicas; 3];
+    let current = if has_rolled { latest } else { current };
+    StatefulSetStatus {
+        observed_generation: set.metadata.generation,
+        replicas: count(pods),
+        ready_replicas: ready,
+        available_replicas: count(pods.values().filter(|pod| availability.holds(pod))),
+        current_replicas: at(current),
+        updated_replicas: at(latest),
+        current_revision: current.to_owned(),
+        update_revision: latest.to_owned(),
+        collision_count: set.status.collision_count,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::workloads::fixtures::{at, names, pods, steps};
+
+    #[test]
+    fn pods_come_and_go_in_order() {
+        let parallel = || json!({"podManagementPolicy": "Parallel"});
+        let old = "a-0:ready,rev=1 a-1:ready,rev=1";
+        let cases = [
+            ("the first comes alone", json!({}), "", "create 0"),
+            ("the next waits for it", json!({}), "a-0:running", ""),
+            ("and for its minimum time", json!({"minReadySeconds": 10}), "a-0:ready", ""),
+            ("in parallel, all come", parallel(), "", "create 0 1"),
+            ("from another start", json!({"ordinals": {"start": 5}}), "a-0:ready", "create 5"),
+            ("a failed pod is replaced", json!({}), "a-0:failed a-1:ready", "delete a-0"),
+            ("the highest goes first", json!({"replicas": 0}), old, "delete a-1"),
+            ("and must be gone", json!({"replicas": 0}), "a-0:ready a-1:deleting", ""),
+            ("updates go downward", json!({}), old, "delete a-1"),
+            ("one at a time", parallel(), "a-0:ready,rev=1 a-1:running,rev=2", ""),
+            ("even past a gap", parallel(), "a-0:ready,rev=1", "create 1"),
+            ("not below the partition", json!({"updateStrategy": {"rollingUpdate": {"partition": 2}}}), old, ""),
+            ("not with OnDelete", json!({"updateStrategy": {"type": "OnDelete"}}), old, ""),
+        ];
+        for (rule, mut spec, members, expected) in cases {
+            spec.as_object_mut().unwrap().entry("replicas").or_insert(json!(2));
+            let set: StatefulSet = serde_json::from_value(json!({"metadata": {"name": "a"}, "spec": spec})).unwrap();
+            let members = pods(members).into_iter().map(|pod| (set.ordinal_of(&pod.metadata).unwrap(), pod)).collect();
+            let availability = Availability { min_ready_seconds: set.spec.min_ready_seconds, now: at("00:00:05") };
+            let plan = plan(&set, &members, "2", availability);
+            let created = plan.create.iter().map(i64::to_string).collect::<Vec<_>>().join(" ");
+            assert_eq!(steps(&[("create", created), ("delete", names(&plan.delete))]), expected, "{rule}");
+        }
+    }
+}
