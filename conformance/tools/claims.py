@@ -1,0 +1,55 @@
+"""For tools whose checks yield claims, each with whether it held."""
+
+from __future__ import annotations
+
+import json
+import sys
+import time
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from cluster import Cluster
+from isolation import isolate
+
+Results = Iterator[tuple[str, bool]]
+CORE = "/api/v1/namespaces/default"
+SLICES = "/apis/discovery.k8s.io/v1/namespaces/default/endpointslices"
+
+
+def send(cluster: Cluster, method: str, path: str, body: Any = None) -> tuple[int, Any, list[str]]:
+    kind = "json" if isinstance(body, list) else "merge"
+    headers = [("Content-Type", f"application/{kind}-patch+json")] if method == "PATCH" else []
+    code, reply, data = cluster.client.call(method, path, body, headers)
+    return code, json.loads(data), reply.get_all("Warning", [])
+
+
+def must(cluster: Cluster, method: str, path: str, body: Any = None) -> Any:
+    code, answer, _ = send(cluster, method, path, body)
+    if code >= 300:
+        sys.exit(f"{method} {path}: {code} {answer}")
+    return answer
+
+
+def within(seconds: float, holds: Callable[[], object]) -> bool:
+    deadline = time.monotonic() + seconds
+    while not holds():
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(0.01)
+    return True
+
+
+def run_checks(usage: str | None, *functions: Callable[[str], Results]) -> None:
+    """Runs the checks that the command line names, or all, against the target that it names first."""
+    checks = {check.__name__: check for check in functions}
+    target, *names = sys.argv[1:] or [""]
+    if target not in ("kelson", "reference") or set(names) - checks.keys():
+        sys.exit(usage)
+    isolate(target)
+    results = []
+    for name in names or checks:
+        for claim, held in checks[name](target):
+            print("ok  " if held else "FAIL", f"{name}: {claim}", flush=True)
+            results.append(held)
+    print(f"{sum(results)} passed, {results.count(False)} failed")
+    sys.exit(not all(results))
