@@ -27,7 +27,7 @@ impl Strategy for Event {
             ("involvedObject.fieldPath", "involvedObject.fieldPath", ""),
             ("reason", "reason", ""),
             ("reportingComponent", "reportingComponent", ""),
-            ("source", "source.component", ""),
+            ("source", "source.component|reportingComponent", ""),
             ("type", "type", ""),
         ],
         ..Rules::DEFAULT

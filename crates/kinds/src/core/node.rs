@@ -66,6 +66,7 @@ impl Strategy for Node {
     fn validate(&self, _: &Context, errors: &mut FieldErrors) {
         // Kubernetes reports taints under `metadata`, where they once were.
         validate_taints(&self.spec.taints, &FieldPath::new("metadata.taints"), errors);
+        validate_json_annotations(self, errors);
         validate_pod_cidrs(&self.spec.pod_cidrs, errors);
         validate_resources(self, errors);
     }
@@ -134,6 +135,22 @@ fn validate_taints(taints: &[Taint], path: &FieldPath, errors: &mut FieldErrors)
         if !seen.insert((&taint.key, &taint.effect)) {
             errors.duplicate(&path, taint.to_value());
         }
+    }
+}
+
+/// Two annotations from before there were fields. Nothing reads them, but they must still parse.
+fn validate_json_annotations(node: &Node, errors: &mut FieldErrors) {
+    const TAINTS: &str = "scheduler.alpha.kubernetes.io/taints";
+    const AVOID_PODS: &str = "scheduler.alpha.kubernetes.io/preferAvoidPods";
+    let path = FieldPath::new("metadata.annotations");
+    let parsed = |key| node.metadata.annotations.get(key).filter(|text| !text.is_empty()).map(|text| text.parse());
+    match parsed(TAINTS) {
+        None | Some(Ok(Value::Null)) => {}
+        Some(Ok(taints @ Value::Array(_))) => validate_taints(&Vec::from_value(taints), &path.child(TAINTS), errors),
+        Some(_) => errors.invalid(&path, TAINTS, "must be a JSON list of taints"),
+    }
+    if !matches!(parsed(AVOID_PODS), None | Some(Ok(Value::Null | Value::Object(_)))) {
+        errors.invalid(&path.child("AvoidPods"), AVOID_PODS, "must be a JSON object");
     }
 }
 

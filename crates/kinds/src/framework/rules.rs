@@ -20,7 +20,7 @@ pub struct Rules {
     /// A DELETE that names no propagation policy orphans the dependents.
     pub orphans_by_default: bool,
     /// Field selectors besides name and namespace: the label, the dotted path in the stored JSON, and what an absent
-    /// value counts as.
+    /// value counts as. In `a|b`, the path `b` stands in where `a` is absent.
     pub selectable_fields: &'static [(&'static str, &'static str, &'static str)],
     /// What Kubernetes lets a write to `/status` change in the metadata.
     pub status_metadata: MetadataAccess,

@@ -15,6 +15,7 @@ pub(super) struct Selection {
 
 struct FieldTest {
     path: String,
+    fallback_path: Option<String>,
     absent: String,
     value: String,
     equal: bool,
@@ -33,7 +34,10 @@ impl Selection {
                 })?,
             };
             let (value, equal) = (requirement.value.clone(), !requirement.negated);
-            fields.push(FieldTest { path: path.to_owned(), absent: absent.to_owned(), value, equal });
+            let alternatives = path.split_once('|').filter(|_| !call.form().is_custom);
+            let (path, fallback_path) =
+                alternatives.map_or((path, None), |(path, other)| (path, Some(other.to_owned())));
+            fields.push(FieldTest { path: path.to_owned(), fallback_path, absent: absent.to_owned(), value, equal });
         }
         let fields_need_view = call.form().is_custom && fields.iter().any(|test| !test.path.starts_with("metadata."));
         let namespace = Some(call.namespace.clone()).filter(|namespace| !namespace.is_empty());
@@ -62,6 +66,9 @@ impl Selection {
     }
 
     fn matches_fields(&self, object: &Object) -> bool {
-        self.fields.iter().all(|test| (object.field(&test.path).unwrap_or(&test.absent) == test.value) == test.equal)
+        self.fields.iter().all(|test| {
+            let found = object.field(&test.path).or_else(|| object.field(test.fallback_path.as_ref()?));
+            (found.unwrap_or(&test.absent) == test.value) == test.equal
+        })
     }
 }
