@@ -2,6 +2,7 @@
 //!
 //! A set maps each step to a node. An empty node is a member; a node with children is one if it also has `"."`.
 
+use kelson_schema::{ListType, Schema, Type};
 use serde_json::{Map, Value};
 
 use super::element::{self, Malformed};
@@ -71,45 +72,47 @@ pub(crate) fn unite(set: &mut FieldSet, other: FieldSet) {
     }
 }
 
-/// Removes the paths of `other`. A leaf of `other` takes all below it too: those paths date from a schema in which
-/// the value had parts.
 pub(crate) fn subtract(set: &mut FieldSet, other: &FieldSet) {
     if other.is_empty() {
         return;
     }
-    set.retain(|element, mine| match child(other, element) {
-        None => true,
-        Some(theirs) if theirs.is_empty() => false,
-        Some(theirs) => edit(mine, |below, member| {
-            subtract(below, theirs);
-            member && !is_member(theirs)
-        }),
-    });
-}
-
-/// Removes just the paths of `other`.
-pub(crate) fn subtract_exactly(set: &mut FieldSet, other: &FieldSet) {
     set.retain(|element, mine| {
         child(other, element).is_none_or(|theirs| {
             edit(mine, |below, member| {
-                subtract_exactly(below, theirs);
+                subtract(below, theirs);
                 member && !is_member(theirs)
             })
         })
     });
 }
 
-/// The paths that [`subtract`] would take from `set`.
-pub(crate) fn overlap(set: &FieldSet, other: &FieldSet) -> FieldSet {
+pub(crate) fn intersection(set: &FieldSet, other: &FieldSet) -> FieldSet {
     let mut shared = FieldSet::new();
     for (element, mine) in children(set) {
         if let Some(theirs) = child(other, element) {
-            let member = theirs.is_empty() || (is_member(mine) && is_member(theirs));
-            let below = if theirs.is_empty() { FieldSet::new() } else { overlap(mine, theirs) };
-            insert(&mut shared, || element.to_owned(), member, below);
+            insert(
+                &mut shared,
+                || element.to_owned(),
+                is_member(mine) && is_member(theirs),
+                intersection(mine, theirs),
+            );
         }
     }
     shared
+}
+
+/// Whoever owned parts of a list or map that the schema has since made atomic owns it as a whole.
+pub(crate) fn collapse_atomic(set: &mut FieldSet, schema: &Schema) {
+    for (element, node) in set {
+        let Some(below) = node.as_object_mut().filter(|below| !below.is_empty()) else { continue };
+        match element::field_name(element).map_or(schema.items.as_deref(), |name| schema.member(name)) {
+            Some(part) if part.atomic || (part.r#type == Type::Array && part.list_type == ListType::Atomic) => {
+                below.clear()
+            }
+            Some(part) => collapse_atomic(below, part),
+            None => {}
+        }
+    }
 }
 
 /// Each path as messages show it, such as `.spec.ports[port=80].name`.

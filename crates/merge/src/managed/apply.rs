@@ -22,6 +22,7 @@ impl Writer<'_> {
         let base = live.unwrap_or(self.blank);
         let mut merged = base.clone();
         let mut entries = Entries::from_stored(entries::take_list(&mut merged));
+        entries.follow(self.schema);
         if live.is_some() && entries.0.is_empty() {
             let first = Writer { manager: FIRST_MANAGER, ..*self };
             first.record_update(&mut entries, self.changes(self.blank, &merged));
@@ -72,7 +73,7 @@ impl Writer<'_> {
     }
 
     fn refuse_conflicts(&self, live: &Value, others: &Entries, written: &FieldSet) -> Result<(), ApplyError> {
-        let overlaps = others.0.iter().map(|entry| (entry, set::overlap(&entry.fields, written)));
+        let overlaps = others.0.iter().map(|entry| (entry, set::intersection(&entry.fields, written)));
         let contested: Vec<(&Entry, FieldSet)> = overlaps.filter(|(_, fields)| !fields.is_empty()).collect();
         if contested.is_empty() {
             return Ok(());
@@ -80,7 +81,7 @@ impl Writer<'_> {
         let inherited = last_applied::inherited(self, live).unwrap_or_default();
         let mut conflicts = Vec::new();
         for (entry, mut fields) in contested {
-            set::subtract_exactly(&mut fields, &inherited);
+            set::subtract(&mut fields, &inherited);
             conflicts.extend(set::paths(&fields).into_iter().map(|path| Conflict { owner: entry.into(), path }));
         }
         if conflicts.is_empty() { Ok(()) } else { Err(ApplyError::Conflicts(conflicts)) }

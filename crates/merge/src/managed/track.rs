@@ -12,6 +12,7 @@ impl Writer<'_> {
         let mut entries = self.starting_entries(live.and_then(entries::list), entries::take_list(new));
         // An object whose entries were cleared stays untracked until somebody applies to it.
         if live.is_none() || !entries.0.is_empty() {
+            entries.follow(self.schema);
             self.record_update(&mut entries, self.changes(live.unwrap_or(self.blank), new));
             entries.store(new);
         }
