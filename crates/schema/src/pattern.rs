@@ -6,6 +6,7 @@ use regex::{Regex, RegexBuilder};
 
 /// Enough for `.{1,1000}` over Unicode.
 const MAX_COMPILED_BYTES: usize = 4 << 20;
+const MAX_REPETITIONS: u32 = 1000;
 
 /// A compiled RE2 pattern. It matches anywhere in a text, in time linear in its length.
 #[derive(Clone, Debug)]
@@ -17,7 +18,7 @@ pub struct Pattern {
 impl Pattern {
     /// The error is a short phrase, such as `unclosed group`.
     pub fn new(source: &str) -> Result<Self, String> {
-        match RegexBuilder::new(&translate(source)).size_limit(MAX_COMPILED_BYTES).octal(true).build() {
+        match RegexBuilder::new(&translate(source)?).size_limit(MAX_COMPILED_BYTES).octal(true).build() {
             Ok(regex) => Ok(Self { regex, source: source.into() }),
             // The lines before the last would quote the translation, which the user never wrote.
             Err(error) => {
@@ -41,7 +42,7 @@ impl Pattern {
 
 /// Rewrites what the `regex` crate reads differently: RE2's `\w`, `\d`, `\s` and `\b` are ASCII, its classes neither
 /// nest nor have operators, and a brace that opens no repetition is a literal.
-fn translate(source: &str) -> String {
+fn translate(source: &str) -> Result<String, String> {
     let (mut out, mut rest) = (String::with_capacity(source.len()), source);
     while let Some(next) = take(&mut rest) {
         match next {
@@ -55,10 +56,11 @@ fn translate(source: &str) -> String {
             '\\' => _ = escape(&mut rest, &mut out),
             '[' => class(&mut rest, &mut out),
             '{' if !opens_repetition(rest) => out.push_str(r"\{"),
+            '{' if counts_too_far(rest) => return Err(format!("a repetition may count to {MAX_REPETITIONS} at most")),
             other => out.push(other),
         }
     }
-    out
+    Ok(out)
 }
 
 /// Translates what follows a backslash. Returns whether it stands for one character, as a range's start must.
@@ -139,6 +141,11 @@ fn opens_repetition(rest: &str) -> bool {
     after_least.len() < rest.len() && after_least.strip_prefix(',').map_or(after_least, after_digits).starts_with('}')
 }
 
+fn counts_too_far(repetition: &str) -> bool {
+    let mut counts = repetition.split('}').next().unwrap_or_default().split(',').filter(|count| !count.is_empty());
+    counts.any(|count| !count.parse().is_ok_and(|count: u32| count <= MAX_REPETITIONS))
+}
+
 fn take(rest: &mut &str) -> Option<char> {
     let mut characters = rest.chars();
     let next = characters.next()?;
@@ -185,7 +192,7 @@ mod tests {
 
     #[test]
     fn broken_patterns_get_one_line() {
-        for source in ["(", "[a", r"a\", "(?=a)", "[z-a]", "(.{1000}){1000}"] {
+        for source in ["(", "[a", r"a\", "(?=a)", "[z-a]", "a{1,1001}", "(.{1000}){1000}"] {
             assert_eq!(Pattern::new(source).unwrap_err().lines().count(), 1, "{source}");
         }
     }
