@@ -331,3 +331,27 @@
   - {get: *protected, accept: "application/json;as=Table;v=v1;g=meta.k8s.io", only: [columnDefinitions]}
   - {patch: /apis/apiextensions.k8s.io/v1/customresourcedefinitions/widgets.$NS.k8s.io/status, type: merge, body: {status: {storedVersions: [], acceptedNames: {plural: A}}}, code: 422, only: [details.causes]}
   - {delete: *protected, sort: true, only: [status.conditions.*.reason, metadata.generation, metadata.deletionGracePeriodSeconds]}
+
+- name: apply refuses a null that another write would drop
+  steps:
+  - {<<: *define, edit: {*spec : {type: object, properties: {s: *str, d: {type: string, default: x}}}}}
+  - *served
+  - &apply {patch: "/apis/$NS.example.com/v1/namespaces/$NS/widgets/a?fieldManager=one", type: apply, body: {<<: *widget, spec: {d: null}}, only: [spec, details.causes]}
+  - {<<: *apply, body: {<<: *widget, spec: {s: null}}, code: 422}
+
+- name: owning a part of a map that becomes atomic is owning the map
+  steps:
+  - {<<: *define, edit: {*spec : {type: object, additionalProperties: *str}}}
+  - *served
+  - {<<: *apply, body: {<<: *widget, spec: {a: x}}}
+  - {<<: *respec, body: [{op: add, path: /spec/versions/0/schema/openAPIV3Schema/properties/spec/x-kubernetes-map-type, value: atomic}]}
+  - {<<: *apply, patch: "/apis/$NS.example.com/v1/namespaces/$NS/widgets/a?fieldManager=two&dryRun=All", body: {<<: *widget, spec: {b: x}}, code: 409, settle: 0.6}
+  - {<<: *merge, body: {metadata: {labels: {k: v}}}, only: [metadata.managedFields]}
+
+- name: a placeholder for the conversion webhook's CA
+  steps:
+  - {<<: *define, edit: {spec.conversion: {strategy: Webhook, webhook: {conversionReviewVersions: [v1], clientConfig: {url: $HOOK/convert, caBundle: Cg==}}}}}
+  - &reasons {get: *definition, settle: 1, sort: true, only: [status.conditions.*.reason]}
+  - {<<: *respec, body: [{op: add, path: /spec/conversion/webhook/clientConfig/caBundle, value: $CA}]}
+  - *reasons
+  - {<<: *respec, body: [{op: add, path: /spec/conversion/webhook/clientConfig/caBundle, value: Cg==}], code: 422, quiet: false, only: [details.causes]}

@@ -32,15 +32,16 @@ impl Registry {
     pub async fn start(store: Store, config: Config) -> Result<Arc<Self>> {
         let mut metrics = prometheus_client::registry::Registry::default();
         let catalog = Arc::new(ArcSwap::from_pointee(Catalog::new(catalog::builtin::resources(&store, &config))));
+        let outbound = Outbound::new(&store, &config.outbound);
         let registry = Arc::new(Self {
-            custom: CustomResources::new(&store, &catalog),
+            custom: CustomResources::new(&store, &catalog, &outbound),
             catalog,
             authorizer: Arc::new(Authorizers::new(&store, &config.access)),
             bearer_tokens: BearerTokens::new(&store, &config.access),
             admission: Chain::new(&store, &config),
             status_guard: StatusGuard::new(&config, &mut metrics),
             turns: Turns::default(),
-            outbound: Outbound::new(&store, &config.outbound),
+            outbound,
             metrics: metrics.into(),
             store,
             config,

@@ -11,7 +11,7 @@ use kelson_types::meta::v1::ObjectMeta;
 use serde_json::{Map, Value};
 
 use super::printer::Printer;
-use super::{ScalePaths, embedded};
+use super::{embedded, scale};
 use crate::{Column, Context, Generation, Kind, Object, Rules};
 
 const RULES: Rules = Rules {
@@ -31,6 +31,7 @@ pub struct CustomKind {
     version: Version,
     load_schema: LoadSchema,
     schema: OnceLock<Schema>,
+    cel_rules: OnceLock<kelson_cel::Rules>,
     printer: OnceLock<Printer>,
 }
 
@@ -39,6 +40,8 @@ struct CustomObject {
     metadata: ObjectMeta,
     /// All but the type and the metadata.
     content: Value,
+    /// The rules that unchanged values break. Validation finds them, and they are told as warnings.
+    excused: OnceLock<Vec<String>>,
 }
 
 impl Object for CustomObject {
@@ -67,8 +70,8 @@ impl CustomKind {
     /// The schema in `version` is not read.
     pub fn new(api_version: &str, kind: &str, version: Version, load_schema: LoadSchema) -> Self {
         let (api_version, kind) = (api_version.to_owned(), kind.to_owned());
-        let (schema, printer) = Default::default();
-        Self { api_version, kind, version, load_schema, schema, printer }
+        let (schema, cel_rules, printer) = Default::default();
+        Self { api_version, kind, version, load_schema, schema, cel_rules, printer }
     }
 
     pub fn api_version(&self) -> &str {
@@ -82,10 +85,6 @@ impl CustomKind {
     /// The schema as the definition has it. It is parsed anew for each call.
     pub fn open_api_schema(&self) -> Value {
         (self.load_schema)()
-    }
-
-    pub fn scale_paths(&self) -> Option<ScalePaths> {
-        self.version.subresources.as_ref()?.scale.as_deref().map(ScalePaths::from)
     }
 
     fn printer(&self) -> &Printer {
@@ -111,7 +110,7 @@ impl Kind for CustomKind {
     fn decode(&self, tree: Value) -> Box<dyn Object> {
         let mut content = if let Value::Object(members) = tree { members } else { Map::new() };
         let metadata = content.remove("metadata").map(ObjectMeta::from_value).unwrap_or_default();
-        Box::new(CustomObject { metadata, content: content.into() })
+        Box::new(CustomObject { metadata, content: content.into(), excused: OnceLock::new() })
     }
 
     fn set_defaults(&self, object: &mut dyn Object) {
@@ -123,6 +122,7 @@ impl Kind for CustomKind {
     fn prepare(&self, _: &mut dyn Object, _: Option<&dyn Object>, _: &Context) {}
 
     fn validate(&self, object: &dyn Object, old: Option<&dyn Object>, context: &Context, errors: &mut FieldErrors) {
+        let excused = object.downcast_ref::<CustomObject>().map(|object| &object.excused);
         let (object, old) = (self.whole(object), old.map(|old| self.whole(old)));
         let (schema, old, root) = (self.schema(), old.as_ref(), FieldPath::ROOT);
         let is_whole = context.subresource != "status";
@@ -133,13 +133,18 @@ impl Kind for CustomKind {
             custom::validate(status, old.and_then(|old| old.get("status")), schema, &root.child("status"), errors);
         }
         custom::validate_list_types(&object, old, schema, errors);
-        if let Some(paths) = self.scale_paths() {
-            paths.validate_object(&object, is_whole, errors);
+        if let Some(paths) = self.version.subresources.as_ref().and_then(|defined| defined.scale.as_ref()) {
+            scale::validate_object(paths, &object, is_whole, errors);
+        }
+        let rules = self.cel_rules.get_or_init(|| kelson_cel::Rules::compile(&self.open_api_schema()));
+        let warnings = rules.validate(&object, old, errors);
+        if let Some(excused) = excused {
+            excused.get_or_init(|| warnings);
         }
     }
 
-    fn warnings(&self, _: &dyn Object, _: Option<&dyn Object>, _: &Context) -> Vec<String> {
-        Vec::new()
+    fn warnings(&self, object: &dyn Object, _: Option<&dyn Object>, _: &Context) -> Vec<String> {
+        object.downcast_ref::<CustomObject>().and_then(|object| object.excused.get()).cloned().unwrap_or_default()
     }
 
     fn columns(&self) -> &[Column] {

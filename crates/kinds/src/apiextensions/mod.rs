@@ -17,7 +17,6 @@ use kelson_types::apiextensions::v1::CustomResourceDefinition;
 
 pub use custom_kind::CustomKind;
 pub use definition::CLEANUP_FINALIZER;
-pub use scale::ScalePaths;
 
 use crate::Registration;
 

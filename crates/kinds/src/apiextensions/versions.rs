@@ -138,7 +138,11 @@ fn validate_schema(sharers: &[Version], stored: &[Value], path: &FieldPath, erro
     if stored.contains(&schema) {
         return;
     }
+    let before = errors.len();
     custom::check_schema(&schema, path, &embedded::validate, errors);
+    if errors.len() == before {
+        kelson_cel::check_rules(&schema, path, &stored.iter().collect::<Vec<_>>(), errors);
+    }
 }
 
 fn validate_selectable_fields(version: &Version, path: &FieldPath, errors: &mut FieldErrors) {

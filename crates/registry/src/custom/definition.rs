@@ -16,12 +16,14 @@ use tokio_util::sync::CancellationToken;
 
 use super::effects::NeedsDefinition;
 use super::view::{Converter, VersionView};
-use super::{Shared, outline, scale};
-use crate::catalog::{Backing, Handler, Model, Storage};
+use super::webhook::ConversionWebhook;
+use super::{Shared, outline};
+use crate::catalog::{Backing, Handler, Model, Storage, builtin};
+use crate::subresources::Scaler;
 use crate::{Form, Resource, Stored, Subresource};
 
 const VERBS: &[&str] = &["delete", "deletecollection", "get", "list", "patch", "create", "update", "watch"];
-pub(super) const SUBRESOURCE_VERBS: &[&str] = &["get", "patch", "update"];
+const SUBRESOURCE_VERBS: &[&str] = &["get", "patch", "update"];
 
 pub(super) struct Definition {
     pub outline: CustomResourceDefinition,
@@ -79,7 +81,15 @@ impl Serving {
         let kinds: Vec<Arc<CustomKind>> = spec.versions.iter().map(|version| kind(outline, version, &source)).collect();
         let storage_version = spec.versions.iter().find(|version| version.storage).map_or("", |version| &version.name);
         let storage_api_version: Arc<str> = format!("{}/{storage_version}", spec.group).into();
-        let converter = Arc::new(Converter::new(kinds.clone(), storage_api_version.clone(), stored.revision()));
+        let webhook = spec.conversion.as_ref().and_then(|conversion| conversion.webhook.as_deref());
+        let converter = Arc::new(Converter {
+            kinds: kinds.clone(),
+            storage_version: storage_api_version.clone(),
+            webhook: webhook
+                .filter(|webhook| webhook.client_config.is_some())
+                .map(|webhook| ConversionWebhook::new(webhook, &names.kind, &shared.outbound)),
+            defined_at: stored.revision(),
+        });
         let effects = Arc::new(NeedsDefinition::new(&shared.store, outline));
 
         let resource = |version: &Version, kind: Arc<CustomKind>| {
@@ -94,7 +104,7 @@ impl Serving {
                 categories: names.categories.clone(),
                 storage_version_hash: Some(version_hash(&storage_api_version, &names.kind)),
                 deprecation: deprecation(outline, version),
-                subresources: subresources(version, &kind, &form),
+                subresources: subresources(version, &form),
                 backing: Backing::Stored(Storage {
                     collection: collection.clone(),
                     api_version: storage_api_version.clone(),
@@ -134,16 +144,20 @@ impl Model for CustomKind {
     }
 }
 
-fn subresources(version: &Version, kind: &CustomKind, form: &Arc<Form>) -> Vec<Arc<Subresource>> {
-    let status =
-        version.subresources.as_ref().and_then(|subresources| subresources.status.as_ref()).map(|_| Subresource {
-            name: "status".to_owned(),
-            form: form.clone(),
-            kind: form.kind.clone(),
-            verbs: SUBRESOURCE_VERBS.to_vec(),
-            handler: Handler::Part(Part::status(MetadataAccess::NONE)),
-        });
-    status.into_iter().chain(kind.scale_paths().and_then(scale::subresource)).map(Arc::new).collect()
+fn subresources(version: &Version, form: &Arc<Form>) -> Vec<Arc<Subresource>> {
+    let Some(defined) = &version.subresources else { return Vec::new() };
+    let subresource = |name: &str, form: Arc<Form>, handler| {
+        let (name, kind, verbs) = (name.to_owned(), form.kind.clone(), SUBRESOURCE_VERBS.to_vec());
+        Arc::new(Subresource { name, form, kind, verbs, handler })
+    };
+    let status = Handler::Part(Part::status(MetadataAccess::NONE));
+    let status = defined.status.as_ref().map(|_| subresource("status", form.clone(), status));
+    let scale = defined.scale.as_ref().zip(kelson_kinds::find("autoscaling/v1", "Scale")).map(|(paths, scale)| {
+        let selector = paths.label_selector_path.as_deref();
+        let scaler = Scaler::custom(&paths.spec_replicas_path, &paths.status_replicas_path, selector);
+        subresource("scale", builtin::form(scale), Handler::Computed(Arc::new(scaler)))
+    });
+    status.into_iter().chain(scale).collect()
 }
 
 /// Kubernetes' opaque name for a storage version.

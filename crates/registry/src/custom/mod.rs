@@ -6,9 +6,9 @@
 mod definition;
 mod effects;
 mod outline;
-mod scale;
 mod upkeep;
 mod view;
+mod webhook;
 
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
@@ -22,6 +22,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 pub(crate) use effects::AnswerWhenServed;
 
 use self::definition::Definition;
+use crate::outbound::Outbound;
 use crate::{Catalog, Registry, Resource, Stored, catalog};
 
 const GROUP: &str = "apiextensions.k8s.io";
@@ -36,6 +37,7 @@ pub(crate) struct CustomResources {
 
 struct Shared {
     store: Store,
+    outbound: Outbound,
     catalog: Arc<ArcSwap<Catalog>>,
     builtin: Vec<Arc<Resource>>,
     state: Mutex<State>,
@@ -69,10 +71,11 @@ impl State {
 }
 
 impl CustomResources {
-    pub fn new(store: &Store, catalog: &Arc<ArcSwap<Catalog>>) -> Self {
+    pub fn new(store: &Store, catalog: &Arc<ArcSwap<Catalog>>, outbound: &Outbound) -> Self {
         let stop = CancellationToken::new();
         let shared = Arc::new(Shared {
             store: store.clone(),
+            outbound: outbound.clone(),
             catalog: catalog.clone(),
             builtin: catalog.load().resources().to_vec(),
             state: Mutex::default(),

@@ -10,20 +10,26 @@ use kelson_schema::custom::fill_defaults;
 use kelson_store::{Object, Revision};
 use serde_json::Value;
 
+use super::webhook::ConversionWebhook;
 use crate::Result;
 use crate::catalog::View;
 
 /// What all versions of one definition share.
 pub(super) struct Converter {
-    kinds: Vec<Arc<CustomKind>>,
-    storage_version: Arc<str>,
+    pub kinds: Vec<Arc<CustomKind>>,
+    pub storage_version: Arc<str>,
+    /// Without one, versions differ only in their schemas.
+    pub webhook: Option<ConversionWebhook>,
     /// What was stored after this was pruned and defaulted by the present schemas.
-    defined_at: Revision,
+    pub defined_at: Revision,
 }
 
 impl Converter {
-    pub fn new(kinds: Vec<Arc<CustomKind>>, storage_version: Arc<str>, defined_at: Revision) -> Self {
-        Self { kinds, storage_version, defined_at }
+    async fn convert(&self, trees: Vec<(&str, &mut Value)>, desired: &str) -> Result<()> {
+        let Some(webhook) = &self.webhook else { return Ok(()) };
+        let failed =
+            |why| ApiError::internal(format!("conversion webhook for {desired}, Kind={} failed: {why}", webhook.kind));
+        webhook.convert(trees, desired).await.map_err(failed)
     }
 
     /// Prunes and defaults a tree in the version in which it is stored.
@@ -68,7 +74,10 @@ impl View for VersionView {
         for (api_version, tree) in &mut stored {
             self.converter.conform_stored(api_version, tree)?;
         }
-        for (_, tree) in stored.iter_mut().filter(|(api_version, _)| *api_version != self.kind.api_version()) {
+        let desired = self.kind.api_version();
+        let foreign = stored.iter_mut().filter(|(api_version, _)| *api_version != desired);
+        self.converter.convert(foreign.map(|(api_version, tree)| (*api_version, tree)).collect(), desired).await?;
+        for (_, tree) in stored.iter_mut().filter(|(api_version, _)| *api_version != desired) {
             prune(&self.kind, tree)?;
         }
         Ok(stored.into_iter().map(|(_, tree)| tree).collect())
@@ -77,6 +86,7 @@ impl View for VersionView {
     async fn to_stored(&self, mut served: Value) -> Result<Value> {
         let storage_version = &*self.converter.storage_version;
         if self.kind.api_version() != storage_version {
+            self.converter.convert(vec![(self.kind.api_version(), &mut served)], storage_version).await?;
             self.converter.conform_stored(storage_version, &mut served)?;
         }
         Ok(served)

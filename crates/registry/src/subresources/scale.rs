@@ -12,7 +12,10 @@ use serde_json::{Value, json};
 use crate::admission::{Operation, Request};
 use crate::catalog::tree_of;
 use crate::write::Failure;
-use crate::{Answer, Call, Change, Endpoint, Registry, Result, Stored};
+use crate::{Answer, Call, Change, Endpoint, PatchType, Registry, Result, Stored};
+
+/// Stands for a replica count that a custom resource lacks, so that a patch must set one.
+const NO_REPLICAS: i32 = i32::MIN;
 
 /// Knows where in its parent each field of a Scale is.
 pub(crate) struct Scaler {
@@ -72,10 +75,17 @@ impl Scaler {
         let mut parent = tree_of(&*registry.get(&parent_call, "").await?)?;
         let path: Vec<&str> = self.wanted.iter().map(String::as_str).collect();
         let mut live = self.scale_of(&parent);
+        if at(&parent, &self.wanted).is_null() {
+            live["spec"]["replicas"] = NO_REPLICAS.into();
+        }
         kelson_merge::lend_replicas(&parent, &path, &mut live);
         let scale = admit(registry, call, change, &live).await?.tree();
 
-        set_replicas(&mut parent, &path, scale["spec"]["replicas"].as_i64().unwrap_or(0))?;
+        let replicas = scale["spec"]["replicas"].as_i64().unwrap_or(0);
+        if replicas == i64::from(NO_REPLICAS) {
+            return Err(ApiError::bad_request(self.missing_replicas()).into());
+        }
+        set_replicas(&mut parent, &path, replicas)?;
         kelson_merge::return_replicas(&mut parent, &path, &call.resource.form.api_version, &scale);
         // The tree keeps the resourceVersion that it was read at, so a write in between shows as a conflict.
         match registry.update(&parent_call, Change::Computed(Arc::new(move |_| Ok(parent.clone())))).await {
@@ -100,6 +110,9 @@ impl Endpoint for Scaler {
     }
 
     async fn update(&self, registry: &Registry, call: &Call, change: Change) -> Result<Answer> {
+        if call.resource.form.is_custom && matches!(change, Change::Patch(PatchType::Strategic, _)) {
+            return Err(ApiError::unsupported_media_type("a custom resource takes no strategic merge patch"));
+        }
         let mut attempts = registry.turns.attempts(call);
         loop {
             if let Some(outcome) = attempts.judge(self.try_update(registry, call, change.clone()).await).await {
@@ -123,9 +136,12 @@ async fn admit(registry: &Registry, call: &Call, change: Change, live: &Value) -
     }
     let request = Request { registry, call, operation: Operation::Update, name: &call.name, old: Some(&*old) };
     registry.admission.mutate(&request, Some(&mut scale)).await?;
-    let mut errors = FieldErrors::default();
-    strategy.validate(&*scale, None, &registry.context(call), &mut errors);
-    call.refuse_invalid(&call.name, errors)?;
+    // A custom resource reports a wrong count on its own field.
+    if !call.resource.form.is_custom {
+        let mut errors = FieldErrors::default();
+        strategy.validate(&*scale, None, &registry.context(call), &mut errors);
+        call.refuse_invalid(&call.name, errors)?;
+    }
     registry.admission.validate(&request, Some(&*scale)).await?;
     Ok(scale)
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use kelson_kinds::Object;
 use kelson_merge::{Scope, Writer};
 use kelson_meta::{ApiError, FieldErrors, FieldPath};
+use kelson_schema::custom::normalise_applied;
 use serde_json::Value;
 
 use super::metadata_text;
@@ -49,6 +50,7 @@ pub enum Change {
 enum Source {
     Body,
     Patch,
+    Apply,
 }
 
 impl Registry {
@@ -82,7 +84,7 @@ impl Registry {
                 self.confine_applied(call, &mut body, live);
                 let applied =
                     writer.apply(live, body, call.options.force == Some(true)).map_err(Into::<ApiError>::into)?;
-                conform(call, Sent { tree: form.with_type(applied), duplicates }, Source::Body)?
+                conform(call, Sent { tree: form.with_type(applied), duplicates }, Source::Apply)?
             }
             Change::Patch(patch_type, Sent { tree: patch, duplicates }) => {
                 let mut tree = form.with_type(current()?);
@@ -141,10 +143,15 @@ fn defaulted(form: &Form, tree: Value) -> Box<dyn Object> {
 
 /// Removes the type and the unknown fields, whose paths it returns.
 pub(crate) fn prune(form: &Form, tree: &mut Value) -> Result<Vec<String>, String> {
+    remove_type(tree)?;
+    form.model.normalise(tree).map_err(|why| why.to_string())
+}
+
+fn remove_type(tree: &mut Value) -> Result<(), String> {
     let fields = tree.as_object_mut().ok_or("the body must be an object")?;
     fields.remove("apiVersion");
     fields.remove("kind");
-    form.model.normalise(tree).map_err(|why| why.to_string())
+    Ok(())
 }
 
 /// Makes a tree fit its schema, and deals with unknown and repeated fields as the client asked.
@@ -152,7 +159,7 @@ fn conform(call: &Call, Sent { mut tree, duplicates }: Sent, source: Source) -> 
     let form = call.form();
     let refuse = |why: String| {
         let why = format!("{} in version {:?} cannot be handled as a {0}: {why}", form.kind, form.version);
-        if source == Source::Body {
+        if source != Source::Patch {
             return ApiError::bad_request(why);
         }
         let mut errors = FieldErrors::default();
@@ -160,7 +167,12 @@ fn conform(call: &Call, Sent { mut tree, duplicates }: Sent, source: Source) -> 
         ApiError::invalid("", "", "", errors)
     };
     check_type(form, &tree, form.is_custom)?;
-    let unknown = prune(form, &mut tree).map_err(refuse)?;
+    let unknown = if source == Source::Apply && form.is_custom {
+        remove_type(&mut tree).and_then(|()| normalise_applied(&mut tree, form.schema()).map_err(|why| why.to_string()))
+    } else {
+        prune(form, &mut tree)
+    };
+    let unknown = unknown.map_err(refuse)?;
     let duplicates = duplicates.iter().map(|path| format!("duplicate field \"{path}\""));
     let remarks: Vec<String> =
         duplicates.chain(unknown.iter().map(|path| format!("unknown field \"{path}\""))).collect();

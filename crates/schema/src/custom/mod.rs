@@ -21,7 +21,7 @@ pub use defaults::fill_defaults;
 pub use formats::{has_format, is_known_format};
 pub use lists::validate_list_types;
 pub(crate) use prune::prune;
-pub use prune::{omit_empty, respell_numbers};
+pub use prune::{normalise_applied, omit_empty, respell_numbers};
 pub use read::resource_schema;
 pub use validate::validate;
 pub use walk::for_each_value;

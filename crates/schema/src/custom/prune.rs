@@ -14,11 +14,19 @@ pub(crate) fn prune(
     path: &FieldPath,
     unknown: &mut Vec<String>,
 ) -> Result<(), TypeError> {
-    Pruner { unknown }.prune(value, Some(schema), false, path)
+    Pruner { unknown, keeps_nulls: false }.prune(value, Some(schema), false, path)
+}
+
+/// Like [`crate::normalise`], for the result of a server-side apply. Its nulls stay, for validation to refuse.
+pub fn normalise_applied(resource: &mut Value, schema: &Schema) -> Result<Vec<String>, TypeError> {
+    let mut unknown = Vec::new();
+    Pruner { unknown: &mut unknown, keeps_nulls: true }.prune(resource, Some(schema), false, &FieldPath::ROOT)?;
+    Ok(unknown)
 }
 
 struct Pruner<'a> {
     unknown: &'a mut Vec<String>,
+    keeps_nulls: bool,
 }
 
 impl Pruner<'_> {
@@ -65,7 +73,7 @@ impl Pruner<'_> {
                 return preserve;
             };
             if value.is_null() {
-                return member.nullable || member.default.is_some();
+                return self.keeps_nulls || member.nullable || member.default.is_some();
             }
             if outcome.is_ok() {
                 outcome = match name.as_str() {
