@@ -142,6 +142,10 @@ impl Model for CustomKind {
     fn strategy(&self) -> &dyn Kind {
         self
     }
+
+    fn openapi_schema(&self) -> Option<Arc<Value>> {
+        Some(Arc::new(self.open_api_schema()))
+    }
 }
 
 fn subresources(version: &Version, form: &Arc<Form>) -> Vec<Arc<Subresource>> {
