@@ -3,8 +3,10 @@
 //! [`start`] runs those that `--controllers` selects. [`start_self_repair`] keeps the `kubernetes` Service right, and
 //! runs whatever is selected. To write a controller, begin at [`runtime`].
 
+mod certificates;
 mod lifecycle;
 mod networking;
+mod nodes;
 pub mod objects;
 mod repair;
 pub mod runtime;
@@ -17,6 +19,9 @@ mod workloads;
 
 use std::sync::Arc;
 
+pub use certificates::{AuthorityError, CertificateAuthority};
+pub use lifecycle::SignToken;
+pub use networking::{PodRangeError, PodRanges};
 pub use repair::{SelfRepair, start_self_repair};
 pub use runtime::{Check, Connect, Running};
 use runtime::{Hub, Spec};

@@ -100,9 +100,11 @@ impl LaggingServer {
             return Ok(Response::new(self.watch(place[0].clone(), fields, after.parse().unwrap())));
         }
         self.lag().await;
+        let name = place[2].clone();
         let answer = self.answer(head.method.as_str(), place, &fields, body);
         self.lag().await;
-        let (code, body) = answer.map_or_else(|code| (code, json!({"code": code})), |body| (200, body));
+        let (code, body) =
+            answer.map_or_else(|code| (code, json!({"code": code, "details": {"name": name}})), |body| (200, body));
         Ok(Response::builder().status(code).body(Full::from(body.to_string()).boxed_unsync()).unwrap())
     }
 
@@ -113,6 +115,9 @@ impl LaggingServer {
             place[2] = if name.is_empty() { format!("{prefix}{}", *self.revision.borrow()) } else { name.to_owned() };
             let taken = self.state.lock().objects.contains_key(&place);
             return if taken { Err(409) } else { Ok(self.store(place, body)) };
+        }
+        if place[0].is_empty() {
+            return Ok(discovery());
         }
         if place[2].is_empty() {
             let items: Value = self.list(&place[0]).into_iter().filter(|object| matches(fields, object)).collect();
@@ -182,6 +187,14 @@ impl LaggingServer {
         });
         StreamBody::new(events).boxed_unsync()
     }
+}
+
+/// Only Nodes and Pods are announced, though any resource is served.
+fn discovery() -> Value {
+    let resources = [("nodes", "Node", "Cluster"), ("pods", "Pod", "Namespaced")].map(|(plural, kind, scope)| {
+        json!({"resource": plural, "responseKind": {"kind": kind}, "scope": scope, "verbs": ["get", "list", "watch", "delete"]})
+    });
+    json!({"items": [{"versions": [{"version": "v1", "resources": resources}]}]})
 }
 
 fn matches(fields: &FieldSelector, object: &Value) -> bool {

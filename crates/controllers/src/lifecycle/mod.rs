@@ -1,11 +1,28 @@
 //! Controllers that furnish, account for and clean up objects.
 
+mod aggregation;
+mod collector;
 mod default_account;
+mod disruption;
+mod namespace;
 mod root_ca;
+mod token_secrets;
+
+pub use token_secrets::SignToken;
 
 use crate::{Config, runtime::Spec};
 
+/// The last ones share the watches of kinds that any earlier controller caches.
 pub const CONTROLLERS: &[Spec<Config>] = &[
     Spec::new("serviceaccount", "service-account-controller", default_account::build),
     Spec::new("root-ca-cert-publisher", "root-ca-cert-publisher", root_ca::build),
+    Spec::new("serviceaccount-token", "system:kube-controller-manager", token_secrets::build),
+    Spec::new("clusterrole-aggregation", "clusterrole-aggregation-controller", aggregation::build),
+    Spec { component: "controllermanager", ..Spec::new("disruption", "disruption-controller", disruption::build) },
+    Spec::new("namespace", "namespace-controller", namespace::build),
+    Spec {
+        component: "garbage-collector-controller",
+        workers: 32,
+        ..Spec::new("garbagecollector", "generic-garbage-collector", collector::build)
+    },
 ];

@@ -109,7 +109,7 @@ impl Lister {
             }
         };
         written.map(drop).inspect_err(|error| {
-            if !(error.is_stale() || error.is_missing() || error.is_namespace_closed()) {
+            if !error.is_routine() {
                 self.services.warn(service, "FailedToUpdateEndpoint", error.message());
             }
         })

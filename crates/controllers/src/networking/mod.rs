@@ -5,9 +5,13 @@ mod endpoints;
 mod mirroring;
 mod model;
 mod packing;
+mod pod_ranges;
+mod service_ranges;
 mod slices;
 #[cfg(test)]
 mod stale_caches;
+
+pub use pod_ranges::{PodRangeError, PodRanges};
 
 use crate::{Config, runtime::Spec};
 
@@ -21,4 +25,6 @@ pub const CONTROLLERS: &[Spec<Config>] = &[
         component: "endpoint-slice-mirroring-controller",
         ..Spec::new("endpointslicemirroring", "endpointslicemirroring-controller", mirroring::build)
     },
+    Spec::new("service-cidr", "service-cidrs-controller", service_ranges::build),
+    Spec { workers: 1, component: "cidrAllocator", ..Spec::new("nodeipam", "node-controller", pod_ranges::build) },
 ];

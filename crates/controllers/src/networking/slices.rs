@@ -107,7 +107,7 @@ impl Controller for Slices {
             revisions.remove(&replaced.metadata.resource_version);
         }
         let written = packing::apply(&self.slices, &template, steps).await.inspect_err(|error| {
-            if !(error.is_stale() || error.is_missing() || error.is_namespace_closed()) {
+            if !error.is_routine() {
                 self.services.warn(&service, "FailedToUpdateEndpointSlices", error.message());
             }
         })?;

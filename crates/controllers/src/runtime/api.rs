@@ -7,10 +7,11 @@ use http::{Method, Request, header};
 use http_body_util::BodyExt;
 use kelson_meta::ApiError;
 use kube::client::Body;
-use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::{Value, value::RawValue};
 
-use super::Patch;
+use super::{Patch, Resource, resource::escape};
+use crate::objects::or_default;
 
 pub type Result<T = ()> = std::result::Result<T, ApiError>;
 
@@ -22,6 +23,22 @@ pub(super) const JSON: &str = "application/json";
 /// Longer than the server's own limit on a request, so that its verdict comes first.
 const TIMEOUT: Duration = Duration::from_secs(70);
 
+const PAGE_SIZE: usize = 500;
+
+#[derive(Deserialize)]
+pub(super) struct Page<'a> {
+    pub metadata: Cursor,
+    #[serde(borrow, default, deserialize_with = "or_default")]
+    items: Vec<&'a RawValue>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct Cursor {
+    pub resource_version: String,
+    r#continue: String,
+}
+
 /// The failures that controllers tell apart.
 pub trait Failure {
     fn is_missing(&self) -> bool;
@@ -29,6 +46,11 @@ pub trait Failure {
     fn is_stale(&self) -> bool;
     /// A creation was refused because its namespace is being deleted, or is gone.
     fn is_namespace_closed(&self) -> bool;
+
+    /// The controller lost a race, which is nothing to tell anyone.
+    fn is_routine(&self) -> bool {
+        self.is_missing() || self.is_stale() || self.is_namespace_closed()
+    }
 }
 
 impl Failure for ApiError {
@@ -67,6 +89,37 @@ impl Api {
     pub async fn get_as<T: DeserializeOwned>(&self, path: &str, accept: &str) -> Result<T> {
         let body = self.exchange(Method::GET, path, accept, None).await?;
         serde_json::from_slice(&body).map_err(|error| unreadable(path, &error))
+    }
+
+    /// Passes each object of a namespace to `visit`, holding only one page at a time.
+    pub async fn list<T: DeserializeOwned>(
+        &self,
+        resource: &Resource,
+        namespace: &str,
+        mut visit: impl FnMut(T) + Send,
+    ) -> Result {
+        let mut outcome = Ok(());
+        let mut decode = |item: &RawValue| match serde_json::from_str(item.get()) {
+            Ok(object) => visit(object),
+            Err(error) => outcome = Err(unreadable(&resource.plural, &error)),
+        };
+        self.pages(&format!("{}?", resource.collection(namespace)), &mut decode).await?;
+        outcome
+    }
+
+    /// Reads a whole list, whose `query` ends in `?` or `&`, and returns its version.
+    pub(super) async fn pages(&self, query: &str, visit: &mut (dyn FnMut(&RawValue) + Send)) -> Result<String> {
+        let mut path = format!("{query}limit={PAGE_SIZE}");
+        loop {
+            let body = self.read(&path).await?;
+            let page: Page = serde_json::from_slice(&body).map_err(|error| unreadable(query, &error))?;
+            page.items.into_iter().for_each(&mut *visit);
+            if page.metadata.r#continue.is_empty() {
+                return Ok(page.metadata.resource_version);
+            }
+            path = format!("{query}limit={PAGE_SIZE}&continue={}", escape(&page.metadata.r#continue));
+            tokio::task::yield_now().await;
+        }
     }
 
     pub async fn post(&self, path: &str, body: &Value) -> Result<Bytes> {

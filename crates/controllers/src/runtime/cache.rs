@@ -102,6 +102,10 @@ impl<T: View + ?Sized> Cache<T> {
         *self.handle.watch.feed.state.borrow() == State::Current
     }
 
+    pub fn is_failing(&self) -> bool {
+        matches!(*self.handle.watch.feed.state.borrow(), State::Failing(_))
+    }
+
     pub fn get(&self, key: &Key) -> Option<Arc<T>> {
         self.handle.store().get(key).cloned().and_then(T::share)
     }
@@ -116,9 +120,11 @@ impl<T: View + ?Sized> Cache<T> {
     }
 
     pub fn lookup(&self, index: &Index<T>, term: &str) -> Vec<Arc<T>> {
-        let terms = index.terms;
-        let build = || -> Terms { Box::new(move |object| T::view(object).map_or_else(Vec::new, terms)) };
-        Self::typed(filed_under(&self.handle.indexed(index.name, &build), index.name, term))
+        Self::typed(filed_under(&self.indexed(index), index.name, term))
+    }
+
+    pub fn count(&self, index: &Index<T>, term: &str) -> usize {
+        self.indexed(index).filed_under(index.name, term).map_or(0, |filed| filed.len())
     }
 
     /// The objects that name this UID as an owner, controlling or not, in any namespace.
@@ -166,6 +172,10 @@ impl<T: View + ?Sized> Cache<T> {
                 }
             }
         });
+    }
+
+    fn indexed(&self, &Index { name, terms }: &Index<T>) -> RwLockReadGuard<'_, Store> {
+        self.handle.indexed(name, &|| Box::new(move |object| T::view(object).map_or_else(Vec::new, terms)))
     }
 
     fn typed(entries: Vec<Entry>) -> Vec<Arc<T>> {

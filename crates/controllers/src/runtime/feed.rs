@@ -19,14 +19,12 @@ use tokio::{
 
 use super::{
     Api, Resource, Result,
-    api::{refusal, unanswered, unreadable},
+    api::{Page, refusal, unanswered, unreadable},
     queue::backoff,
     resource::escape,
     store::{Entry, Store, Transition},
 };
-use crate::objects::or_default;
 
-const PAGE_SIZE: usize = 500;
 const MAX_EVENT_BYTES: usize = 32 << 20;
 /// A watch that lasted this long was sound, and the next one starts at once.
 const STEADY: Duration = Duration::from_secs(1);
@@ -51,20 +49,6 @@ pub(super) struct Feed {
     /// Weak, because listeners hold caches. They live as long as their controller.
     listeners: RwLock<Vec<Weak<Listener>>>,
     doubted: Notify,
-}
-
-#[derive(Deserialize)]
-struct Page<'a> {
-    metadata: Cursor,
-    #[serde(borrow, default, deserialize_with = "or_default")]
-    items: Vec<&'a RawValue>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Cursor {
-    resource_version: String,
-    r#continue: String,
 }
 
 #[derive(Deserialize)]
@@ -160,36 +144,33 @@ impl Feed {
         }
     }
 
-    fn query(&self, rest: &str) -> String {
-        let path = self.resource.collection("");
+    /// The objects of a namespace, or all if it is empty, as the server has them now; and the list's version.
+    pub async fn read_all(&self, api: &Api, namespace: &str) -> Result<(Vec<Entry>, String)> {
+        let mut objects = Vec::new();
+        let version = api.pages(&self.query(namespace), &mut |item| objects.extend(self.decoded(item))).await?;
+        Ok((objects, version))
+    }
+
+    /// Ends in `?` or `&`.
+    fn query(&self, namespace: &str) -> String {
+        let path = self.resource.collection(namespace);
         match self.fields {
-            "" => format!("{path}?{rest}"),
-            fields => format!("{path}?fieldSelector={}&{rest}", escape(fields)),
+            "" => format!("{path}?"),
+            fields => format!("{path}?fieldSelector={}&", escape(fields)),
         }
     }
 
     async fn list(&self, api: &Api) -> Result<String> {
-        let mut objects = Vec::new();
-        let mut query = format!("limit={PAGE_SIZE}");
-        loop {
-            let body = api.read(&self.query(&query)).await?;
-            let page: Page =
-                serde_json::from_slice(&body).map_err(|error| unreadable(&self.resource.plural, &error))?;
-            objects.extend(page.items.iter().filter_map(|item| self.decoded(item)));
-            let Cursor { resource_version, r#continue } = page.metadata;
-            if r#continue.is_empty() {
-                self.update(|store| store.listed(objects, resource_version.parse().unwrap_or(0)));
-                self.state.send_replace(State::Current);
-                return Ok(resource_version);
-            }
-            query = format!("limit={PAGE_SIZE}&continue={}", escape(&r#continue));
-            tokio::task::yield_now().await;
-        }
+        let (objects, version) = self.read_all(api, "").await?;
+        self.update(|store| store.listed(objects, version.parse().unwrap_or(0)));
+        self.state.send_replace(State::Current);
+        Ok(version)
     }
 
     async fn watch(&self, api: &Api, version: &mut String) -> Result {
-        let query = format!("watch=true&allowWatchBookmarks=true&resourceVersion={}", escape(version));
-        let mut body = api.stream(&self.query(&query)).await?;
+        let query =
+            format!("{}watch=true&allowWatchBookmarks=true&resourceVersion={}", self.query(""), escape(version));
+        let mut body = api.stream(&query).await?;
         let mut unread = Vec::new();
         while let Some(frame) = body.frame().await {
             let Ok(data) = frame.map_err(|error| unanswered(&error))?.into_data() else { continue };

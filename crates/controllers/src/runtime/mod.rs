@@ -8,6 +8,7 @@
 
 mod api;
 mod cache;
+mod catalog;
 mod events;
 mod feed;
 mod hub;
@@ -22,11 +23,12 @@ mod writes;
 
 pub use api::{Api, Connect, Failure, Result};
 pub use cache::{Cache, Change, Index, label_terms};
+pub use catalog::{Catalog, Served};
 pub(crate) use hub::Hub;
 pub use key::Key;
 pub use patch::{Patch, replacing};
 pub use queue::Queue;
 pub(crate) use resource::kind;
 pub use resource::{Kind, Object, Resource};
-pub use setup::{Controller, Ready, Setup, Spec};
+pub use setup::{Controller, Followed, Ready, Setup, Spec};
 pub use supervisor::{Check, Running};

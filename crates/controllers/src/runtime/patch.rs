@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::objects::{Labels, Meta};
+use crate::objects::{Condition, Labels, Meta};
 
 /// Sent through a [`Cache`](super::Cache), a patch fails with a conflict unless the object is still as it was read.
 #[derive(Clone, Debug, PartialEq)]
@@ -39,6 +39,12 @@ impl Patch {
     /// Merges these fields into the status.
     pub fn status(status: Value) -> Self {
         Self::merge(Value::from_iter([("status", status)])).on("status")
+    }
+
+    /// Sets these conditions in the status, and leaves the others.
+    pub fn conditions(conditions: &[Condition]) -> Self {
+        let conditions: Value = conditions.iter().map(Condition::to_json).collect();
+        Self::strategic(json!({"status": {"conditions": conditions}})).on("status")
     }
 
     pub fn add_finalizer(meta: &Meta, finalizer: &str) -> Self {

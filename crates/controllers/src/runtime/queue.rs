@@ -74,6 +74,13 @@ impl Queue {
         self.edit(key, |slot| slot.held_until = slot.held_until.max(Some(after(duration))));
     }
 
+    /// Holds a key whose reconcile has just gone through this many cached objects.
+    pub fn pace(&self, key: Key, objects: usize) {
+        if objects > 100 {
+            self.hold(key, Duration::from_micros(10 * objects as u64));
+        }
+    }
+
     /// Waits for a key, which then counts as running until [`Self::succeeded`] or [`Self::failed`].
     pub(super) async fn next(&self) -> Key {
         loop {

@@ -59,17 +59,21 @@ pub(super) struct Actor {
     listeners: Weak<Listeners>,
 }
 
-/// Each with the feed that calls it.
-pub(super) type Listeners = Mutex<Vec<(Weak<Feed>, Arc<Listener>)>>;
+pub(super) type Listeners = Mutex<Vec<Arc<Listener>>>;
 
 impl Actor {
-    pub fn listen(&self, feed: &Arc<Feed>, listener: Arc<Listener>) {
-        let Some(listeners) = self.listeners.upgrade() else { return };
-        feed.listen(&listener);
-        let mut listeners = listeners.lock();
-        listeners.retain(|(feed, _)| feed.strong_count() > 0);
-        listeners.push((Arc::downgrade(feed), listener));
+    pub fn listen(&self, feed: &Feed, listener: Arc<Listener>) {
+        if let Some(listeners) = self.listeners.upgrade() {
+            feed.listen(&listener);
+            listeners.lock().push(listener);
+        }
     }
+}
+
+/// A cache that a controller takes up and drops while it runs. Its listeners end with it.
+pub struct Followed {
+    pub cache: Cache<dyn Object>,
+    _listeners: Arc<Listeners>,
 }
 
 /// Gives a controller its caches and its queue.
@@ -100,8 +104,11 @@ impl Setup {
     }
 
     /// The metadata of any resource, perhaps without annotations. Nothing waits for this cache to fill.
-    pub fn watch_metadata(&self, resource: &Resource) -> Cache<dyn Object> {
-        Cache::new(self.actor.hub.watch_metadata(resource), self.actor.clone())
+    pub fn follow(&self, resource: &Resource) -> Followed {
+        let Actor { hub, api, component, .. } = &*self.actor;
+        let listeners = Arc::default();
+        let actor = Actor { hub: hub.clone(), api: api.clone(), component, listeners: Arc::downgrade(&listeners) };
+        Followed { cache: Cache::new(hub.watch_metadata(resource), Arc::new(actor)), _listeners: listeners }
     }
 
     pub fn queue(&self) -> Queue {

@@ -158,7 +158,7 @@ impl Supervisor {
         let Err(error) = outcome else { return self.queue.succeeded(key) };
         let failures = self.queue.failed(key.clone());
         // Losing a race is routine, and a lasting failure is worth a line only now and then.
-        let routine = (error.is_stale() || error.is_missing() || error.is_namespace_closed()) && failures < 8;
+        let routine = error.is_routine() && failures < 8;
         if routine || !failures.is_power_of_two() {
             tracing::debug!(controller, %key, %error, failures, "will retry");
         } else {

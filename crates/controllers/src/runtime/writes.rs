@@ -23,6 +23,11 @@ impl<T: View + ?Sized> Cache<T> {
         Ok(self.handle.fetch(key).await?.and_then(T::share))
     }
 
+    /// Brings into the cache what the server has in a namespace, or in all if it is empty, and returns that.
+    pub async fn fetch_all(&self, namespace: &str) -> Result<Vec<Arc<T>>> {
+        Ok(self.handle.fetch_all(namespace).await?.into_iter().filter_map(T::share).collect())
+    }
+
     /// The body needs no `kind` or `apiVersion`.
     pub async fn create(&self, namespace: &str, body: Value) -> Result<Arc<T>> {
         shared(self.handle.create(namespace, body).await?)
@@ -77,6 +82,14 @@ impl Handle {
             Err(error) if error.is_missing() => Ok(None),
             Err(error) => Err(error),
         }
+    }
+
+    async fn fetch_all(&self, namespace: &str) -> Result<Vec<Entry>> {
+        let (objects, _) = self.watch.feed.read_all(&self.actor.api, namespace).await?;
+        self.watch
+            .feed
+            .update(|store| objects.iter().filter_map(|object| store.answered(object.clone())).collect::<Vec<_>>());
+        Ok(objects)
     }
 
     async fn create(&self, namespace: &str, body: Value) -> Result<Entry> {

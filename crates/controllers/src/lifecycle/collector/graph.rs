@@ -1,0 +1,209 @@
+//! Who owns what, across every kind that the server offers. The caches' owner indexes are the edges.
+
+use std::{
+    collections::{BTreeMap, HashSet},
+    sync::{Arc, Weak},
+    time::Duration,
+};
+
+use futures::future::try_join_all;
+use parking_lot::{Mutex, RwLock};
+use tokio::time::Instant;
+
+use super::{FOREGROUND, ORPHAN};
+use crate::{
+    objects::{Meta, OwnerReference},
+    runtime::{Cache, Catalog, Change, Followed, Key, Object, Queue, Resource, Result, Served, Setup},
+};
+
+/// A change to one of these changes what the server offers.
+const EXTENSIONS: [&str; 2] = ["customresourcedefinitions.apiextensions.k8s.io", "apiservices.apiregistration.k8s.io"];
+/// Lets the watch of a withdrawn resource report its last deletions.
+const SECOND_LOOK: Duration = Duration::from_secs(1);
+const RETRY_UNREACHABLE: Duration = Duration::from_secs(30);
+const REMEMBERED_DELETIONS: usize = 4096;
+
+/// A cached object, and the way to write it.
+pub struct Vertex {
+    pub cache: Cache<dyn Object>,
+    pub object: Arc<dyn Object>,
+}
+
+pub struct Graph {
+    setup: Setup,
+    queue: Queue,
+    view: RwLock<Arc<View>>,
+    /// The UIDs of recently deleted objects. A UID never returns, so this cannot be stale.
+    deleted: Mutex<HashSet<String>>,
+    /// The namespace that was last read afresh, and when that began.
+    caught_up: tokio::sync::Mutex<Option<(String, Instant)>>,
+}
+
+#[derive(Default)]
+struct View {
+    catalog: Catalog,
+    /// By qualified resource name.
+    watched: BTreeMap<String, Watched>,
+}
+
+#[derive(Clone)]
+struct Watched {
+    followed: Arc<Followed>,
+    namespaced: bool,
+    withdrawn: Option<Instant>,
+}
+
+/// The key that stands for looking at what the server offers.
+pub fn discovery() -> Key {
+    Key::cluster("")
+}
+
+fn task(resource: &Resource, object: &Meta) -> Key {
+    Key::new(&object.namespace, &format!("{}/{}", resource.qualified_name(), object.name))
+}
+
+impl Graph {
+    pub fn new(setup: &Setup) -> Arc<Self> {
+        let (setup, queue) = (setup.clone(), setup.queue());
+        queue.add(discovery());
+        Arc::new(Self { setup, queue, view: <_>::default(), deleted: <_>::default(), caught_up: <_>::default() })
+    }
+
+    /// Starts and stops watches to match what the server offers.
+    pub async fn discover(self: &Arc<Self>) -> Result {
+        let catalog = Catalog::discover(&self.setup.api()).await?;
+        let (before, now) = (self.view(), Instant::now());
+        let (mut watched, mut started) = (BTreeMap::new(), Vec::new());
+        // Events own nothing and expire by themselves.
+        let collectable =
+            |served: &&Served| served.allows(&["list", "watch", "delete"]) && served.resource.kind != "Event";
+        for Served { resource, namespaced, .. } in catalog.served.iter().filter(collectable) {
+            let name = resource.qualified_name();
+            let known = before.watched.get(&name).filter(|known| known.followed.cache.resource() == resource);
+            let followed = known.map(|known| known.followed.clone()).unwrap_or_else(|| {
+                let followed = Arc::new(self.setup.follow(resource));
+                started.push(followed.clone());
+                followed
+            });
+            watched.insert(name, Watched { followed, namespaced: *namespaced, withdrawn: None });
+        }
+        for (name, known) in &before.watched {
+            let since = known.withdrawn.unwrap_or(now);
+            if !watched.contains_key(name) && now < since + SECOND_LOOK {
+                watched.insert(name.clone(), Watched { withdrawn: Some(since), ..known.clone() });
+                self.queue.add_after(discovery(), SECOND_LOOK);
+            }
+        }
+        if !catalog.unreachable.is_empty() {
+            self.queue.add_after(discovery(), RETRY_UNREACHABLE);
+        }
+        *self.view.write() = Arc::new(View { catalog, watched });
+        for followed in started {
+            self.listen(&followed.cache);
+        }
+        Ok(())
+    }
+
+    fn listen(self: &Arc<Self>, cache: &Cache<dyn Object>) {
+        let (graph, resource) = (Arc::downgrade(self), cache.resource().clone());
+        let extends_api = EXTENSIONS.contains(&resource.qualified_name().as_str());
+        cache.on_change(move |change| {
+            let Some(graph) = Weak::upgrade(&graph) else { return };
+            if extends_api {
+                graph.queue.add(discovery());
+            }
+            graph.notice(&resource, &change);
+        });
+    }
+
+    fn notice(&self, resource: &Resource, change: &Change<dyn Object>) {
+        let owners_changed = change.alters(|object| &object.meta().owner_references);
+        if let Some(new) = change.new.map(Object::meta) {
+            let finalizing = new.is_deleting() && (new.has_finalizer(FOREGROUND) || new.has_finalizer(ORPHAN));
+            if finalizing || (owners_changed && !new.owner_references.is_empty()) {
+                self.queue.add(task(resource, new));
+            }
+        }
+        if let Some(old) = change.old.map(Object::meta).filter(|_| owners_changed) {
+            let owners = old.owner_references.iter().filter_map(|owner| self.cached_owner(old, owner));
+            owners.filter(|owner| owner.object.meta().is_deleting()).for_each(|owner| self.wake(&owner));
+        }
+        if let Some(removed) = change.removed().map(Object::meta) {
+            self.remember_deletion(&removed.uid);
+            self.dependents(removed).iter().for_each(|dependent| self.wake(dependent));
+        }
+    }
+
+    fn remember_deletion(&self, uid: &str) {
+        let mut deleted = self.deleted.lock();
+        if deleted.len() >= REMEMBERED_DELETIONS {
+            deleted.clear();
+        }
+        deleted.insert(uid.to_owned());
+    }
+
+    pub fn was_deleted(&self, uid: &str) -> bool {
+        self.deleted.lock().contains(uid)
+    }
+
+    pub fn wake(&self, vertex: &Vertex) {
+        self.queue.add(task(vertex.cache.resource(), vertex.object.meta()));
+    }
+
+    /// The object that a key of the queue stands for.
+    pub fn find(&self, task: &Key) -> Option<Vertex> {
+        let (resource, name) = task.name().split_once('/')?;
+        self.view().find(resource, &Key::new(task.namespace(), name))
+    }
+
+    pub fn kind_of(&self, owner: &OwnerReference) -> Option<Served> {
+        self.view().catalog.owner(owner).cloned()
+    }
+
+    pub fn cached_owner(&self, dependent: &Meta, owner: &OwnerReference) -> Option<Vertex> {
+        let view = self.view();
+        let served = view.catalog.owner(owner)?;
+        let key = Key::new(if served.namespaced { &dependent.namespace } else { "" }, &owner.name);
+        view.find(&served.resource.qualified_name(), &key).filter(|found| found.object.meta().uid == owner.uid)
+    }
+
+    pub fn dependents(&self, owner: &Meta) -> Vec<Vertex> {
+        let mut dependents = Vec::new();
+        for Watched { followed, .. } in self.view().watched.values() {
+            let owned = followed.cache.owned_by(&owner.uid).into_iter();
+            // A reference across namespaces is void.
+            let near = owned.filter(|object| owner.namespace.is_empty() || object.meta().namespace == owner.namespace);
+            dependents.extend(near.map(|object| Vertex { cache: followed.cache.clone(), object }));
+        }
+        dependents
+    }
+
+    /// Makes the caches hold all that exists now in a namespace, or everywhere if it is empty. Callers that wait
+    /// together share one pass. A kind that cannot be watched is left out, or it would block every such deletion.
+    pub async fn catch_up(&self, namespace: &str) -> Result {
+        let asked = Instant::now();
+        let mut last = self.caught_up.lock().await;
+        if last.as_ref().is_some_and(|(read, began)| read == namespace && *began > asked) {
+            return Ok(());
+        }
+        let (view, began) = (self.view(), Instant::now());
+        let wanted = |it: &&Watched| it.withdrawn.is_none() && (it.namespaced || namespace.is_empty());
+        let caches = view.watched.values().filter(wanted).map(|watched| &watched.followed.cache);
+        let reads: Vec<_> =
+            caches.filter(|cache| !cache.is_failing()).map(|cache| cache.fetch_all(namespace)).collect();
+        try_join_all(reads).await?;
+        *last = Some((namespace.to_owned(), began));
+        Ok(())
+    }
+
+    fn view(&self) -> Arc<View> {
+        self.view.read().clone()
+    }
+}
+
+impl View {
+    fn find(&self, resource: &str, key: &Key) -> Option<Vertex> {
+        let cache = &self.watched.get(resource)?.followed.cache;
+        Some(Vertex { object: cache.get(key)?, cache: cache.clone() })
+    }
+}

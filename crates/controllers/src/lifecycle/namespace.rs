@@ -1,0 +1,228 @@
+//! Empties a namespace that is being deleted, and then lets it go. What is left is asked of the server, not a cache.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::{Arc, Weak},
+    time::Duration,
+};
+
+use async_trait::async_trait;
+use futures::future::join_all;
+use jiff::Timestamp;
+use kelson_meta::ApiError;
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+use tokio::time::Instant;
+
+use crate::{
+    Config,
+    objects::{Condition, Conditions, Meta, Metadata, Namespace},
+    runtime::{Api, Cache, Catalog, Controller, Failure, Followed, Key, Kind, Patch, Resource, Result, Served, Setup},
+};
+
+const FINALIZER: &str = "kubernetes";
+/// What went between a count and the start of a watch causes no event.
+const RECOUNT: Duration = Duration::from_secs(1);
+
+struct Emptier {
+    setup: Setup,
+    api: Api,
+    namespaces: Cache<Namespace>,
+    /// For each namespace that has to wait, the watches of the kinds that it waits for.
+    waiting: Mutex<HashMap<Key, Vec<Arc<Followed>>>>,
+    watches: Mutex<Vec<Weak<Followed>>>,
+}
+
+pub fn build(setup: &Setup, _: &Config) -> Box<dyn Controller> {
+    let (namespaces, queue) = (setup.watch::<Namespace>(), setup.queue());
+    namespaces.on_change(move |change| {
+        if change.versions().any(|namespace| namespace.metadata.is_deleting()) {
+            queue.add(change.key.clone());
+        }
+    });
+    let (waiting, watches) = <_>::default();
+    Box::new(Emptier { setup: setup.clone(), api: setup.api(), namespaces, waiting, watches })
+}
+
+/// What one pass could not remove.
+#[derive(Default)]
+struct Remains {
+    objects: Vec<(Resource, usize)>,
+    finalizers: BTreeMap<String, usize>,
+    failures: Vec<String>,
+    unreachable: Vec<String>,
+}
+
+#[async_trait]
+impl Controller for Emptier {
+    async fn reconcile(&self, key: &Key) -> Result {
+        // From the server, because the name may already belong to a new namespace.
+        let doomed =
+            |it: &Arc<Namespace>| it.metadata.is_deleting() && it.spec.finalizers.iter().any(|it| it == FINALIZER);
+        let Some(mut namespace) = self.namespaces.fetch(key).await?.filter(doomed) else {
+            self.waiting.lock().remove(key);
+            return Ok(());
+        };
+        let began = Instant::now();
+        let mut watched = self.waiting.lock().get(key).cloned().unwrap_or_default();
+        watched.retain(|followed| followed.cache.is_current());
+        let remains = self.empty(key.name()).await?;
+        self.setup.queue().hold(key.clone(), (began.elapsed() * 2).min(RECOUNT * 5));
+
+        let done = remains.objects.is_empty() && remains.failures.is_empty() && remains.unreachable.is_empty();
+        let outlives = namespace.spec.finalizers.len() > 1 || !namespace.metadata.finalizers.is_empty();
+        if (!done || outlives)
+            && let Some(patch) = remains.report(&namespace.status.conditions, Timestamp::now())
+        {
+            namespace = self.namespaces.patch(&namespace, patch).await?;
+        }
+        if done {
+            return self.finalize(&namespace.metadata).await;
+        }
+        if !remains.objects.iter().all(|(resource, _)| watched.iter().any(|it| it.cache.resource() == resource)) {
+            self.setup.queue().add_after(key.clone(), RECOUNT);
+        }
+        let watches = remains.objects.iter().map(|(resource, _)| self.watch(resource)).collect();
+        self.waiting.lock().insert(key.clone(), watches);
+        match (remains.failures.first(), remains.unreachable.first()) {
+            (Some(failure), _) => Err(ApiError::internal(failure)),
+            (_, Some(api)) => Err(ApiError::unavailable(format!("the server of {api} does not answer"))),
+            (None, None) => Ok(()),
+        }
+    }
+}
+
+impl Emptier {
+    async fn empty(&self, namespace: &str) -> Result<Remains> {
+        let Catalog { served, unreachable } = Catalog::discover(&self.api).await?;
+        let contents = served.iter().filter(|served| served.namespaced && served.allows(&["list", "delete"]));
+        // Pods go first, so that none runs on without its NetworkPolicies.
+        let (pods, others): (Vec<_>, Vec<_>) = contents.partition(|served| served.resource.qualified_name() == "pods");
+        let mut remains = Remains { unreachable, ..Remains::default() };
+        for stage in [pods, others] {
+            let outcomes = join_all(stage.iter().map(|served| self.clear(served, namespace))).await;
+            stage.iter().zip(outcomes).for_each(|(served, outcome)| remains.add(&served.resource, outcome));
+            if !remains.objects.is_empty() || !remains.failures.is_empty() {
+                break;
+            }
+        }
+        Ok(remains)
+    }
+
+    /// Deletes the objects of one kind, and returns those that stay.
+    async fn clear(&self, served: &Served, namespace: &str) -> Result<Vec<Meta>> {
+        let found = self.list(&served.resource, namespace).await?;
+        if found.iter().all(Meta::is_deleting) {
+            return Ok(found);
+        }
+        let options = json!({"apiVersion": "v1", "kind": "DeleteOptions", "propagationPolicy": "Background"});
+        let paths = match served.allows(&["deletecollection"]) {
+            true => vec![served.resource.collection(namespace)],
+            false => found.iter().map(|meta| served.resource.path(&meta.key())).collect(),
+        };
+        for path in paths {
+            if let Err(error) = self.api.delete(&path, &options).await
+                && !error.is_missing()
+            {
+                return Err(error);
+            }
+        }
+        self.list(&served.resource, namespace).await
+    }
+
+    async fn list(&self, resource: &Resource, namespace: &str) -> Result<Vec<Meta>> {
+        let mut found = Vec::new();
+        match self.api.list(resource, namespace, |object: Metadata| found.push(object.metadata)).await {
+            // Its definition was deleted a moment ago.
+            Err(error) if error.is_missing() => Ok(Vec::new()),
+            outcome => outcome.map(|()| found),
+        }
+    }
+
+    fn watch(&self, resource: &Resource) -> Arc<Followed> {
+        let mut watches = self.watches.lock();
+        watches.retain(|watch| watch.strong_count() > 0);
+        if let Some(running) = watches.iter().filter_map(Weak::upgrade).find(|it| it.cache.resource() == resource) {
+            return running;
+        }
+        let followed = Arc::new(self.setup.follow(resource));
+        let (namespaces, queue) = (self.namespaces.clone(), self.setup.queue());
+        followed.cache.on_change(move |change| {
+            let namespace = Key::cluster(change.key.namespace());
+            let progress = change.old.is_some() && change.alters(|object| &object.meta().finalizers);
+            if progress && namespaces.get(&namespace).is_some_and(|it| it.metadata.is_deleting()) {
+                queue.add(namespace);
+            }
+        });
+        watches.push(Arc::downgrade(&followed));
+        followed
+    }
+
+    /// The subresource takes no patch, and would drop whatever a partial object left out.
+    async fn finalize(&self, namespace: &Meta) -> Result {
+        let path = Namespace::RESOURCE.path(&namespace.key());
+        let mut whole: Value = self.api.get(&path).await?;
+        if whole["metadata"]["uid"] == namespace.uid
+            && let Some(Value::Array(finalizers)) = whole.pointer_mut("/spec/finalizers")
+        {
+            finalizers.retain(|finalizer| finalizer != FINALIZER);
+            self.api.put(&format!("{path}/finalize"), &whole).await?;
+        }
+        Ok(())
+    }
+}
+
+impl Remains {
+    fn add(&mut self, resource: &Resource, outcome: Result<Vec<Meta>>) {
+        match outcome {
+            Ok(left) if left.is_empty() => {}
+            Ok(left) => {
+                self.objects.push((resource.clone(), left.len()));
+                for finalizer in left.iter().flat_map(|meta| meta.finalizers.iter()) {
+                    *self.finalizers.entry(finalizer.clone()).or_default() += 1;
+                }
+            }
+            Err(error) => self.failures.push(format!("{}: {}", resource.qualified_name(), error.message())),
+        }
+    }
+
+    /// The patch that makes the namespace's conditions say what holds it, unless they already do.
+    fn report(&self, present: &[Condition], now: Timestamp) -> Option<Patch> {
+        let objects = self.objects.iter().map(|(resource, count)| format!("{count} {}", resource.qualified_name()));
+        let finalizers = self.finalizers.iter().map(|(name, count)| format!("{name} on {count}"));
+        let rows = [
+            // (type, reason when clear, reason when not, what it is about, the cases)
+            (
+                "NamespaceDeletionDiscoveryFailure",
+                "ResourcesDiscovered",
+                "DiscoveryFailed",
+                "APIs that do not answer",
+                self.unreachable.clone(),
+            ),
+            ("NamespaceDeletionGroupVersionParsingFailure", "ParsedGroupVersions", "", "Malformed APIs", Vec::new()),
+            (
+                "NamespaceDeletionContentFailure",
+                "ContentDeleted",
+                "ContentDeletionFailed",
+                "Failed deletions",
+                self.failures.clone(),
+            ),
+            ("NamespaceContentRemaining", "ContentRemoved", "SomeResourcesRemain", "Objects left", objects.collect()),
+            (
+                "NamespaceFinalizersRemaining",
+                "ContentHasNoFinalizers",
+                "SomeFinalizersRemain",
+                "Finalizers left",
+                finalizers.collect(),
+            ),
+        ];
+        let conditions = rows.map(|(r#type, clear, blocked, subject, cases)| match cases.is_empty() {
+            true => Condition::new(r#type, false, clear, format!("{subject}: none")).after(present, now),
+            false => {
+                Condition::new(r#type, true, blocked, format!("{subject}: {}", cases.join(", "))).after(present, now)
+            }
+        });
+        let changed = conditions.iter().any(|condition| present.of_type(&condition.r#type) != Some(condition));
+        changed.then(|| Patch::conditions(&conditions))
+    }
+}

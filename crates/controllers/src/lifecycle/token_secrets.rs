@@ -1,0 +1,96 @@
+//! Fills Secrets of the ServiceAccount token type, and deletes them with their account.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use base64::{Engine, prelude::BASE64_STANDARD};
+use kelson_meta::ApiError;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::{
+    Config,
+    objects::{Labels, Meta, ServiceAccount},
+    runtime::{Cache, Controller, Key, Patch, Result, Setup, kind},
+};
+
+/// Makes a JSON Web Token of these claims, with the server's ServiceAccount key.
+pub type SignToken = Arc<dyn Fn(&Value) -> std::result::Result<String, ApiError> + Send + Sync>;
+
+const ACCOUNT_NAME: &str = "kubernetes.io/service-account.name";
+const ACCOUNT_UID: &str = "kubernetes.io/service-account.uid";
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct TokenSecret {
+    metadata: Meta,
+    /// In base64.
+    data: Labels,
+}
+kind!(TokenSecret, "v1", "Secret", "secrets", "type=kubernetes.io/service-account-token");
+
+struct Issuer {
+    secrets: Cache<TokenSecret>,
+    accounts: Cache<ServiceAccount>,
+    root_ca: String,
+    sign: Option<SignToken>,
+}
+
+pub fn build(setup: &Setup, config: &Config) -> Box<dyn Controller> {
+    let (root_ca, sign) = (BASE64_STANDARD.encode(&config.root_ca_pem), config.sign_token.clone());
+    let issuer = Issuer { secrets: setup.watch(), accounts: setup.watch(), root_ca, sign };
+    let (secrets, queue) = (issuer.secrets.clone(), setup.queue());
+    secrets.wakes(&queue);
+    issuer.accounts.on_change(move |change| {
+        if change.removed().is_some() {
+            secrets.in_namespace(change.key.namespace()).iter().for_each(|secret| queue.add(secret.metadata.key()));
+        }
+    });
+    Box::new(issuer)
+}
+
+#[async_trait]
+impl Controller for Issuer {
+    async fn reconcile(&self, key: &Key) -> Result {
+        let Some(secret) = self.secrets.get(key).filter(|it| !it.metadata.is_deleting()) else { return Ok(()) };
+        let Some(name) = secret.metadata.annotation(ACCOUNT_NAME).filter(|it| !it.is_empty()) else { return Ok(()) };
+        let uid = secret.metadata.annotation(ACCOUNT_UID).filter(|uid| !uid.is_empty());
+        let account = self.accounts.fetch(&Key::new(key.namespace(), name)).await?;
+        let Some(account) = account.filter(|account| uid.is_none_or(|uid| uid == account.metadata.uid)) else {
+            return self.secrets.delete(&secret).await;
+        };
+
+        let lacks = |field| secret.data.get(field).is_none_or(String::is_empty);
+        let mut data = Labels::new();
+        if secret.data.get("ca.crt") != Some(&self.root_ca) {
+            data.insert("ca.crt".into(), self.root_ca.clone());
+        }
+        if lacks("namespace") {
+            data.insert("namespace".into(), BASE64_STANDARD.encode(key.namespace()));
+        }
+        if lacks("token") {
+            let Some(sign) = &self.sign else {
+                self.secrets.warn(&secret, "NoSigningKey", "The server has no key to sign ServiceAccount tokens");
+                return Ok(());
+            };
+            data.insert("token".into(), BASE64_STANDARD.encode(sign(&claims(&secret.metadata, &account.metadata))?));
+        }
+        if !data.is_empty() {
+            let patch = json!({"metadata": {"annotations": {ACCOUNT_UID: account.metadata.uid}}, "data": data});
+            self.secrets.patch(&secret, Patch::merge(patch)).await?;
+        }
+        Ok(())
+    }
+}
+
+/// Such a token never expires. It is valid while its Secret exists.
+fn claims(secret: &Meta, account: &Meta) -> Value {
+    json!({
+        "iss": "kubernetes/serviceaccount",
+        "sub": format!("system:serviceaccount:{}:{}", account.namespace, account.name),
+        "kubernetes.io/serviceaccount/namespace": account.namespace,
+        "kubernetes.io/serviceaccount/secret.name": secret.name,
+        "kubernetes.io/serviceaccount/service-account.name": account.name,
+        "kubernetes.io/serviceaccount/service-account.uid": account.uid,
+    })
+}

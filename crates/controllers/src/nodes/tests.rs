@@ -1,0 +1,79 @@
+//! What takes minutes in a real cluster, on a paused clock.
+
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use crate::{
+    Config, Running,
+    objects::{Node, NodeLease, Pod},
+    runtime::{Key, Kind},
+    testing::LaggingServer,
+};
+
+/// The nodes "sound" and "lost". On the latter, one pod tolerates no taint, one all, and one all for 100 s.
+fn cluster() -> (LaggingServer, Running) {
+    let server = LaggingServer::new(0);
+    let status = json!({"conditions": [{"type": "Ready", "status": "True"}]});
+    for node in ["sound", "lost"] {
+        server.upsert(Node::RESOURCE, &Key::cluster(node), &json!({"status": status}));
+    }
+    let tolerations =
+        [json!([]), json!([{"operator": "Exists"}]), json!([{"operator": "Exists", "tolerationSeconds": 100}])];
+    for (pod, tolerations) in ["hasty", "loyal", "patient"].into_iter().zip(tolerations) {
+        let spec = json!({"nodeName": "lost", "tolerations": tolerations});
+        server.upsert(Pod::RESOURCE, &Key::new("ns", pod), &json!({"spec": spec, "status": status}));
+    }
+    let selection = "nodelifecycle,taint-eviction,podgc".parse().unwrap();
+    let running = crate::start(server.connect(), Config { selection, ..Config::default() });
+    (server, running)
+}
+
+/// Lets time pass while these nodes renew their Leases, and then lists the taints' effects and the pods.
+async fn after(server: &LaggingServer, seconds: u64, alive: &[&str]) -> String {
+    for second in (0..seconds).step_by(10) {
+        for node in alive {
+            let lease = json!({"spec": {"renewTime": jiff::Timestamp::from_second(second as i64).unwrap()}});
+            server.upsert(NodeLease::RESOURCE, &Key::new(NodeLease::NAMESPACE, node), &lease);
+        }
+        tokio::time::sleep(Duration::from_secs(10)).await;
+    }
+    let nodes = server.all(Node::RESOURCE);
+    let taints = nodes.iter().filter_map(|node| node["spec"]["taints"].as_array()).flatten();
+    let pod = |pod: &Value| format!("{}={}", pod["metadata"]["name"], pod["status"]["conditions"][0]["status"]);
+    let words: Vec<_> =
+        taints.map(|taint| taint["effect"].to_string()).chain(server.all(Pod::RESOURCE).iter().map(pod)).collect();
+    words.join(" ").replace('"', "")
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_silent_node_is_tainted_and_evacuated() {
+    let (server, _running) = cluster();
+    assert_eq!(after(&server, 40, &["sound"]).await, "hasty=True loyal=True patient=True");
+    assert_eq!(after(&server, 100, &["sound"]).await, "NoSchedule NoExecute loyal=False patient=False");
+    assert_eq!(after(&server, 20, &["sound"]).await, "NoSchedule NoExecute loyal=False");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_node_that_returns_keeps_its_pods() {
+    let (server, _running) = cluster();
+    after(&server, 100, &["sound"]).await;
+    let ready = json!({"type": "Ready", "status": "True", "lastHeartbeatTime": "2026-01-01T00:00:00Z"});
+    server.upsert(Node::RESOURCE, &Key::cluster("lost"), &json!({"status": {"conditions": [ready]}}));
+    assert_eq!(after(&server, 300, &["sound", "lost"]).await, "loyal=False patient=False");
+}
+
+#[tokio::test(start_paused = true)]
+async fn no_pod_is_evicted_while_no_node_is_ready() {
+    let (server, _running) = cluster();
+    server.remove(Node::RESOURCE, &Key::cluster("sound"));
+    assert_eq!(after(&server, 300, &[]).await, "NoSchedule hasty=False loyal=False patient=False");
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_pods_of_a_deleted_node_go_after_a_while() {
+    let (server, _running) = cluster();
+    server.remove(Node::RESOURCE, &Key::cluster("lost"));
+    assert_eq!(after(&server, 30, &["sound"]).await, "hasty=True loyal=True patient=True");
+    assert_eq!(after(&server, 20, &["sound"]).await, "");
+}
