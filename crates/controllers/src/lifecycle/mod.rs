@@ -5,6 +5,7 @@ mod collector;
 mod default_account;
 mod disruption;
 mod namespace;
+mod quota;
 mod root_ca;
 mod token_secrets;
 
@@ -19,6 +20,7 @@ pub const CONTROLLERS: &[Spec<Config>] = &[
     Spec::new("serviceaccount-token", "system:kube-controller-manager", token_secrets::build),
     Spec::new("clusterrole-aggregation", "clusterrole-aggregation-controller", aggregation::build),
     Spec { component: "controllermanager", ..Spec::new("disruption", "disruption-controller", disruption::build) },
+    Spec::new("resourcequota", "resourcequota-controller", quota::build),
     Spec::new("namespace", "namespace-controller", namespace::build),
     Spec {
         component: "garbage-collector-controller",

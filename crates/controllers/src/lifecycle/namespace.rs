@@ -1,23 +1,18 @@
 //! Empties a namespace that is being deleted, and then lets it go. What is left is asked of the server, not a cache.
 
-use std::{
-    collections::{BTreeMap, HashMap},
-    sync::{Arc, Weak},
-    time::Duration,
-};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use futures::future::join_all;
 use jiff::Timestamp;
 use kelson_meta::ApiError;
-use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use crate::{
     Config,
     objects::{Condition, Conditions, Meta, Metadata, Namespace},
-    runtime::{Api, Cache, Catalog, Controller, Failure, Followed, Key, Kind, Patch, Resource, Result, Served, Setup},
+    runtime::{Api, Cache, Catalog, Controller, Failure, Key, Kind, Patch, Queue, Resource, Result, Roster, Served, Setup},
 };
 
 const FINALIZER: &str = "kubernetes";
@@ -25,12 +20,11 @@ const FINALIZER: &str = "kubernetes";
 const RECOUNT: Duration = Duration::from_secs(1);
 
 struct Emptier {
-    setup: Setup,
-    api: Api,
     namespaces: Cache<Namespace>,
-    /// For each namespace that has to wait, the watches of the kinds that it waits for.
-    waiting: Mutex<HashMap<Key, Vec<Arc<Followed>>>>,
-    watches: Mutex<Vec<Weak<Followed>>>,
+    /// The kinds that each namespace waits for.
+    awaited: Roster,
+    api: Api,
+    queue: Queue,
 }
 
 pub fn build(setup: &Setup, _: &Config) -> Box<dyn Controller> {
@@ -40,8 +34,15 @@ pub fn build(setup: &Setup, _: &Config) -> Box<dyn Controller> {
             queue.add(change.key.clone());
         }
     });
-    let (waiting, watches) = <_>::default();
-    Box::new(Emptier { setup: setup.clone(), api: setup.api(), namespaces, waiting, watches })
+    let (all, queue) = (namespaces.clone(), setup.queue());
+    let awaited = Roster::new(setup, move |_, change| {
+        let namespace = Key::cluster(change.key.namespace());
+        let progress = change.old.is_some() && change.alters(|object| &object.meta().finalizers);
+        if progress && all.get(&namespace).is_some_and(|it| it.metadata.is_deleting()) {
+            queue.add(namespace);
+        }
+    });
+    Box::new(Emptier { namespaces, awaited, api: setup.api(), queue: setup.queue() })
 }
 
 /// What one pass could not remove.
@@ -60,14 +61,12 @@ impl Controller for Emptier {
         let doomed =
             |it: &Arc<Namespace>| it.metadata.is_deleting() && it.spec.finalizers.iter().any(|it| it == FINALIZER);
         let Some(mut namespace) = self.namespaces.fetch(key).await?.filter(doomed) else {
-            self.waiting.lock().remove(key);
+            self.awaited.assign(key, &[]);
             return Ok(());
         };
-        let began = Instant::now();
-        let mut watched = self.waiting.lock().get(key).cloned().unwrap_or_default();
-        watched.retain(|followed| followed.cache.is_current());
+        let (began, covered) = (Instant::now(), self.awaited.covered(key));
         let remains = self.empty(key.name()).await?;
-        self.setup.queue().hold(key.clone(), (began.elapsed() * 2).min(RECOUNT * 5));
+        self.queue.hold(key.clone(), (began.elapsed() * 2).min(RECOUNT * 5));
 
         let done = remains.objects.is_empty() && remains.failures.is_empty() && remains.unreachable.is_empty();
         let outlives = namespace.spec.finalizers.len() > 1 || !namespace.metadata.finalizers.is_empty();
@@ -79,11 +78,11 @@ impl Controller for Emptier {
         if done {
             return self.finalize(&namespace.metadata).await;
         }
-        if !remains.objects.iter().all(|(resource, _)| watched.iter().any(|it| it.cache.resource() == resource)) {
-            self.setup.queue().add_after(key.clone(), RECOUNT);
+        let kinds: Vec<_> = remains.objects.into_iter().map(|(resource, _)| resource).collect();
+        if !kinds.iter().all(|kind| covered.contains(kind)) {
+            self.queue.add_after(key.clone(), RECOUNT);
         }
-        let watches = remains.objects.iter().map(|(resource, _)| self.watch(resource)).collect();
-        self.waiting.lock().insert(key.clone(), watches);
+        self.awaited.assign(key, &kinds);
         match (remains.failures.first(), remains.unreachable.first()) {
             (Some(failure), _) => Err(ApiError::internal(failure)),
             (_, Some(api)) => Err(ApiError::unavailable(format!("the server of {api} does not answer"))),
@@ -137,25 +136,6 @@ impl Emptier {
             Err(error) if error.is_missing() => Ok(Vec::new()),
             outcome => outcome.map(|()| found),
         }
-    }
-
-    fn watch(&self, resource: &Resource) -> Arc<Followed> {
-        let mut watches = self.watches.lock();
-        watches.retain(|watch| watch.strong_count() > 0);
-        if let Some(running) = watches.iter().filter_map(Weak::upgrade).find(|it| it.cache.resource() == resource) {
-            return running;
-        }
-        let followed = Arc::new(self.setup.follow(resource));
-        let (namespaces, queue) = (self.namespaces.clone(), self.setup.queue());
-        followed.cache.on_change(move |change| {
-            let namespace = Key::cluster(change.key.namespace());
-            let progress = change.old.is_some() && change.alters(|object| &object.meta().finalizers);
-            if progress && namespaces.get(&namespace).is_some_and(|it| it.metadata.is_deleting()) {
-                queue.add(namespace);
-            }
-        });
-        watches.push(Arc::downgrade(&followed));
-        followed
     }
 
     /// The subresource takes no patch, and would drop whatever a partial object left out.

@@ -97,7 +97,7 @@ impl Controller for Monitor {
 impl Monitor {
     async fn judge_silence(&self, key: &Key, node: Arc<Node>) -> Result<Arc<Node>> {
         let ready = node.status.conditions.of_type("Ready");
-        if ready.is_some_and(|ready| ready.status == "Unknown") {
+        if node.is_simulated() || ready.is_some_and(|ready| ready.status == "Unknown") {
             return Ok(node);
         }
         let grace = if ready.is_some() { GRACE } else { FIRST_GRACE };

@@ -3,8 +3,11 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Meta, Resources, Selector};
-use crate::runtime::kind;
+use super::{Meta, ResourceList, Resources, Selector};
+use crate::runtime::{Key, kind};
+
+/// Older than the field, and stronger.
+const CLASS_ANNOTATION: &str = "volume.beta.kubernetes.io/storage-class";
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
@@ -22,6 +25,7 @@ pub struct ClaimSpec {
     pub resources: Resources,
     pub selector: Option<Selector>,
     pub storage_class_name: Option<String>,
+    pub volume_attributes_class_name: String,
     pub volume_mode: String,
     pub volume_name: String,
 }
@@ -37,8 +41,12 @@ impl Claim {
     }
 
     pub fn class(&self) -> &str {
-        let annotated = self.metadata.annotation("volume.beta.kubernetes.io/storage-class");
-        annotated.or(self.spec.storage_class_name.as_deref()).unwrap_or_default()
+        self.stated_class().unwrap_or_default()
+    }
+
+    /// Nothing if it leaves the choice to the default class. The empty name asks for no class.
+    pub fn stated_class(&self) -> Option<&str> {
+        self.metadata.annotation(CLASS_ANNOTATION).or(self.spec.storage_class_name.as_deref())
     }
 }
 
@@ -57,6 +65,40 @@ pub struct VolumeSpec {
     /// Null if there is none.
     pub node_affinity: Value,
     pub persistent_volume_reclaim_policy: String,
+    pub access_modes: Vec<String>,
+    pub capacity: ResourceList,
+    pub claim_ref: Option<ClaimReference>,
+    pub storage_class_name: String,
+    pub volume_attributes_class_name: String,
+    pub volume_mode: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct ClaimReference {
+    pub namespace: String,
+    pub name: String,
+    /// Empty while the volume is only reserved for a claim of that name.
+    pub uid: String,
+}
+
+impl ClaimReference {
+    pub fn key(&self) -> Key {
+        Key::new(&self.namespace, &self.name)
+    }
+}
+
+impl Volume {
+    pub fn class(&self) -> &str {
+        self.metadata.annotation(CLASS_ANNOTATION).unwrap_or(&self.spec.storage_class_name)
+    }
+
+    /// Whether it is bound to this claim, or reserved for it.
+    pub fn is_for(&self, claim: &Claim) -> bool {
+        self.spec.claim_ref.as_ref().is_some_and(|wanted| {
+            wanted.key() == claim.metadata.key() && (wanted.uid.is_empty() || wanted.uid == claim.metadata.uid)
+        })
+    }
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -73,7 +115,8 @@ impl StorageClass {
     pub const IS_DEFAULT: &str = "storageclass.kubernetes.io/is-default-class";
 
     pub fn is_default(&self) -> bool {
-        self.metadata.annotation(Self::IS_DEFAULT) == Some("true")
+        let marks = [Self::IS_DEFAULT, "storageclass.beta.kubernetes.io/is-default-class"];
+ marks.iter().any(|mark| self.metadata.annotation(mark) == Some("true"))
     }
 
     pub fn waits_for_consumer(&self) -> bool {

@@ -7,22 +7,17 @@ use std::{cmp::Reverse, sync::Arc};
 use async_trait::async_trait;
 use serde_json::json;
 
-use super::{
-    matching,
-    model::{Claim, StorageClass, Volume},
-};
+use super::matching;
 use crate::{
     Config,
+    objects::{Claim, StorageClass, Volume},
     runtime::{Cache, Controller, Index, Key, Kind, Patch, Result, Setup},
 };
 
 const BIND_COMPLETED: &str = "pv.kubernetes.io/bind-completed";
 const BOUND_BY_CONTROLLER: &str = "pv.kubernetes.io/bound-by-controller";
 const PROVISIONED_BY: &str = "pv.kubernetes.io/provisioned-by";
-const PROVISIONER: &str = "volume.kubernetes.io/storage-provisioner";
 const BETA_PROVISIONER: &str = "volume.beta.kubernetes.io/storage-provisioner";
-const SELECTED_NODE: &str = "volume.kubernetes.io/selected-node";
-const NO_PROVISIONER: &str = "kubernetes.io/no-provisioner";
 
 /// Free volumes are under the empty term.
 const BY_CLAIM: Index<Volume> = Index {
@@ -77,21 +72,21 @@ impl Controller for Binder {
 
 impl Binder {
     async fn find_volume(&self, claim: Arc<Claim>) -> Result {
-        let class = claim.class().and_then(|name| self.classes.get(&Key::cluster(name)));
-        let waits_for_pod = class.as_ref().is_some_and(|class| class.waits_for_pod());
+        let class = claim.stated_class().and_then(|name| self.classes.get(&Key::cluster(name)));
+        let waits_for_consumer = class.as_ref().is_some_and(|class| class.waits_for_consumer());
         let mut reserved = self.volumes.lookup(&BY_CLAIM, &claim.metadata.key().to_string()).into_iter();
         let reserved = reserved.find(|volume| volume.is_for(&claim) && matching::misfit(volume, &claim).is_none());
-        let free = || matching::best(&self.volumes.lookup(&BY_CLAIM, ""), &claim).filter(|_| !waits_for_pod).cloned();
+        let free = || matching::best(&self.volumes.lookup(&BY_CLAIM, ""), &claim).filter(|_| !waits_for_consumer).cloned();
         if let Some(volume) = reserved.or_else(free) {
             return self.bind(volume, claim).await;
         }
         let Some(class) = class else { return self.choose_class(&claim).await };
-        if waits_for_pod && claim.metadata.annotation(SELECTED_NODE).is_none() {
+        if waits_for_consumer && claim.metadata.annotation(Claim::SELECTED_NODE).is_none() {
             self.claims.note(&claim, "WaitForFirstConsumer", "The claim is bound once a pod that uses it is scheduled");
-        } else if class.provisioner == NO_PROVISIONER {
+        } else if !class.can_provision() {
             self.claims.warn(&claim, "ProvisioningFailed", "No volume fits, and the class has no provisioner");
-        } else if claim.metadata.annotation(PROVISIONER) != Some(&class.provisioner) {
-            let annotations = json!({PROVISIONER: class.provisioner, BETA_PROVISIONER: class.provisioner});
+        } else if claim.metadata.annotation(Claim::PROVISIONER) != Some(&class.provisioner) {
+            let annotations = json!({Claim::PROVISIONER: class.provisioner, BETA_PROVISIONER: class.provisioner});
             self.claims.patch(&claim, Patch::merge(json!({"metadata": {"annotations": annotations}}))).await?;
             self.claims.note(
                 &claim,
@@ -105,7 +100,7 @@ impl Binder {
     /// A claim that was made before there was a default class gets it now.
     async fn choose_class(&self, claim: &Claim) -> Result {
         let defaults = self.classes.all().into_iter().filter(|class| class.is_default());
-        match (claim.class(), defaults.min_by_key(|class| Reverse(class.metadata.creation_timestamp))) {
+        match (claim.stated_class(), defaults.min_by_key(|class| Reverse(class.metadata.creation_timestamp))) {
             (None, Some(newest)) => {
                 self.claims
                     .patch(claim, Patch::merge(json!({"spec": {"storageClassName": newest.metadata.name}})))
@@ -136,14 +131,14 @@ impl Binder {
                 (if was_bound { "ClaimMisbound" } else { "FailedBinding" }, "it belongs to another claim")
             }
             Some(volume) => {
-                let other_class = (volume.class() != claim.class().unwrap_or_default()).then_some("its class differs");
+                let other_class = (volume.class() != claim.class()).then_some("its class differs");
                 match matching::misfit(&volume, &claim).or(other_class).filter(|_| !was_bound) {
                     Some(misfit) => ("VolumeMismatch", misfit),
                     None => return self.bind(volume, claim).await,
                 }
             }
         };
-        if claim.status.phase != "Lost" {
+        if claim.status["phase"] != "Lost" {
             self.claims.warn(&claim, reason, format!("The volume {key} cannot be used: {problem}"));
             if was_bound {
                 self.claims
@@ -181,11 +176,11 @@ impl Binder {
             claim = self.claims.patch(&claim, Patch::merge(patch)).await?;
         }
         let mut status = json!({"phase": "Bound", "accessModes": volume.spec.access_modes});
-        if claim.status.phase != "Bound" {
+        if claim.status["phase"] != "Bound" {
             // Later changes of these are for a resizer to report.
             status["capacity"] = json!(volume.spec.capacity);
-            status["currentVolumeAttributesClassName"] = json!(volume.spec.volume_attributes_class_name);
-        } else if claim.status.access_modes == volume.spec.access_modes {
+            status["currentVolumeAttributesClassName"] = json!(Some(&volume.spec.volume_attributes_class_name).filter(|name| !name.is_empty()));
+        } else if claim.status["accessModes"] == status["accessModes"] {
             return Ok(());
         }
         self.claims.patch(&claim, Patch::status(status)).await.map(drop)
@@ -215,7 +210,7 @@ impl Binder {
                 };
                 self.volumes.patch(volume, Patch::merge(patch)).await.map(drop)
             }
-            _ if volume.status.phase == "Failed" => Ok(()),
+            _ if volume.status["phase"] == "Failed" => Ok(()),
             _ if policy == "Recycle" => {
                 self.set_phase(volume, "Failed", Some("The Recycle policy is not supported")).await
             }
@@ -224,7 +219,7 @@ impl Binder {
     }
 
     async fn set_phase(&self, volume: &Volume, phase: &str, message: Option<&str>) -> Result {
-        if volume.status.phase != phase {
+        if volume.status["phase"] != phase {
             self.volumes.patch(volume, Patch::status(json!({"phase": phase, "message": message}))).await?;
         }
         Ok(())

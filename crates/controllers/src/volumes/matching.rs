@@ -4,8 +4,7 @@ use std::sync::Arc;
 
 use kelson_meta::Quantity;
 
-use super::model::{Claim, Volume};
-use crate::objects::ResourceList;
+use crate::objects::{Claim, ResourceList, Volume};
 
 fn storage(resources: &ResourceList) -> Option<Quantity> {
     resources.get("storage")?.parse().ok()
@@ -14,14 +13,13 @@ fn storage(resources: &ResourceList) -> Option<Quantity> {
 /// Why the volume cannot serve the claim, if it cannot. The class and the selector are left to the caller.
 pub fn misfit(volume: &Volume, claim: &Claim) -> Option<&'static str> {
     let (offered, wanted) = (&volume.spec, &claim.spec);
-    let attributes = |name: &Option<String>| name.clone().unwrap_or_default();
     let misfits = [
         (volume.metadata.is_deleting(), "it is being deleted"),
         (storage(&offered.capacity) < storage(&wanted.resources.requests), "it is too small"),
         (offered.volume_mode != wanted.volume_mode, "its volume mode differs"),
         (!wanted.access_modes.iter().all(|mode| offered.access_modes.contains(mode)), "it lacks an access mode"),
         (
-            attributes(&offered.volume_attributes_class_name) != attributes(&wanted.volume_attributes_class_name),
+            offered.volume_attributes_class_name != wanted.volume_attributes_class_name,
             "its attributes class differs",
         ),
     ];
@@ -31,7 +29,7 @@ pub fn misfit(volume: &Volume, claim: &Claim) -> Option<&'static str> {
 /// Of the free volumes that suit the claim, the one that wastes the fewest access modes, and then the least space.
 pub fn best<'a>(free: &'a [Arc<Volume>], claim: &Claim) -> Option<&'a Arc<Volume>> {
     let suits = |volume: &&Arc<Volume>| {
-        volume.class() == claim.class().unwrap_or_default()
+        volume.class() == claim.class()
             && claim.spec.selector.as_ref().is_none_or(|selector| selector.matches(&volume.metadata.labels))
             && misfit(volume, claim).is_none()
     };

@@ -2,7 +2,6 @@
 
 mod binder;
 mod matching;
-mod model;
 mod protection;
 
 use crate::{Config, runtime::Spec};

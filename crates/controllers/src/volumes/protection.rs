@@ -4,10 +4,9 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use super::model::{Claim, Volume};
 use crate::{
     Config,
-    objects::Pod,
+    objects::{Claim, Pod, Volume},
     runtime::{Cache, Controller, Index, Key, Patch, Result, Setup},
 };
 
@@ -40,7 +39,7 @@ impl Controller for VolumeGuard {
         let meta = &volume.metadata;
         let patch = match (meta.is_deleting(), meta.has_finalizer(VOLUME_FINALIZER)) {
             (false, false) => Patch::add_finalizer(meta, VOLUME_FINALIZER),
-            (true, true) if volume.status.phase != "Bound" => Patch::remove_finalizer(meta, VOLUME_FINALIZER),
+            (true, true) if volume.status["phase"] != "Bound" => Patch::remove_finalizer(meta, VOLUME_FINALIZER),
             _ => return Ok(()),
         };
         self.volumes.patch(&volume, patch).await.map(drop)
