@@ -46,7 +46,10 @@ impl FromStr for Selection {
             return Ok(Self::none());
         }
         let all = Self::all().0;
-        let known = |name: &str| all.get(name).copied().ok_or_else(|| UnknownController::Name(name.to_owned()));
+        let known = |name: &str| {
+            let found = all.iter().find(|known| spelling(known) == spelling(name));
+            found.copied().ok_or_else(|| UnknownController::Name(name.to_owned()))
+        };
         let (removals, additions): (Vec<_>, Vec<_>) =
             list.split(',').map(str::trim).partition(|word| word.starts_with('-'));
         let mut chosen = BTreeSet::new();
@@ -66,6 +69,11 @@ impl FromStr for Selection {
     }
 }
 
+/// Kubernetes calls one controller both `garbagecollector` and `garbage-collector-controller`.
+fn spelling(name: &str) -> String {
+    name.strip_suffix("-controller").unwrap_or(name).replace('-', "")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -78,6 +86,7 @@ mod tests {
             ("*", Ok(all)),
             ("none", Ok(0)),
             ("serviceaccount", Ok(1)),
+            ("garbage-collector-controller,garbagecollector", Ok(1)),
             ("all,-serviceaccount", Ok(all - 1)),
             ("-serviceaccount, all", Ok(all - 1)),
             ("-serviceaccount", Err(UnknownController::NothingToRemove("-serviceaccount".into()))),

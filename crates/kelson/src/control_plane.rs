@@ -70,7 +70,7 @@ impl ControlPlane {
         let repair = SelfRepair { cluster_ip, servers, repair_endpoints: options.network.repairs_endpoints() };
         let controllers = vec![
             Arc::new(kelson_controllers::start_self_repair(connect.clone(), repair)),
-            Arc::new(kelson_controllers::start(connect, options.controllers.config(authority.clone()))),
+            Arc::new(kelson_controllers::start(connect, controller_config)),
         ];
         controllers.iter().for_each(|running| register_checks(&server, running));
         if timeout(SERVE_ANYWAY_AFTER, all_ready(&controllers)).await.is_err() {

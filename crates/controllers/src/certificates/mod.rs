@@ -11,7 +11,7 @@ pub use authority::{AuthorityError, CertificateAuthority};
 use crate::{Config, runtime::Spec};
 
 pub const CONTROLLERS: &[Spec<Config>] = &[
-    Spec::new("csrapproving", "certificate-controller", approval::build),
-    Spec::new("csrsigning", "certificate-controller", signing::build),
-    Spec::new("csrcleaner", "certificate-controller", expiry::build),
+    Spec::new("csr-approving", "certificate-controller", approval::build),
+    Spec::new("csr-signing", "certificate-controller", signing::build),
+    Spec::new("csr-cleaner", "certificate-controller", expiry::build),
 ];

@@ -25,6 +25,6 @@ pub const CONTROLLERS: &[Spec<Config>] = &[
     Spec {
         component: "garbage-collector-controller",
         workers: 32,
-        ..Spec::new("garbagecollector", "generic-garbage-collector", collector::build)
+        ..Spec::new("garbage-collector", "generic-garbage-collector", collector::build)
     },
 ];

@@ -12,7 +12,9 @@ use tokio::time::Instant;
 use crate::{
     Config,
     objects::{Condition, Conditions, Meta, Metadata, Namespace},
-    runtime::{Api, Cache, Catalog, Controller, Failure, Key, Kind, Patch, Queue, Resource, Result, Roster, Served, Setup},
+    runtime::{
+        Api, Cache, Catalog, Controller, Failure, Key, Kind, Patch, Queue, Resource, Result, Roster, Served, Setup,
+    },
 };
 
 const FINALIZER: &str = "kubernetes";

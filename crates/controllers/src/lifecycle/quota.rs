@@ -21,7 +21,8 @@ use crate::{
     runtime::{Api, Cache, Catalog, Controller, Key, Patch, Queue, Resource, Result, Roster, Setup, kind, replacing},
 };
 
-const DEFINITIONS: Resource = Resource::new("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions");
+const DEFINITIONS: Resource =
+    Resource::new("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions");
 /// Admission has already charged for a new object, so checking its sums can wait.
 const AUDIT_DELAY: Duration = Duration::from_secs(1);
 /// An object is charged for just before it is stored. A count that is lower than the charges is repeated after this.
@@ -56,7 +57,10 @@ struct Accountant {
 pub fn build(setup: &Setup, _: &Config) -> Box<dyn Controller> {
     let (quotas, queue) = (setup.watch::<Quota>(), setup.queue());
     quotas.on_change(move |change| {
-        queue.add_after(change.key.clone(), if change.alters(|quota| &quota.spec) { Duration::ZERO } else { AUDIT_DELAY });
+        queue.add_after(
+            change.key.clone(),
+            if change.alters(|quota| &quota.spec) { Duration::ZERO } else { AUDIT_DELAY },
+        );
     });
     let (all, queue) = (quotas.clone(), setup.queue());
     let charged = Roster::new(setup, move |resource, change| {
@@ -94,9 +98,13 @@ impl Controller for Accountant {
         used.retain(|name, _| spec.hard.contains_key(name));
         used.extend(counted);
         if used != recorded || spec.hard != parse(&quota.status.hard) {
-            let [hard, used] = [(&quota.status.hard, &spec.hard), (&quota.status.used, &used)].map(|(present, wanted)| {
-                replacing(present, &wanted.iter().map(|(name, amount)| (name.clone(), amount.to_string())).collect())
-            });
+            let [hard, used] =
+                [(&quota.status.hard, &spec.hard), (&quota.status.used, &used)].map(|(present, wanted)| {
+                    replacing(
+                        present,
+                        &wanted.iter().map(|(name, amount)| (name.clone(), amount.to_string())).collect(),
+                    )
+                });
             // A charge since the quota was read makes this fail, so none is lost.
             self.quotas.patch(&quota, Patch::status(json!({"hard": hard, "used": used}))).await?;
         }

@@ -4,9 +4,8 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use base64::{Engine, prelude::BASE64_STANDARD};
-use kelson_meta::ApiError;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::{
     Config,
@@ -14,8 +13,8 @@ use crate::{
     runtime::{Cache, Controller, Key, Patch, Result, Setup, kind},
 };
 
-/// Makes a JSON Web Token of these claims, with the server's ServiceAccount key.
-pub type SignToken = Arc<dyn Fn(&Value) -> std::result::Result<String, ApiError> + Send + Sync>;
+/// Makes the token for a namespace, a Secret's name, and its account's name and UID.
+pub type SignToken = Arc<dyn Fn(&str, &str, &str, &str) -> Option<String> + Send + Sync>;
 
 const ACCOUNT_NAME: &str = "kubernetes.io/service-account.name";
 const ACCOUNT_UID: &str = "kubernetes.io/service-account.uid";
@@ -69,11 +68,12 @@ impl Controller for Issuer {
             data.insert("namespace".into(), BASE64_STANDARD.encode(key.namespace()));
         }
         if lacks("token") {
-            let Some(sign) = &self.sign else {
+            let sign = |sign: &SignToken| sign(key.namespace(), key.name(), name, &account.metadata.uid);
+            let Some(token) = self.sign.as_ref().and_then(sign) else {
                 self.secrets.warn(&secret, "NoSigningKey", "The server has no key to sign ServiceAccount tokens");
                 return Ok(());
             };
-            data.insert("token".into(), BASE64_STANDARD.encode(sign(&claims(&secret.metadata, &account.metadata))?));
+            data.insert("token".into(), BASE64_STANDARD.encode(token));
         }
         if !data.is_empty() {
             let patch = json!({"metadata": {"annotations": {ACCOUNT_UID: account.metadata.uid}}, "data": data});
@@ -81,16 +81,4 @@ impl Controller for Issuer {
         }
         Ok(())
     }
-}
-
-/// Such a token never expires. It is valid while its Secret exists.
-fn claims(secret: &Meta, account: &Meta) -> Value {
-    json!({
-        "iss": "kubernetes/serviceaccount",
-        "sub": format!("system:serviceaccount:{}:{}", account.namespace, account.name),
-        "kubernetes.io/serviceaccount/namespace": account.namespace,
-        "kubernetes.io/serviceaccount/secret.name": secret.name,
-        "kubernetes.io/serviceaccount/service-account.name": account.name,
-        "kubernetes.io/serviceaccount/service-account.uid": account.uid,
-    })
 }

@@ -20,11 +20,11 @@ pub const CONTROLLERS: &[Spec<Config>] = &[
         component: "endpoint-slice-controller",
         ..Spec::new("endpointslice", "endpointslice-controller", slices::build)
     },
-    Spec::new("endpoint", "endpoint-controller", endpoints::build),
+    Spec::new("endpoints", "endpoint-controller", endpoints::build),
     Spec {
         component: "endpoint-slice-mirroring-controller",
-        ..Spec::new("endpointslicemirroring", "endpointslicemirroring-controller", mirroring::build)
+        ..Spec::new("endpointslice-mirroring", "endpointslicemirroring-controller", mirroring::build)
     },
     Spec::new("service-cidr", "service-cidrs-controller", service_ranges::build),
-    Spec { workers: 1, component: "cidrAllocator", ..Spec::new("nodeipam", "node-controller", pod_ranges::build) },
+    Spec { workers: 1, component: "cidrAllocator", ..Spec::new("node-ipam", "node-controller", pod_ranges::build) },
 ];

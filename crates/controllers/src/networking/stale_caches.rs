@@ -116,7 +116,7 @@ async fn slices_settle_on_exactly_the_selected_pods() {
         (0..3).for_each(|node| put_node(&server, &mut random, node));
         (0..pods).for_each(|pod| put_pod(&server, &mut random, pod));
         APPS.iter().for_each(|name| put_service(&server, &mut random, name));
-        let selection = "endpointslice,endpoint,endpointslicemirroring".parse().unwrap();
+        let selection = "endpointslice,endpoints,endpointslice-mirroring".parse().unwrap();
         let _running = crate::start(server.connect(), Config { selection, ..Config::default() });
         for _round in 0..3 {
             for _ in 0..30 {

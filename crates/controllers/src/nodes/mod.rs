@@ -15,7 +15,7 @@ use crate::{
 };
 
 pub const CONTROLLERS: &[Spec<Config>] = &[
-    Spec { workers: 16, ..Spec::new("nodelifecycle", "node-controller", health::build) },
+    Spec { workers: 16, ..Spec::new("node-lifecycle", "node-controller", health::build) },
     Spec { component: "taint-eviction-controller", ..Spec::new("taint-eviction", "node-controller", eviction::build) },
     Spec::new("podgc", "pod-garbage-collector", pod_cleanup::build),
 ];

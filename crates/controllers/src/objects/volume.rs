@@ -116,7 +116,7 @@ impl StorageClass {
 
     pub fn is_default(&self) -> bool {
         let marks = [Self::IS_DEFAULT, "storageclass.beta.kubernetes.io/is-default-class"];
- marks.iter().any(|mark| self.metadata.annotation(mark) == Some("true"))
+        marks.iter().any(|mark| self.metadata.annotation(mark) == Some("true"))
     }
 
     pub fn waits_for_consumer(&self) -> bool {

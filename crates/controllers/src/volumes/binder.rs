@@ -76,7 +76,8 @@ impl Binder {
         let waits_for_consumer = class.as_ref().is_some_and(|class| class.waits_for_consumer());
         let mut reserved = self.volumes.lookup(&BY_CLAIM, &claim.metadata.key().to_string()).into_iter();
         let reserved = reserved.find(|volume| volume.is_for(&claim) && matching::misfit(volume, &claim).is_none());
-        let free = || matching::best(&self.volumes.lookup(&BY_CLAIM, ""), &claim).filter(|_| !waits_for_consumer).cloned();
+        let free =
+            || matching::best(&self.volumes.lookup(&BY_CLAIM, ""), &claim).filter(|_| !waits_for_consumer).cloned();
         if let Some(volume) = reserved.or_else(free) {
             return self.bind(volume, claim).await;
         }
@@ -179,7 +180,8 @@ impl Binder {
         if claim.status["phase"] != "Bound" {
             // Later changes of these are for a resizer to report.
             status["capacity"] = json!(volume.spec.capacity);
-            status["currentVolumeAttributesClassName"] = json!(Some(&volume.spec.volume_attributes_class_name).filter(|name| !name.is_empty()));
+            status["currentVolumeAttributesClassName"] =
+                json!(Some(&volume.spec.volume_attributes_class_name).filter(|name| !name.is_empty()));
         } else if claim.status["accessModes"] == status["accessModes"] {
             return Ok(());
         }

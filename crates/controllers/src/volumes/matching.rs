@@ -18,10 +18,7 @@ pub fn misfit(volume: &Volume, claim: &Claim) -> Option<&'static str> {
         (storage(&offered.capacity) < storage(&wanted.resources.requests), "it is too small"),
         (offered.volume_mode != wanted.volume_mode, "its volume mode differs"),
         (!wanted.access_modes.iter().all(|mode| offered.access_modes.contains(mode)), "it lacks an access mode"),
-        (
-            offered.volume_attributes_class_name != wanted.volume_attributes_class_name,
-            "its attributes class differs",
-        ),
+        (offered.volume_attributes_class_name != wanted.volume_attributes_class_name, "its attributes class differs"),
     ];
     misfits.into_iter().find_map(|(applies, why)| applies.then_some(why))
 }

@@ -1,4 +1,9 @@
-use kelson_controllers::{Config, Selection};
+use anyhow::{Context, Result};
+use ipnet::IpNet;
+use kelson_controllers::{CertificateAuthority, Config, PodRanges, Selection};
+use kelson_registry::Registry;
+
+use crate::credentials::Credentials;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Controllers")]
@@ -6,10 +11,41 @@ pub(crate) struct ControllerOptions {
     /// The controllers to run: all, none, or a list such as garbage-collector,namespace or all,-deployment
     #[arg(long, value_name = "LIST", default_value = "all", allow_hyphen_values = true)]
     controllers: Selection,
+
+    /// Give each node a pod CIDR from this range, or from one of each family
+    #[arg(long, value_name = "CIDRS", value_delimiter = ',')]
+    cluster_cidr: Vec<IpNet>,
+
+    /// The prefix length of a node's IPv4 pod CIDR
+    #[arg(long, value_name = "BITS", default_value_t = 24, requires = "cluster_cidr")]
+    node_cidr_mask_size_ipv4: u8,
+
+    /// The prefix length of a node's IPv6 pod CIDR
+    #[arg(long, value_name = "BITS", default_value_t = 64, requires = "cluster_cidr")]
+    node_cidr_mask_size_ipv6: u8,
 }
 
 impl ControllerOptions {
-    pub(crate) fn config(&self, root_ca_pem: String) -> Config {
-        Config { selection: self.controllers.clone(), root_ca_pem }
+    pub(crate) fn config(&self, root_ca_pem: String, credentials: &Credentials, registry: &Registry) -> Result<Config> {
+        let authority = &credentials.authority;
+        Ok(Config {
+            selection: self.controllers.clone(),
+            root_ca_pem,
+            certificate_authority: Some(CertificateAuthority::from_pem(&authority.certificate, &authority.key)?),
+            sign_token: None,
+            pod_ranges: self.pod_ranges(registry.config().service_ranges.networks()).context("--cluster-cidr")?,
+        })
+    }
+
+    fn pod_ranges(&self, service_ranges: Vec<IpNet>) -> Result<PodRanges> {
+        anyhow::ensure!(
+            self.cluster_cidr.is_empty() || self.controllers.includes("node-ipam"),
+            "it needs the node-ipam controller, which --controllers leaves out"
+        );
+        let with_prefix = |range: &IpNet| match range {
+            IpNet::V4(_) => (range.trunc(), self.node_cidr_mask_size_ipv4),
+            IpNet::V6(_) => (range.trunc(), self.node_cidr_mask_size_ipv6),
+        };
+        Ok(PodRanges::new(self.cluster_cidr.iter().map(with_prefix).collect(), service_ranges)?)
     }
 }
