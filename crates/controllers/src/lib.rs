@@ -15,6 +15,7 @@ mod selection;
 mod simulation;
 #[cfg(test)]
 mod testing;
+mod volumes;
 mod workloads;
 
 use std::sync::Arc;
@@ -34,6 +35,9 @@ const GROUPS: &[&[Spec<Config>]] = &[
     workloads::CONTROLLERS,
     scheduler::CONTROLLERS,
     simulation::CONTROLLERS,
+    nodes::CONTROLLERS,
+    volumes::CONTROLLERS,
+    certificates::CONTROLLERS,
     lifecycle::CONTROLLERS,
 ];
 
@@ -43,6 +47,11 @@ pub struct Config {
     pub selection: Selection,
     /// The certificates by which pods verify the server, published in every namespace.
     pub root_ca_pem: String,
+    /// Signs approved CertificateSigningRequests. Without it they get an Event that says so.
+    pub certificate_authority: Option<CertificateAuthority>,
+    /// Signs the tokens of ServiceAccount token Secrets. Without it they get an Event that says so.
+    pub sign_token: Option<SignToken>,
+    pub pod_ranges: PodRanges,
     pub simulation: Simulation,
 }
 

@@ -61,6 +61,7 @@ impl ControlPlane {
         config.access = access;
         config.outbound.own_address = Some(address);
         let registry = Registry::start(store, config).await.context("cannot set up the API")?;
+        let controller_config = options.controllers.config(authority.clone(), &credentials, &registry)?;
         let server = Server::new(registry, Settings { authenticator, address: advertised, proxy_identity: None });
         server.start_aggregation().await.context("cannot register the APIs")?;
 

@@ -10,7 +10,7 @@ use tokio::time::Instant;
 
 use crate::{
     Config,
-    objects::{Condition, Conditions, Node, NodeLease, Pod, Taint},
+    objects::{Condition, Conditions, Node, NodeLease, Pod, Taint, now},
     runtime::{Cache, Controller, Index, Key, Patch, Queue, Result, Setup},
 };
 
@@ -83,7 +83,7 @@ impl Controller for Monitor {
         };
         let node = self.judge_silence(key, node).await?;
         // If every node seems lost, the fault is more likely ours, and their pods have nowhere to go.
-        let taints = taints(&node, self.nodes.count(&BY_READINESS, "true") > 0, Timestamp::now());
+        let taints = taints(&node, self.nodes.count(&BY_READINESS, "true") > 0, now());
         if taints != node.spec.taints {
             self.nodes.patch(&node, Patch::merge(json!({"spec": {"taints": taints}}))).await?;
         }
@@ -116,7 +116,7 @@ impl Monitor {
                 None => ("NodeStatusNeverUpdated", "The node has never reported this"),
             };
             Condition { status: "Unknown".into(), ..Condition::new(r#type, false, reason, message) }
-                .after(&node.status.conditions, Timestamp::now())
+                .after(&node.status.conditions, now())
         });
         let silent = self.nodes.patch(&node, Patch::conditions(&unknown)).await?;
         if node.is_ready() {
@@ -133,7 +133,7 @@ impl Monitor {
             return Ok(());
         }
         for pod in pods {
-            let unready = Condition::new("Ready", false, "", "").after(&pod.status.conditions, Timestamp::now());
+            let unready = Condition::new("Ready", false, "", "").after(&pod.status.conditions, now());
             self.pods.patch(&pod, Patch::conditions(&[unready])).await?;
             self.pods.warn(&pod, "NodeNotReady", "Node is not ready");
         }
@@ -153,7 +153,7 @@ fn taints(node: &Node, evacuate: bool, now: Timestamp) -> Vec<Taint> {
         if !wanted {
             taints.retain(|taint| !is_it(taint));
         } else if !taints.iter().any(is_it) {
-            let time_added = Timestamp::from_second(now.as_second()).ok();
+            let time_added = Some(now);
             taints.push(Taint { key: key.into(), effect: effect.into(), time_added, ..Taint::default() });
         }
     }

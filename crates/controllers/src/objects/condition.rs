@@ -18,6 +18,9 @@ pub struct Condition {
     /// Deployments only.
     #[serde(deserialize_with = "any_time", skip_serializing_if = "Option::is_none")]
     pub last_update_time: Option<Timestamp>,
+    /// Nodes only.
+    #[serde(deserialize_with = "any_time", skip_serializing_if = "Option::is_none")]
+    pub last_heartbeat_time: Option<Timestamp>,
     /// Jobs only.
     #[serde(deserialize_with = "any_time", skip_serializing_if = "Option::is_none")]
     pub last_probe_time: Option<Timestamp>,

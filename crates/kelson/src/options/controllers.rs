@@ -1,6 +1,8 @@
+use std::sync::Arc;
+
 use anyhow::{Context, Result};
 use ipnet::IpNet;
-use kelson_controllers::{CertificateAuthority, Config, PodRanges, Selection};
+use kelson_controllers::{CertificateAuthority, Config, PodRanges, Selection, SignToken};
 use kelson_registry::Registry;
 
 use crate::credentials::Credentials;
@@ -32,7 +34,10 @@ impl ControllerOptions {
             selection: self.controllers.clone(),
             root_ca_pem,
             certificate_authority: Some(CertificateAuthority::from_pem(&authority.certificate, &authority.key)?),
-            sign_token: None,
+            sign_token: registry.config().access.service_accounts.clone().map(|tokens| -> SignToken {
+                Arc::new(move |namespace, secret, account, uid| tokens.secret_token(namespace, secret, account, uid))
+            }),
+            simulation: Default::default(),
             pod_ranges: self.pod_ranges(registry.config().service_ranges.networks()).context("--cluster-cidr")?,
         })
     }
