@@ -23,7 +23,7 @@ impl Definitions {
         let mut definitions = Self { dialect, descriptions: descriptions(), custom_kinds, schemas, pending };
         for resource in resources {
             let Some(schema) = &resource.custom_schema else { continue };
-            let object = custom::object(schema, &mut definitions);
+            let object = custom::object(&(schema.load)(), &mut definitions);
             definitions.add_custom(resource.kind.clone(), object);
             let list = custom::list(&resource.kind, &mut definitions);
             definitions.add_custom(resource.list(), list);

@@ -1,5 +1,8 @@
 //! What a document needs to know about a resource.
 
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
+
 use serde_json::{Value, json};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -29,7 +32,7 @@ impl Kind {
     }
 }
 
-#[derive(Clone, Debug, Hash)]
+#[derive(Clone, Hash)]
 pub struct Resource {
     pub kind: Kind,
     pub list_kind: String,
@@ -43,8 +46,19 @@ pub struct Resource {
     pub custom_schema: Option<CustomSchema>,
 }
 
-/// A definition's `openAPIV3Schema`.
-pub type CustomSchema = std::sync::Arc<Value>;
+/// A definition's `openAPIV3Schema`. It is read only while a document is built: parsed, it is many times its size.
+#[derive(Clone)]
+pub struct CustomSchema {
+    /// Changes whenever the schema does.
+    pub edition: String,
+    pub load: Arc<dyn Fn() -> Value + Send + Sync>,
+}
+
+impl Hash for CustomSchema {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.edition.hash(state);
+    }
+}
 
 #[derive(Clone, Debug, Hash)]
 pub struct Subresource {

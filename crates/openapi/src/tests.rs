@@ -16,7 +16,7 @@ fn widgets(group: &str, kind: &str, spec: Value) -> Resource {
         list_kind: format!("{kind}List"),
         plural: "widgets".to_owned(),
         subresources: Vec::new(),
-        custom_schema: Some(Arc::new(schema)),
+        custom_schema: Some(crate::CustomSchema { edition: String::new(), load: Arc::new(move || schema.clone()) }),
         ..deployments
     }
 }

@@ -14,9 +14,14 @@ pub trait Model: Send + Sync {
     fn schema(&self) -> &Schema;
     fn strategy(&self) -> &dyn Kind;
 
-    /// The `openAPIV3Schema` of a custom resource.
-    fn openapi_schema(&self) -> Option<Arc<Value>> {
+    /// Names a custom resource's schema without reading it, and changes whenever that does.
+    fn edition(&self) -> Option<&str> {
         None
+    }
+
+    /// The `openAPIV3Schema` of a custom resource, parsed anew for each call.
+    fn openapi_schema(&self) -> Value {
+        Value::Null
     }
 
     /// Prunes a tree and makes it fit for [`Kind::decode`]. Returns the paths of the unknown fields.

@@ -93,7 +93,9 @@ impl Serving {
         let effects = Arc::new(NeedsDefinition::new(&shared.store, outline));
 
         let resource = |version: &Version, kind: Arc<CustomKind>| {
-            let form = Arc::new(Form::new(kind.api_version(), &names.kind, true, kind.clone()));
+            let edition = format!("{}/{}", outline.metadata.uid, outline.metadata.generation);
+            let model = Arc::new(CustomModel { kind: kind.clone(), edition });
+            let form = Arc::new(Form::new(kind.api_version(), &names.kind, true, model));
             Resource {
                 name: GroupResource::new(&spec.group, &spec.names.plural),
                 list_kind: names.list_kind.clone(),
@@ -134,17 +136,26 @@ fn open_schema() -> Value {
     serde_json::json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true})
 }
 
-impl Model for CustomKind {
+struct CustomModel {
+    kind: Arc<CustomKind>,
+    edition: String,
+}
+
+impl Model for CustomModel {
     fn schema(&self) -> &Schema {
-        CustomKind::schema(self)
+        self.kind.schema()
     }
 
     fn strategy(&self) -> &dyn Kind {
-        self
+        &*self.kind
     }
 
-    fn openapi_schema(&self) -> Option<Arc<Value>> {
-        Some(Arc::new(self.open_api_schema()))
+    fn edition(&self) -> Option<&str> {
+        Some(&self.edition)
+    }
+
+    fn openapi_schema(&self) -> Value {
+        self.kind.open_api_schema()
     }
 }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use kelson_meta::ApiError;
-use kelson_openapi::{Kind, Resource, Subresource, protobuf};
+use kelson_openapi::{CustomSchema, Kind, Resource, Subresource, protobuf};
 use kelson_registry::{Catalog, Form, Registry};
 use parking_lot::Mutex;
 use tokio::sync::OnceCell;
@@ -119,6 +119,9 @@ fn describe(resource: &kelson_registry::Resource) -> Resource {
         // Asking a custom resource's strategy would compile its schema.
         returns_deleted: !form.is_custom && form.strategy().rules().delete_returns_object,
         subresources: resource.subresources.iter().map(subresource).collect(),
-        custom_schema: form.is_custom.then(|| form.model.openapi_schema().unwrap_or_default()),
+        custom_schema: form.model.edition().map(|edition| {
+            let model = form.model.clone();
+            CustomSchema { edition: edition.to_owned(), load: Arc::new(move || model.openapi_schema()) }
+        }),
     }
 }
