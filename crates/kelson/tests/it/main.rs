@@ -5,4 +5,5 @@ mod envtest;
 mod run;
 mod serving;
 mod support;
+mod tls;
 mod up;

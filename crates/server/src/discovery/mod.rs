@@ -83,6 +83,7 @@ pub(crate) fn paths(server: &Server) -> Vec<String> {
 
 fn negotiate(accept: &str, can_aggregate: bool) -> Result<Format, ApiError> {
     let found = media::choose(accept, |accepted| {
+        let can_aggregate = can_aggregate && accepted.encoding != Encoding::Protobuf;
         let is_aggregated = match ["g", "v", "as"].map(|name| accepted.parameter(name)) {
             [_, _, None] => false,
             [Some("apidiscovery.k8s.io"), Some("v2"), Some("APIGroupDiscoveryList")] if can_aggregate => true,
@@ -90,7 +91,7 @@ fn negotiate(accept: &str, can_aggregate: bool) -> Result<Format, ApiError> {
         };
         Some(Format { encoding: accepted.encoding, is_aggregated })
     });
-    found.ok_or_else(|| ApiError::not_acceptable("discovery is served as JSON, YAML or Kubernetes' protobuf"))
+    found.ok_or_else(|| ApiError::not_acceptable("discovery is served as JSON or YAML, and per group also as protobuf"))
 }
 
 fn document(server: &Server, path: &str, format: Format) -> Result<Option<Arc<Document>>, ApiError> {
