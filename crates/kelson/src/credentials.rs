@@ -62,7 +62,9 @@ impl Credentials {
             admin.distinguished_name.push(DnType::OrganizationName, "system:masters");
             issue(&issuer, admin, ExtendedKeyUsagePurpose::ClientAuth)
         })?;
-        Ok(Self { authority, admin, token_key: token_key(folder)?, issuer })
+        let credentials = Self { authority, admin, token_key: token_key(folder)?, issuer };
+        folder.map_or(Ok(()), private_file::sync_folder)?;
+        Ok(credentials)
     }
 
     /// A new serving certificate for these host names and addresses, followed by the authority's.

@@ -24,6 +24,8 @@ pub(crate) fn read(path: &Path) -> Result<Option<String>> {
 }
 
 /// Replaces the file in one step, so that neither a reader nor a crash finds half of it.
+///
+/// A power cut may still undo the step, until [`sync_folder`].
 pub(crate) fn write(path: &Path, text: &str) -> Result<()> {
     let folder = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
     create_folder(folder)?;
@@ -32,7 +34,12 @@ pub(crate) fn write(path: &Path, text: &str) -> Result<()> {
         file.write_all(text.as_bytes())?;
         file.as_file().sync_all()?;
         file.persist(path)?;
-        File::open(folder)?.sync_all()
+        Ok(())
     };
     replace().with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Makes every earlier [`write`] in `folder` permanent.
+pub(crate) fn sync_folder(folder: &Path) -> Result<()> {
+    File::open(folder).and_then(|open| open.sync_all()).with_context(|| format!("cannot write {}", folder.display()))
 }

@@ -69,7 +69,28 @@ fn time_limit(query: &str) -> Result<Duration, ApiError> {
 
 #[cfg(test)]
 mod tests {
+    use kelson_registry::{Config, Registry};
+    use kelson_store::Store;
+
     use super::*;
+    use crate::{Authenticator, Authorities, Body, Probe, Settings};
+
+    #[tokio::test]
+    async fn a_panic_is_a_500_and_harms_no_other_request() {
+        let registry = Registry::start(Store::in_memory(Default::default()).unwrap(), Config::default()).await.unwrap();
+        let authority = rcgen::generate_simple_self_signed([]).unwrap().cert.pem();
+        let client_authorities = Authorities::from_pem(&authority).unwrap();
+        let authenticator = Authenticator { client_authorities, front_proxy: None, allow_anonymous: false };
+        let address = ([127, 0, 0, 1], 6443).into();
+        let server = Server::new(registry, Settings { authenticator, address, proxy_identity: None });
+        server.health().register("bug", Probe::Readiness, || panic!("on purpose"));
+
+        let admin = Arc::new(User { groups: vec!["system:masters".into()], ..User::default() });
+        for (path, code) in [("/readyz", 500), ("/readyz?exclude=bug", 200)] {
+            let request = http::Request::get(path).body(Body::empty()).unwrap();
+            assert_eq!(server.respond(Caller::Local(admin.clone()), request).await.status(), code, "{path}");
+        }
+    }
 
     #[test]
     fn a_client_may_only_shorten_the_time_limit() {
