@@ -7,6 +7,7 @@
 
 pub mod admission;
 mod compile;
+mod device;
 mod error;
 mod estimate;
 mod eval;
@@ -18,5 +19,6 @@ mod shape;
 mod types;
 mod value;
 
+pub use device::check_device_selector;
 pub use error::{CompileError, EvalError};
 pub use rules::{Rules, check_rules};

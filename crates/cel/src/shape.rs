@@ -45,7 +45,8 @@ pub(crate) struct Shape {
 
 #[derive(Debug)]
 pub(crate) enum Form {
-    IntOrString,
+    /// An int-or-string, or anything else whose type only the value tells.
+    Dyn,
     Scalar(Kind),
     /// A timestamp that is written without a time of day.
     Date,
@@ -68,7 +69,7 @@ impl Shape {
     pub fn of(schema: &Json, is_resource: bool) -> Option<Arc<Self>> {
         let limit = |keyword: &str| schema[keyword].as_u64();
         let (form, max_size, min_bytes) = match (schema["type"].as_str(), schema["format"].as_str()) {
-            _ if schema["x-kubernetes-int-or-string"] == true => (Form::IntOrString, max_text_bytes(schema), 1),
+            _ if schema["x-kubernetes-int-or-string"] == true => (Form::Dyn, max_text_bytes(schema), 1),
             (Some("boolean"), _) => (Form::Scalar(Kind::Bool), 0, 4),
             (Some("integer"), _) => (Form::Scalar(Kind::Int), 0, 1),
             (Some("number"), _) => (Form::Scalar(Kind::Double), 0, 1),
@@ -99,6 +100,10 @@ impl Shape {
         Self::of(schema, schema["x-kubernetes-embedded-resource"] == true)
     }
 
+    pub fn unbounded(form: Form) -> Arc<Self> {
+        Arc::new(Self { form, max_size: REQUEST_BYTES - 2, min_bytes: 2 })
+    }
+
     fn object(schema: &Json, is_resource: bool) -> Arc<Self> {
         let declared = schema["properties"].as_object().into_iter().flatten();
         let mut properties: BTreeMap<_, _> =
@@ -125,7 +130,7 @@ impl Shape {
 
     pub fn ty(self: &Arc<Self>) -> Type {
         match &self.form {
-            Form::IntOrString => Type::Dyn,
+            Form::Dyn => Type::Dyn,
             Form::Scalar(kind) => Type::Plain(*kind),
             Form::Date => Type::Plain(Kind::Timestamp),
             Form::List(items, _) => Type::list(items.ty()),
@@ -181,8 +186,7 @@ impl ListType {
 
 fn add_strings(properties: &mut BTreeMap<String, Arc<Shape>>, names: [&str; 2]) {
     for name in names {
-        let string = || Shape { form: Form::Scalar(Kind::String), max_size: REQUEST_BYTES - 2, min_bytes: 2 };
-        properties.entry(name.into()).or_insert_with(|| string().into());
+        properties.entry(name.into()).or_insert_with(|| Shape::unbounded(Form::Scalar(Kind::String)));
     }
 }
 

@@ -58,8 +58,6 @@ impl Access {
 pub struct Decision {
     pub allowed: bool,
     pub reason: String,
-    /// Why the question could not be answered.
-    pub error: Option<String>,
 }
 
 /// The names that one policy's or webhook's expressions may use.
@@ -106,8 +104,12 @@ impl Scope {
 
     fn compile_with(&self, source: &str, returns: Returns, has_authorizer: bool) -> Result<Expression, CompileError> {
         let globals = declarations::globals(self.has_params, has_authorizer);
-        compile(source, Declarations { globals: &globals, variables: self.variable_types.as_deref() }, returns)
-            .map(Expression)
+        compile(
+            source,
+            Declarations { variables: self.variable_types.as_deref(), ..Declarations::of(&globals) },
+            returns,
+        )
+        .map(Expression)
     }
 
     /// Runs `work` with one budget, and with each variable evaluated at most once.

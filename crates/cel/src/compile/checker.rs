@@ -27,7 +27,7 @@ pub(super) fn fault<T>(node: &Node, message: impl Into<String>) -> Checked<T> {
 }
 
 pub(super) struct Checker<'a> {
-    declarations: Declarations<'a>,
+    pub declarations: Declarations<'a>,
     pub uses: Vec<bool>,
     /// The variables of the loops around the current node. Their slots follow the globals'.
     pub locals: Vec<(String, Type)>,

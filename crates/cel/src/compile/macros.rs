@@ -7,7 +7,7 @@ use super::{
     checker::{Checked, Checker, dotted_name, fault},
 };
 use crate::{
-    expr::{Expr, Fold, Literal, Loop, Op, Selection},
+    expr::{Expr, Fold, Item, Literal, Loop, Op, Selection},
     types::Type,
 };
 
@@ -30,6 +30,9 @@ impl Checker<'_> {
             ("or" | "orValue", [other]) => return Some(self.fallback(node, name, target, other)),
             ("optMap" | "optFlatMap", [variable, body]) => {
                 return Some(self.map_optional(name == "optFlatMap", target, variable, body));
+            }
+            ("bind", [variable, value, body]) if self.declarations.has_bind && dotted_name(target)? == "cel" => {
+                return Some(self.local_binding(variable, value, body));
             }
             ("all", [names @ .., body]) if matches!(names.len(), 1 | 2) => (Fold::All, names, None, body),
             ("exists", [names @ .., body]) if matches!(names.len(), 1 | 2) => (Fold::Exists, names, None, body),
@@ -83,6 +86,19 @@ impl Checker<'_> {
         self.locals.pop();
         let held = if flat { expect_optional(body_node, &body.ty)? } else { body.ty.clone() };
         Ok(Expr { op: Op::MapOptional { flat, operand: operand.into(), body: body.into() }, ty: Type::optional(held) })
+    }
+
+    /// `cel.bind(x, value, body)` is `[value].map(x, body)[0]`.
+    fn local_binding(&mut self, variable: &Node, value: &Node, body: &Node) -> Checked {
+        let value = self.check(value)?;
+        self.bind(variable, value.ty.clone())?;
+        let body = self.check(body)?;
+        self.locals.pop();
+        let range = Expr { ty: Type::list(value.ty.clone()), op: Op::List(vec![Item { value, optional: false }]) };
+        let ty = body.ty.clone();
+        let map = Loop { fold: Fold::List, range, two_variables: false, filter: None, body };
+        let operand = Box::new(Expr { op: Op::Loop(map.into()), ty: Type::list(ty.clone()) });
+        Ok(Expr { op: Op::Index { operand, index: Box::new(Literal::Int(0).into()), optional: false }, ty })
     }
 
     fn comprehension(

@@ -25,6 +25,14 @@ pub(crate) struct Declarations<'a> {
     pub globals: &'a [(&'static str, Option<Type>)],
     /// What `variables.NAME` may mean.
     pub variables: Option<&'a [(String, Type)]>,
+    /// Whether `cel.bind` exists, as it does only for device selectors.
+    pub has_bind: bool,
+}
+
+impl<'a> Declarations<'a> {
+    pub fn of(globals: &'a [(&'static str, Option<Type>)]) -> Self {
+        Self { globals, variables: None, has_bind: false }
+    }
 }
 
 /// The types that an expression's result may have.

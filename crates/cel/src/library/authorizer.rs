@@ -37,8 +37,9 @@ pub(super) const FUNCTIONS: &[Function] = &[
     .costs(Cost::Fixed(CHECK_COST)),
     function("Decision.allowed() -> bool", |call| Ok(decision(call)?.allowed.into())),
     function("Decision.reason() -> string", |call| Ok(decision(call)?.reason.clone().into())),
-    function("Decision.errored() -> bool", |call| Ok(decision(call)?.error.is_some().into())),
-    function("Decision.error() -> string", |call| Ok(decision(call)?.error.clone().unwrap_or_default().into())),
+    // The authorizer decides from memory, so it cannot fail.
+    function("Decision.errored() -> bool", |_| Ok(false.into())),
+    function("Decision.error() -> string", |_| Ok("".into())),
 ];
 
 /// A question for the authorizer. Its kind says how far it has been put together.

@@ -60,7 +60,7 @@ impl Rule {
     fn compile(&self, source: &str, shape: &Arc<Shape>, returns: Returns) -> Result<Compiled, CompileError> {
         let old = if self.optional_old_self { Type::optional(shape.ty()) } else { shape.ty() };
         let globals = [("self", Some(shape.ty())), ("oldSelf", Some(old))];
-        compile(source, Declarations { globals: &globals, variables: None }, returns)
+        compile(source, Declarations::of(&globals), returns)
     }
 }
 

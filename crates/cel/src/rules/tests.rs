@@ -80,7 +80,7 @@ fn no_expression_runs_away() {
     ];
     for (rule, expected) in cases {
         // A small budget, so that the test is quick.
-        let outcome = compile(&rule, Declarations { globals: &[], variables: None }, Returns::Bool)
+        let outcome = compile(&rule, Declarations::of(&[]), Returns::Bool)
             .map(|test| Evaluator::new(&Meter::new(20_000), Vec::new(), &[]).run(&test.expr).err());
         let outcome = format!("{outcome:?}");
         assert!(outcome.contains(expected), "{:.80}: {outcome:.200}", rule);

@@ -68,7 +68,7 @@ impl<'a> Value<'a> {
             (Json::Number(number), form) => match (number.as_i64(), number.as_f64().unwrap_or(f64::NAN), form) {
                 (_, number, Some(Form::Scalar(Kind::Double))) => Self::Double(number),
                 (Some(integer), ..) => Self::Int(integer),
-                (None, number, Some(Form::Scalar(Kind::Int) | Form::IntOrString)) => {
+                (None, number, Some(Form::Scalar(Kind::Int) | Form::Dyn)) => {
                     Self::Int(exact_integer(number).ok_or_else(EvalError::overflow)?)
                 }
                 (None, number, _) => Self::Double(number),

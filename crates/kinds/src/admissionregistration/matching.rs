@@ -4,6 +4,7 @@ use kelson_meta::{FieldErrors, FieldPath, names};
 use kelson_types::admissionregistration::v1::{MatchCondition, MatchResources, RuleWithOperations};
 use kelson_types::meta::v1::LabelSelector;
 
+use super::expressions::check_conditions;
 use crate::checks::{Checks, Seen};
 use crate::common::{validate_label_selector, validate_wildcard_list};
 
@@ -101,8 +102,14 @@ fn validate_resources(resources: &[String], path: &FieldPath, errors: &mut Field
     }
 }
 
-pub(super) fn validate_match_conditions(conditions: &[MatchCondition], path: &FieldPath, errors: &mut FieldErrors) {
+pub(super) fn validate_match_conditions(
+    conditions: &[MatchCondition],
+    has_params: bool,
+    path: &FieldPath,
+    errors: &mut FieldErrors,
+) {
     errors.max_items(path, conditions.len(), MAX_MATCH_CONDITIONS);
+    check_conditions(conditions, has_params, path, errors);
     let mut seen = Seen::new();
     for (condition, path) in path.items(conditions) {
         errors.non_empty(&path.child("expression"), condition.expression.trim());

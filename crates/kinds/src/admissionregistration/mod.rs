@@ -1,6 +1,7 @@
 //! admissionregistration.k8s.io.
 
 mod binding;
+mod expressions;
 mod matching;
 mod policy;
 mod webhooks;

@@ -6,6 +6,7 @@ use kelson_types::admissionregistration::v1::{ParamKind, ValidatingAdmissionPoli
 use serde_json::Value;
 
 use super::FAILURE_POLICIES;
+use super::expressions::check_policy;
 use super::matching::{default_match_resources, validate_match_conditions, validate_match_resources};
 use crate::checks::{Checks, Seen};
 use crate::common::table::{age, row};
@@ -42,7 +43,12 @@ impl Strategy for ValidatingAdmissionPolicy {
         } else {
             errors.required(&path, "");
         }
-        validate_match_conditions(&spec.match_conditions, &SPEC.child("matchConditions"), errors);
+        validate_match_conditions(
+            &spec.match_conditions,
+            spec.param_kind.is_some(),
+            &SPEC.child("matchConditions"),
+            errors,
+        );
         for (variable, path) in SPEC.child("variables").items(&spec.variables) {
             if errors.non_empty(&path.child("name"), variable.name.trim()) {
                 errors.matching(&path.child("name"), &variable.name, cel_identifier);
@@ -56,6 +62,7 @@ impl Strategy for ValidatingAdmissionPolicy {
         }
         SPEC.child("validations").items(&spec.validations).for_each(|(rule, path)| validate_rule(rule, &path, errors));
         validate_audit_annotations(self, errors);
+        check_policy(spec, &SPEC, errors);
     }
 
     fn validate_status(&self, _: &Self, _: &Context, errors: &mut FieldErrors) {

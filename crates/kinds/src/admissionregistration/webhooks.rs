@@ -69,7 +69,7 @@ macro_rules! configuration_strategy {
                     path.child("rules").items(&hook.rules).for_each(|(rule, path)| validate_rule(rule, &path, errors));
                     let (namespaces, objects) = (&hook.namespace_selector, &hook.object_selector);
                     validate_selection(&hook.match_policy, namespaces, objects, &path, errors);
-                    validate_match_conditions(&hook.match_conditions, &path.child("matchConditions"), errors);
+                    validate_match_conditions(&hook.match_conditions, false, &path.child("matchConditions"), errors);
                 }
             }
 

@@ -52,8 +52,12 @@ pub(super) fn validate_selectors(selectors: &[DeviceSelector], path: &FieldPath,
     validate_list(selectors, MAX_ENTRIES, path, errors, |selector, path, errors| {
         let Some(cel) = &selector.cel else { return errors.required(&path.child("cel"), "") };
         let path = path.child("cel.expression");
-        errors.non_empty(&path, &cel.expression);
-        errors.max_bytes(&path, cel.expression.len(), MAX_EXPRESSION_BYTES);
+        if errors.non_empty(&path, &cel.expression)
+            && errors.max_bytes(&path, cel.expression.len(), MAX_EXPRESSION_BYTES)
+            && let Err(error) = kelson_cel::check_device_selector(&cel.expression)
+        {
+            errors.invalid(&path, &cel.expression, error);
+        }
     });
 }
 

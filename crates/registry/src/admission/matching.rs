@@ -141,7 +141,7 @@ impl Request<'_> {
         found.ok_or_else(|| ApiError::not_found(&GroupResource::new("", "namespaces"), self.namespace()))
     }
 
-    /// Webhooks and policies never see their own configuration, so that a bad one can always be removed.
+    /// Webhooks never see the configuration of admission, so that a bad one can always be removed.
     pub fn configures_admission(&self) -> bool {
         self.call.resource.name.group == "admissionregistration.k8s.io"
     }

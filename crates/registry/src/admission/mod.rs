@@ -1,5 +1,6 @@
 //! Admission: the plugins that may change or refuse a write after it is authorized.
 
+mod conditions;
 mod default_classes;
 mod limit_ranger;
 mod lookup;
@@ -9,6 +10,7 @@ mod node_taint;
 mod optional;
 mod owner_permissions;
 mod pod_security;
+mod policies;
 mod priority;
 mod resource_quota;
 mod review;

@@ -5,8 +5,13 @@ use std::collections::BTreeSet;
 use kelson_store::Store;
 
 use super::{Plugin, limit_ranger, optional, owner_permissions, pod_security, priority, runtime_class};
+<<<<<<< HEAD
 use super::{default_classes, node_taint, service_account, tolerations, volumes, webhooks};
 use crate::{Config, access};
+=======
+use super::{default_classes, node_taint, policies, service_account, tolerations, volumes, webhooks};
+use crate::Config;
+>>>>>>> 7658c36 (Enforce ValidatingAdmissionPolicy and webhooks' match conditions)
 
 /// Every plugin, in the order in which they run, and whether Kubernetes has it on by default.
 const PLUGINS: &[(&str, bool)] = &[
@@ -77,6 +82,7 @@ pub(super) fn build(name: &str, store: &Store, config: &Config) -> Option<Box<dy
         "ServiceAccount" => Box::new(service_account::ServiceAccounts::new(store)),
         "StorageObjectInUseProtection" => Box::new(volumes::StorageObjectInUseProtection),
         "TaintNodesByCondition" => Box::new(node_taint::TaintNodesByCondition),
+        "ValidatingAdmissionPolicy" => Box::new(policies::Policies::new(store)),
         "ValidatingAdmissionWebhook" => Box::new(webhooks::Validating::new(store)),
         _ => return None,
     })

@@ -12,6 +12,7 @@ use kelson_types::admissionregistration::v1::{MatchResources, MutatingWebhook, N
 use serde_json::{Value, json};
 
 use crate::admission::Request;
+use crate::admission::conditions::Conditions;
 use crate::admission::matching::Matcher;
 use crate::outbound::Webhook;
 use crate::{Resource, Result};
@@ -20,6 +21,7 @@ pub(super) struct Hook {
     pub name: String,
     pub matcher: Matcher,
     pub wants_reinvocation: bool,
+    conditions: Conditions,
     ignores_failures: bool,
     timeout: Duration,
     review_version: String,
@@ -43,6 +45,7 @@ impl Hook {
             review_version: format!("admission.k8s.io/{}", version.map_or("v1", String::as_str)),
             client_config: entry.client_config.to_value(),
             client: OnceLock::new(),
+            conditions: Conditions::new(entry.match_conditions, false),
             matcher: Matcher::new(MatchResources {
                 resource_rules: entry.rules.into_iter().map(named).collect(),
                 match_policy: entry.match_policy,
@@ -64,6 +67,14 @@ impl Hook {
             return Ok(None);
         }
         let mut review = request.review(&resource, object).await?;
+        match self.conditions.hold(&request.input(&review)) {
+            Ok(true) => {}
+            Err(why) if !self.ignores_failures => {
+                let why = format!("a match condition of webhook {:?} failed: {why}", self.name);
+                return Err(ApiError::forbidden(&request.call.resource.name, request.name, why));
+            }
+            Ok(false) | Err(_) => return Ok(None),
+        }
         review["uid"] = uuid::Uuid::new_v4().to_string().into();
         Ok(Some((resource, review)))
     }
