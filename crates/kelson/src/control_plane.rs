@@ -55,6 +55,7 @@ impl ControlPlane {
         let (identity, authority) = options.serving.identity(&credentials, names)?;
         let listener = options.serving.listener(socket, &identity)?;
         let (authenticator, access) = options.access.load(&credentials)?;
+        let proxy_identity = options.access.proxy_identity(&credentials)?;
 
         let address = SocketAddr::new(options.serving.local_address(), port);
         let mut config = options.registry_config()?;
@@ -62,7 +63,7 @@ impl ControlPlane {
         config.outbound.own_address = Some(address);
         let registry = Registry::start(store, config).await.context("cannot set up the API")?;
         let controller_config = options.controllers.config(authority.clone(), &credentials, &registry)?;
-        let server = Server::new(registry, Settings { authenticator, address: advertised, proxy_identity: None });
+        let server = Server::new(registry, Settings { authenticator, address: advertised, proxy_identity });
         server.start_aggregation().await.context("cannot register the APIs")?;
 
         let connector = Connector(server.clone());

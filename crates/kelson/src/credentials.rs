@@ -44,6 +44,8 @@ impl Identity {
 pub(crate) struct Credentials {
     pub authority: Identity,
     pub admin: Identity,
+    /// What aggregated APIs know this server by. Its chain ends in an authority that signs nothing else.
+    pub front_proxy: Identity,
     /// The private key for service account tokens, as PEM.
     pub token_key: String,
     issuer: Issuer<'static, KeyPair>,
@@ -52,7 +54,7 @@ pub(crate) struct Credentials {
 impl Credentials {
     /// Loads the credentials in `folder`, making those that it lacks. With no folder they are new, and not kept.
     pub(crate) fn open(folder: Option<&Path>) -> Result<Self> {
-        let authority = Identity::keep(folder, "ca", new_authority)?;
+        let authority = Identity::keep(folder, "ca", || new_authority("kelson-ca"))?;
         let issuer = issuer(&authority).with_context(|| {
             let folder = folder.unwrap_or(Path::new("memory")).display();
             format!("cannot use ca.crt and ca.key in {folder}: restore them, or remove that folder to get new ones")
@@ -62,7 +64,8 @@ impl Credentials {
             admin.distinguished_name.push(DnType::OrganizationName, "system:masters");
             issue(&issuer, admin, ExtendedKeyUsagePurpose::ClientAuth)
         })?;
-        let credentials = Self { authority, admin, token_key: token_key(folder)?, issuer };
+        let front_proxy = Identity::keep(folder, "front-proxy", new_front_proxy)?;
+        let credentials = Self { authority, admin, front_proxy, token_key: token_key(folder)?, issuer };
         folder.map_or(Ok(()), private_file::sync_folder)?;
         Ok(credentials)
     }
@@ -85,11 +88,19 @@ fn template(common_name: &str, names: Vec<String>) -> Result<CertificateParams> 
     Ok(params)
 }
 
-fn new_authority() -> Result<Identity> {
-    let (mut params, key) = (template("kelson-ca", Vec::new())?, KeyPair::generate()?);
+fn new_authority(name: &str) -> Result<Identity> {
+    let (mut params, key) = (template(name, Vec::new())?, KeyPair::generate()?);
     params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
     params.key_usages.push(KeyUsagePurpose::KeyCertSign);
     Ok(Identity { certificate: params.self_signed(&key)?.pem(), key: key.serialize_pem() })
+}
+
+fn new_front_proxy() -> Result<Identity> {
+    let authority = new_authority("kelson-front-proxy-ca")?;
+    let mut client =
+        issue(&issuer(&authority)?, template("front-proxy-client", Vec::new())?, ExtendedKeyUsagePurpose::ClientAuth)?;
+    client.certificate += &authority.certificate;
+    Ok(client)
 }
 
 fn issuer(authority: &Identity) -> Result<Issuer<'static, KeyPair>> {

@@ -38,7 +38,7 @@ pub(crate) async fn route(server: &Server, attributes: &Attributes, request: Req
         ("version", None | Some("")) => {
             only_get(&request).map(|()| response::json(StatusCode::OK, &version::document()))
         }
-        ("openapi", Some(document)) => openapi::respond(server, document, request).await,
+        ("openapi", Some(document)) => openapi::respond(server, &attributes.user, document, request).await,
         (".well-known" | "openid", _) => issuer::respond(server, path, &request),
         ("", None) => Ok(index(server)),
         _ => Ok(no_such_page()),

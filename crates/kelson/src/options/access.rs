@@ -2,6 +2,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use kelson_registry::access::{AccessConfig, CredentialError, Mode, TokenFile};
+use kelson_registry::outbound::Identity;
 use kelson_server::{Authenticator, Authorities};
 
 use super::front_proxy::FrontProxyOptions;
@@ -50,7 +51,7 @@ impl AccessOptions {
         };
         let static_tokens =
             self.token_auth_file.as_ref().map(|file| parse_file("--token-auth-file", file, TokenFile::parse));
-        let mut published_authentication = self.front_proxy.published()?;
+        let mut published_authentication = self.front_proxy.published(credentials)?;
         published_authentication.insert("client-ca-file".into(), authorities);
         let config = AccessConfig {
             modes: self.authorization_mode.clone(),
@@ -60,6 +61,10 @@ impl AccessOptions {
         };
         Ok((authenticator, config))
     }
+
+    pub(crate) fn proxy_identity(&self, credentials: &Credentials) -> Result<Option<Identity>> {
+        self.front_proxy.identity(credentials)
+    }
 }
 
 pub(super) fn parse_file<T>(flag: &str, file: &Path, parse: fn(&str) -> Result<T, CredentialError>) -> Result<T> {
@@ -68,10 +73,12 @@ pub(super) fn parse_file<T>(flag: &str, file: &Path, parse: fn(&str) -> Result<T
 
 /// Only the certificates, since they are published and the file may hold a key as well.
 pub(super) fn authorities_in(flag: &str, file: &Path) -> Result<String> {
+    parse_file(flag, file, |text| Authorities::from_pem(text).map(|_| certificates(text).collect()))
+}
+
+/// The certificate blocks of a PEM text.
+pub(super) fn certificates(pem: &str) -> impl Iterator<Item = String> {
     const END: &str = "-----END CERTIFICATE-----";
-    let text = parse_file(flag, file, |text| Authorities::from_pem(text).map(|_| text.to_owned()))?;
-    let blocks = text.split_inclusive(END).filter(|block| block.ends_with(END));
-    Ok(blocks
-        .filter_map(|block| Some(block.get(block.rfind("-----BEGIN CERTIFICATE-----")?..)?.to_owned() + "\n"))
-        .collect())
+    let blocks = pem.split_inclusive(END).filter(|block| block.ends_with(END));
+    blocks.filter_map(|block| Some(block.get(block.rfind("-----BEGIN CERTIFICATE-----")?..)?.to_owned() + "\n"))
 }

@@ -1,11 +1,14 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use http::HeaderName;
+use kelson_registry::outbound::Identity;
 use kelson_server::{Authorities, FrontProxy, IdentityHeaders};
 
-use super::access::authorities_in;
+use super::access::{authorities_in, certificates};
+use super::read_flag_file;
+use crate::credentials::Credentials;
 
 const CA_FLAG: &str = "--requestheader-client-ca-file";
 
@@ -21,8 +24,7 @@ pub(super) struct FrontProxyOptions {
     requestheader_allowed_names: Vec<String>,
 
     /// The headers that hold the user's name; the first with a value counts
-    #[arg(long, value_name = "HEADERS", value_delimiter = ',', default_value = "X-Remote-User")]
-    #[arg(requires = "requestheader_client_ca_file")]
+    #[arg(long, value_name = "HEADERS", value_delimiter = ',', requires = "requestheader_client_ca_file")]
     requestheader_username_headers: Vec<String>,
 
     /// The headers that hold the user's UID
@@ -30,43 +32,69 @@ pub(super) struct FrontProxyOptions {
     requestheader_uid_headers: Vec<String>,
 
     /// The headers that hold the user's groups
-    #[arg(long, value_name = "HEADERS", value_delimiter = ',', default_value = "X-Remote-Group")]
-    #[arg(requires = "requestheader_client_ca_file")]
+    #[arg(long, value_name = "HEADERS", value_delimiter = ',', requires = "requestheader_client_ca_file")]
     requestheader_group_headers: Vec<String>,
 
     /// How the headers with the user's extra fields begin
-    #[arg(long, value_name = "PREFIXES", value_delimiter = ',', default_value = "X-Remote-Extra-")]
-    #[arg(requires = "requestheader_client_ca_file")]
+    #[arg(long, value_name = "PREFIXES", value_delimiter = ',', requires = "requestheader_client_ca_file")]
     requestheader_extra_headers_prefix: Vec<String>,
+
+    /// The client certificate that kelson shows to aggregated APIs [default: one that it makes and keeps, unless
+    /// --requestheader-client-ca-file is given]
+    #[arg(long, value_name = "FILE", requires_all = ["proxy_client_key_file", "requestheader_client_ca_file"])]
+    proxy_client_cert_file: Option<PathBuf>,
+
+    /// The private key of --proxy-client-cert-file
+    #[arg(long, value_name = "FILE", requires = "proxy_client_cert_file")]
+    proxy_client_key_file: Option<PathBuf>,
 }
 
 impl FrontProxyOptions {
     pub(super) fn load(&self) -> Result<Option<FrontProxy>> {
         let Some(file) = &self.requestheader_client_ca_file else { return Ok(None) };
-        let headers = IdentityHeaders {
-            name: header_names(&self.requestheader_username_headers)?,
-            uid: header_names(&self.requestheader_uid_headers)?,
-            groups: header_names(&self.requestheader_group_headers)?,
-            extra_prefixes: header_names(&self.requestheader_extra_headers_prefix)?,
-        };
+        let [_, name, uid, groups, prefixes] = self.lists().map(header_names);
+        let headers = IdentityHeaders { name: name?, uid: uid?, groups: groups?, extra_prefixes: prefixes? };
         ensure!(!headers.name.is_empty(), "--requestheader-username-headers must name a header");
         let authorities = Authorities::from_pem(&authorities_in(CA_FLAG, file)?)?;
         Ok(Some(FrontProxy { authorities, allowed_names: given(&self.requestheader_allowed_names), headers }))
     }
 
-    /// The same settings for extension servers, under the keys that they read.
-    pub(super) fn published(&self) -> Result<BTreeMap<String, String>> {
-        let Some(file) = &self.requestheader_client_ca_file else { return Ok(BTreeMap::new()) };
-        let lists = [
-            ("allowed-names", &self.requestheader_allowed_names),
-            ("username-headers", &self.requestheader_username_headers),
-            ("uid-headers", &self.requestheader_uid_headers),
-            ("group-headers", &self.requestheader_group_headers),
-            ("extra-headers-prefix", &self.requestheader_extra_headers_prefix),
-        ];
-        let lists = lists.into_iter().map(|(key, values)| (key, serde_json::Value::from(given(values)).to_string()));
-        let entries = lists.chain([("client-ca-file", authorities_in(CA_FLAG, file)?)]);
+    /// How this server, as a proxy itself, proves who it is to aggregated APIs.
+    pub(super) fn identity(&self, credentials: &Credentials) -> Result<Option<Identity>> {
+        let own = &credentials.front_proxy;
+        let Some((certificate, key)) = self.proxy_client_cert_file.as_ref().zip(self.proxy_client_key_file.as_ref())
+        else {
+            let identity = Identity { certificate: own.certificate.clone(), key: own.key.clone() };
+            return Ok(self.requestheader_client_ca_file.is_none().then_some(identity));
+        };
+        let certificate = read_flag_file("--proxy-client-cert-file", certificate)?;
+        Ok(Some(Identity { certificate, key: read_flag_file("--proxy-client-key-file", key)? }))
+    }
+
+    /// Which proxies extension servers should believe, under the keys that they read.
+    pub(super) fn published(&self, credentials: &Credentials) -> Result<BTreeMap<String, String>> {
+        let keys = ["allowed-names", "username-headers", "uid-headers", "group-headers", "extra-headers-prefix"];
+        let (authority, lists) = match &self.requestheader_client_ca_file {
+            Some(file) => (authorities_in(CA_FLAG, file)?, self.lists().map(given)),
+            None => {
+                let authority = certificates(&credentials.front_proxy.certificate).last();
+                let lists = ["", "X-Remote-User", "X-Remote-Uid", "X-Remote-Group", "X-Remote-Extra-"];
+                (authority.context("pki/front-proxy.crt holds no certificate")?, lists.map(|it| given(&[it.into()])))
+            }
+        };
+        let lists = keys.into_iter().zip(lists.map(|list| serde_json::Value::from(list).to_string()));
+        let entries = lists.chain([("client-ca-file", authority)]);
         Ok(entries.map(|(key, value)| (format!("requestheader-{key}"), value)).collect())
+    }
+
+    fn lists(&self) -> [&[String]; 5] {
+        [
+            &self.requestheader_allowed_names,
+            &self.requestheader_username_headers,
+            &self.requestheader_uid_headers,
+            &self.requestheader_group_headers,
+            &self.requestheader_extra_headers_prefix,
+        ]
     }
 }
 

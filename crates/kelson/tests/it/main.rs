@@ -1,7 +1,9 @@
 //! Tests of the whole product, through the `kelson` command and the embedded `Cluster`.
 
+mod access;
 mod cluster;
 mod envtest;
+mod openapi;
 mod run;
 mod serving;
 mod support;

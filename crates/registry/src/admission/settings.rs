@@ -5,13 +5,8 @@ use std::collections::BTreeSet;
 use kelson_store::Store;
 
 use super::{Plugin, limit_ranger, optional, owner_permissions, pod_security, priority, runtime_class};
-<<<<<<< HEAD
-use super::{default_classes, node_taint, service_account, tolerations, volumes, webhooks};
-use crate::{Config, access};
-=======
 use super::{default_classes, node_taint, policies, service_account, tolerations, volumes, webhooks};
-use crate::Config;
->>>>>>> 7658c36 (Enforce ValidatingAdmissionPolicy and webhooks' match conditions)
+use crate::{Config, access};
 
 /// Every plugin, in the order in which they run, and whether Kubernetes has it on by default.
 const PLUGINS: &[(&str, bool)] = &[

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use futures::future::join_all;
 use kelson_meta::ApiError;
-use kelson_registry::outbound::Fault;
+use kelson_registry::outbound::{Client, Fault};
 use kelson_registry::{Change, User};
 use kelson_types::{Json, Time};
 use serde_json::{Value, json};
@@ -39,12 +39,17 @@ async fn check(server: &Server, remote: &Remote) -> bool {
     let (outcome, before) = (discover(server, remote).await, remote.state());
     let (state, condition) = match outcome {
         Ok(resources) => (
-            State { problem: None, resources: Some(Arc::new(resources)) },
+            State {
+                problem: None,
+                resources: Some(Arc::new(resources)),
+                openapi_url: openapi_url(server, remote).await,
+            },
             ("True", "Passed", "all checks passed".into()),
         ),
-        Err(Fault { reason, message }) => {
-            (State { problem: Some(message.clone()), resources: before.resources.clone() }, ("False", reason, message))
-        }
+        Err(Fault { reason, message }) => (
+            State { problem: Some(message.clone()), resources: before.resources.clone(), openapi_url: None },
+            ("False", reason, message),
+        ),
     };
     let is_well = state.problem.is_none();
     let changes_discovery = is_well != before.problem.is_none() || state.resources != before.resources;
@@ -59,13 +64,26 @@ async fn discover(server: &Server, remote: &Remote) -> Result<Value, Fault> {
     let failed = |message: String| Fault { reason: "FailedDiscoveryCheck", message };
     let client = remote.client(server).map_err(failed)?;
     client.check_backends()?;
+    get(client, &format!("/apis/{}", remote.api_version)).await.map_err(failed)
+}
+
+/// Where it serves its group version's OpenAPI v3 document, if it does. Only the hash is taken from its own index.
+async fn openapi_url(server: &Server, remote: &Remote) -> Option<String> {
+    let (index, path) =
+        (get(remote.client(server).ok()?, "/openapi/v3").await.ok()?, format!("apis/{}", remote.api_version));
+    let own_url = index["paths"][&path]["serverRelativeURL"].as_str()?;
+    let hash = own_url.split_once("?hash=").map_or("", |(_, hash)| hash);
+    hash.bytes().all(|byte| byte.is_ascii_alphanumeric()).then(|| format!("/openapi/v3/{path}?hash={hash}"))
+}
+
+async fn get(client: &Client, path: &str) -> Result<Value, String> {
     let checker =
         User { name: "system:kube-aggregator".into(), groups: vec!["system:masters".into()], ..User::default() };
-    let mut request = http::Request::get(format!("/apis/{}", remote.api_version));
+    let mut request = http::Request::get(path);
     if let Some(headers) = request.headers_mut() {
-        *headers = identity_headers(&checker).map_err(|error| failed(error.to_string()))?;
+        *headers = identity_headers(&checker).map_err(|error| error.to_string())?;
     }
-    client.exchange_json(request, Vec::new(), CHECK_TIMEOUT).await.map_err(failed)
+    client.exchange_json(request, Vec::new(), CHECK_TIMEOUT).await
 }
 
 async fn report(

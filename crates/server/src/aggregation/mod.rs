@@ -57,6 +57,7 @@ pub(crate) struct State {
     pub problem: Option<String>,
     /// The last APIResourceList that it gave.
     pub resources: Option<Arc<Value>>,
+    pub openapi_url: Option<String>,
 }
 
 impl Aggregator {

@@ -5,30 +5,34 @@ mod cache;
 use http::header::{ACCEPT, CACHE_CONTROL, ETAG, IF_NONE_MATCH, LOCATION, VARY};
 use http::{HeaderValue, StatusCode};
 use kelson_meta::ApiError;
+use kelson_registry::User;
 use serde_json::{Value, json};
 
 pub(crate) use self::cache::Cache;
-use self::cache::{Document, Encoding};
+use self::cache::{Document, Documents, Encoding};
 use crate::media::JSON;
 use crate::response::{self, no_such_page};
-use crate::{Body, Request, Response, Server, attributes, router};
+use crate::{Body, Request, Response, Server, aggregation, attributes, router};
 
 const V2_PROTOBUF: &str = "application/com.github.proto-openapi.spec.v2.v1.0+protobuf";
 const V3_PROTOBUF: &str = "application/com.github.proto-openapi.spec.v3.v1.0+protobuf";
 
 /// Answers for what follows `/openapi/` in the path.
-pub(crate) async fn respond(server: &Server, path: &str, request: Request) -> Result<Response, ApiError> {
+pub(crate) async fn respond(server: &Server, user: &User, path: &str, request: Request) -> Result<Response, ApiError> {
     router::only_get(&request)?;
     let documents = server.openapi().current(server.registry());
     match path.trim_end_matches('/').split_once('/').unwrap_or((path.trim_end_matches('/'), "")) {
         ("v2", "") => send(&documents.v2, V2_PROTOBUF, "no-cache, private", request).await,
-        ("v3", "") => {
-            let entry =
-                |(path, document): (&String, &_)| (path.clone(), json!({"serverRelativeURL": url(path, document)}));
-            let paths: Value = documents.v3.iter().map(|(path, document)| entry((path, &**document))).collect();
-            Ok(response::json(StatusCode::OK, &json!({"paths": paths})))
-        }
+        ("v3", "") => Ok(response::json(StatusCode::OK, &index(server, &documents))),
         ("v3", group_version) => {
+            if let Some(remote) = server.aggregator().remote_for(&format!("/{group_version}")) {
+                let is_document = group_version.strip_prefix("apis/") == Some(&remote.api_version);
+                return if is_document {
+                    aggregation::forward(server, &remote, user, request).await
+                } else {
+                    Ok(no_such_page())
+                };
+            }
             let Some(document) = documents.v3.get(group_version) else { return Ok(no_such_page()) };
             let hash = attributes::parameter(request.uri().query().unwrap_or_default(), "hash").unwrap_or_default();
             let caching = match &*hash {
@@ -40,6 +44,13 @@ pub(crate) async fn respond(server: &Server, path: &str, request: Request) -> Re
         }
         _ => Ok(no_such_page()),
     }
+}
+
+fn index(server: &Server, documents: &Documents) -> Value {
+    let remotes = server.aggregator().remotes();
+    let remote = remotes.iter().filter_map(|it| Some((format!("apis/{}", it.api_version), it.state().openapi_url?)));
+    let local = documents.v3.iter().map(|(path, document)| (path.clone(), url(path, document)));
+    json!({"paths": local.chain(remote).map(|(path, url)| (path, json!({"serverRelativeURL": url}))).collect::<Value>()})
 }
 
 /// The hash in it lets clients keep the document for good.
