@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use kelson_meta::{FieldErrors, FieldPath, names};
 use kelson_types::core::v1::{PodSpec, PodTemplateSpec};
 use kelson_types::meta::v1::{LabelSelector, ObjectMeta};
-use kelson_types::{IntOrString, Json};
+use kelson_types::{HasMetadata, IntOrString, Json};
 use serde_json::Value;
 
 use crate::checks::Checks;
@@ -24,24 +24,28 @@ pub(crate) const WORKLOAD_RULES: Rules = Rules {
     ..Rules::DEFAULT
 };
 
-/// Checks that `spec.selector` is given, selects something, and selects the pods of the template.
+/// Checks that `spec.selector` is given, selects something, and selects the pods of the template. Tells whether it
+/// could be read at all: if not, Kubernetes looks no further at most templates.
 pub(crate) fn validate_selector(
     selector: Option<&LabelSelector>,
     template: &PodTemplateSpec,
     errors: &mut FieldErrors,
-) {
+) -> bool {
     let path = SPEC.child("selector");
     let Some(selector) = selector else {
         errors.required(&path, "");
-        return report_unselected(template, &TEMPLATE, errors);
+        report_unselected(template, &TEMPLATE, errors);
+        return true;
     };
     validate_label_selector(selector, &path, errors);
-    match to_selector(selector) {
+    let parsed = to_selector(selector);
+    match &parsed {
         Ok(parsed) if parsed.is_empty() => errors.invalid(&path, selector.to_value(), "may not select every pod"),
         Ok(parsed) if parsed.matches_labels(&template.metadata.labels) => {}
         Ok(_) => report_unselected(template, &TEMPLATE, errors),
         Err(why) => errors.invalid(&path, selector.to_value(), why),
     }
+    parsed.is_ok()
 }
 
 pub(crate) fn report_unselected(template: &PodTemplateSpec, path: &FieldPath, errors: &mut FieldErrors) {
@@ -106,11 +110,19 @@ pub(crate) fn host_name_warning(metadata: &ObjectMeta) -> Option<String> {
     Some(format!("metadata.name: pods take their host name from this, so a DNS label is safer: {why}"))
 }
 
-/// The warnings for a new workload, or for one whose spec has changed.
-pub(crate) fn warnings(metadata: &ObjectMeta, template: &PodTemplateSpec, changed: Option<bool>) -> Vec<String> {
-    let mut warnings =
-        if changed == Some(false) { Vec::new() } else { pod_spec::template_warnings(template, &TEMPLATE) };
-    warnings.extend(host_name_warning(metadata).filter(|_| changed.is_none()));
+/// Whether a write asks for anything new. Warnings are not repeated on those that do not.
+pub(crate) fn is_new_generation<T: HasMetadata>(object: &T, old: Option<&T>) -> bool {
+    old.is_none_or(|old| old.metadata().generation != object.metadata().generation)
+}
+
+/// The warnings for a workload whose pods are named after it.
+pub(crate) fn warnings<T: HasMetadata>(
+    object: &T,
+    old: Option<&T>,
+    of_spec: impl FnOnce() -> Vec<String>,
+) -> Vec<String> {
+    let mut warnings = if is_new_generation(object, old) { of_spec() } else { Vec::new() };
+    warnings.extend(host_name_warning(object.metadata()).filter(|_| old.is_none()));
     warnings
 }
 

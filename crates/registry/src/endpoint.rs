@@ -18,6 +18,9 @@ pub trait Endpoint: Send + Sync {
         Err(unsupported(call, "list"))
     }
 
+    /// Rewrites a posted body that is in an older version which the endpoint still takes.
+    fn upgrade(&self, _body: &mut serde_json::Value) {}
+
     /// The object has been defaulted, admitted and validated by its strategy.
     async fn create(&self, _registry: &Registry, call: &Call, _object: Box<dyn Object>) -> Result<Answer> {
         Err(unsupported(call, "create"))

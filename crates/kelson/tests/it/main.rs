@@ -1,6 +1,7 @@
 //! Tests of the whole product, through the `kelson` command and the embedded `Cluster`.
 
 mod access;
+mod admission;
 mod cluster;
 mod envtest;
 mod openapi;

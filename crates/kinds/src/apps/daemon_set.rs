@@ -64,7 +64,7 @@ impl Strategy for DaemonSet {
         errors.at_least(&SPEC.child("revisionHistoryLimit"), spec.revision_history_limit, 0);
         match spec.selector.as_deref() {
             None => workload::report_unselected(&spec.template, &TEMPLATE, errors),
-            selector => workload::validate_selector(selector, &spec.template, errors),
+            selector => _ = workload::validate_selector(selector, &spec.template, errors),
         }
         workload::validate_lasting_template(&spec.template, context, errors);
         validate_strategy(&spec.update_strategy, errors);
@@ -94,9 +94,10 @@ impl Strategy for DaemonSet {
     }
 
     fn warnings(&self, old: Option<&Self>) -> Vec<String> {
-        match old {
-            Some(old) if old.spec == self.spec => Vec::new(),
-            _ => pod_spec::template_warnings(&self.spec.template, &TEMPLATE),
+        if workload::is_new_generation(self, old) {
+            pod_spec::template_warnings(&self.spec.template, &TEMPLATE)
+        } else {
+            Vec::new()
         }
     }
 

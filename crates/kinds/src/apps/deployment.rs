@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::checks::{Checks, default_text};
 use crate::common::format_selector;
 use crate::common::table::{self, row};
-use crate::workload::{self, SPEC, STATUS, WORKLOAD_RULES, validate_count_or_percent};
+use crate::workload::{self, SPEC, STATUS, TEMPLATE, WORKLOAD_RULES, validate_count_or_percent};
 use crate::{Column, Context, Generation, MetadataAccess, Rules, Strategy, pod_spec};
 
 impl Strategy for Deployment {
@@ -64,8 +64,9 @@ impl Strategy for Deployment {
         if let Some(deadline) = spec.progress_deadline_seconds.filter(|it| *it < 0 || *it <= spec.min_ready_seconds) {
             errors.invalid(&SPEC.child("progressDeadlineSeconds"), deadline, "must be greater than minReadySeconds");
         }
-        workload::validate_selector(spec.selector.as_deref(), &spec.template, errors);
-        workload::validate_lasting_template(&spec.template, context, errors);
+        if workload::validate_selector(spec.selector.as_deref(), &spec.template, errors) {
+            workload::validate_lasting_template(&spec.template, context, errors);
+        }
         validate_strategy(&spec.strategy, errors);
     }
 
@@ -89,7 +90,7 @@ impl Strategy for Deployment {
     }
 
     fn warnings(&self, old: Option<&Self>) -> Vec<String> {
-        workload::warnings(&self.metadata, &self.spec.template, old.map(|old| old.spec != self.spec))
+        workload::warnings(self, old, || pod_spec::template_warnings(&self.spec.template, &TEMPLATE))
     }
 
     fn cells(&self, now: Timestamp) -> Vec<Value> {

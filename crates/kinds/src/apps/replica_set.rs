@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::checks::Checks;
 use crate::common::format_selector;
 use crate::common::table::{self, row};
-use crate::workload::{self, SPEC, STATUS, WORKLOAD_RULES};
+use crate::workload::{self, SPEC, STATUS, TEMPLATE, WORKLOAD_RULES};
 use crate::{Column, Context, Rules, Strategy, pod_spec};
 
 /// Shared with ReplicationController.
@@ -24,7 +24,7 @@ pub(crate) const REPLICA_COLUMNS: &[Column] = &[
 ];
 
 impl Strategy for ReplicaSet {
-    const RULES: Rules = Rules { selectable_fields: &[("status.replicas", "status.replicas", "0")], ..WORKLOAD_RULES };
+    const RULES: Rules = WORKLOAD_RULES;
     const COLUMNS: &'static [Column] = REPLICA_COLUMNS;
 
     fn set_defaults(&mut self) {
@@ -49,8 +49,9 @@ impl Strategy for ReplicaSet {
         let spec = &self.spec;
         errors.at_least(&SPEC.child("replicas"), spec.replicas, 0);
         errors.at_least(&SPEC.child("minReadySeconds"), spec.min_ready_seconds, 0);
-        workload::validate_selector(spec.selector.as_deref(), &spec.template, errors);
-        workload::validate_lasting_template(&spec.template, context, errors);
+        if workload::validate_selector(spec.selector.as_deref(), &spec.template, errors) {
+            workload::validate_lasting_template(&spec.template, context, errors);
+        }
     }
 
     fn validate_update(&self, old: &Self, context: &Context, errors: &mut FieldErrors) {
@@ -66,7 +67,7 @@ impl Strategy for ReplicaSet {
     }
 
     fn warnings(&self, old: Option<&Self>) -> Vec<String> {
-        workload::warnings(&self.metadata, &self.spec.template, old.map(|old| old.spec != self.spec))
+        workload::warnings(self, old, || pod_spec::template_warnings(&self.spec.template, &TEMPLATE))
     }
 
     fn cells(&self, now: Timestamp) -> Vec<Value> {

@@ -100,10 +100,8 @@ impl Strategy for StatefulSet {
     }
 
     fn warnings(&self, old: Option<&Self>) -> Vec<String> {
-        let mut warnings = match old {
-            Some(old) if old.spec == self.spec => Vec::new(),
-            _ => pod_spec::template_warnings(&self.spec.template, &TEMPLATE),
-        };
+        let mut warnings =
+            workload::warnings(self, old, || pod_spec::template_warnings(&self.spec.template, &TEMPLATE));
         for (claim, path) in SPEC.child("volumeClaimTemplates").items(&self.spec.volume_claim_templates) {
             let size = claim.spec.resources.requests.get("storage").filter(|size| !size.is_integer());
             warnings.extend(size.map(|size| format!("{path}: {size} is not a whole number of bytes")));
@@ -140,8 +138,9 @@ fn validate_changeable(spec: &StatefulSetSpec, context: &Context, errors: &mut F
         errors.one_of(&path.child("whenScaled"), &retention.when_scaled, &["Retain", "Delete"]);
     }
     validate_strategy(&spec.update_strategy, errors);
-    workload::validate_selector(spec.selector.as_deref(), &spec.template, errors);
-    workload::validate_lasting_template(&template_as_run(spec), context, errors);
+    if workload::validate_selector(spec.selector.as_deref(), &spec.template, errors) {
+        workload::validate_lasting_template(&template_as_run(spec), context, errors);
+    }
 }
 
 fn validate_strategy(strategy: &StatefulSetUpdateStrategy, errors: &mut FieldErrors) {

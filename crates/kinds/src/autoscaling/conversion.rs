@@ -2,8 +2,9 @@
 
 use kelson_types::Json;
 use kelson_types::autoscaling::{v1, v2};
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
+use super::annotations::{SPEC_LAYOUT, STATUS_LAYOUT, flatten, nest, read_behavior, to_text, write_behavior};
 use super::metrics::cpu_utilization;
 use crate::Strategy;
 
@@ -14,103 +15,6 @@ const CONDITIONS: &str = "autoscaling.alpha.kubernetes.io/conditions";
 pub(super) const SPEC_ANNOTATIONS: [&str; 2] = [METRICS, BEHAVIOR];
 pub(super) const STATUS_ANNOTATIONS: [&str; 2] = [CURRENT_METRICS, CONDITIONS];
 pub(super) const ANNOTATIONS: [&str; 4] = [METRICS, BEHAVIOR, CURRENT_METRICS, CONDITIONS];
-
-/// For each source of a metric: its fields in an annotation, and where v2 has them.
-type Layout = [(&'static str, &'static [(&'static str, &'static str)]); 5];
-
-const SPEC_LAYOUT: Layout = [
-    (
-        "object",
-        &[
-            ("target", "describedObject"),
-            ("metricName", "metric/name"),
-            ("targetValue", "target/value"),
-            ("selector", "metric/selector"),
-            ("averageValue", "target/averageValue"),
-        ],
-    ),
-    (
-        "pods",
-        &[
-            ("metricName", "metric/name"),
-            ("targetAverageValue", "target/averageValue"),
-            ("selector", "metric/selector"),
-        ],
-    ),
-    (
-        "resource",
-        &[
-            ("name", "name"),
-            ("targetAverageUtilization", "target/averageUtilization"),
-            ("targetAverageValue", "target/averageValue"),
-        ],
-    ),
-    (
-        "containerResource",
-        &[
-            ("name", "name"),
-            ("targetAverageUtilization", "target/averageUtilization"),
-            ("targetAverageValue", "target/averageValue"),
-            ("container", "container"),
-        ],
-    ),
-    (
-        "external",
-        &[
-            ("metricName", "metric/name"),
-            ("metricSelector", "metric/selector"),
-            ("targetValue", "target/value"),
-            ("targetAverageValue", "target/averageValue"),
-        ],
-    ),
-];
-
-const STATUS_LAYOUT: Layout = [
-    (
-        "object",
-        &[
-            ("target", "describedObject"),
-            ("metricName", "metric/name"),
-            ("currentValue", "current/value"),
-            ("selector", "metric/selector"),
-            ("averageValue", "current/averageValue"),
-        ],
-    ),
-    (
-        "pods",
-        &[
-            ("metricName", "metric/name"),
-            ("currentAverageValue", "current/averageValue"),
-            ("selector", "metric/selector"),
-        ],
-    ),
-    (
-        "resource",
-        &[
-            ("name", "name"),
-            ("currentAverageUtilization", "current/averageUtilization"),
-            ("currentAverageValue", "current/averageValue"),
-        ],
-    ),
-    (
-        "containerResource",
-        &[
-            ("name", "name"),
-            ("currentAverageUtilization", "current/averageUtilization"),
-            ("currentAverageValue", "current/averageValue"),
-            ("container", "container"),
-        ],
-    ),
-    (
-        "external",
-        &[
-            ("metricName", "metric/name"),
-            ("metricSelector", "metric/selector"),
-            ("currentValue", "current/value"),
-            ("currentAverageValue", "current/averageValue"),
-        ],
-    ),
-];
 
 pub(super) fn to_v1(tree: Value) -> Value {
     let v2::HorizontalPodAutoscaler { mut metadata, spec, status } = Json::from_value(tree);
@@ -125,10 +29,10 @@ pub(super) fn to_v1(tree: Value) -> Value {
         (METRICS, others.map(|metric| flatten(&metric.to_value(), &SPEC_LAYOUT)).collect()),
         (CURRENT_METRICS, status.current_metrics.iter().map(|it| flatten(&it.to_value(), &STATUS_LAYOUT)).collect()),
         (CONDITIONS, status.conditions.iter().map(Json::to_value).collect()),
-        (BEHAVIOR, spec.behavior.as_ref().map_or(json!([]), |it| recase(it.to_value(), str::make_ascii_uppercase))),
+        (BEHAVIOR, spec.behavior.as_ref().map_or(json!([]), |it| write_behavior(it.to_value()))),
     ];
     for (key, value) in carried.into_iter().filter(|(_, value)| *value != json!([])) {
-        metadata.annotations.insert(key.into(), value.to_string());
+        metadata.annotations.insert(key.into(), to_text(&value));
     }
     let spec = v1::HorizontalPodAutoscalerSpec {
         scale_target_ref: Json::from_value(spec.scale_target_ref.to_value()),
@@ -155,7 +59,7 @@ pub(super) fn to_v2(tree: Value) -> Value {
         _ => Vec::new(),
     };
     let metrics = list(METRICS).into_iter().map(|metric| Json::from_value(nest(&metric, &SPEC_LAYOUT)));
-    let behavior = carried(BEHAVIOR).map(|behavior| Json::from_value(recase(behavior, str::make_ascii_lowercase)));
+    let behavior = carried(BEHAVIOR).map(|behavior| Json::from_value(read_behavior(behavior)));
     let mut readings: Vec<_> = list(CURRENT_METRICS).iter().map(|metric| nest(metric, &STATUS_LAYOUT)).collect();
     if let Some(percent) = status.current_cpu_utilization_percentage.filter(|_| readings.is_empty()) {
         readings
@@ -179,56 +83,6 @@ pub(super) fn to_v2(tree: Value) -> Value {
     let mut autoscaler = v2::HorizontalPodAutoscaler { metadata, spec, status };
     autoscaler.set_defaults();
     autoscaler.to_value()
-}
-
-fn flatten(metric: &Value, layout: &Layout) -> Value {
-    let mut flat = Map::from_iter([("type".to_owned(), metric["type"].clone())]);
-    for (source, fields) in layout.iter().filter(|(source, _)| metric.get(source).is_some()) {
-        let field =
-            |(name, at): &(&str, &str)| Some((name.to_string(), metric[source].pointer(&format!("/{at}"))?.clone()));
-        flat.insert(source.to_string(), fields.iter().filter_map(field).collect());
-    }
-    flat.into()
-}
-
-fn nest(flat: &Value, layout: &Layout) -> Value {
-    let mut metric = json!({"type": flat["type"]});
-    for (source, fields) in layout.iter().filter(|(source, _)| flat[source].is_object()) {
-        let mut nested = json!({});
-        for (name, at) in fields.iter().filter(|(name, _)| !flat[source][name].is_null()) {
-            *at.split('/').fold(&mut nested, |parent, key| &mut parent[key]) = flat[source][name].clone();
-        }
-        if let Some(Value::Object(target)) = nested.get_mut("target") {
-            complete_target(target);
-        }
-        metric[source] = nested;
-    }
-    metric
-}
-
-/// v1 has no type of target, and Kubernetes writes a zero where a value is not wanted.
-fn complete_target(target: &mut Map<String, Value>) {
-    if target.contains_key("averageValue") && target.get("value").is_some_and(|value| value == "0") {
-        target.remove("value");
-    }
-    let types = [("averageUtilization", "Utilization"), ("averageValue", "AverageValue")];
-    let kind = types.into_iter().find(|(field, _)| target.contains_key(*field)).map_or("Value", |(_, kind)| kind);
-    target.insert("type".into(), kind.into());
-}
-
-/// Changes the first letter of every key: the annotation spells the behavior's fields with capitals.
-fn recase(value: Value, change: fn(&mut str)) -> Value {
-    match value {
-        Value::Array(items) => items.into_iter().map(|item| recase(item, change)).collect(),
-        Value::Object(fields) => {
-            let field = |(mut key, value): (String, Value)| {
-                key.get_mut(..1).map(change);
-                (key, recase(value, change))
-            };
-            fields.into_iter().filter(|(_, value)| !value.is_null()).map(field).collect()
-        }
-        scalar => scalar,
-    }
 }
 
 #[cfg(test)]
@@ -268,7 +122,8 @@ mod tests {
     #[test]
     fn damaged_annotations_do_not_stop_a_conversion() {
         for text in ["", "{", "7", "[7]", r#"[{"type": 7, "pods": {"metricName": [], "targetAverageValue": "x"}}]"#] {
-            let annotations: Map<_, _> = ANNOTATIONS.iter().map(|key| (key.to_string(), text.into())).collect();
+            let annotations: serde_json::Map<_, _> =
+                ANNOTATIONS.iter().map(|key| (key.to_string(), text.into())).collect();
             let newer = to_v2(json!({"metadata": {"annotations": annotations}, "spec": {"maxReplicas": 3}}));
             assert_eq!((&newer["spec"]["maxReplicas"], &newer["metadata"]["annotations"]), (&json!(3), &Value::Null));
         }

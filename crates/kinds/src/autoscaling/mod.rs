@@ -1,5 +1,6 @@
 //! autoscaling. An autoscaler is stored in the form of v2.
 
+mod annotations;
 mod autoscaler;
 mod conversion;
 mod metrics;

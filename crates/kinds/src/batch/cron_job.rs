@@ -63,12 +63,7 @@ impl Strategy for CronJob {
     }
 
     fn warnings(&self, old: Option<&Self>) -> Vec<String> {
-        if old.is_some_and(|old| old.spec == self.spec) {
-            return Vec::new();
-        }
-        let mut warnings = job_spec::warnings(&self.spec.job_template.spec, &JOB_SPEC);
-        warnings.extend(workload::host_name_warning(&self.metadata).filter(|_| old.is_none()));
-        warnings
+        workload::warnings(self, old, || job_spec::warnings(&self.spec.job_template.spec, &JOB_SPEC))
     }
 
     fn cells(&self, now: Timestamp) -> Vec<Value> {

@@ -105,12 +105,7 @@ impl Strategy for Job {
     }
 
     fn warnings(&self, old: Option<&Self>) -> Vec<String> {
-        if old.is_some_and(|old| old.spec == self.spec) {
-            return Vec::new();
-        }
-        let mut warnings = job_spec::warnings(&self.spec, &SPEC);
-        warnings.extend(workload::host_name_warning(&self.metadata).filter(|_| old.is_none()));
-        warnings
+        workload::warnings(self, old, || job_spec::warnings(&self.spec, &SPEC))
     }
 
     fn cells(&self, now: Timestamp) -> Vec<Value> {
@@ -177,7 +172,8 @@ fn validate_generated_selector(job: &Job, errors: &mut FieldErrors) {
 fn validate_spec(spec: &JobSpec, context: &Context, errors: &mut FieldErrors) {
     job_spec::validate(spec, &SPEC, context, errors);
     let Some(selector) = spec.selector.as_deref() else {
-        return workload::validate_selector(None, &spec.template, errors);
+        errors.required(&SPEC.child("selector"), "manualSelector needs one");
+        return workload::report_unselected(&spec.template, &TEMPLATE, errors);
     };
     validate_label_selector(selector, &SPEC.child("selector"), errors);
     if to_selector(selector).is_ok_and(|parsed| !parsed.matches_labels(&spec.template.metadata.labels)) {

@@ -6,7 +6,7 @@ use kelson_types::core::v1::PodTemplate;
 use serde_json::Value;
 
 use crate::common::table::row;
-use crate::workload::{container_cells, labels_cell};
+use crate::workload::{container_cells, is_new_generation, labels_cell};
 use crate::{Column, Context, Generation, Rules, Strategy, pod_spec};
 
 const TEMPLATE: FieldPath<'static> = FieldPath::new("template");
@@ -38,10 +38,7 @@ impl Strategy for PodTemplate {
     }
 
     fn warnings(&self, old: Option<&Self>) -> Vec<String> {
-        match old {
-            Some(old) if old.template == self.template => Vec::new(),
-            _ => pod_spec::template_warnings(&self.template, &TEMPLATE),
-        }
+        if is_new_generation(self, old) { pod_spec::template_warnings(&self.template, &TEMPLATE) } else { Vec::new() }
     }
 
     fn cells(&self, _: Timestamp) -> Vec<Value> {

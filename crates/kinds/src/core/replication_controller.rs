@@ -63,7 +63,7 @@ impl Strategy for ReplicationController {
 
     fn warnings(&self, old: Option<&Self>) -> Vec<String> {
         let Some(template) = &self.spec.template else { return Vec::new() };
-        workload::warnings(&self.metadata, template, old.map(|old| old.spec != self.spec))
+        workload::warnings(self, old, || pod_spec::template_warnings(template, &TEMPLATE))
     }
 
     fn cells(&self, now: Timestamp) -> Vec<Value> {

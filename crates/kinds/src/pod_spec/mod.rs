@@ -84,7 +84,7 @@ pub(crate) fn validate_pod_spec(
     let claims = validate_resource_claims(spec, &path.child("resourceClaims"), errors);
     let pod = containers::Surroundings { spec, holder, volumes, claims, allow_privileged: context.allow_privileged };
     containers::validate_containers(&pod, path, errors);
-    resources::validate_pod_resources(spec, path, errors);
+    resources::validate_pod_resources(spec, &pod.claims, path, errors);
     validate_overhead(&spec.overhead, &path.child("overhead"), errors);
     dns::validate_name_resolution(spec, path, errors);
     security::validate_pod_security(spec, path, errors);

@@ -142,7 +142,12 @@ fn validate_claims(claims: &[ResourceClaim], pod_claims: &Seen<&str>, path: &Fie
 }
 
 /// Checks `spec.resources`, the budget that all containers share.
-pub(super) fn validate_pod_resources(spec: &PodSpec, spec_path: &FieldPath, errors: &mut FieldErrors) {
+pub(super) fn validate_pod_resources(
+    spec: &PodSpec,
+    pod_claims: &Seen<&str>,
+    spec_path: &FieldPath,
+    errors: &mut FieldErrors,
+) {
     let Some(resources) = &spec.resources else { return };
     let path = spec_path.child("resources");
     if super::is_windows(spec) {
@@ -151,6 +156,7 @@ pub(super) fn validate_pod_resources(spec: &PodSpec, spec_path: &FieldPath, erro
     if !resources.claims.is_empty() {
         errors.forbidden(&path.child("claims"), "only containers can use claims");
     }
+    validate_claims(&resources.claims, pod_claims, &path.child("claims"), errors);
     validate_amounts(&resources.limits, &resources.requests, validate_pod_level_name, &path, errors);
 
     let mut limit_totals = container_totals(spec, Side::Limits);

@@ -75,10 +75,8 @@ pub(super) fn validate_driver(
         ("csi", VolumeSource { csi: Some(it), .. }) => {
             validate_csi_driver_name(&it.driver, &path.child("driver"), errors);
             if let Some(secret) = &it.node_publish_secret_ref {
-                let path = path.child("nodePublishSecretRef");
-                if errors.non_empty(&path.child("name"), &secret.name) {
-                    errors.matching(&path.child("name"), &secret.name, names::dns_subdomain);
-                }
+                // Kubernetes leaves `nodePublishSecretRef` out of this path.
+                errors.required_matching(&path.child("name"), &secret.name, names::dns_subdomain);
             }
         }
         _ => {}

@@ -86,9 +86,13 @@ impl Warnings {
             if own.is_none_or(|own| own.seccomp_profile.is_none()) {
                 replaced(&format!("{SECCOMP_ANNOTATION_PREFIX}{}", container.name), "securityContext.seccompProfile");
             }
-            // In a pod, the annotation has been copied to the container's field by now.
-            let inherited = pod.is_some_and(|pod| pod.app_armor_profile.is_some());
-            if !inherited && (holder == Holder::Pod || own.is_none_or(|own| own.app_armor_profile.is_none())) {
+            let has_field = own.is_some_and(|own| own.app_armor_profile.is_some());
+            let is_deciding = match holder {
+                // An annotation that makes a difference has been copied to the container's field by now.
+                Holder::Pod => has_field,
+                Holder::Template => !has_field && pod.is_none_or(|pod| pod.app_armor_profile.is_none()),
+            };
+            if is_deciding {
                 replaced(
                     &format!("{APP_ARMOR_ANNOTATION_PREFIX}{}", container.name),
                     "securityContext.appArmorProfile",

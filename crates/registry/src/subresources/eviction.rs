@@ -13,6 +13,7 @@ use kelson_types::Json;
 use kelson_types::core::v1::{Pod, PodCondition};
 use kelson_types::meta::v1::{Condition, DeleteOptions, Preconditions};
 use kelson_types::policy::v1::{Eviction, PodDisruptionBudget};
+use serde_json::Value;
 
 use crate::admission::Lookup;
 use crate::catalog::tree_of;
@@ -30,6 +31,12 @@ pub(crate) struct Evictions {
 
 #[async_trait]
 impl Endpoint for Evictions {
+    fn upgrade(&self, body: &mut Value) {
+        if let Some(version) = body.get_mut("apiVersion").filter(|version| *version == "policy/v1beta1") {
+            *version = "policy/v1".into();
+        }
+    }
+
     async fn create(&self, registry: &Registry, call: &Call, object: Box<dyn Object>) -> Result<Answer> {
         let eviction: &Eviction = object.downcast_ref().ok_or_else(|| ApiError::internal("the body is no Eviction"))?;
         call.check_posted_name(&eviction.metadata.name)?;

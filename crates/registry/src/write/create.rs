@@ -32,7 +32,8 @@ impl Registry {
     }
 
     /// A create that stores nothing itself, such as a review or an eviction.
-    async fn post(&self, endpoint: &dyn Endpoint, call: &Call, sent: Sent) -> Result<Answer> {
+    async fn post(&self, endpoint: &dyn Endpoint, call: &Call, mut sent: Sent) -> Result<Answer> {
+        endpoint.upgrade(&mut sent.tree);
         let mut object = self.draft_change(call, Change::Replace(sent), None)?;
         let name = if call.name.is_empty() { object.meta().name.clone() } else { call.name.clone() };
         let request = Request { registry: self, call, operation: Operation::Create, name: &name, old: None };

@@ -47,12 +47,14 @@ pub(super) fn validate(pod: &Pod, old: &Pod, errors: &mut FieldErrors) {
     ];
     for (field, containers, old_containers) in lists {
         let path = SPEC.child(field);
-        if !same_names(containers, old_containers) {
-            errors.forbidden(&path, "a resize may not add, remove, rename or reorder containers");
+        if containers.len() != old_containers.len() {
+            errors.forbidden(&path, "a resize may not add or remove containers");
             continue;
         }
         for ((container, path), old) in path.items(containers).zip(old_containers) {
-            if field == "containers" || pod_spec::is_sidecar(old) {
+            if container.name != old.name {
+                errors.forbidden(&path.child("name"), "a resize may not rename or reorder containers");
+            } else if field == "containers" || pod_spec::is_sidecar(old) {
                 validate_container(container, old, &path, errors);
             } else if container != old {
                 errors.forbidden(&SPEC, "among init containers, only sidecars can be resized");

@@ -104,8 +104,8 @@ fn summary<'a>(pod: &'a Pod, regular: &'a [ContainerStatus], init_summary: Optio
             let failed = regular.iter().filter_map(|it| it.state.terminated.as_deref()).find(|it| it.exit_code != 0);
             match failed {
                 _ if serving && condition_is_true(pod, "Ready") => "Running".into(),
+                _ if serving => "NotReady".into(),
                 Some(failed) => ending(failed),
-                None if serving => "NotReady".into(),
                 None => reason,
             }
         }
