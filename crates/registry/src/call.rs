@@ -101,7 +101,9 @@ impl Call {
     /// Fails with 422 unless `errors` is empty.
     pub(crate) fn refuse_invalid(&self, name: &str, errors: FieldErrors) -> Result<()> {
         let form = self.form();
-        if errors.is_empty() { Ok(()) } else { Err(ApiError::invalid(&form.group, &form.kind, name, errors)) }
+        // An Event is refused as the core group's, whose fields the errors name.
+        let group = if form.group == "events.k8s.io" { "" } else { &form.group };
+        if errors.is_empty() { Ok(()) } else { Err(ApiError::invalid(group, &form.kind, name, errors)) }
     }
 }
 
