@@ -7,6 +7,7 @@ mod etcd_stand_in;
 mod logging;
 mod process;
 mod run;
+mod service;
 mod up;
 
 use std::ffi::OsString;
@@ -30,6 +31,8 @@ enum Command {
     Up(Box<up::Up>),
     /// Run a command against a throwaway cluster
     Run(Box<run::Run>),
+    /// Describe or apply the Services of any cluster
+    Service(service::Args),
     /// Print a folder of programs with which envtest starts kelson
     Envtest(envtest::Envtest),
     /// Start an API server with kube-apiserver's flags and defaults
@@ -59,6 +62,7 @@ fn dispatch(arguments: Vec<OsString>) -> Result<ExitCode> {
     match command {
         Command::Up(up) => process::block_on(up.run()),
         Command::Run(run) => process::block_on(run.run()),
+        Command::Service(args) => process::block_on(async { Ok(service::run(args).await) }),
         Command::Envtest(envtest) => envtest.run(),
         Command::Apiserver { flags } => process::block_on(apiserver::run(flags)),
     }

@@ -6,6 +6,7 @@ mod cluster;
 mod envtest;
 mod openapi;
 mod run;
+mod service;
 mod serving;
 mod support;
 mod tls;

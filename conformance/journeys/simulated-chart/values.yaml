@@ -1,0 +1,3 @@
+version: 1
+# How the Deployment's pods behave.
+simulate: ""
