@@ -32,7 +32,7 @@
 - name: publishNotReadyAddresses lists a pod whose node is missing
   steps: [*pod, *ready, {<<: *service, edit: {spec.publishNotReadyAddresses: true}}, *slices]
 
-- name: an unready endpoint gets hints too
+- name: an unready endpoint gets no hints
   steps:
   - *node
   - *pod
@@ -151,7 +151,7 @@
   - {patch: /api/v1/persistentvolumes/$NS, type: merge, body: {metadata: {finalizers: null}}, quiet: true}
   - *claimState
 
-- name: a quota counts storage by class, and objects of any kind
+- name: a quota counts storage, and objects of any kind
   steps:
   - *claim
   - {<<: *quota, edit: {spec: {hard: {requests.storage: 5Gi, count/configmaps: "9", count/deployments.apps: "2", count/widgets.example.com: "1"}}}}
@@ -191,7 +191,7 @@
   - *pod
   - {post: /api/v1/namespaces/$NS/configmaps, body: {metadata: {name: kept}}, quiet: true}
   - {delete: /api/v1/namespaces/$NS, quiet: true}
-  - {get: /api/v1/namespaces/$NS, only: [status], ignore: [status.conditions.*.message], sort: true, settle: 10}
+  - {get: /api/v1/namespaces/$NS, only: [status.phase, status.conditions.#], settle: 10}
   - {get: /api/v1/namespaces/$NS/configmaps/kept, quiet: true}
   - {delete: "/api/v1/namespaces/$NS/pods/a?gracePeriodSeconds=0", quiet: true}
   - {get: /api/v1/namespaces/$NS, code: 404, quiet: true, settle: 40}

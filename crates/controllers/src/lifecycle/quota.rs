@@ -25,8 +25,6 @@ const DEFINITIONS: Resource =
     Resource::new("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions");
 /// Admission has already charged for a new object, so checking its sums can wait.
 const AUDIT_DELAY: Duration = Duration::from_secs(1);
-/// An object is charged for just before it is stored. A count that is lower than the charges is repeated after this.
-const STORING_TIME: Duration = Duration::from_millis(50);
 const LONGEST_REST: Duration = Duration::from_secs(10);
 
 type Amounts = BTreeMap<String, Quantity>;
@@ -87,12 +85,8 @@ impl Controller for Accountant {
         let recorded = parse(&quota.status.used);
 
         let began = Instant::now();
-        let mut counted = self.count(key.namespace(), &spec, &resources).await?;
+        let counted = self.count(key.namespace(), &spec, &resources).await?;
         self.queue.hold(key.clone(), (began.elapsed() * 10).min(LONGEST_REST));
-        if counted.iter().any(|(name, amount)| Some(amount) < recorded.get(name)) {
-            tokio::time::sleep(STORING_TIME).await;
-            counted = self.count(key.namespace(), &spec, &resources).await?;
-        }
         // What cannot be counted here, such as a limit that an extension enforces, stays as recorded.
         let mut used = recorded.clone();
         used.retain(|name, _| spec.hard.contains_key(name));

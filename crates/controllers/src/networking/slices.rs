@@ -154,9 +154,11 @@ fn endpoint(service: &Service, pod: &Pod, node: Option<&Node>, family: &str) -> 
         return None;
     }
     let (serving, terminating) = (pod.is_ready(), pod.metadata.is_deleting());
+    let ready = always_ready || (serving && !terminating);
     let (node_name, zone) = (backends::node_name(pod), node.and_then(Node::zone).map(str::to_owned));
     let hint = |name: &Option<String>| name.iter().map(|name| Hint { name: name.clone() }).collect();
     let hints = match service.spec.traffic_distribution.as_str() {
+        _ if !ready => Hints::default(),
         "PreferClose" | "PreferSameZone" => Hints { for_zones: hint(&zone), for_nodes: Vec::new() },
         "PreferSameNode" => Hints { for_zones: hint(&zone), for_nodes: hint(&node_name) },
         _ => Hints::default(),
@@ -164,7 +166,7 @@ fn endpoint(service: &Service, pod: &Pod, node: Option<&Node>, family: &str) -> 
     Some(Endpoint {
         addresses: [backends::address(pod, family)?].into(),
         conditions: Readiness {
-            ready: Some(always_ready || (serving && !terminating)),
+            ready: Some(ready),
             serving: Some(serving),
             terminating: Some(terminating),
         },

@@ -3,6 +3,7 @@
 mod access;
 mod admission;
 mod cluster;
+mod controllers;
 mod envtest;
 mod openapi;
 mod run;
