@@ -165,11 +165,7 @@ fn endpoint(service: &Service, pod: &Pod, node: Option<&Node>, family: &str) -> 
     };
     Some(Endpoint {
         addresses: [backends::address(pod, family)?].into(),
-        conditions: Readiness {
-            ready: Some(ready),
-            serving: Some(serving),
-            terminating: Some(terminating),
-        },
+        conditions: Readiness { ready: Some(ready), serving: Some(serving), terminating: Some(terminating) },
         hostname: backends::hostname(service, pod),
         node_name,
         zone,

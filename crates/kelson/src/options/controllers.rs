@@ -5,6 +5,7 @@ use ipnet::IpNet;
 use kelson_controllers::{CertificateAuthority, Config, PodRanges, Selection, SignToken};
 use kelson_registry::Registry;
 
+use super::simulation::SimulationOptions;
 use crate::credentials::Credentials;
 
 #[derive(clap::Args)]
@@ -25,6 +26,9 @@ pub(crate) struct ControllerOptions {
     /// The prefix length of a node's IPv6 pod CIDR
     #[arg(long, value_name = "BITS", default_value_t = 64, requires = "cluster_cidr")]
     node_cidr_mask_size_ipv6: u8,
+
+    #[command(flatten)]
+    simulation: SimulationOptions,
 }
 
 impl ControllerOptions {
@@ -37,7 +41,7 @@ impl ControllerOptions {
             sign_token: registry.config().access.service_accounts.clone().map(|tokens| -> SignToken {
                 Arc::new(move |namespace, secret, account, uid| tokens.secret_token(namespace, secret, account, uid))
             }),
-            simulation: Default::default(),
+            simulation: self.simulation.config(&self.controllers, &registry.config().service_ranges)?,
             pod_ranges: self.pod_ranges(registry.config().service_ranges.networks()).context("--cluster-cidr")?,
         })
     }

@@ -8,6 +8,7 @@ mod front_proxy;
 mod network;
 mod service_accounts;
 mod serving;
+mod simulation;
 mod storage;
 
 use std::path::Path;

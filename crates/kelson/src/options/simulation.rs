@@ -28,7 +28,9 @@ impl SimulationOptions {
         if self.simulated_load_balancer_delay.is_some()
             && (self.simulated_nodes == 0 || !controllers.includes("simulated-load-balancers"))
         {
-            bail!("--simulated-load-balancer-delay needs --simulated-nodes and the simulated-load-balancers controller");
+            bail!(
+                "--simulated-load-balancer-delay needs --simulated-nodes and the simulated-load-balancers controller"
+            );
         }
         Ok(Simulation {
             nodes: self.simulated_nodes,

@@ -55,7 +55,8 @@ async fn a_new_kind_is_collected_counted_and_cleared_with_its_namespace() {
     let quota = json!({"metadata": {"name": "q"}, "spec": {"hard": {"count/widgets.example.com": "9"}}});
     create(client, &format!("{shop}/resourcequotas"), quota).await;
     let widgets_used = async |count: &str| {
-        shows(client, &format!("{shop}/resourcequotas/q"), "/status/used/count~1widgets.example.com", json!(count)).await
+        shows(client, &format!("{shop}/resourcequotas/q"), "/status/used/count~1widgets.example.com", json!(count))
+            .await
     };
     cluster.install_crd(&widgets()).await.unwrap();
     widgets_used("0").await;
@@ -99,7 +100,10 @@ async fn a_repair_keeps_foreign_labels_and_says_what_it_put_back() {
 
     let repaired = shows(client, &service, "/spec/clusterIP", json!("10.96.0.1")).await;
     assert_eq!(repaired["spec"]["externalName"], Value::Null);
-    assert_eq!(repaired["metadata"]["labels"], json!({"component": "apiserver", "provider": "kubernetes", "team": "red"}));
+    assert_eq!(
+        repaired["metadata"]["labels"],
+        json!({"component": "apiserver", "provider": "kubernetes", "team": "red"})
+    );
     assert_eq!(repaired["metadata"]["annotations"]["note"], "mine");
     let events = shows(client, &format!("{DEFAULT}/events"), "/items/0/reason", json!("Repaired")).await;
     let message = events["items"][0]["message"].as_str().unwrap();
@@ -119,7 +123,8 @@ async fn nodes_get_distinct_pod_ranges_outside_the_service_range() {
     let flags = ["--cluster-cidr=10.96.0.0/15,fd00::/56", "--node-cidr-mask-size-ipv4=17"];
     let cluster = flags.into_iter().fold(Cluster::builder(), |builder, flag| builder.flag(flag)).start().await.unwrap();
     let client = &cluster.client();
-    let given = async |node: &str, cidrs| shows(client, &format!("/api/v1/nodes/{node}"), "/spec/podCIDRs", cidrs).await;
+    let given =
+        async |node: &str, cidrs| shows(client, &format!("/api/v1/nodes/{node}"), "/spec/podCIDRs", cidrs).await;
     let register = async |node: &str| create(client, "/api/v1/nodes", json!({"metadata": {"name": node}})).await;
     register("a").await;
     given("a", json!(["10.97.0.0/17", "fd00::/64"])).await;
@@ -136,8 +141,10 @@ async fn nodes_get_distinct_pod_ranges_outside_the_service_range() {
 async fn a_kubelet_with_the_right_gets_its_certificate_unasked() {
     let cluster = Cluster::builder().start().await.unwrap();
     let (client, requests) = (&cluster.client(), "/apis/certificates.k8s.io/v1/certificatesigningrequests");
-    let role = json!({"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "system:node-bootstrapper"});
-    let binding = json!({"metadata": {"name": "may-ask"}, "roleRef": role, "subjects": [{"kind": "User", "name": "stranger"}]});
+    let role =
+        json!({"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "system:node-bootstrapper"});
+    let binding =
+        json!({"metadata": {"name": "may-ask"}, "roleRef": role, "subjects": [{"kind": "User", "name": "stranger"}]});
     create(client, "/apis/rbac.authorization.k8s.io/v1/clusterrolebindings", binding).await;
 
     let mut params = rcgen::CertificateParams::default();
@@ -154,7 +161,8 @@ async fn a_kubelet_with_the_right_gets_its_certificate_unasked() {
     assert_eq!(send(client, &format!("POST {requests}"), &stranger, Some(&request("unauthorized"))).await.code, 201);
     create(client, requests, request("authorized")).await;
 
-    let issued = async || get(client, &format!("{requests}/authorized")).await.json()["status"].get("certificate").cloned();
+    let issued =
+        async || get(client, &format!("{requests}/authorized")).await.json()["status"].get("certificate").cloned();
     eventually("the certificate is issued", issued).await;
     assert_eq!(get(client, &format!("{requests}/unauthorized")).await.json()["status"], json!({}));
 }

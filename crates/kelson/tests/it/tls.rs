@@ -27,7 +27,10 @@ async fn status_line(
     let certificate = |name: &str| CertificateDer::from_pem_file(pki.join(name)).unwrap();
     let mut roots = RootCertStore::empty();
     roots.add(certificate("ca.crt")).unwrap();
-    let builder = ClientConfig::builder_with_provider(crypto().into()).with_protocol_versions(&[version]).unwrap().with_root_certificates(roots);
+    let builder = ClientConfig::builder_with_provider(crypto().into())
+        .with_protocol_versions(&[version])
+        .unwrap()
+        .with_root_certificates(roots);
     let key = PrivateKeyDer::from_pem_file(pki.join(key)).unwrap();
     let key = builder.crypto_provider().key_provider.load_private_key(key).unwrap();
     let identity = SingleCertAndKey::from(CertifiedKey::new(vec![certificate("admin.crt")], key));

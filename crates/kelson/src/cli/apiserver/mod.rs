@@ -25,6 +25,7 @@ use crate::options::{Options, Storage, StorageOptions};
 #[command(mut_arg("service_cluster_ip_range", |flag| flag.default_value("10.0.0.0/24")))]
 #[command(mut_arg("data_dir", |flag| flag.help("The folder for objects and credentials")))]
 #[command(mut_arg("controllers", |flag| flag.default_value("none").env("KELSON_CONTROLLERS")))]
+#[command(mut_arg("simulated_nodes", |flag| flag.env("KELSON_SIMULATED_NODES")))]
 struct ApiServer {
     /// The URL of kelson's stand-in for etcd, which means that data stays in memory
     #[arg(long, value_name = "URLS", value_delimiter = ',', conflicts_with_all = ["data_dir", "in_memory"])]
