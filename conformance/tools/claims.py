@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import json
+import signal
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from cluster import Cluster
@@ -30,22 +31,31 @@ def must(cluster: Cluster, method: str, path: str, body: Any = None) -> Any:
     return answer
 
 
-def within(seconds: float, holds: Callable[[], object]) -> bool:
+def within(seconds: float, holds: Callable[[], object], pause: float = 0.01) -> bool:
     deadline = time.monotonic() + seconds
     while not holds():
         if time.monotonic() > deadline:
             return False
-        time.sleep(0.01)
+        time.sleep(pause)
     return True
 
 
-def run_checks(usage: str | None, *functions: Callable[[str], Results]) -> None:
-    """Runs the checks that the command line names, or all, against the target that it names first."""
-    checks = {check.__name__: check for check in functions}
+def run_checks(
+    usage: str | None,
+    *functions: Callable[[str], Results],
+    targets: Sequence[str] = ("kelson", "reference"),
+    beside: Sequence[str] = (),
+) -> None:
+    """Runs the checks that the command line names, or all, against the target that it names first.
+
+    `beside` names the other targets that the checks start.
+    """
+    checks = {check.__name__.replace("_", "-"): check for check in functions}
     target, *names = sys.argv[1:] or [""]
-    if target not in ("kelson", "reference") or set(names) - checks.keys():
+    if target not in targets or set(names) - checks.keys():
         sys.exit(usage)
-    isolate(target)
+    isolate(target, *beside)
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
     results = []
     for name in names or checks:
         for claim, held in checks[name](target):

@@ -21,8 +21,8 @@ def isolate(*targets: str) -> None:
     """Installs what these targets need, and runs this program again inside a namespace of its own."""
     match os.environ.get("KELSON_ISOLATED"):
         case None:
-            reference = ["kubernetes"] if "ETCD" in os.environ else ["kubernetes", "etcd"]
-            install("clients", *(reference if "reference" in targets else []))
+            etcd = ["etcd"] if {"kelson-etcd", "reference"} & set(targets) and "ETCD" not in os.environ else []
+            install("clients", *etcd, *(["kubernetes"] if "reference" in targets else []))
             enter_namespace()
         case "entering":
             claim_addresses()
@@ -30,7 +30,7 @@ def isolate(*targets: str) -> None:
 
 
 def enter_namespace() -> None:
-    unshare = ["unshare", "--net", *(["--map-root-user"] if os.geteuid() else [])]
+    unshare = ["unshare", "--net", "--mount", *(["--map-root-user"] if os.geteuid() else [])]
     if subprocess.run([*unshare, "true"], check=False).returncode:
         sys.exit(
             "the checks need a network namespace: allow unprivileged user namespaces (on Ubuntu, "
