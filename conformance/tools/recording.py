@@ -25,7 +25,7 @@ def build() -> None:
 
 
 class Recording:
-    """Records through these servers for the length of a `with` block. Afterwards, `held` and `report` say how it went."""
+    """Records through these servers during a `with` block. Afterwards, `held` and `report` say how it went."""
 
     def __init__(self, servers: Sequence[Cluster], *flags: str) -> None:
         namespace = f"history-{token_hex(4)}"

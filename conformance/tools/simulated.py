@@ -3,24 +3,25 @@
 from __future__ import annotations
 
 import json
-import time
 from collections.abc import Iterator
 from typing import Any
 
 from cluster import Cluster
-from strain_client import Api, Object
+from strain_client import Object
 
 APPS = "/apis/apps/v1/namespaces/default"
 CORE = "/api/v1/namespaces/default"
 SLICES = "/apis/discovery.k8s.io/v1/namespaces/default/endpointslices"
-SCALE_NODES, SCALE_PODS = 5000, 10_000
 GIVE_UP_SECONDS = 300
 
 
 def workload(name: str, **spec: Any) -> Object:
     container = {"name": name, "image": f"{name}:0", "resources": {"requests": {"cpu": "100m", "memory": "128Mi"}}}
     template = {"metadata": {"labels": {"app": name}}, "spec": {"containers": [container]}}
-    return {"metadata": {"name": name}, "spec": {"selector": {"matchLabels": {"app": name}}, "template": template} | spec}
+    return {
+        "metadata": {"name": name},
+        "spec": {"selector": {"matchLabels": {"app": name}}, "template": template} | spec,
+    }
 
 
 def states(cluster: Cluster, path: str) -> Iterator[tuple[str, Object | None]]:
@@ -53,18 +54,3 @@ def await_endpoints(cluster: Cluster, service: str, count: int) -> None:
         ready[name] = sum(endpoint["conditions"]["ready"] for endpoint in (state or {}).get("endpoints") or [])
         if sum(ready.values()) == count:
             return
-
-
-def scale() -> Iterator[tuple[str, float]]:
-    """From launch until every node takes pods, and from a Deployment's creation until its Service has every pod."""
-    began = time.monotonic()
-    with Cluster("kelson", controllers=True, flags=[f"--simulated-nodes={SCALE_NODES}"]) as cluster:
-        await_nodes(cluster, SCALE_NODES)
-        yield f"{SCALE_NODES}-nodes-ms", (time.monotonic() - began) * 1000
-        api = Api(cluster)
-        service = {"metadata": {"name": "web"}, "spec": {"selector": {"app": "web"}, "ports": [{"port": 80}]}}
-        api.call("POST", f"{CORE}/services", service)
-        began = time.monotonic()
-        api.call("POST", f"{APPS}/deployments", workload("web", replicas=SCALE_PODS))
-        await_endpoints(cluster, "web", SCALE_PODS)
-        yield f"{SCALE_PODS}-pods-ms", (time.monotonic() - began) * 1000
