@@ -20,7 +20,7 @@ mod workloads;
 
 use std::sync::Arc;
 
-pub use certificates::{AuthorityError, CertificateAuthority};
+pub use certificates::{AuthorityError, CertificateAuthority, Subject};
 pub use lifecycle::SignToken;
 pub use networking::{PodRangeError, PodRanges};
 pub use repair::{SelfRepair, start_self_repair};

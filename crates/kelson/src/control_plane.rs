@@ -12,7 +12,7 @@ use tokio::sync::watch;
 use tokio::task::{JoinHandle, spawn_blocking};
 use tokio::time::timeout;
 
-use crate::credentials::Credentials;
+use crate::credentials::Shelf;
 use crate::kubeconfig::Kubeconfig;
 use crate::options::{Options, Storage};
 
@@ -49,7 +49,9 @@ impl ControlPlane {
         let cluster_ip = options.network.api_service_ip();
         let advertised = SocketAddr::new(options.serving.advertised_address(cluster_ip.is_ipv6()), port);
 
-        let credentials = Credentials::open(storage.file("pki").as_deref())?;
+        let mut shelf = Shelf::new(storage.file("pki"));
+        let credentials = options.certificates.load(&mut shelf)?;
+        let saving = shelf.save_in_background()?;
         let mut names = options.network.api_service_names();
         names.push(advertised.ip().to_string());
         let (identity, authority) = options.serving.identity(&credentials, names)?;
@@ -62,6 +64,7 @@ impl ControlPlane {
         config.access = access;
         config.outbound.own_address = Some(address);
         let registry = Registry::start(store, config).await.context("cannot set up the API")?;
+        saving.finish()?;
         let controller_config = options.controllers.config(authority.clone(), &credentials, &registry)?;
         let server = Server::new(registry, Settings { authenticator, address: advertised, proxy_identity });
         server.start_aggregation().await.context("cannot register the APIs")?;

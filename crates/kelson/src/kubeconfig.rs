@@ -40,7 +40,12 @@ impl Kubeconfig {
         let after = self.merged_into(&before).with_context(|| {
             format!("{} is not a kubeconfig: remove it, or pass another --kubeconfig", path.display())
         })?;
-        if after == before { Ok(()) } else { private_file::write(&path, &after) }
+        if after == before {
+            return Ok(());
+        }
+        // The next start writes our own entries again, so only other people's are worth a wait for the disk.
+        let is_all_ours = after == self.merged_into("")?;
+        if is_all_ours { private_file::write_unsynced(&path, &after) } else { private_file::write(&path, &after) }
     }
 
     /// Writes a kubeconfig that holds nothing else, and lasts as long as the returned value.
@@ -56,7 +61,9 @@ impl Kubeconfig {
     }
 
     fn merged_into(&self, existing: &str) -> Result<String> {
-        let existing = if existing.trim().is_empty() { Value::Null } else { yaml::parse(existing.as_bytes())?.value };
+        // A power cut can leave zeros in place of a file that had not reached the disk.
+        let is_blank = existing.trim_matches('\0').trim().is_empty();
+        let existing = if is_blank { Value::Null } else { yaml::parse(existing.as_bytes())?.value };
         let mut config = match existing {
             Value::Null => Map::new(),
             Value::Object(config) if config.get("kind").is_some_and(|kind| kind == "Config") => config,

@@ -27,16 +27,46 @@ pub(crate) fn read(path: &Path) -> Result<Option<String>> {
 ///
 /// A power cut may still undo the step, until [`sync_folder`].
 pub(crate) fn write(path: &Path, text: &str) -> Result<()> {
+    replace(path, stage(path, text).and_then(synced))
+}
+
+/// Like [`write`], but a power cut may leave the file blank. For what can be made again.
+pub(crate) fn write_unsynced(path: &Path, text: &str) -> Result<()> {
+    replace(path, stage(path, text))
+}
+
+/// Replaces files of `folder` in the order given, permanently. They wait for the disk together, not in turn.
+pub(crate) fn write_all(folder: &Path, files: &[(String, String)]) -> Result<()> {
+    std::thread::scope(|scope| {
+        let mut syncing = Vec::new();
+        for (name, text) in files {
+            let path = folder.join(name);
+            let staged = stage(&path, text);
+            syncing.push((path, std::thread::Builder::new().spawn_scoped(scope, || staged.and_then(synced))));
+        }
+        syncing.into_iter().try_for_each(|(path, thread)| {
+            replace(&path, thread.and_then(|thread| thread.join().unwrap_or(Err(io::ErrorKind::Other.into()))))
+        })
+    })?;
+    sync_folder(folder)
+}
+
+/// A temporary file beside `path` that holds `text`.
+fn stage(path: &Path, text: &str) -> io::Result<NamedTempFile> {
     let folder = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    create_folder(folder)?;
-    let replace = || -> io::Result<()> {
-        let mut file = NamedTempFile::new_in(folder)?;
-        file.write_all(text.as_bytes())?;
-        file.as_file().sync_all()?;
-        file.persist(path)?;
-        Ok(())
-    };
-    replace().with_context(|| format!("cannot write {}", path.display()))
+    create_folder(folder).map_err(|error| io::Error::other(format!("{error:#}")))?;
+    let mut file = NamedTempFile::new_in(folder)?;
+    file.write_all(text.as_bytes())?;
+    Ok(file)
+}
+
+fn synced(file: NamedTempFile) -> io::Result<NamedTempFile> {
+    file.as_file().sync_all().map(|()| file)
+}
+
+fn replace(path: &Path, staged: io::Result<NamedTempFile>) -> Result<()> {
+    let replaced = staged.and_then(|file| Ok(file.persist(path)?));
+    replaced.map(drop).with_context(|| format!("cannot write {}", path.display()))
 }
 
 /// Makes every earlier [`write`] in `folder` permanent.

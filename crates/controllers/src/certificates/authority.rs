@@ -1,6 +1,6 @@
 //! Issues certificates. They are put together here because `rcgen` cannot give a subject two organizations.
 
-use std::sync::Arc;
+use std::{ops::Range, sync::Arc};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use jiff::{SignedDuration, Timestamp};
@@ -56,7 +56,7 @@ impl CertificateAuthority {
         Ok(Self { key: Arc::new(key), name, algorithm, key_id, expiry })
     }
 
-    /// A certificate in PEM. It lasts a year at most, and no longer than the CA.
+    /// What a signer grants: a certificate that lasts a year at most.
     pub(super) fn issue(
         &self,
         subject: &Subject,
@@ -64,10 +64,21 @@ impl CertificateAuthority {
         seconds: Option<i32>,
         now: Timestamp,
     ) -> Result<String, AuthorityError> {
+        let life = seconds.map_or(LONGEST_LIFE, |seconds| SignedDuration::from_secs(seconds.into()).min(LONGEST_LIFE));
+        self.certify(subject, usages, now - BACKDATE..now + life, now)
+    }
+
+    /// A certificate in PEM, which lasts no longer than the CA. `usages` are spelled as in a CertificateSigningRequest.
+    pub fn certify(
+        &self,
+        subject: &Subject,
+        usages: &[String],
+        valid: Range<Timestamp>,
+        now: Timestamp,
+    ) -> Result<String, AuthorityError> {
         if self.expiry <= now {
             return Err(AuthorityError::Expired(self.expiry));
         }
-        let life = seconds.map_or(LONGEST_LIFE, |seconds| SignedDuration::from_secs(seconds.into()).min(LONGEST_LIFE));
         let unsigned = construct_der(|der| {
             der.write_sequence(|fields| {
                 fields.next().write_tagged(Tag::context(0), |version| version.write_u8(2));
@@ -75,8 +86,8 @@ impl CertificateAuthority {
                 fields.next().write_der(&self.algorithm);
                 fields.next().write_der(&self.name);
                 fields.next().write_sequence(|validity| {
-                    write_time(validity.next(), now - BACKDATE);
-                    write_time(validity.next(), (now + life).min(self.expiry));
+                    write_time(validity.next(), valid.start);
+                    write_time(validity.next(), valid.end.min(self.expiry));
                 });
                 fields.next().write_der(&subject.name);
                 fields.next().write_der(&subject.public_key);

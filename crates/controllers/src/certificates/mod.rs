@@ -7,6 +7,7 @@ mod request;
 mod signing;
 
 pub use authority::{AuthorityError, CertificateAuthority};
+pub use request::Subject;
 
 use crate::{Config, runtime::Spec};
 

@@ -4,10 +4,12 @@ mod apiserver;
 mod envtest;
 mod etcd;
 mod etcd_stand_in;
+mod kubeconfig;
 mod logging;
 mod process;
 mod run;
 mod service;
+mod target;
 mod up;
 
 use std::ffi::OsString;
@@ -33,6 +35,8 @@ enum Command {
     Run(Box<run::Run>),
     /// Describe or apply the Services of any cluster
     Service(service::Args),
+    /// Issue a certificate to a user, and print a kubeconfig that holds it
+    Kubeconfig(kubeconfig::Args),
     /// Print a folder of programs with which envtest starts kelson
     Envtest(envtest::Envtest),
     /// Start an API server with kube-apiserver's flags and defaults
@@ -63,6 +67,7 @@ fn dispatch(arguments: Vec<OsString>) -> Result<ExitCode> {
         Command::Up(up) => process::block_on(up.run()),
         Command::Run(run) => process::block_on(run.run()),
         Command::Service(args) => process::block_on(async { Ok(service::run(args).await) }),
+        Command::Kubeconfig(args) => process::block_on(args.run()),
         Command::Envtest(envtest) => envtest.run(),
         Command::Apiserver { flags } => process::block_on(apiserver::run(flags)),
     }

@@ -34,6 +34,10 @@ impl Up {
         let storage = self.storage.given_or_default()?;
         let plane = ControlPlane::start(&self.options, &storage).await?;
 
+        // Other commands find the cluster through its data folder, wherever the user wants the kubeconfig.
+        if let (Some(_), Some(path)) = (&self.kubeconfig, storage.file("kubeconfig")) {
+            plane.kubeconfig().save(&path)?;
+        }
         let temporary;
         let kubeconfig = match self.kubeconfig.or_else(|| storage.file("kubeconfig")) {
             Some(path) => {

@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use ipnet::IpNet;
-use kelson_controllers::{CertificateAuthority, Config, PodRanges, Selection, SignToken};
+use kelson_controllers::{Config, PodRanges, Selection, SignToken};
 use kelson_registry::Registry;
 
 use super::simulation::SimulationOptions;
@@ -33,11 +33,10 @@ pub(crate) struct ControllerOptions {
 
 impl ControllerOptions {
     pub(crate) fn config(&self, root_ca_pem: String, credentials: &Credentials, registry: &Registry) -> Result<Config> {
-        let authority = &credentials.authority;
         Ok(Config {
             selection: self.controllers.clone(),
             root_ca_pem,
-            certificate_authority: Some(CertificateAuthority::from_pem(&authority.certificate, &authority.key)?),
+            certificate_authority: Some(credentials.authority.signer.clone()),
             sign_token: registry.config().access.service_accounts.clone().map(|tokens| -> SignToken {
                 Arc::new(move |namespace, secret, account, uid| tokens.secret_token(namespace, secret, account, uid))
             }),

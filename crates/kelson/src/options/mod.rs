@@ -3,6 +3,7 @@
 mod access;
 mod admission;
 mod api;
+mod certificates;
 mod controllers;
 mod front_proxy;
 mod network;
@@ -22,6 +23,9 @@ pub(crate) use self::storage::{Storage, StorageOptions};
 pub(crate) struct Options {
     #[command(flatten)]
     pub serving: serving::ServingOptions,
+
+    #[command(flatten)]
+    pub certificates: certificates::CertificateOptions,
 
     #[command(flatten)]
     pub access: access::AccessOptions,

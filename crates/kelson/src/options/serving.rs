@@ -107,8 +107,8 @@ impl ServingOptions {
                 certificate: read_flag_file("--tls-cert-file", certificate)?,
                 key: read_flag_file("--tls-private-key-file", key)?,
             },
-            (.., Some(folder)) => Identity::keep(Some(folder), "apiserver", || credentials.issue_server(names))?,
-            _ => return Ok((credentials.issue_server(names)?, credentials.authority.certificate.clone())),
+            (.., Some(folder)) => credentials.keep_server(folder, &names)?,
+            _ => return Ok((credentials.issue_server(&names)?, credentials.authority.certificate.clone())),
         };
         // The file may hold the key as well, and what clients trust is published.
         let chain = pem::parse_many(&given.certificate).context("the serving certificate is not valid PEM")?;

@@ -5,6 +5,7 @@ mod admission;
 mod cluster;
 mod controllers;
 mod envtest;
+mod kubeconfig;
 mod openapi;
 mod run;
 mod service;

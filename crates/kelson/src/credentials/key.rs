@@ -1,0 +1,41 @@
+//! Private keys, in the three forms that kubeadm and openssl write.
+
+use anyhow::{Context, Result};
+use rcgen::KeyPair;
+use rustls::pki_types::PrivateKeyDer;
+use rustls::pki_types::pem::PemObject;
+use yasna::models::ObjectIdentifier;
+
+const RSA: &[u64] = &[1, 2, 840, 113549, 1, 1, 1];
+const EC: &[u64] = &[1, 2, 840, 10045, 2, 1];
+const P256: &[u64] = &[1, 2, 840, 10045, 3, 1, 7];
+const P384: &[u64] = &[1, 3, 132, 0, 34];
+
+pub(super) fn read(pem: &str) -> Result<KeyPair> {
+    let key = PrivateKeyDer::from_pem_slice(pem.as_bytes()).ok().context("there is no unencrypted PEM private key")?;
+    let der = key.secret_der();
+    let candidates = match key {
+        PrivateKeyDer::Pkcs1(_) => vec![as_pkcs8(RSA, None, der)],
+        PrivateKeyDer::Sec1(_) => vec![as_pkcs8(EC, Some(P256), der), as_pkcs8(EC, Some(P384), der)],
+        _ => vec![der.to_vec()],
+    };
+    let key = candidates.into_iter().find_map(|der| KeyPair::try_from(der).ok());
+    key.context("the key is not RSA of 2048 to 4096 bits, EC on P-256 or P-384, or Ed25519")
+}
+
+/// The only form that ring reads.
+fn as_pkcs8(algorithm: &[u64], curve: Option<&[u64]>, key: &[u8]) -> Vec<u8> {
+    yasna::construct_der(|der| {
+        der.write_sequence(|fields| {
+            fields.next().write_u8(0);
+            fields.next().write_sequence(|fields| {
+                fields.next().write_oid(&ObjectIdentifier::from_slice(algorithm));
+                match curve {
+                    Some(curve) => fields.next().write_oid(&ObjectIdentifier::from_slice(curve)),
+                    None => fields.next().write_null(),
+                }
+            });
+            fields.next().write_bytes(key);
+        });
+    })
+}

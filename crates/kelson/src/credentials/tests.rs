@@ -1,0 +1,113 @@
+use std::fs;
+
+use super::*;
+
+const DAY: SignedDuration = SignedDuration::from_hours(24);
+const LIFETIMES: Lifetimes =
+    Lifetimes { authority: SignedDuration::from_hours(300 * 24), certificate: SignedDuration::from_hours(30 * 24) };
+
+fn day(number: i32) -> Timestamp {
+    Timestamp::constant(1_900_000_000, 0) + DAY * number
+}
+
+fn open(folder: &Path, on_day: i32) -> Result<Credentials> {
+    let mut shelf = Shelf::new(Some(folder.to_owned()));
+    let credentials = Credentials::open(&mut shelf, None, LIFETIMES, day(on_day))?;
+    shelf.save().map(|()| credentials)
+}
+
+fn parsed(pem: &str) -> Certificate {
+    Certificate::first_in(pem).unwrap()
+}
+
+#[test]
+fn each_certificate_is_renewed_when_a_third_of_its_time_is_left() {
+    let folder = tempfile::tempdir().unwrap();
+    let first = open(folder.path(), 0).unwrap();
+    // (the day of a start, the last day of the authority, and that of the others)
+    for (on_day, authority, others) in
+        [(19, 300, 30), (20, 300, 50), (199, 300, 229), (200, 500, 229), (900, 1200, 930)]
+    {
+        let later = open(folder.path(), on_day).unwrap();
+        let ends = [&later.authority.certificate, &later.admin.certificate, &later.front_proxy.certificate];
+        assert_eq!(ends.map(|pem| parsed(pem).valid.end), [authority, others, others].map(day), "day {on_day}");
+        assert!(later.authority.signed(&parsed(&first.admin.certificate)));
+        assert!(first.authority.signed(&parsed(&later.admin.certificate)));
+        assert_eq!((&later.admin.key, &later.token_key), (&first.admin.key, &first.token_key));
+    }
+}
+
+#[test]
+fn a_damaged_or_foreign_certificate_is_issued_again() {
+    let other = tempfile::tempdir().unwrap();
+    let other = open(other.path(), 0).unwrap().admin;
+    for (file, text) in
+        [("admin.crt", ""), ("admin.key", "junk"), ("admin.crt", &other.certificate), ("admin.key", &other.key)]
+    {
+        let folder = tempfile::tempdir().unwrap();
+        open(folder.path(), 0).unwrap();
+        fs::write(folder.path().join(file), text).unwrap();
+        let Credentials { authority, admin, .. } = open(folder.path(), 0).unwrap();
+        let certificate = parsed(&fs::read_to_string(folder.path().join("admin.crt")).unwrap());
+        assert!(authority.signed(&certificate) && certificate.is_for(&key::read(&admin.key).unwrap()), "{file}");
+    }
+}
+
+#[test]
+fn a_damaged_authority_is_refused_and_left_alone() {
+    let other_key = KeyPair::generate().unwrap().serialize_pem();
+    for (key, complaint) in [(None, "ca.key is missing"), (Some("junk"), "ca.key"), (Some(&other_key), "belong")] {
+        let folder = tempfile::tempdir().unwrap();
+        let original = open(folder.path(), 0).unwrap().authority.certificate;
+        match key {
+            Some(key) => fs::write(folder.path().join("ca.key"), key).unwrap(),
+            None => fs::remove_file(folder.path().join("ca.key")).unwrap(),
+        }
+        let error = format!("{:#}", open(folder.path(), 0).err().unwrap());
+        assert!(error.contains(complaint), "{error}");
+        assert_eq!(fs::read_to_string(folder.path().join("ca.crt")).unwrap(), original);
+    }
+}
+
+#[test]
+fn an_authority_that_someone_else_made_is_never_renewed() {
+    let folder = tempfile::tempdir().unwrap();
+    open(folder.path(), 0).unwrap();
+    for kind in ["crt", "key"] {
+        fs::copy(folder.path().join(format!("front-proxy-ca.{kind}")), folder.path().join(format!("ca.{kind}")))
+            .unwrap();
+    }
+    let [late, later] = [290, 299].map(|on_day| open(folder.path(), on_day).unwrap().admin.certificate);
+    assert_eq!((parsed(&late).valid.end, &late), (day(300), &later));
+    assert!(open(folder.path(), 301).err().unwrap().to_string().contains("expired"));
+}
+
+#[test]
+fn only_our_own_certificate_in_a_folder_is_replaced() {
+    let [pki, other_pki, folder] = [(); 3].map(|()| tempfile::tempdir().unwrap());
+    let keep = |credentials: &Credentials, name: &str| credentials.keep_server(folder.path(), &[name.into()]).unwrap();
+    let mut last = keep(&open(pki.path(), 0).unwrap(), "a");
+    let in_memory = Credentials::open(&mut Shelf::new(None), None, LIFETIMES, day(20)).unwrap();
+    let cases = [
+        ("nothing has changed", open(pki.path(), 1).unwrap(), "a", false),
+        ("it is due", open(pki.path(), 20).unwrap(), "a", true),
+        ("it lacks a name", open(pki.path(), 20).unwrap(), "b", true),
+        ("the authority is a passing one", in_memory, "b", false),
+        ("the authority has changed", open(other_pki.path(), 20).unwrap(), "b", true),
+    ];
+    for (rule, credentials, name, is_replaced) in cases {
+        let before = std::mem::replace(&mut last, keep(&credentials, name));
+        assert_eq!(before != last, is_replaced, "{rule}");
+    }
+    let foreign = open(pki.path(), 20).unwrap().issue_client("kelson", &[]).unwrap().certificate;
+    fs::write(folder.path().join("apiserver.crt"), &foreign).unwrap();
+    assert_eq!(keep(&open(pki.path(), 99).unwrap(), "a").certificate, foreign);
+}
+
+#[test]
+fn a_lifetime_is_in_days_or_less_and_within_bounds() {
+    assert_eq!(parse_lifetime("2d").unwrap(), parse_lifetime("47h60m").unwrap());
+    for text in ["", "7", "1y", "2s", "-1h", "36501d"] {
+        assert!(parse_lifetime(text).is_err(), "{text}");
+    }
+}

@@ -1,0 +1,46 @@
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use jiff::{SignedDuration, Timestamp};
+
+use super::read_flag_file;
+use crate::credentials::{Authority, Credentials, Identity, Lifetimes, Shelf, parse_lifetime};
+
+#[derive(Clone, clap::Args)]
+#[command(next_help_heading = "Certificates")]
+pub(crate) struct CertificateOptions {
+    /// The PEM certificate of the cluster's authority [default: one that kelson makes and keeps]
+    #[arg(long, value_name = "FILE", requires = "cluster_signing_key_file")]
+    cluster_signing_cert_file: Option<PathBuf>,
+
+    /// The PEM key of --cluster-signing-cert-file
+    #[arg(long, value_name = "FILE", requires = "cluster_signing_cert_file")]
+    cluster_signing_key_file: Option<PathBuf>,
+
+    /// How long the certificates last that kelson makes for itself and its administrator
+    #[arg(long, value_name = "DURATION", default_value = "365d", value_parser = parse_lifetime)]
+    certificate_lifetime: SignedDuration,
+
+    /// How long the certificates last of the authorities that kelson makes
+    #[arg(long, value_name = "DURATION", default_value = "3650d", value_parser = parse_lifetime)]
+    ca_lifetime: SignedDuration,
+}
+
+impl CertificateOptions {
+    pub(crate) fn load(&self, shelf: &mut Shelf) -> Result<Credentials> {
+        let lifetimes = Lifetimes { authority: self.ca_lifetime, certificate: self.certificate_lifetime };
+        Credentials::open(shelf, self.given_authority()?, lifetimes, Timestamp::now())
+    }
+
+    fn given_authority(&self) -> Result<Option<Authority>> {
+        let (Some(certificate), Some(key)) = (&self.cluster_signing_cert_file, &self.cluster_signing_key_file) else {
+            return Ok(None);
+        };
+        let pair = Identity {
+            certificate: read_flag_file("--cluster-signing-cert-file", certificate)?,
+            key: read_flag_file("--cluster-signing-key-file", key)?,
+        };
+        let context = || format!("cannot sign with {} and {}", certificate.display(), key.display());
+        Authority::new(&pair).with_context(context).map(Some)
+    }
+}
