@@ -1,9 +1,11 @@
 //! The controllers, as ordinary clients of the API.
 //!
 //! [`start`] runs those that `--controllers` selects. [`start_self_repair`] keeps the `kubernetes` Service right, and
-//! runs whatever is selected. To write a controller, begin at [`runtime`].
+//! runs whatever is selected. [`start_elected`] is for several servers.
+//! To write a controller, begin at [`runtime`].
 
 mod certificates;
+mod election;
 mod lifecycle;
 mod networking;
 mod nodes;
@@ -21,6 +23,7 @@ mod workloads;
 use std::sync::Arc;
 
 pub use certificates::{AuthorityError, CertificateAuthority, Subject};
+pub use election::{Candidacy, start_elected};
 pub use lifecycle::SignToken;
 pub use networking::{PodRangeError, PodRanges};
 pub use repair::{SelfRepair, start_self_repair};
@@ -55,14 +58,17 @@ pub struct Config {
     pub simulation: Simulation,
 }
 
+fn hub(connect: Connect) -> Arc<Hub> {
+    Hub::new(connect, "system:kube-controller-manager", "kube-controller-manager")
+}
+
 fn specs() -> impl Iterator<Item = &'static Spec<Config>> {
     GROUPS.iter().copied().flatten()
 }
 
 /// Starts the selected controllers on the current tokio runtime, and returns at once.
 pub fn start(connect: Connect, config: Config) -> Running {
-    let hub = Hub::new(connect, "system:kube-controller-manager", "kube-controller-manager");
-    let config = Arc::new(config);
+    let (hub, config) = (hub(connect), Arc::new(config));
     let mut running = Running::default();
     for spec in specs().filter(|spec| config.selection.includes(spec.name)) {
         running.spawn(&hub, spec, &config);

@@ -154,7 +154,7 @@ impl ClusterBuilder {
         let mut manifests = Manifests::read(&self.paths)?;
         self.crds.iter().try_for_each(|crd| add_crd(&mut manifests, crd))?;
 
-        let plane = ControlPlane::start(&options, &Storage::Memory).await?.ready().await?;
+        let plane = ControlPlane::start(&options, &Storage::default()).await?.ready().await?;
         let connector = plane.connector();
         manifests.apply(&connector.admin()).await?;
         let access =

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use kelson_controllers::{Running, SelfRepair};
+use kelson_controllers::{Candidacy, Running, SelfRepair};
 use kelson_registry::{Registry, User};
 use kelson_server::{Probe, Server, Settings};
 use tokio::sync::watch;
@@ -15,10 +15,13 @@ use tokio::time::timeout;
 use crate::credentials::Shelf;
 use crate::kubeconfig::Kubeconfig;
 use crate::options::{Options, Storage};
+use crate::peers::Membership;
 
 /// How long serving waits for the controllers. One may be held up by what is stored, such as a webhook that is down,
 /// and then the API is needed to put that right.
 const SERVE_ANYWAY_AFTER: Duration = Duration::from_secs(1);
+/// How long a stop waits to give up its leases in etcd, which may be away.
+const HANDOVER_DEADLINE: Duration = Duration::from_millis(500);
 const READY_DEADLINE: Duration = Duration::from_secs(120);
 /// Room for the deepest object that is accepted, even in a debug build. Only the pages that are touched cost memory.
 const STACK_BYTES: usize = 8 << 20;
@@ -35,6 +38,8 @@ pub(crate) struct ControlPlane {
     server: Server,
     serving: JoinHandle<()>,
     controllers: Vec<Arc<Running>>,
+    candidacy: Candidacy,
+    membership: Option<Membership>,
     kubeconfig: Kubeconfig,
 }
 
@@ -42,7 +47,7 @@ impl ControlPlane {
     /// Returns once the API is served, which is nearly always once the whole cluster is ready.
     pub(crate) async fn start(options: &Options, storage: &Storage) -> Result<Self> {
         // The store's lock comes first, as it guards the credentials too.
-        let store = storage.open()?;
+        let store = storage.open().await?;
         // Early clients now wait in the socket's backlog, and their first answer is from a server that is ready.
         let socket = options.serving.bind()?;
         let port = socket.local_addr()?.port();
@@ -71,19 +76,32 @@ impl ControlPlane {
 
         let connector = Connector(server.clone());
         let connect = Arc::new(move |user: &str| connector.client(user));
-        let servers = watch::channel(vec![advertised]).1;
+        let store = server.registry().store().clone();
+        let (membership, servers) = match store.is_shared() && options.network.repairs_endpoints() {
+            true => Membership::join(&store, advertised).await.map(|(member, servers)| (Some(member), servers))?,
+            false => (None, watch::channel(Some(vec![advertised])).1),
+        };
         let repair = SelfRepair { cluster_ip, servers, repair_endpoints: options.network.repairs_endpoints() };
-        let controllers = vec![
-            Arc::new(kelson_controllers::start_self_repair(connect.clone(), repair)),
-            Arc::new(kelson_controllers::start(connect, controller_config)),
-        ];
+        let (selected, candidacy) = match store.is_shared() {
+            true => kelson_controllers::start_elected(connect.clone(), controller_config, &advertised.to_string()),
+            false => (kelson_controllers::start(connect.clone(), controller_config), Candidacy::default()),
+        };
+        let controllers = vec![Arc::new(kelson_controllers::start_self_repair(connect, repair)), Arc::new(selected)];
+        server.health().register("etcd", Probe::Readiness, move || store.problem().map_or(Ok(()), Err));
         controllers.iter().for_each(|running| register_checks(&server, running));
         if timeout(SERVE_ANYWAY_AFTER, all_ready(&controllers)).await.is_err() {
             tracing::info!("some controllers are not ready yet; /readyz?verbose names them");
         }
 
         let kubeconfig = Kubeconfig { server: format!("https://{address}"), authority, user: credentials.admin };
-        Ok(Self { serving: tokio::spawn(listener.serve(server.clone())), server, controllers, kubeconfig })
+        Ok(Self {
+            serving: tokio::spawn(listener.serve(server.clone())),
+            server,
+            controllers,
+            candidacy,
+            membership,
+            kubeconfig,
+        })
     }
 
     /// Waits for any controller that was slow to start.
@@ -106,6 +124,12 @@ impl ControlPlane {
 
     /// Ends the watches, lets other requests finish, and closes the store.
     pub(crate) async fn stop(self) {
+        let leave = async {
+            if let Some(membership) = self.membership {
+                membership.leave().await
+            }
+        };
+        let _ = timeout(HANDOVER_DEADLINE, async { tokio::join!(leave, self.candidacy.withdraw()) }).await;
         drop(self.controllers);
         self.server.stopping().cancel();
         let store = self.server.registry().store().clone();

@@ -14,6 +14,7 @@ mod default_route;
 mod kubeconfig;
 mod manifests;
 mod options;
+mod peers;
 mod private_file;
 
 pub use cluster::{Cluster, ClusterBuilder, Error};

@@ -10,6 +10,7 @@ use crate::access::{Authorizers, BearerTokens};
 use crate::admission::Chain;
 use crate::custom::CustomResources;
 use crate::outbound::Outbound;
+use crate::services::LeakRepair;
 use crate::write::{StatusGuard, Turns};
 use crate::{Attributes, Authorizer, Catalog, Config, Decision, Resource, Result, authorizer, catalog};
 
@@ -48,6 +49,9 @@ impl Registry {
         });
         registry.custom.start_upkeep(&registry);
         registry.bootstrap().await?;
+        if registry.store.is_shared() {
+            tokio::spawn(LeakRepair::new(&registry.store, &registry.config).run(Arc::downgrade(&registry)));
+        }
         Ok(registry)
     }
 

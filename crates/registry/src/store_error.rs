@@ -16,6 +16,7 @@ pub(crate) fn api_error(error: Error) -> ApiError {
         Error::Unavailable(_) | Error::Closed => ApiError::unavailable(error).with_retry_after(1),
         // No Retry-After: clients would repeat a write that may have happened.
         Error::OutcomeUnknown(_) => ApiError::timeout(error),
+        Error::TooLarge => ApiError::too_large(error),
         Error::Malformed(_) | Error::NotIndexed(_) => ApiError::internal(error),
     }
 }

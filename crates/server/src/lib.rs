@@ -19,6 +19,7 @@ mod resources;
 mod response;
 mod router;
 mod server;
+mod snapshot;
 mod tls;
 mod version;
 

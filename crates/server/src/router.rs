@@ -40,6 +40,7 @@ pub(crate) async fn route(server: &Server, attributes: &Attributes, request: Req
         }
         ("openapi", Some(document)) => openapi::respond(server, &attributes.user, document, request).await,
         (".well-known" | "openid", _) => issuer::respond(server, path, &request),
+        ("kelson", Some("snapshot")) => crate::snapshot::respond(server, attributes, request).await,
         ("", None) => Ok(index(server)),
         _ => Ok(no_such_page()),
     }
@@ -47,7 +48,9 @@ pub(crate) async fn route(server: &Server, attributes: &Attributes, request: Req
 
 async fn resource(server: &Server, attributes: &Attributes, request: Request) -> Result<Response, ApiError> {
     let Attributes { group, version, resource, subresource, namespace, name, verb, .. } = attributes;
-    if server.registry().catalog().find(group, version, resource).is_none() {
+    let is_unknown = || server.registry().catalog().find(group, version, resource).is_none();
+    // Another server may have taken its definition a moment ago.
+    if is_unknown() && server.registry().catch_up("").await.map(|()| is_unknown())? {
         return unserved(group);
     }
     if subresource != "proxy" {

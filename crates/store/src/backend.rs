@@ -14,8 +14,13 @@ pub(crate) trait Backend: Send + Sync {
     /// Answers once the changes have been published. Dropping the future leaves the commit whole or absent.
     async fn commit(&self, writes: Vec<Write>) -> Result<Vec<Change>, Error>;
 
-    /// A revision at least as new as every commit that has been answered, by any writer.
-    async fn current_revision(&self) -> Result<Revision, Error>;
+    /// Waits until every commit that has been answered, by any writer, is published. Returns a revision that has them.
+    async fn confirm_current(&self) -> Result<Revision, Error>;
+
+    /// Why the data cannot be reached now, if it cannot.
+    fn problem(&self) -> Option<String> {
+        None
+    }
 
     /// Finishes the commits that it has accepted, and releases its resources.
     fn close(&self);

@@ -11,7 +11,9 @@ use tokio::sync::watch;
 
 use crate::{
     Change, Revision,
+    history::History,
     shelf::{Observer, Shelf},
+    table::Table,
 };
 
 /// A collection's place in the cache. Shelves are never removed, so it stays valid.
@@ -55,13 +57,34 @@ impl Cache {
 
     /// Makes changes visible, then runs their observers, then wakes their watches.
     pub fn publish(&self, changes: &[(ShelfId, Change)]) {
-        let Some(revision) = changes.last().map(|(_, change)| change.revision) else { return };
+        if let Some((_, last)) = changes.last() {
+            self.apply(changes, last.revision, false);
+        }
+    }
+
+    /// Records that nothing has changed up to `revision`.
+    pub fn advance(&self, revision: Revision) {
+        if self.read().revision < revision {
+            self.apply(&[], revision, false);
+        }
+    }
+
+    /// Jumps to `revision` by the net `changes`. What happened on the way is unknown, so every watch expires.
+    pub fn leap(&self, changes: &[(ShelfId, Change)], revision: Revision) {
+        self.apply(changes, revision, true);
+    }
+
+    fn apply(&self, changes: &[(ShelfId, Change)], revision: Revision, forgets_history: bool) {
         let _publishing = self.publishing.lock();
         let (mut observed, mut fired) = (Vec::new(), Vec::new());
         {
             let mut state = self.write();
             // Trimming first means that a batch, however large, does not push out its own changes.
             state.trim_history(self.history_budget);
+            if forgets_history {
+                let unknown = state.revision.next();
+                state.shelves.iter_mut().for_each(|shelf| fired.extend(shelf.signals.get_mut().fire_all(unknown)));
+            }
             for (id, change) in changes {
                 let shelf = state.shelf_mut(id);
                 if !shelf.observers.is_empty() {
@@ -71,6 +94,10 @@ impl Cache {
                 state.history_bytes += growth;
             }
             state.revision = revision;
+            if forgets_history {
+                state.shelves.iter_mut().for_each(|shelf| shelf.history = History::new(revision));
+                (state.opened_at, state.history_bytes) = (revision, 0);
+            }
         }
         for (observers, id, change) in observed {
             for observer in observers.iter() {
@@ -127,6 +154,11 @@ impl State {
 
     pub fn ids(&self) -> impl Iterator<Item = &ShelfId> {
         self.ids.values()
+    }
+
+    /// Every collection's objects. This copies none of them.
+    pub fn tables(&self) -> Vec<(ShelfId, Table)> {
+        self.ids().map(|id| (id.clone(), self.shelf(id).objects.clone())).collect()
     }
 
     pub fn shelf(&self, id: &ShelfId) -> &Shelf {

@@ -14,12 +14,18 @@ use crate::{
 pub struct CollectionSpec<'a> {
     pub(crate) prefix: &'a str,
     pub(crate) indexed_field: Option<&'a str>,
+    pub(crate) kind: Option<&'a str>,
 }
 
 impl<'a> CollectionSpec<'a> {
     /// `prefix` is Kubernetes' key prefix, such as `pods`, `services/specs` or `example.com/widgets`.
     pub fn new(prefix: &'a str) -> Self {
-        Self { prefix, indexed_field: None }
+        Self { prefix, indexed_field: None, kind: None }
+    }
+
+    /// Names the objects' kind to the store's [`Encoding`](crate::Encoding), where the prefix does not tell it.
+    pub fn of_kind(self, kind: &'a str) -> Self {
+        Self { kind: Some(kind), ..self }
     }
 
     /// Lets lists and watches be narrowed to one value of a dotted path, such as `spec.nodeName`.
@@ -62,6 +68,7 @@ pub struct Collection {
     pub(crate) cache: Arc<Cache>,
     pub(crate) id: ShelfId,
     pub(crate) indexed_field: Option<Arc<str>>,
+    pub(crate) kind: Option<Arc<str>>,
 }
 
 impl Collection {

@@ -28,8 +28,10 @@ pub enum Error {
     /// The store has not reached the revision. See [`Store::wait_for`](crate::Store::wait_for).
     #[error("Too large resource version: {requested}, current: {current}")]
     Future { requested: Revision, current: Revision },
+    #[error("the object is too large for etcd")]
+    TooLarge,
     /// Nothing was written. Trying again is safe.
-    #[error("the write was not stored: {0}")]
+    #[error("{0}")]
     Unavailable(String),
     /// The write is not visible now, but may yet turn out to have happened.
     #[error("the write may or may not have been stored: {0}")]
@@ -52,6 +54,12 @@ pub enum OpenError {
     Corrupt { path: PathBuf, cause: String },
     #[error("cannot open {}: {cause}", path.display())]
     Io { path: PathBuf, cause: String },
+    #[error("cannot read {key} in {}: {cause}", path.display())]
+    Sealed { path: PathBuf, key: String, cause: String },
+    #[error("{} exists; pass --replace to set it aside, or choose another data folder", path.display())]
+    Occupied { path: PathBuf },
+    #[error("cannot use etcd: {0}")]
+    Etcd(String),
     #[error("cannot start the store's writer thread: {0}")]
     Thread(String),
 }

@@ -16,14 +16,22 @@ pub enum ChangeKind {
 pub struct Change {
     pub revision: Revision,
     pub kind: ChangeKind,
-    /// The new version. For a deletion it is the final body if one was given, and otherwise the previous version,
-    /// whose own revision is older than the change's.
+    /// The new version. For a deletion it is the previous one, whose own revision is older than the change's.
     pub object: Arc<Object>,
     /// The version that was stored before, unless the object was added.
     pub previous: Option<Arc<Object>>,
 }
 
 impl Change {
+    pub(crate) fn put(object: Arc<Object>, previous: Option<Arc<Object>>) -> Self {
+        let kind = if previous.is_some() { ChangeKind::Modified } else { ChangeKind::Added };
+        Self { revision: object.revision(), kind, object, previous }
+    }
+
+    pub(crate) fn deletion(revision: Revision, previous: Arc<Object>) -> Self {
+        Self { revision, kind: ChangeKind::Deleted, object: previous.clone(), previous: Some(previous) }
+    }
+
     /// The version that is stored afterwards.
     pub fn stored(&self) -> Option<&Arc<Object>> {
         (self.kind != ChangeKind::Deleted).then_some(&self.object)
@@ -31,10 +39,8 @@ impl Change {
 
     /// The memory that only the history holds. A new version is charged to the change that replaces it.
     fn weight(&self) -> usize {
-        let has_final_body = self.kind == ChangeKind::Deleted && self.object.revision() == self.revision;
-        let final_body = if has_final_body { self.object.weight() } else { 0 };
         // The queue that holds changes may be half empty.
-        2 * size_of::<Self>() + self.previous.as_ref().map_or(0, |previous| previous.weight()) + final_body
+        2 * size_of::<Self>() + self.previous.as_ref().map_or(0, |previous| previous.weight())
     }
 }
 

@@ -5,12 +5,14 @@
 //!
 //! The store knows no kinds: an object is a [`Key`], a [`Revision`] and a JSON [`Body`].
 
+mod at_rest;
 mod backend;
 mod body;
 mod cache;
 mod collection;
 mod embedded;
 mod error;
+mod etcd;
 mod history;
 mod key;
 mod object;
@@ -22,12 +24,15 @@ mod table;
 mod watch;
 mod write;
 
+pub use at_rest::{Cipher, Decoded, ENCRYPTED, Encoding, Opened, Plain};
 pub use body::{Body, TypeMeta};
 pub use collection::{Collection, CollectionSpec, ListOptions, Page};
+pub use embedded::restore;
 pub use error::{Error, OpenError};
+pub use etcd::EtcdSettings;
 pub use history::{Change, ChangeKind};
 pub use key::{Key, Revision};
-pub use object::Object;
+pub use object::{Flaw, Object};
 pub use store::{Options, Store};
 pub use watch::Watch;
 pub use write::{Expect, Write};

@@ -1,10 +1,10 @@
 //! One immutable version of a stored object, with what is cached about it.
 
-use std::{any::Any, fmt, ops::Range, sync::OnceLock};
+use std::{any::Any, fmt, ops::Range, sync::OnceLock, time::Duration};
 
 use bytes::Bytes;
 
-use crate::{Body, Key, Revision, TypeMeta, scan};
+use crate::{Body, Key, Revision, TypeMeta, embedded::expiry, scan};
 
 /// One version of an object. Readers, watchers and the history share it through an `Arc`.
 pub struct Object {
@@ -13,10 +13,22 @@ pub struct Object {
     body: Body,
     /// Milliseconds since the Unix epoch.
     expires_at: Option<u64>,
+    flaw: Option<Box<Flaw>>,
     labels: OnceLock<Range<usize>>,
     fields: OnceLock<Box<Field>>,
     protobuf: OnceLock<Bytes>,
     view: OnceLock<Box<dyn Any + Send + Sync>>,
+}
+
+/// How a value that another program wrote falls short.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Flaw {
+    /// It is not encrypted as it would be now, so even a write that changes nothing should be stored.
+    Stale,
+    /// It has fields that the body lacks, so the store refuses to overwrite it.
+    Partial,
+    /// The body is a mere name. The object stays listed, so that nobody takes it for deleted.
+    Unreadable(String),
 }
 
 /// A link in the chain of fields that have been asked for. The chain only grows, so values can be lent out.
@@ -38,11 +50,25 @@ impl Object {
             revision,
             body,
             expires_at,
+            flaw: None,
             labels: OnceLock::new(),
             fields: OnceLock::new(),
             protobuf: OnceLock::new(),
             view: OnceLock::new(),
         }
+    }
+
+    pub(crate) fn with_flaw(self, flaw: Option<Flaw>) -> Self {
+        Self { flaw: flaw.map(Box::new), ..self }
+    }
+
+    pub fn flaw(&self) -> Option<&Flaw> {
+        self.flaw.as_deref()
+    }
+
+    /// How long until the embedded store deletes it, if it has a time to live.
+    pub fn time_left(&self) -> Option<Duration> {
+        self.expires_at.map(|deadline| Duration::from_millis(deadline.saturating_sub(expiry::now())))
     }
 
     pub fn key(&self) -> &Key {

@@ -56,6 +56,12 @@ impl Signals {
         }
     }
 
+    /// Records that anything may have changed.
+    pub fn fire_all(&mut self, revision: Revision) -> impl Iterator<Item = Arc<Signal>> {
+        let all = self.any.take().into_iter().chain(self.by_value.drain().map(|(_, signal)| signal));
+        all.inspect(move |signal| _ = signal.first_change.set(revision))
+    }
+
     pub fn has_values(&self) -> bool {
         !self.by_value.is_empty()
     }

@@ -1,24 +1,30 @@
 //! The store's front door.
 
-use std::{path::Path, sync::Arc};
+use std::{
+    fs::File,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use crate::{
-    Change, Collection, CollectionSpec, Error, OpenError, Revision, Write,
+    Change, Cipher, Collection, CollectionSpec, Error, EtcdSettings, OpenError, Plain, Revision, Write,
     backend::Backend,
     cache::{Cache, State},
-    embedded::{Embedded, Journal, Sqlite, Volatile},
+    embedded::{self, Embedded, Journal, Sqlite, Volatile},
+    etcd::Etcd,
     write,
 };
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone)]
 pub struct Options {
     /// The memory that replaced and deleted versions may take, for watches and for lists at earlier revisions.
     pub history_bytes: usize,
+    pub cipher: Arc<dyn Cipher>,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { history_bytes: 24 << 20 }
+        Self { history_bytes: 24 << 20, cipher: Arc::new(Plain) }
     }
 }
 
@@ -29,24 +35,68 @@ pub struct Store(Arc<Inner>);
 struct Inner {
     cache: Arc<Cache>,
     backend: Box<dyn Backend>,
+    cipher: Arc<dyn Cipher>,
+    place: Place,
+}
+
+enum Place {
+    Memory,
+    File(PathBuf),
+    Etcd,
 }
 
 impl Store {
     /// A store that keeps nothing once it is closed.
     pub fn in_memory(options: Options) -> Result<Self, OpenError> {
-        Self::embedded(State::new(Revision::FIRST), Box::new(Volatile), options)
+        Self::embedded(State::new(Revision::FIRST), Box::new(Volatile), options, Place::Memory)
     }
 
     /// Opens the SQLite file at `path`, or creates it and its folder, and loads every object.
     pub fn open(path: &Path, options: Options) -> Result<Self, OpenError> {
-        let (journal, state) = Sqlite::open(path)?;
-        Self::embedded(state, Box::new(journal), options)
+        let (journal, state) = Sqlite::open(path, options.cipher.clone())?;
+        Self::embedded(state, Box::new(journal), options, Place::File(path.to_owned()))
     }
 
-    pub(crate) fn embedded(state: State, journal: Box<dyn Journal>, options: Options) -> Result<Self, OpenError> {
+    /// Loads every object from etcd, and follows its changes on the current tokio runtime.
+    pub async fn connect(settings: EtcdSettings, options: Options) -> Result<Self, OpenError> {
+        let cache = Arc::new(Cache::new(State::new(Revision(0)), options.history_bytes));
+        let backend = Box::new(Etcd::start(cache.clone(), settings, options.cipher.clone()).await?);
+        Ok(Self(Arc::new(Inner { cache, backend, cipher: options.cipher, place: Place::Etcd })))
+    }
+
+    fn embedded(state: State, journal: Box<dyn Journal>, options: Options, place: Place) -> Result<Self, OpenError> {
         let cache = Arc::new(Cache::new(state, options.history_bytes));
         let backend = Box::new(Embedded::start(cache.clone(), journal)?);
-        Ok(Self(Arc::new(Inner { cache, backend })))
+        Ok(Self(Arc::new(Inner { cache, backend, cipher: options.cipher, place })))
+    }
+
+    /// Whether other servers may write too, so that reads can lag until [`Store::confirm_current`].
+    pub fn is_shared(&self) -> bool {
+        matches!(self.0.place, Place::Etcd)
+    }
+
+    /// Why the data cannot be reached now, if it cannot.
+    pub fn problem(&self) -> Option<String> {
+        self.0.backend.problem()
+    }
+
+    /// The prefix of each collection that has objects.
+    pub fn prefixes(&self) -> Vec<String> {
+        let tables = self.0.cache.read().tables().into_iter();
+        tables.filter(|(_, objects)| objects.len() > 0).map(|(id, _)| id.prefix.to_string()).collect()
+    }
+
+    /// Copies every object, at one revision, into a nameless file for [`restore`](crate::restore). This blocks the
+    /// caller, and no write.
+    pub fn snapshot(&self) -> Result<File, OpenError> {
+        let folder = match &self.0.place {
+            Place::Memory => std::env::temp_dir(),
+            Place::File(path) => path.with_file_name("."),
+            Place::Etcd => {
+                return Err(OpenError::Etcd("it keeps the data, so save it with etcdctl snapshot save".into()));
+            }
+        };
+        embedded::save(&self.0.cache, &folder, self.0.cipher.clone())
     }
 
     /// A handle on the objects under a key prefix. It may be asked for at any time, and any number of times.
@@ -59,7 +109,8 @@ impl Store {
         if shelf.indexed_field.is_none() {
             shelf.indexed_field = spec.indexed_field.map(Arc::from);
         }
-        Collection { cache: self.0.cache.clone(), id, indexed_field: shelf.indexed_field.clone() }
+        let (indexed_field, kind) = (shelf.indexed_field.clone(), spec.kind.map(Arc::from));
+        Collection { cache: self.0.cache.clone(), id, indexed_field, kind }
     }
 
     /// The revision that reads see now.
@@ -69,9 +120,7 @@ impl Store {
 
     /// Makes sure that later reads see every write that any server has answered so far.
     pub async fn confirm_current(&self) -> Result<Revision, Error> {
-        let revision = self.0.backend.current_revision().await?;
-        self.wait_for(revision).await;
-        Ok(revision)
+        self.0.backend.confirm_current().await
     }
 
     /// Waits until reads see `revision`. The caller sets the deadline.
@@ -84,6 +133,9 @@ impl Store {
     /// Every guard is checked against the state before the commit. By the time of the answer the changes are durable
     /// and visible, and observers have run; after a failed guard, a read sees what it failed on. Dropping the future
     /// does not take back a commit that is already queued.
+    ///
+    /// On etcd, a second put or delete in one collection gets a revision of its own, so that a watch can resume between
+    /// the two. Such a put comes first and such a delete last, so a crash can leave a spare record but never lose one.
     pub async fn commit(&self, writes: Vec<Write>) -> Result<Vec<Change>, Error> {
         write::check_shape(&writes, &self.0.cache)?;
         self.0.backend.commit(writes).await

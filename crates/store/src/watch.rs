@@ -71,7 +71,8 @@ impl Watch {
         let shelf = state.shelf(&self.collection.id);
         let (mut batch, mut bytes) = (Vec::new(), 0);
         for change in shelf.history.after(self.position)? {
-            if bytes >= BATCH_BYTES || batch.len() >= BATCH_CHANGES {
+            // On etcd several changes can share a revision, and the position cannot stand between them.
+            if (bytes >= BATCH_BYTES || batch.len() >= BATCH_CHANGES) && change.revision > self.position {
                 return Ok(batch);
             }
             bytes += change.object.weight();

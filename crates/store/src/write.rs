@@ -2,7 +2,7 @@
 
 use std::{collections::HashSet, sync::Arc, time::Duration};
 
-use crate::{Body, Collection, Error, Key, Object, Revision, cache::Cache};
+use crate::{Body, Collection, Error, Key, Revision, cache::Cache};
 
 /// What must hold of a key for a commit to go ahead.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,7 +17,7 @@ pub enum Expect {
 #[derive(Clone, Debug)]
 pub(crate) enum Action {
     Put(Body),
-    Delete { final_body: Option<Body> },
+    Delete,
     Check,
 }
 
@@ -42,9 +42,9 @@ impl Write {
         Self::new(collection, key, Expect::At(revision), Action::Put(body))
     }
 
-    /// Removes the version at `revision`. Watchers see the `final_body`, if given, in place of the stored one.
-    pub fn delete(collection: &Collection, key: Key, revision: Revision, final_body: Option<Body>) -> Self {
-        Self::new(collection, key, Expect::At(revision), Action::Delete { final_body })
+    /// Removes the version at `revision`.
+    pub fn delete(collection: &Collection, key: Key, revision: Revision) -> Self {
+        Self::new(collection, key, Expect::At(revision), Action::Delete)
     }
 
     /// Changes nothing, but fails the commit unless the expectation holds.
@@ -63,15 +63,15 @@ impl Write {
 
     pub(crate) fn body_bytes(&self) -> usize {
         match &self.action {
-            Action::Put(body) | Action::Delete { final_body: Some(body) } => body.json().len(),
-            Action::Delete { final_body: None } | Action::Check => 0,
+            Action::Put(body) => body.json().len(),
+            Action::Delete | Action::Check => 0,
         }
     }
 
     /// Checks the guard against the stored version. `write` is this write's position in its commit.
-    pub(crate) fn verify(&self, write: usize, stored: Option<&Object>) -> Result<(), Error> {
+    pub(crate) fn verify(&self, write: usize, stored: Option<Revision>) -> Result<(), Error> {
         let key = || self.key.clone();
-        match (self.expect, stored.map(Object::revision)) {
+        match (self.expect, stored) {
             (Expect::Absent, None) | (Expect::Present, Some(_)) => Ok(()),
             (Expect::At(expected), Some(current)) if expected == current => Ok(()),
             (Expect::At(_), Some(current)) => Err(Error::Conflict { write, key: key(), current }),
@@ -88,7 +88,7 @@ pub(crate) fn check_shape(writes: &[Write], cache: &Arc<Cache>) -> Result<(), Er
         let fault = match action {
             _ if !Arc::ptr_eq(&collection.cache, cache) => "belongs to another store",
             Action::Put(_) if !key.is_storable() => "has an empty name, or a slash in its name or namespace",
-            Action::Delete { .. } | Action::Check if ttl.is_some() => "has a time to live, which only a put can have",
+            Action::Delete | Action::Check if ttl.is_some() => "has a time to live, which only a put can have",
             Action::Check => continue,
             _ if writes.len() > 1 && !written.insert((collection.id.position, key)) => "is written twice in one commit",
             _ => continue,

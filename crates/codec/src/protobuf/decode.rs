@@ -15,17 +15,18 @@ pub(super) type Fault = Box<dyn std::error::Error>;
 
 type Object = Map<String, Value>;
 
-pub(super) fn message(bytes: &[u8], schema: &Schema) -> Result<Object, Fault> {
+pub(super) fn message(bytes: &[u8], schema: &Schema) -> Result<(Object, bool), Fault> {
     let mut object = Object::new();
-    let mut decoder = Decoder { allowance: Allowance::for_body(bytes) };
+    let mut decoder = Decoder { allowance: Allowance::for_body(bytes), knows_every_field: true };
     decoder.fields(bytes, schema.properties.slots(), schema.properties.as_slice(), &mut object, 1)?;
-    Ok(object)
+    Ok((object, decoder.knows_every_field))
 }
 
 /// Its methods take the depth that JSON would have around the value, and fill a place that starts as null. A field
 /// that comes twice meets its earlier value there, and merges with it as protobuf asks.
 struct Decoder {
     allowance: Allowance,
+    knows_every_field: bool,
 }
 
 impl Decoder {
@@ -52,7 +53,7 @@ impl Decoder {
                         *self.member(object, property.name.clone())? = value;
                     }
                 }
-                None => {}
+                None => self.knows_every_field = false,
             }
         }
         Ok(())

@@ -8,6 +8,8 @@ mod encode;
 mod tape;
 mod wire;
 
+use std::borrow::Cow;
+
 use kelson_schema::{Schema, builtin};
 use serde_json::Value;
 pub use wire::Writer;
@@ -21,19 +23,37 @@ const MAGIC: &[u8] = b"k8s\0";
 
 /// Reads an envelope into an object with `kind` and `apiVersion`. Fields at their zero value may be absent.
 pub fn decode(body: &[u8]) -> Result<Value, DecodeError> {
-    decode_envelope(body).map_err(|cause| DecodeError::new("protobuf", cause))
+    Ok(unwrap(body)?.decode()?.0)
 }
 
-fn decode_envelope(body: &[u8]) -> Result<Value, decode::Fault> {
-    let envelope = body.strip_prefix(MAGIC).ok_or("it does not start with the bytes \"k8s\\0\"")?;
-    let type_meta = last_field(envelope, 1)?;
-    let api_version = String::from_utf8_lossy(last_field(type_meta, 1)?);
-    let kind = String::from_utf8_lossy(last_field(type_meta, 2)?);
-    let schema = builtin::schema(&api_version, &kind).ok_or("its envelope names no built-in kind")?;
-    let mut object = decode::message(last_field(envelope, 2)?, schema)?;
-    object.insert("apiVersion".to_owned(), api_version.into());
-    object.insert("kind".to_owned(), kind.into());
-    Ok(Value::Object(object))
+/// A message, and the kind that its envelope names.
+pub struct Envelope<'a> {
+    api_version: Cow<'a, str>,
+    kind: Cow<'a, str>,
+    pub message: &'a [u8],
+}
+
+pub fn unwrap(body: &[u8]) -> Result<Envelope<'_>, DecodeError> {
+    let read = || {
+        let envelope = body.strip_prefix(MAGIC).ok_or("it does not start with the bytes \"k8s\\0\"")?;
+        let type_meta = last_field(envelope, 1)?;
+        let text = |number| last_field(type_meta, number).map(String::from_utf8_lossy);
+        Ok(Envelope { api_version: text(1)?, kind: text(2)?, message: last_field(envelope, 2)? })
+    };
+    read().map_err(|cause: &str| DecodeError::new("protobuf", cause))
+}
+
+impl Envelope<'_> {
+    /// The object, and whether this version knows every field that the message has.
+    pub fn decode(self) -> Result<(Value, bool), DecodeError> {
+        let schema = builtin::schema(&self.api_version, &self.kind);
+        let schema = schema.ok_or_else(|| DecodeError::new("protobuf", "its envelope names no built-in kind"))?;
+        let (mut object, is_whole) =
+            decode::message(self.message, schema).map_err(|cause| DecodeError::new("protobuf", cause))?;
+        object.insert("apiVersion".to_owned(), self.api_version.into());
+        object.insert("kind".to_owned(), self.kind.into());
+        Ok((Value::Object(object), is_whole))
+    }
 }
 
 /// The bytes of a message's length-delimited field; empty if it is absent.

@@ -32,7 +32,8 @@ pub struct SelfRepair {
     /// The first address of the primary Service range.
     pub cluster_ip: IpAddr,
     /// Where the live servers are advertised. An address that no pod could reach, such as loopback, is not published.
-    pub servers: watch::Receiver<Vec<SocketAddr>>,
+    /// `None` leaves the objects to another program for now.
+    pub servers: watch::Receiver<Option<Vec<SocketAddr>>>,
     /// If false, the Service is created when it is missing, and nothing else is touched.
     pub repair_endpoints: bool,
 }
@@ -91,7 +92,7 @@ struct Repairer {
     backends: Option<(Cache<LiveEndpoints>, Cache<LiveSlice>)>,
     configured_ip: IpAddr,
     cluster_ip: OnceLock<IpAddr>,
-    servers: watch::Receiver<Vec<SocketAddr>>,
+    servers: watch::Receiver<Option<Vec<SocketAddr>>>,
     records: Mutex<HashMap<(char, String), Record>>,
     queue: Queue,
     _follows_servers: AbortOnDropHandle<()>,
@@ -140,7 +141,7 @@ fn build(setup: &Setup, settings: &SelfRepair) -> Box<dyn Controller> {
 #[async_trait]
 impl Controller for Repairer {
     async fn reconcile(&self, key: &Key) -> Result {
-        let (cluster_ip, servers) = (self.cluster_ip(), self.servers.borrow().clone());
+        let (cluster_ip, Some(servers)) = (self.cluster_ip(), self.servers.borrow().clone()) else { return Ok(()) };
         let service = desired::service(cluster_ip, &servers);
         let Some((endpoints, slices)) = &self.backends else {
             return if self.services.get(key).is_some() {
@@ -152,7 +153,8 @@ impl Controller for Repairer {
         // At once, so that they share a commit and one that fails does not hold up the others.
         let wanted = desired::endpoints(cluster_ip, &servers);
         let outcomes = tokio::join!(
-            self.restore(&self.services, &service),
+            // The last server to leave has no port to put into the Service.
+            async { if servers.is_empty() { Ok(()) } else { self.restore(&self.services, &service).await } },
             self.restore(endpoints, &wanted),
             self.restore_slices(slices, desired::slices(cluster_ip, &servers)),
         );

@@ -10,7 +10,7 @@ use kube::client::Body;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, value::RawValue};
 
-use super::{Patch, Resource, resource::escape};
+use super::{Patch, Resource, Tenure, resource::escape};
 use crate::objects::or_default;
 
 pub type Result<T = ()> = std::result::Result<T, ApiError>;
@@ -74,11 +74,17 @@ pub struct Api {
     client: kube::Client,
     /// Sent as the user agent, from which the server takes the field manager.
     manager: &'static str,
+    tenure: Option<Tenure>,
 }
 
 impl Api {
     pub(super) fn new(client: kube::Client, manager: &'static str) -> Self {
-        Self { client, manager }
+        Self { client, manager, tenure: None }
+    }
+
+    /// Refuses every request once the tenure is over.
+    pub(super) fn during(self, tenure: Option<Tenure>) -> Self {
+        Self { tenure, ..self }
     }
 
     pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
@@ -155,6 +161,9 @@ impl Api {
     }
 
     async fn send(&self, method: Method, path: &str, accept: &str, body: Option<(&str, &Value)>) -> Result<Body> {
+        if self.tenure.as_ref().is_some_and(Tenure::is_over) {
+            return Err(ApiError::unavailable("this server no longer holds the controllers' Lease"));
+        }
         let head = Request::builder().method(method).uri(path);
         let head = head.header(header::ACCEPT, accept).header(header::USER_AGENT, self.manager);
         let request = match body {

@@ -38,7 +38,7 @@ impl Hub {
         Arc::new(Self { connect, reader, manager, watches: Mutex::default(), recorder: Recorder::start() })
     }
 
-    pub(super) fn api(&self, user: &str) -> Api {
+    pub(crate) fn api(&self, user: &str) -> Api {
         Api::new((self.connect)(user), self.manager)
     }
 

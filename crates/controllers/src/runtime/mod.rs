@@ -20,6 +20,7 @@ mod roster;
 mod setup;
 mod store;
 mod supervisor;
+mod tenure;
 mod writes;
 
 pub use api::{Api, Connect, Failure, Result};
@@ -34,3 +35,4 @@ pub use resource::{Kind, Object, Resource};
 pub use roster::Roster;
 pub use setup::{Controller, Followed, Ready, Setup, Spec};
 pub use supervisor::{Check, Running};
+pub(crate) use tenure::Tenure;

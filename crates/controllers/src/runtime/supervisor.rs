@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use tokio::{sync::watch, task::JoinSet};
 
 use super::{
-    Controller, Failure, Hub, Key, Queue, Ready, Result, Setup, Spec,
+    Controller, Failure, Hub, Key, Queue, Ready, Result, Setup, Spec, Tenure,
     feed::{Feed, State},
     setup::Listeners,
 };
@@ -33,6 +33,7 @@ pub struct Check {
 pub struct Running {
     health: Vec<Arc<Health>>,
     tasks: JoinSet<()>,
+    tenure: Option<Tenure>,
 }
 
 struct Health {
@@ -42,13 +43,27 @@ struct Health {
 }
 
 impl Running {
+    pub(crate) fn during(tenure: Tenure) -> Self {
+        Self { tenure: Some(tenure), ..Self::default() }
+    }
+
+    /// Runs something that is no controller, and reports its own problem.
+    pub(crate) fn spawn_task<F>(&mut self, name: &'static str, task: impl FnOnce(watch::Sender<Option<String>>) -> F)
+    where
+        F: Future<Output = ()> + Send + 'static,
+    {
+        let problem = watch::Sender::new(Some("starting".to_owned()));
+        self.tasks.spawn(task(problem.clone()));
+        self.health.push(Arc::new(Health { name, problem, needs: Mutex::default() }));
+    }
+
     /// The controller is built before this returns, so the caches of earlier ones are there for later ones to share.
     pub(crate) fn spawn<C: Send + Sync + 'static>(&mut self, hub: &Arc<Hub>, spec: &Spec<C>, config: &Arc<C>) {
         let problem = watch::Sender::new(Some("starting".to_owned()));
         let health = Arc::new(Health { name: spec.name, problem, needs: Mutex::default() });
         self.health.push(health.clone());
         let (hub, config, queue) = (hub.clone(), config.clone(), Queue::default());
-        let (api, component, build) = (hub.api(&spec.user()), spec.component, spec.build);
+        let (api, component, build) = (hub.api(&spec.user()).during(self.tenure.clone()), spec.component, spec.build);
         let supervisor = Supervisor { health, queue: queue.clone(), workers: spec.workers, ready: spec.ready };
         let build = move || {
             let listeners = Arc::default();

@@ -6,6 +6,7 @@ mod etcd;
 mod etcd_stand_in;
 mod kubeconfig;
 mod logging;
+mod move_to_etcd;
 mod process;
 mod run;
 mod service;
@@ -37,6 +38,8 @@ enum Command {
     Service(service::Args),
     /// Issue a certificate to a user, and print a kubeconfig that holds it
     Kubeconfig(kubeconfig::Args),
+    /// Copy a stopped cluster's objects into an empty etcd
+    MoveToEtcd(move_to_etcd::MoveToEtcd),
     /// Print a folder of programs with which envtest starts kelson
     Envtest(envtest::Envtest),
     /// Start an API server with kube-apiserver's flags and defaults
@@ -68,6 +71,7 @@ fn dispatch(arguments: Vec<OsString>) -> Result<ExitCode> {
         Command::Run(run) => process::block_on(run.run()),
         Command::Service(args) => process::block_on(async { Ok(service::run(args).await) }),
         Command::Kubeconfig(args) => process::block_on(args.run()),
+        Command::MoveToEtcd(command) => process::block_on(command.run()),
         Command::Envtest(envtest) => envtest.run(),
         Command::Apiserver { flags } => process::block_on(apiserver::run(flags)),
     }

@@ -57,7 +57,7 @@ impl Run {
 
     async fn start_cluster(&self) -> Result<ControlPlane> {
         let manifests = Manifests::read(&self.apply)?;
-        let plane = ControlPlane::start(&self.options, &Storage::Memory).await?.ready().await?;
+        let plane = ControlPlane::start(&self.options, &Storage::default()).await?.ready().await?;
         manifests.apply(&plane.connector().admin()).await?;
         Ok(plane)
     }

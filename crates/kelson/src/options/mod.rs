@@ -5,6 +5,7 @@ mod admission;
 mod api;
 mod certificates;
 mod controllers;
+mod etcd;
 mod front_proxy;
 mod network;
 mod service_accounts;
@@ -16,7 +17,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-pub(crate) use self::storage::{Storage, StorageOptions};
+pub(crate) use self::storage::{STORE_FILE, Storage, StorageOptions, default_data_dir};
 
 /// A command whose defaults differ changes them with `mut_arg`, so that its help stays true.
 #[derive(clap::Args)]

@@ -1,29 +1,37 @@
 use std::path::PathBuf;
+use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
+use kelson_persistence::Encryption;
 use kelson_store::Store;
 
-/// Where a cluster's objects and credentials live.
-pub(crate) enum Storage {
-    Memory,
-    Folder(PathBuf),
+use super::etcd::EtcdOptions;
+use super::read_flag_file;
+
+pub(crate) const STORE_FILE: &str = "kelson.db";
+
+/// Where a cluster's objects and credentials live. The default keeps nothing.
+#[derive(Default)]
+pub(crate) struct Storage {
+    /// For the credentials, and for the objects unless they are in etcd.
+    pub folder: Option<PathBuf>,
+    pub etcd: Option<EtcdOptions>,
+    pub options: kelson_store::Options,
 }
 
 impl Storage {
     /// The place for a file that should last as long as the data.
     pub(crate) fn file(&self, name: &str) -> Option<PathBuf> {
-        match self {
-            Self::Memory => None,
-            Self::Folder(folder) => Some(folder.join(name)),
-        }
+        Some(self.folder.as_ref()?.join(name))
     }
 
-    /// Opens the store, whose lock then keeps other servers out of the whole folder.
-    pub(crate) fn open(&self) -> Result<Store> {
-        let options = kelson_store::Options::default();
-        Ok(match self.file("kelson.db") {
-            Some(file) => Store::open(&file, options)?,
-            None => Store::in_memory(options)?,
+    /// Opens the store. An embedded one's lock then keeps other servers out of the whole folder.
+    pub(crate) async fn open(&self) -> Result<Store> {
+        let options = self.options.clone();
+        Ok(match (&self.etcd, self.file(STORE_FILE)) {
+            (Some(etcd), _) => Store::connect(etcd.settings()?, options).await?,
+            (None, Some(file)) => Store::open(&file, options)?,
+            (None, None) => Store::in_memory(options)?,
         })
     }
 }
@@ -33,21 +41,39 @@ impl Storage {
 pub(crate) struct StorageOptions {
     /// The folder for objects and credentials [default: kelson in the user's data folder]
     #[arg(long, value_name = "FOLDER")]
-    data_dir: Option<PathBuf>,
+    pub data_dir: Option<PathBuf>,
 
     /// Keep nothing: the cluster ends with the process
-    #[arg(long, conflicts_with = "data_dir")]
-    in_memory: bool,
+    #[arg(long, conflicts_with_all = ["data_dir", "etcd_servers"])]
+    pub in_memory: bool,
+
+    /// Encrypt stored objects as this EncryptionConfiguration says
+    #[arg(long, value_name = "FILE")]
+    encryption_provider_config: Option<PathBuf>,
+
+    #[command(flatten)]
+    pub etcd: EtcdOptions,
 }
 
 impl StorageOptions {
-    /// What the flags ask for, if they ask for anything.
-    pub(crate) fn given(&self) -> Option<Storage> {
-        if self.in_memory { Some(Storage::Memory) } else { self.data_dir.clone().map(Storage::Folder) }
+    /// Just what the flags ask for.
+    pub(crate) fn given(&self) -> Result<Storage> {
+        let mut options = kelson_store::Options::default();
+        if let Some(file) = &self.encryption_provider_config {
+            let flag = "--encryption-provider-config";
+            let encryption = Encryption::parse(read_flag_file(flag, file)?.as_bytes());
+            options.cipher = Arc::new(encryption.map_err(|why| anyhow!("{flag} {}: {why}", file.display()))?);
+        }
+        let etcd = (!self.etcd.etcd_servers.is_empty()).then(|| self.etcd.clone());
+        Ok(Storage { folder: self.data_dir.clone(), etcd, options })
     }
 
     pub(crate) fn given_or_default(&self) -> Result<Storage> {
-        let default = || Some(Storage::Folder(dirs::data_local_dir()?.join("kelson")));
-        self.given().or_else(default).context("this user has no home folder: pass --data-dir or --in-memory")
+        let folder = (!self.in_memory).then(|| self.data_dir.clone().map_or_else(default_data_dir, Ok));
+        Ok(Storage { folder: folder.transpose()?, ..self.given()? })
     }
+}
+
+pub(crate) fn default_data_dir() -> Result<PathBuf> {
+    Ok(dirs::data_local_dir().context("this user has no home folder: pass --data-dir")?.join("kelson"))
 }

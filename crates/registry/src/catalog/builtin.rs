@@ -17,18 +17,9 @@ const STREAMS: &[&str] = &["attach", "exec", "log", "portforward", "proxy"];
 
 /// Where a built-in resource is stored, under the key prefix that Kubernetes uses.
 pub fn collection(store: &Store, group: &str, plural: &str) -> Collection {
-    match (group, plural) {
-        ("", "pods") => store.collection(CollectionSpec::new("pods").indexed_by("spec.nodeName")),
-        ("", "services") => store.collection("services/specs"),
-        ("", "endpoints") => store.collection("services/endpoints"),
-        ("", "nodes") => store.collection("minions"),
-        ("", "replicationcontrollers") => store.collection("controllers"),
-        ("networking.k8s.io", "ingresses") => store.collection("ingress"),
-        ("apiextensions.k8s.io" | "apiregistration.k8s.io", _) => {
-            store.collection(format!("{group}/{plural}").as_str())
-        }
-        _ => store.collection(plural),
-    }
+    let prefix = kelson_persistence::prefix_of(group, plural);
+    let spec = CollectionSpec::new(&prefix);
+    store.collection(if prefix == "pods" { spec.indexed_by("spec.nodeName") } else { spec })
 }
 
 /// What serves a resource or subresource that is not stored.

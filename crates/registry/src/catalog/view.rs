@@ -5,7 +5,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use kelson_kinds::Conversion;
 use kelson_meta::ApiError;
-use kelson_store::{Body, Object};
+use kelson_store::{Body, Flaw, Object};
 use parking_lot::Mutex;
 use serde_json::Value;
 
@@ -59,6 +59,11 @@ fn cache(object: &Object) -> Option<&Cache> {
 impl Resource {
     /// Replaces each stored object with its served form. Those that are not cached are converted in one batch.
     pub async fn serve_all(&self, objects: &mut [Stored]) -> Result<()> {
+        for object in objects.iter() {
+            if let Some(Flaw::Unreadable(why)) = object.flaw() {
+                return Err(ApiError::internal(why));
+            }
+        }
         let Some(view) = self.storage().and_then(|storage| storage.view.as_ref()) else { return Ok(()) };
         let mut missing = Vec::new();
         for object in objects.iter_mut().filter(|object| !view.is_identity_for(object)) {

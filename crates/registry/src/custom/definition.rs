@@ -9,7 +9,7 @@ use kelson_kinds::{Kind, MetadataAccess, Part};
 use kelson_meta::GroupResource;
 use kelson_meta::maturity;
 use kelson_schema::Schema;
-use kelson_store::{Collection, Object};
+use kelson_store::{Collection, CollectionSpec, Object};
 use kelson_types::apiextensions::v1::{CustomResourceDefinition, CustomResourceDefinitionVersion as Version};
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
@@ -76,7 +76,8 @@ impl Serving {
     fn new(outline: &CustomResourceDefinition, stored: &Stored, shared: &Shared) -> Self {
         let (spec, names) = (&outline.spec, &outline.status.accepted_names);
         let source = Arc::new(ArcSwap::new(stored.clone()));
-        let collection = shared.store.collection(format!("{}/{}", spec.group, spec.names.plural).as_str());
+        let prefix = format!("{}/{}", spec.group, spec.names.plural);
+        let collection = shared.store.collection(CollectionSpec::new(&prefix).of_kind(&names.kind));
         let retired = CancellationToken::new();
         let kinds: Vec<Arc<CustomKind>> = spec.versions.iter().map(|version| kind(outline, version, &source)).collect();
         let storage_version = spec.versions.iter().find(|version| version.storage).map_or("", |version| &version.name);

@@ -23,7 +23,7 @@ pub use no_proxy::NoProxy;
 pub use proxy::ProxySettings;
 use resolve::Resolver;
 pub use resolve::{Fault, is_simulated};
-pub use tls::{Identity, Trust, crypto};
+pub use tls::{Identity, Trust, client_config, crypto};
 
 const DEFAULT_DOMAIN: &str = "cluster.local";
 const HTTPS_PORT: u16 = 443;

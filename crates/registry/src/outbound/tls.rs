@@ -46,7 +46,7 @@ pub struct Identity {
 }
 
 /// The peer's certificate may be for any of `names`.
-pub(super) fn client_config(
+pub fn client_config(
     trust: &Trust,
     names: Vec<ServerName<'static>>,
     identity: Option<&Identity>,

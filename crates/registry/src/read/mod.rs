@@ -32,7 +32,7 @@ impl Registry {
     }
 
     /// Waits until reads are as new as a request's `resourceVersion` demands.
-    pub(crate) async fn catch_up(&self, resource_version: &str) -> Result<()> {
+    pub async fn catch_up(&self, resource_version: &str) -> Result<()> {
         match parse_revision(resource_version)? {
             Some(revision) => self.reach(revision).await,
             None if resource_version.is_empty() => self.store.confirm_current().await.map(drop).map_err(api_error),

@@ -22,6 +22,8 @@ use crate::write::Effects;
 use crate::{Call, Registry, Result, Stored, catalog};
 
 const GROUP: &str = "networking.k8s.io";
+const MANAGER_LABEL: &str = "ipaddress.kubernetes.io/managed-by";
+const MANAGER: &str = "ipallocator.k8s.io";
 
 pub(super) struct Addresses {
     cidrs: Collection,
@@ -99,8 +101,30 @@ impl Addresses {
             .filter(|claim| owner_of(claim).as_ref() == Some(&owner));
         gained
             .map(|&address| claim(&self.claims, address, &owner))
-            .chain(freed.map(|claim| Write::delete(&self.claims, claim.key().clone(), claim.revision(), None)))
+            .chain(freed.map(|claim| self.release(&claim)))
             .collect()
+    }
+
+    /// The writes that bring back missing claims, and the claims for addresses that their Service does not have.
+    pub fn audit(&self, services: &Collection) -> (Vec<Vec<Write>>, Vec<Stored>) {
+        let mut restorations = Vec::new();
+        for service in services.all(None) {
+            for address in stored_addresses(&service).into_iter().filter(|&it| self.claims.get(&key(it)).is_none()) {
+                let unchanged = Write::check(services, service.key().clone(), Expect::At(service.revision()));
+                restorations.push(vec![claim(&self.claims, address, service.key()), unchanged]);
+            }
+        }
+        let mut spare = self.claims.all(None);
+        spare.retain(|claim| {
+            let holds = |service: Stored| claim.name().parse().is_ok_and(|it| stored_addresses(&service).contains(&it));
+            claim.label(MANAGER_LABEL) == Some(MANAGER)
+                && owner_of(claim).is_some_and(|owner| !services.get(&owner).is_some_and(holds))
+        });
+        (restorations, spare)
+    }
+
+    pub fn release(&self, claim: &Stored) -> Write {
+        Write::delete(&self.claims, claim.key().clone(), claim.revision())
     }
 
     fn is_taken(&self, address: IpAddr) -> bool {
@@ -175,7 +199,7 @@ fn claim(claims: &Collection, address: IpAddr, service: &Key) -> Write {
             "creationTimestamp": Time::from(jiff::Timestamp::now()).to_value(),
             "labels": {
                 "ipaddress.kubernetes.io/ip-family": family_of(address),
-                "ipaddress.kubernetes.io/managed-by": "ipallocator.k8s.io",
+                MANAGER_LABEL: MANAGER,
             },
         },
         "spec": {"parentRef": {"resource": "services", "namespace": service.namespace(), "name": service.name()}},

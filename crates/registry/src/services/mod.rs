@@ -2,8 +2,10 @@
 //!
 //! The claims are records in the store, the same that Kubernetes keeps: an IPAddress for each address, and one bitmap
 //! for the ports. They follow from a Service before and after a write, and commit with it, so none can leak.
+//! On etcd, `leaks` cleans up after other servers.
 
 mod addresses;
+mod leaks;
 mod node_ports;
 mod pool;
 mod ranges;
@@ -19,6 +21,7 @@ use kelson_types::meta::v1::DeleteOptions;
 
 use addresses::Addresses;
 pub(crate) use addresses::ClaimRepair;
+pub(crate) use leaks::LeakRepair;
 use node_ports::NodePorts;
 pub use ranges::{PortRange, ServiceRanges};
 

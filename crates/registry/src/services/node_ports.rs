@@ -36,7 +36,11 @@ fn ports_of(spec: &ServiceSpec) -> BTreeSet<i32> {
 
 impl NodePorts {
     pub fn new(store: &Store, range: PortRange) -> Self {
-        Self { range, records: store.collection("ranges"), services: catalog::collection(store, "", "services") }
+        Self {
+            range,
+            records: store.collection(kelson_persistence::PORT_CLAIMS),
+            services: catalog::collection(store, "", "services"),
+        }
     }
 
     /// Gives a port to each entry that needs one, and checks those that the Service newly asks for.
@@ -112,13 +116,29 @@ impl NodePorts {
         }
         before.iter().for_each(|&port| taken.set(port, false));
         after.iter().for_each(|&port| taken.set(port, true));
+        Ok(self.write(&taken, revision))
+    }
+
+    /// The claimed ports that no Service has, and the write, if any, that frees those which `is_leaked` and claims
+    /// those which are missing.
+    pub fn audit(&self, is_leaked: impl Fn(i32) -> bool) -> Result<(Vec<i32>, Option<Write>)> {
+        // The record comes first: a claim that changes after that fails the write.
+        let (taken, revision) = self.read()?;
+        let mut right = self.in_use()?;
+        let ports = (0..self.range.size()).map(|position| self.range.port(position as u128));
+        let spare: Vec<i32> = ports.filter(|&port| taken.has(port) && !right.has(port)).collect();
+        spare.iter().for_each(|&port| right.set(port, !is_leaked(port)));
+        Ok((spare, (right.low_first != taken.low_first).then(|| self.write(&right, revision))))
+    }
+
+    fn write(&self, taken: &Bitmap, revision: Option<Revision>) -> Write {
         let record =
             json!({"metadata": {}, "range": self.range.to_string(), "data": BASE64_STANDARD.encode(taken.to_bytes())});
         let (key, body) = (Key::new("", RECORD), Body::encode("v1", &record));
-        Ok(match revision {
+        match revision {
             None => Write::create(&self.records, key, body),
             Some(revision) => Write::update(&self.records, key, revision, body),
-        })
+        }
     }
 
     /// The claims, and the revision of their record. A record for another range is worked out anew from the Services.
@@ -129,13 +149,17 @@ impl NodePorts {
             let bytes = BASE64_STANDARD.decode(record.field("data").unwrap_or_default()).map_err(ApiError::internal)?;
             return Ok((Bitmap::from_bytes(self.range, bytes), revision));
         }
+        Ok((self.in_use()?, revision))
+    }
+
+    fn in_use(&self) -> Result<Bitmap> {
         let mut taken = Bitmap::from_bytes(self.range, Vec::new());
         for service in self.services.all(None) {
             ports_of(&Service::from_value(catalog::tree_of(&service)?).spec)
                 .into_iter()
                 .for_each(|port| taken.set(port, true));
         }
-        Ok((taken, revision))
+        Ok(taken)
     }
 }
 

@@ -52,10 +52,12 @@ impl Registry {
         let key = Key::new(&call.namespace, &object.meta().name);
         let body = storage.body_of(tree).await?;
         check_size(call, &body)?;
-        if live.is_none()
-            && let Some(existing) = storage.collection.get(&key)
-        {
-            return Err(already_exists(call, &existing).into());
+        if live.is_none() && storage.collection.get(&key).is_some() {
+            // Another server may have deleted it a moment ago.
+            self.catch_up("").await?;
+            if let Some(existing) = storage.collection.get(&key) {
+                return Err(already_exists(call, &existing).into());
+            }
         }
         if call.options.is_dry_run() {
             if let Some(quotas) = &self.admission.quotas {
@@ -79,7 +81,7 @@ impl Registry {
         if call.options.is_dry_run() {
             return Ok(live.served.clone());
         }
-        let write = Write::delete(&call.storage()?.collection, call.key(), live.stored.revision(), None);
+        let write = Write::delete(&call.storage()?.collection, call.key(), live.stored.revision());
         let change = self.commit(call, write, None, Some(live)).await?;
         Ok(crate::read::at_revision(live.served.clone(), change.revision))
     }

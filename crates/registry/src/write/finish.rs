@@ -44,6 +44,10 @@ impl Registry {
             Some(old) => keep_system_fields(object.meta_mut(), old.meta()),
         }
         if let Some(effects) = &call.storage()?.effects {
+            // A refusal may rest on a claim that another server has just freed.
+            if self.store.is_shared() {
+                self.catch_up("").await?;
+            }
             effects.allocate(call, &mut *object, old)?;
         }
         strategy.prepare(&mut *object, old, &context);

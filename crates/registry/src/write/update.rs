@@ -55,9 +55,10 @@ impl Registry {
             self.remove(call, live).await?;
             return Ok(call.resource.form.detach(&tree));
         }
-        // An object in an older storage version is rewritten even so: that is how clients migrate it.
+        // An object in an older storage version, or under an older key, is rewritten even so: that is how clients migrate it.
         let is_in_storage_version = *live.stored.body().api_version() == *call.storage()?.api_version;
-        if is_in_storage_version && kelson_merge::differs_only_in_times(&live.tree, &tree) {
+        let is_up_to_date = is_in_storage_version && live.stored.flaw() != Some(&kelson_store::Flaw::Stale);
+        if is_up_to_date && kelson_merge::differs_only_in_times(&live.tree, &tree) {
             return Ok(live.served.clone());
         }
         self.put(call, &*object, &tree, Some(live)).await

@@ -4,7 +4,7 @@ use std::{collections::HashMap, sync::Arc};
 
 use super::{expiry::millis, queue::Outcome};
 use crate::{
-    Body, Change, ChangeKind, Key, Object, Revision, Write,
+    Body, Change, Key, Object, Revision, Write,
     cache::{Cache, ShelfId},
     write::Action,
 };
@@ -28,37 +28,28 @@ impl<'a> Batch<'a> {
     pub fn commit(&mut self, writes: Vec<Write>) -> Outcome {
         let stored: Vec<_> = writes.iter().map(|write| self.stored(&write.collection.id, &write.key)).collect();
         for (position, (write, stored)) in writes.iter().zip(&stored).enumerate() {
-            write.verify(position, stored.as_deref())?;
+            write.verify(position, stored.as_deref().map(Object::revision))?;
         }
         let changes = writes.into_iter().zip(stored).filter_map(|(write, stored)| match write.action {
             Action::Put(body) => {
                 let expires_at = write.ttl.map(|ttl| self.now.saturating_add(millis(ttl)));
                 Some(self.put(write.collection.id, write.key, body, expires_at, stored))
             }
-            Action::Delete { final_body } => Some(self.delete(write.collection.id, stored?, final_body)),
+            Action::Delete => Some(self.delete(write.collection.id, stored?)),
             Action::Check => None,
         });
         Ok(changes.collect())
     }
 
-    pub fn delete(&mut self, id: ShelfId, previous: Arc<Object>, final_body: Option<Body>) -> Change {
-        let revision = self.revision.next();
-        let object = match final_body {
-            Some(body) => Arc::new(Object::new(previous.key().clone(), revision, body)),
-            None => previous.clone(),
-        };
-        self.stage(id, Change { revision, kind: ChangeKind::Deleted, object, previous: Some(previous) })
+    pub fn delete(&mut self, id: ShelfId, previous: Arc<Object>) -> Change {
+        self.stage(id, Change::deletion(self.revision.next(), previous))
     }
 
     fn put(&mut self, id: ShelfId, key: Key, body: Body, expires_at: Option<u64>, old: Option<Arc<Object>>) -> Change {
         let revision = self.revision.next();
-        let (kind, key) = match &old {
-            // All versions of an object share one copy of its key.
-            Some(old) => (ChangeKind::Modified, old.key().clone()),
-            None => (ChangeKind::Added, key),
-        };
-        let object = Arc::new(Object::expiring(key, revision, body, expires_at));
-        self.stage(id, Change { revision, kind, object, previous: old })
+        // All versions of an object share one copy of its key.
+        let key = old.as_ref().map_or(key, |old| old.key().clone());
+        self.stage(id, Change::put(Arc::new(Object::expiring(key, revision, body, expires_at)), old))
     }
 
     fn stage(&mut self, id: ShelfId, change: Change) -> Change {

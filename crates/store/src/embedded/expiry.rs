@@ -12,7 +12,7 @@ use crate::{
 };
 
 /// Milliseconds since the Unix epoch. Deadlines use the wall clock because they outlive the process.
-pub(super) fn now() -> u64 {
+pub(crate) fn now() -> u64 {
     SystemTime::UNIX_EPOCH.elapsed().map_or(0, millis)
 }
 

@@ -1,8 +1,10 @@
 //! The backend for a store with one server: a writer thread orders the commits and keeps them in a [`Journal`].
 
 mod batch;
-mod expiry;
+pub(crate) mod expiry;
 mod queue;
+mod rows;
+mod snapshot;
 mod sqlite;
 mod sqlite_file;
 mod writer;
@@ -14,6 +16,8 @@ use std::{
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
+pub use snapshot::restore;
+pub(crate) use snapshot::save;
 pub(crate) use sqlite::Sqlite;
 
 use self::{queue::Queue, writer::Writer};
@@ -65,8 +69,10 @@ impl Backend for Embedded {
         self.queue.submit(writes).await
     }
 
-    async fn current_revision(&self) -> Result<Revision, Error> {
-        Ok(self.cache.read().revision)
+    async fn confirm_current(&self) -> Result<Revision, Error> {
+        let revision = self.cache.read().revision;
+        self.cache.wait_for(revision).await;
+        Ok(revision)
     }
 
     fn close(&self) {

@@ -2,19 +2,21 @@
 
 use std::{collections::HashSet, fs::File, path::Path, sync::Arc};
 
-use rusqlite::{Connection, ErrorCode, Row, params};
+use rusqlite::{Connection, ErrorCode, Statement};
 
 use super::{
     Journal,
+    rows::{INSERT, Row, each_row, record_revision, revision},
     sqlite_file::{self, Fault},
 };
 use crate::{
-    Body, Change, ChangeKind, Error, Key, Object, OpenError, Revision,
+    Body, Change, ChangeKind, Cipher, Error, Key, Object, OpenError, Revision,
     cache::{ShelfId, State},
 };
 
 pub(crate) struct Sqlite {
     connection: Connection,
+    cipher: Arc<dyn Cipher>,
     /// Whether the last append failed.
     in_doubt: bool,
     /// Declared after the connection, so that it is released after it.
@@ -23,38 +25,66 @@ pub(crate) struct Sqlite {
 
 impl Sqlite {
     /// Opens or creates the file, and returns what it holds.
-    pub fn open(path: &Path) -> Result<(Self, State), OpenError> {
+    pub fn open(path: &Path, cipher: Arc<dyn Cipher>) -> Result<(Self, State), OpenError> {
         let open = || {
-            let lock = sqlite_file::lock(path)?;
-            let journal = Self { connection: sqlite_file::connect(path)?, in_doubt: false, _lock: lock };
+            let journal = Self::connect(path, cipher)?;
             let state = journal.load()?;
             Ok((journal, state))
         };
         open().map_err(|fault: Fault| fault.at(path))
     }
 
-    fn revision(&self) -> rusqlite::Result<Revision> {
-        let query = "SELECT max(revision, ifnull((SELECT max(revision) FROM objects), 0)) FROM last_deletion";
-        self.connection.query_one(query, [], |row| row.get(0)).map(|revision: i64| Revision(revision.cast_unsigned()))
+    pub(super) fn connect(path: &Path, cipher: Arc<dyn Cipher>) -> Result<Self, Fault> {
+        let lock = sqlite_file::lock(path)?;
+        Ok(Self { connection: sqlite_file::connect(path)?, cipher, in_doubt: false, _lock: lock })
     }
 
     fn load(&self) -> Result<State, Fault> {
-        let mut state = State::new(self.revision()?);
-        let mut api_versions = HashSet::new();
-        let query = "SELECT revision, prefix, key, api_version, expires_at, checksum, json FROM objects";
-        let mut statement = self.connection.prepare(query)?;
-        let mut rows = statement.query([])?;
-        while let Some(row) = rows.next()? {
-            let id = state.id(text(row, 1)?);
-            let object = Arc::new(read_object(row, &mut api_versions)?);
-            if row.get::<_, u32>(5)? != checksum(&id, &object) {
-                return Err(Fault::Corrupt(format!("{:?} in {:?} fails its checksum", object.key(), id.prefix)));
+        let mut state = State::new(revision(&self.connection)?);
+        let (mut api_versions, mut stale) = (HashSet::<Arc<str>>::new(), Vec::new());
+        each_row(&self.connection, |row| {
+            let id = state.id(row.prefix);
+            let sealed = |cause| Fault::Sealed { key: format!("{}/{}", row.prefix, row.key), cause };
+            let opened = self.cipher.open(row.prefix, &path_of(row.prefix, row.key), row.value).map_err(sealed)?;
+            let api_version = api_versions.get(row.api_version).cloned().unwrap_or_else(|| {
+                let shared = Arc::<str>::from(row.api_version);
+                api_versions.insert(shared.clone());
+                shared
+            });
+            let body = Body::from_canonical(api_version, &opened.plain).map_err(|_| row.corrupt("is not JSON"))?;
+            let object = Arc::new(Object::expiring(Key::from_path(row.key), row.revision, body, row.expires_at));
+            if opened.is_stale {
+                stale.push((id.clone(), object.clone()));
             }
-            if let Some(twin) = state.shelf_mut(&id).objects.insert(object) {
-                return Err(Fault::Corrupt(format!("{:?} in {:?} is stored twice", twin.key(), id.prefix)));
-            }
+            state.shelf_mut(&id).objects.insert(object).map_or(Ok(()), |_| Err(row.corrupt("is stored twice")))
+        })?;
+        if !stale.is_empty() {
+            self.put_all(stale.iter().map(|(id, object)| (id, &**object)), state.revision)?;
+            // Free pages and the log still hold the old bytes, which may be a Secret in the clear.
+            self.connection.execute_batch("VACUUM; PRAGMA wal_checkpoint(TRUNCATE);")?;
         }
         Ok(state)
+    }
+
+    /// Stores objects under the revisions that they have, in one transaction.
+    pub(super) fn put_all<'a>(
+        &self,
+        mut objects: impl Iterator<Item = (&'a ShelfId, &'a Object)>,
+        revision: Revision,
+    ) -> rusqlite::Result<()> {
+        self.execute("BEGIN")?;
+        let mut insert = self.connection.prepare_cached(INSERT)?;
+        objects.try_for_each(|(id, object)| self.insert(&mut insert, id, object))?;
+        record_revision(&self.connection, revision)?;
+        self.execute("COMMIT")
+    }
+
+    fn insert(&self, statement: &mut Statement, id: &ShelfId, object: &Object) -> rusqlite::Result<()> {
+        let (prefix, key, body) = (&*id.prefix, object.key().as_str(), object.body());
+        let value = self.cipher.seal(prefix, &path_of(prefix, key), body.json());
+        let value = &value.map_err(|why| rusqlite::Error::ToSqlConversionFailure(why.into()))?;
+        let (revision, expires_at) = (object.revision(), object.expires_at());
+        Row { revision, prefix, key, api_version: body.api_version(), expires_at, value }.insert(statement)
     }
 
     fn execute(&self, sql: &str) -> rusqlite::Result<()> {
@@ -65,27 +95,18 @@ impl Sqlite {
     fn stage(&self, changes: &[(ShelfId, Change)]) -> rusqlite::Result<()> {
         self.execute("BEGIN")?;
         let mut delete = self.connection.prepare_cached("DELETE FROM objects WHERE revision = ?")?;
-        let mut insert = self.connection.prepare_cached("INSERT INTO objects VALUES (?, ?, ?, ?, ?, ?, ?)")?;
+        let mut insert = self.connection.prepare_cached(INSERT)?;
         for (id, change) in changes {
             if let Some(previous) = &change.previous {
                 delete.execute([previous.revision().0.cast_signed()])?;
             }
             if let Some(object) = change.stored() {
-                insert.execute(params![
-                    object.revision().0.cast_signed(),
-                    &*id.prefix,
-                    object.key().as_str(),
-                    object.body().api_version(),
-                    object.expires_at().map(u64::cast_signed),
-                    checksum(id, object),
-                    object.body().json(),
-                ])?;
+                self.insert(&mut insert, id, object)?;
             }
         }
         // A put's own row records the revision, which saves most commits a page.
         if let Some((_, last)) = changes.last().filter(|(_, change)| change.kind == ChangeKind::Deleted) {
-            let mut record = self.connection.prepare_cached("UPDATE last_deletion SET revision = ?")?;
-            record.execute([last.revision.0.cast_signed()])?;
+            record_revision(&self.connection, last.revision)?;
         }
         Ok(())
     }
@@ -95,7 +116,7 @@ impl Sqlite {
         if !self.connection.is_autocommit() {
             self.execute("ROLLBACK").map_err(not_stored)?;
         }
-        if self.revision().map_err(not_stored)? != expected {
+        if revision(&self.connection).map_err(not_stored)? != expected {
             return Err(Error::Unavailable("a write that failed has reached the data file; restart kelson".into()));
         }
         Ok(())
@@ -122,35 +143,10 @@ impl Journal for Sqlite {
 }
 
 fn not_stored(error: rusqlite::Error) -> Error {
-    Error::Unavailable(error.to_string())
+    Error::Unavailable(format!("the write was not stored: {error}"))
 }
 
-fn text<'a>(row: &'a Row, column: usize) -> rusqlite::Result<&'a str> {
-    Ok(row.get_ref(column)?.as_str()?)
-}
-
-fn read_object(row: &Row, api_versions: &mut HashSet<Arc<str>>) -> Result<Object, Fault> {
-    let key = Key::from_path(text(row, 2)?);
-    let api_version = text(row, 3)?;
-    let api_version = api_versions.get(api_version).cloned().unwrap_or_else(|| {
-        let shared = Arc::<str>::from(api_version);
-        api_versions.insert(shared.clone());
-        shared
-    });
-    let json = row.get_ref(6)?.as_blob().map_err(rusqlite::Error::from)?;
-    let body = Body::from_canonical(api_version, json).map_err(|_| Fault::Corrupt(format!("{key:?} is not JSON")))?;
-    let expires_at = row.get::<_, Option<i64>>(4)?.map(i64::cast_unsigned);
-    Ok(Object::expiring(key, Revision(row.get::<_, i64>(0)?.cast_unsigned()), body, expires_at))
-}
-
-/// SQLite checks the structure of its pages, but not the bytes in a row.
-fn checksum(id: &ShelfId, object: &Object) -> u32 {
-    let mut hasher = crc32fast::Hasher::new();
-    hasher.update(&object.revision().0.to_le_bytes());
-    hasher.update(&object.expires_at().unwrap_or(0).to_le_bytes());
-    for part in [&*id.prefix, object.key().as_str(), object.body().api_version()] {
-        hasher.update(part.as_bytes());
-    }
-    hasher.update(object.body().json());
-    hasher.finalize()
+/// An encrypted value is bound to the key that it would have in etcd.
+fn path_of(prefix: &str, key: &str) -> String {
+    ["/registry/", prefix, "/", key].concat()
 }

@@ -35,6 +35,7 @@ pub(super) enum Fault {
     InUse,
     NewerFormat(i64),
     Corrupt(String),
+    Sealed { key: String, cause: String },
     Io(String),
 }
 
@@ -45,6 +46,7 @@ impl Fault {
             Self::InUse => OpenError::InUse { path },
             Self::NewerFormat(found) => OpenError::NewerFormat { path, found, supported: FORMAT },
             Self::Corrupt(cause) => OpenError::Corrupt { path, cause },
+            Self::Sealed { key, cause } => OpenError::Sealed { path, key, cause },
             Self::Io(cause) => OpenError::Io { path, cause },
         }
     }
@@ -141,15 +143,15 @@ fn open_exclusively(path: &Path) -> rusqlite::Result<Connection> {
 }
 
 /// SQLite gives its log the database's permissions.
-fn create_private(path: &Path) -> io::Result<File> {
+pub(super) fn create_private(path: &Path) -> io::Result<File> {
     File::options().write(true).create(true).truncate(true).mode(0o600).open(path)
 }
 
-fn folder(path: &Path) -> &Path {
+pub(super) fn folder(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
-fn sibling(path: &Path, suffix: &str) -> PathBuf {
+pub(super) fn sibling(path: &Path, suffix: &str) -> PathBuf {
     let mut name = path.as_os_str().to_owned();
     name.push(suffix);
     name.into()

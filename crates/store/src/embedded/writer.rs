@@ -46,7 +46,7 @@ impl Writer {
         let now = expiry::now();
         let mut batch = Batch::new(&self.cache, now);
         for (id, object) in self.deadlines.due(now).take(EXPIRIES_PER_BATCH) {
-            batch.delete(id.clone(), object.clone(), None);
+            batch.delete(id.clone(), object.clone());
         }
         let decided: Vec<_> = commits.into_iter().map(|commit| (batch.commit(commit.writes), commit.answer)).collect();
         let changes = batch.changes;

@@ -6,7 +6,7 @@ mod runtime_config;
 
 use std::process::ExitCode;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, bail};
 use clap::{CommandFactory, Parser};
 
 use super::logging::LogOptions;
@@ -27,10 +27,6 @@ use crate::options::{Options, Storage, StorageOptions};
 #[command(mut_arg("controllers", |flag| flag.default_value("none").env("KELSON_CONTROLLERS")))]
 #[command(mut_arg("simulated_nodes", |flag| flag.env("KELSON_SIMULATED_NODES")))]
 struct ApiServer {
-    /// The URL of kelson's stand-in for etcd, which means that data stays in memory
-    #[arg(long, value_name = "URLS", value_delimiter = ',', conflicts_with_all = ["data_dir", "in_memory"])]
-    etcd_servers: Vec<String>,
-
     /// NAME=BOOL pairs; a gate that changes the API must keep its default
     #[arg(long, value_name = "PAIRS", value_delimiter = ',')]
     feature_gates: Vec<String>,
@@ -69,9 +65,10 @@ pub(super) async fn run(flags: Vec<String>) -> Result<ExitCode> {
         tracing::warn!("{notice}");
     }
 
-    let plane = ControlPlane::start(&server.options, &server.storage().await?).await?;
+    let storage = server.storage().await?;
+    let plane = ControlPlane::start(&server.options, &storage).await?;
     eprintln!("kelson {} is ready at {}", env!("CARGO_PKG_VERSION"), plane.kubeconfig().server);
-    let is_under_envtest = !server.etcd_servers.is_empty();
+    let is_under_envtest = !server.storage.etcd.etcd_servers.is_empty() && storage.etcd.is_none();
     tokio::select! {
         () = stop => {}
         () = orphaned, if is_under_envtest => {}
@@ -82,20 +79,15 @@ pub(super) async fn run(flags: Vec<String>) -> Result<ExitCode> {
 
 impl ApiServer {
     async fn storage(&self) -> Result<Storage> {
-        if let Some(storage) = self.storage.given() {
-            return Ok(storage);
+        let mut storage = self.storage.given()?;
+        match &self.storage.etcd.etcd_servers[..] {
+            [] if storage.folder.is_none() && !self.storage.in_memory => {
+                bail!("say where the data goes: pass --etcd-servers, --data-dir or --in-memory")
+            }
+            [url] if etcd_stand_in::is_at(&url.to_string()).await? => storage.etcd = None,
+            _ => {}
         }
-        if self.etcd_servers.is_empty() {
-            bail!("say where the data goes: pass --data-dir or --in-memory");
-        }
-        for url in &self.etcd_servers {
-            ensure!(
-                etcd_stand_in::is_at(url).await?,
-                "kelson cannot keep its data in the etcd at {url}: use the stand-in from `kelson envtest`, or pass \
-                 --data-dir or --in-memory instead of --etcd-servers"
-            );
-        }
-        Ok(Storage::Memory)
+        Ok(storage)
     }
 }
 

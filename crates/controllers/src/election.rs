@@ -1,0 +1,169 @@
+//! Runs the controllers on one of several servers, under the Leases of kube-controller-manager and kube-scheduler.
+
+use std::{sync::Arc, time::Duration};
+
+use jiff::Timestamp;
+use kelson_types::{Json, coordination::v1::Lease};
+use serde_json::Value;
+use tokio::{
+    sync::watch,
+    time::{Instant, sleep, sleep_until, timeout},
+};
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+
+use crate::{
+    Config,
+    runtime::{Api, Connect, Failure, Hub, Result, Running, Spec, Tenure},
+};
+
+const LEASES: &str = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases";
+/// Others wait this long after the last renewal that they saw.
+const LEASE_SECONDS: i32 = 15;
+/// The leader stops this long after it sent its last renewal, which leaves its writes time to land.
+const TENURE: Duration = Duration::from_secs(10);
+const RETRY: Duration = Duration::from_secs(2);
+
+/// The means to hand the Leases over at once, instead of letting them run out.
+#[derive(Default)]
+pub struct Candidacy {
+    withdrawn: CancellationToken,
+    candidates: TaskTracker,
+}
+
+impl Candidacy {
+    /// Stops the controllers, and then frees their Leases.
+    pub async fn withdraw(self) {
+        self.withdrawn.cancel();
+        self.candidates.close();
+        self.candidates.wait().await;
+    }
+}
+
+/// Like [`start`](crate::start), but each controller runs only while this server holds its Lease.
+pub fn start_elected(connect: Connect, config: Config, server: &str) -> (Running, Candidacy) {
+    let (hub, config) = (crate::hub(connect), Arc::new(config));
+    // A restarted server must not pass for its former self, which could still be running.
+    let identity = format!("kelson-{server}_{}", uuid::Uuid::new_v4());
+    let (mut running, candidacy) = (Running::default(), Candidacy::default());
+    let selected = crate::specs().filter(|spec| config.selection.includes(spec.name));
+    let (scheduler, others): (Vec<_>, Vec<_>) = selected.partition(|spec| spec.name == "scheduler");
+    for (lease, specs) in [("kube-controller-manager", others), ("kube-scheduler", scheduler)] {
+        if specs.is_empty() {
+            continue;
+        }
+        let api = hub.api(&format!("system:{lease}"));
+        let ballot = Ballot { api, lease, identity: identity.clone(), last_seen: (String::new(), Instant::now()) };
+        running.spawn_task(lease, |problem| {
+            let candidate = Candidate { hub: hub.clone(), config: config.clone(), specs, problem };
+            candidacy.candidates.track_future(candidate.run(ballot, candidacy.withdrawn.clone()))
+        });
+    }
+    (running, candidacy)
+}
+
+struct Candidate {
+    hub: Arc<Hub>,
+    config: Arc<Config>,
+    specs: Vec<&'static Spec<Config>>,
+    problem: watch::Sender<Option<String>>,
+}
+
+impl Candidate {
+    async fn run(self, mut ballot: Ballot, withdrawn: CancellationToken) {
+        let campaign = async {
+            loop {
+                let asked = Instant::now();
+                if let Ok(Ok(true)) = timeout(TENURE, ballot.claim()).await {
+                    tracing::info!(lease = ballot.lease, "this server leads");
+                    self.lead(&mut ballot, Tenure::until(asked + TENURE)).await;
+                    tracing::warn!(lease = ballot.lease, "this server lost the Lease, and stopped its controllers");
+                }
+                self.problem.send_replace(None);
+                sleep(RETRY).await;
+            }
+        };
+        withdrawn.run_until_cancelled(campaign).await;
+        if let Err(error) = ballot.release().await {
+            tracing::debug!(%error, "a Lease is left to run out");
+        }
+    }
+
+    /// Returns once the Lease is lost.
+    async fn lead(&self, ballot: &mut Ballot, tenure: Tenure) {
+        let mut running = Running::during(tenure.clone());
+        self.specs.iter().for_each(|spec| running.spawn(&self.hub, spec, &self.config));
+        let _ = timeout(RETRY, running.ready()).await;
+        loop {
+            let mut checks = running.checks().into_iter();
+            self.problem.send_replace(checks.find_map(|it| Some(format!("{}: {}", it.name, it.problem?))));
+            let renew = async {
+                sleep(RETRY).await;
+                (Instant::now(), ballot.claim().await)
+            };
+            tokio::select! {
+                biased;
+                () = sleep_until(tenure.end()) => return,
+                renewal = renew => match renewal {
+                    (asked, Ok(true)) => tenure.set_end(asked + TENURE),
+                    (_, Ok(false)) => return tenure.set_end(Instant::now()),
+                    (_, Err(error)) => tracing::debug!(%error, "a Lease was not renewed"),
+                },
+            }
+        }
+    }
+}
+
+/// One server's dealings with one Lease.
+struct Ballot {
+    api: Api,
+    lease: &'static str,
+    identity: String,
+    /// The Lease's version, and when it was first seen. Clocks differ, so the times in it are not used.
+    last_seen: (String, Instant),
+}
+
+impl Ballot {
+    /// Takes or renews the Lease, unless another holds it.
+    async fn claim(&mut self) -> Result<bool> {
+        let mut lease = self.read().await?;
+        if self.last_seen.0 != lease.metadata.resource_version {
+            self.last_seen = (lease.metadata.resource_version.clone(), Instant::now());
+        }
+        let (spec, now) = (&mut lease.spec, Timestamp::now());
+        let holder = spec.holder_identity.as_deref().unwrap_or_default();
+        if holder != self.identity {
+            let seconds = spec.lease_duration_seconds.unwrap_or(LEASE_SECONDS).unsigned_abs();
+            if !holder.is_empty() && self.last_seen.1.elapsed() < Duration::from_secs(seconds.into()) {
+                return Ok(false);
+            }
+            spec.lease_transitions = Some(spec.lease_transitions.map_or(0, |count| count.saturating_add(1)));
+            (spec.holder_identity, spec.acquire_time) = (Some(self.identity.clone()), Some(now.into()));
+        }
+        (spec.lease_duration_seconds, spec.renew_time) = (Some(LEASE_SECONDS), Some(now.into()));
+        self.write(&lease).await.map(|()| true)
+    }
+
+    async fn release(&self) -> Result {
+        let mut lease = self.read().await?;
+        match lease.spec.holder_identity.replace(String::new()) {
+            Some(holder) if holder == self.identity => self.write(&lease).await,
+            _ => Ok(()),
+        }
+    }
+
+    async fn read(&self) -> Result<Lease> {
+        match self.api.get::<Value>(&format!("{LEASES}/{}", self.lease)).await {
+            Err(error) if error.is_missing() => {
+                Ok(Lease::from_value(serde_json::json!({"metadata": {"name": self.lease}})))
+            }
+            found => found.map(Lease::from_value),
+        }
+    }
+
+    async fn write(&self, lease: &Lease) -> Result {
+        match lease.metadata.resource_version.as_str() {
+            "" => self.api.post(LEASES, &lease.to_value()).await.map(drop),
+            _ => self.api.put(&format!("{LEASES}/{}", self.lease), &lease.to_value()).await.map(drop),
+        }
+    }
+}

@@ -1,0 +1,78 @@
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use http::Uri;
+use jiff::SignedDuration;
+use kelson_registry::outbound::{Identity, Trust, client_config};
+use kelson_store::EtcdSettings;
+
+use super::read_flag_file;
+
+#[derive(Clone, clap::Args)]
+#[command(next_help_heading = "etcd")]
+pub(crate) struct EtcdOptions {
+    /// Keep the objects in the etcd cluster at these URLs, which other servers may use too
+    #[arg(long, value_name = "URLS", value_delimiter = ',', value_parser = parse_url)]
+    pub etcd_servers: Vec<Uri>,
+
+    /// The PEM authorities that etcd's certificate must come from [default: the system's]
+    #[arg(long, value_name = "FILE", requires = "etcd_servers")]
+    etcd_cafile: Option<PathBuf>,
+
+    /// The client certificate to show to etcd
+    #[arg(long, value_name = "FILE", requires_all = ["etcd_servers", "etcd_keyfile"])]
+    etcd_certfile: Option<PathBuf>,
+
+    /// The private key of --etcd-certfile
+    #[arg(long, value_name = "FILE", requires = "etcd_certfile")]
+    etcd_keyfile: Option<PathBuf>,
+
+    /// What the keys in etcd start with
+    #[arg(long, value_name = "PATH", default_value = "/registry", requires = "etcd_servers")]
+    pub etcd_prefix: String,
+
+    /// How much history etcd keeps; 0 leaves compaction to others
+    #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = parse_interval, requires = "etcd_servers")]
+    etcd_compaction_interval: Duration,
+}
+
+impl EtcdOptions {
+    pub(crate) fn settings(&self) -> Result<EtcdSettings> {
+        let is_secure = |url: &Uri| url.scheme_str() == Some("https");
+        let has_files = self.etcd_cafile.is_some() || self.etcd_certfile.is_some();
+        ensure!(
+            !has_files || self.etcd_servers.iter().all(is_secure),
+            "--etcd-cafile and --etcd-certfile are for TLS, so each of --etcd-servers must start with https://"
+        );
+        Ok(EtcdSettings {
+            servers: self.etcd_servers.clone(),
+            tls: self.etcd_servers.iter().any(is_secure).then(|| self.tls()).transpose()?,
+            prefix: self.etcd_prefix.clone(),
+            encoding: Arc::new(kelson_persistence::Kubernetes),
+            compaction_interval: Some(self.etcd_compaction_interval).filter(|interval| !interval.is_zero()),
+        })
+    }
+
+    fn tls(&self) -> Result<Arc<rustls::ClientConfig>> {
+        let read = |flag, file: &Option<PathBuf>| file.as_ref().map(|file| read_flag_file(flag, file)).transpose();
+        let trust = read("--etcd-cafile", &self.etcd_cafile)?.map_or(Trust::System, |pem| Trust::Bundle(pem.into()));
+        let identity = read("--etcd-certfile", &self.etcd_certfile)?.zip(read("--etcd-keyfile", &self.etcd_keyfile)?);
+        let identity = identity.map(|(certificate, key)| Identity { certificate, key });
+        let config = client_config(&trust, Vec::new(), identity.as_ref()).map_err(|why| anyhow!(why));
+        let mut config = config.context("cannot use --etcd-cafile, --etcd-certfile and --etcd-keyfile")?;
+        Arc::make_mut(&mut config).alpn_protocols = vec![b"h2".to_vec()];
+        Ok(config)
+    }
+}
+
+fn parse_url(text: &str) -> Result<Uri, &'static str> {
+    let is_server = |url: &Uri| matches!(url.scheme_str(), Some("http" | "https")) && url.path() == "/";
+    text.trim().parse().ok().filter(is_server).ok_or("must be like https://192.0.2.1:2379")
+}
+
+fn parse_interval(text: &str) -> Result<Duration, &'static str> {
+    let interval = if text == "0" { Some(SignedDuration::ZERO) } else { text.parse().ok() };
+    interval.and_then(|interval| interval.try_into().ok()).ok_or("must be a duration such as 5m, or 0")
+}

@@ -1,0 +1,122 @@
+//! The values in etcd: protobuf for built-in kinds, and JSON for those that extend the API.
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use kelson_codec::{json, protobuf};
+use kelson_schema::builtin::{self, Resource};
+use kelson_store::{Body, Decoded, Encoding, TypeMeta};
+use prost::Message;
+use serde_json::{Value, json};
+
+use crate::{PORT_CLAIMS, keys, older_definition};
+
+/// kube-apiserver's keys and encodings.
+pub struct Kubernetes;
+
+/// The record of a range and its bitmap. It is no API type, so the type table lacks it.
+#[derive(Message)]
+struct RangeAllocation {
+    #[prost(string, tag = "2")]
+    range: String,
+    #[prost(bytes, tag = "3")]
+    data: Vec<u8>,
+}
+
+impl Encoding for Kubernetes {
+    fn split<'a>(&self, path: &'a str) -> Option<(&'a str, &'a str)> {
+        keys::split(path)
+    }
+
+    fn encode(&self, prefix: &str, kind: Option<&str>, body: &Body) -> Result<Vec<u8>, String> {
+        if prefix == PORT_CLAIMS {
+            let tree = body.parse().map_err(text)?;
+            let [range, data] = ["range", "data"].map(|field| tree[field].as_str().unwrap_or_default());
+            let record = RangeAllocation { range: range.into(), data: BASE64_STANDARD.decode(data).map_err(text)? };
+            return Ok(protobuf::envelope("v1", "RangeAllocation", &record.encode_to_vec()));
+        }
+        let (api_version, resource) = (body.api_version(), keys::builtin_at(prefix));
+        let kind = resource.map(|it| it.kind).or(kind).ok_or_else(|| format!("the kind of {prefix} is unknown"))?;
+        if let Some(schema) = builtin::schema(api_version, kind).filter(|_| !prefix.contains('.')) {
+            return Ok(protobuf::envelope(
+                api_version,
+                kind,
+                &protobuf::message(body.json(), schema, None).map_err(text)?,
+            ));
+        }
+        let mut json = Vec::new();
+        body.write_json(&mut json, Some(TypeMeta { api_version, kind }), None);
+        Ok(json)
+    }
+
+    fn decode(&self, prefix: &str, value: &[u8]) -> Result<Decoded, String> {
+        let (tree, is_whole) = match protobuf::unwrap(value) {
+            Ok(envelope) if prefix == PORT_CLAIMS => {
+                let RangeAllocation { range, data } = RangeAllocation::decode(envelope.message).map_err(text)?;
+                (json!({"apiVersion": "v1", "range": range, "data": BASE64_STANDARD.encode(data)}), true)
+            }
+            Ok(envelope) => envelope.decode().map_err(text)?,
+            Err(_) => (json::parse(value).map_err(text)?.value, true),
+        };
+        let api_version = tree["apiVersion"].as_str().ok_or("it has no apiVersion")?.to_owned();
+        let Some(resource) = keys::builtin_at(prefix) else {
+            return Ok(Decoded { body: Body::encode(api_version, &tree), is_whole });
+        };
+        let (tree, has_no_unknown_fields) = typed(resource, &api_version, tree)?;
+        Ok(Decoded { body: Body::encode(resource.api_version, &tree), is_whole: is_whole && has_no_unknown_fields })
+    }
+}
+
+/// A built-in object in the form that the write path would have given it, and whether nothing was dropped.
+fn typed(resource: &Resource, api_version: &str, mut tree: Value) -> Result<(Value, bool), String> {
+    let api_version = match api_version {
+        older_definition::API_VERSION => {
+            older_definition::upgrade(&mut tree);
+            resource.api_version
+        }
+        // These two versions have the same fields.
+        "apiregistration.k8s.io/v1beta1" => resource.api_version,
+        other => other,
+    };
+    let unknown = || format!("kelson does not know {} in {api_version}", resource.kind);
+    let (kind, schema) = (kelson_kinds::find(api_version, resource.kind), builtin::schema(api_version, resource.kind));
+    let (kind, schema) = kind.zip(schema).filter(|_| tree["kind"] == resource.kind).ok_or_else(unknown)?;
+    let dropped = kelson_schema::normalise(&mut tree, schema).map_err(text)?;
+    let mut object = kind.strategy.decode(tree);
+    // An older server stored it without the defaults of newer fields.
+    kind.strategy.set_defaults(&mut *object);
+    let tree = object.tree();
+    Ok((if let Some(conversion) = kind.conversion { (conversion.to_stored)(tree) } else { tree }, dropped.is_empty()))
+}
+
+fn text(error: impl ToString) -> String {
+    error.to_string()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_sort_of_value_comes_back_as_it_went() {
+        let metadata = json!({"name": "a"});
+        let cases = [
+            ("configmaps", "v1", json!({"metadata": metadata, "data": {"a": "b"}}), "k8s\0"),
+            ("ranges", "v1", json!({"range": "1-9", "data": "AQI="}), "k8s\0"),
+            ("x.io/things", "x.io/v2", json!({"metadata": metadata, "any": [1.5, null]}), r#"{"kind":"Thing""#),
+        ];
+        for (prefix, api_version, tree, opening) in cases {
+            let body = Body::encode(api_version, &tree);
+            let value = Kubernetes.encode(prefix, Some("Thing"), &body).unwrap();
+            let decoded = Kubernetes.decode(prefix, &value).unwrap();
+            assert!(value.starts_with(opening.as_bytes()) && decoded.is_whole && decoded.body == body, "{prefix}");
+        }
+    }
+
+    #[test]
+    fn a_newer_field_is_noticed_and_a_newer_version_refused() {
+        let newer_field = protobuf::envelope("v1", "ConfigMap", b"\xf8\x01\x01");
+        for value in [&newer_field[..], br#"{"apiVersion":"v1","kind":"ConfigMap","newer":1}"#] {
+            assert!(!Kubernetes.decode("configmaps", value).unwrap().is_whole);
+        }
+        assert!(Kubernetes.decode("configmaps", &protobuf::envelope("v2", "ConfigMap", b"")).is_err());
+    }
+}

@@ -1,0 +1,74 @@
+//! The key prefix of each resource.
+
+use std::{collections::HashMap, sync::LazyLock};
+
+use kelson_schema::builtin::{self, Resource};
+
+/// Holds the bitmap of node ports.
+pub const PORT_CLAIMS: &str = "ranges";
+/// Holds an expiring Endpoints object for each live server.
+pub const SERVER_LEASES: &str = "masterleases";
+
+/// The prefix of a built-in resource. That of a custom one is `GROUP/PLURAL`.
+pub fn prefix_of(group: &str, plural: &str) -> String {
+    match (group, plural) {
+        ("", "services") => "services/specs".into(),
+        ("", "endpoints") => "services/endpoints".into(),
+        ("", "nodes") => "minions".into(),
+        ("", "replicationcontrollers") => "controllers".into(),
+        ("networking.k8s.io", "ingresses") => "ingress".into(),
+        ("apiextensions.k8s.io" | "apiregistration.k8s.io", _) => format!("{group}/{plural}"),
+        _ => plural.into(),
+    }
+}
+
+/// The built-in resource under a prefix, in the version in which it is stored.
+pub(crate) fn builtin_at(prefix: &str) -> Option<&'static Resource> {
+    static STORED: LazyLock<HashMap<String, &Resource>> = LazyLock::new(|| {
+        let is_stored_form = |resource: &&Resource| {
+            let strategy = kelson_kinds::find(resource.api_version, resource.kind);
+            resource.storage_version_hash.is_some() && strategy.is_some_and(|it| it.conversion.is_none())
+        };
+        builtin::resources().iter().filter(is_stored_form).map(|it| (prefix_of(it.group, it.plural), it)).collect()
+    });
+    STORED.get(if prefix == SERVER_LEASES { "services/endpoints" } else { prefix }).copied()
+}
+
+/// The group and plural of the resource under a prefix. The server's own records have none.
+pub(crate) fn resource_at(prefix: &str) -> Option<(&str, &str)> {
+    let builtin = builtin_at(prefix).filter(|_| prefix != SERVER_LEASES);
+    builtin.map(|resource| (resource.group, resource.plural)).or_else(|| prefix.split_once('/'))
+}
+
+/// Splits a path into a prefix that kelson knows, and a key.
+pub(crate) fn split(path: &str) -> Option<(&str, &str)> {
+    let (first, rest) = path.split_once('/')?;
+    // The group of a custom resource always has a dot.
+    if first == "services" || first.contains('.') {
+        let (second, key) = rest.split_once('/')?;
+        return Some((&path[..first.len() + 1 + second.len()], key));
+    }
+    (first == PORT_CLAIMS || builtin_at(first).is_some()).then_some((first, rest))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_path_splits_after_its_resource() {
+        let cases = [
+            ("pods/shop/web", Some(("pods", "shop/web"))),
+            ("minions/a.b", Some(("minions", "a.b"))),
+            ("services/specs/shop/web", Some(("services/specs", "shop/web"))),
+            ("example.com/widgets/one", Some(("example.com/widgets", "one"))),
+            ("masterleases/192.0.2.1", Some(("masterleases", "192.0.2.1"))),
+            ("ranges/servicenodeports", Some(("ranges", "servicenodeports"))),
+            ("leasecandidates/a/b", None),
+            ("health", None),
+        ];
+        for (path, expected) in cases {
+            assert_eq!(split(path), expected, "{path}");
+        }
+    }
+}

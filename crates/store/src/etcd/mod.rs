@@ -1,0 +1,184 @@
+//! The backend for several servers: etcd orders the commits, and one watch on it feeds the cache.
+//!
+//! The cache learns of this server's own commits through that watch too, so it only ever holds what etcd held at
+//! some revision.
+
+mod commit;
+mod compaction;
+mod follow;
+mod leases;
+mod member;
+mod messages;
+mod values;
+
+use std::{sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+use http::Uri;
+use tokio::{
+    sync::{Mutex, Notify, watch},
+    time::{Instant, timeout},
+};
+use tokio_rustls::rustls::ClientConfig;
+use tokio_util::sync::CancellationToken;
+
+use self::{
+    leases::Leases,
+    member::{Member, describe},
+    messages::{Page, Range, revision_of},
+    values::Values,
+};
+use crate::{Change, Cipher, Encoding, Error, OpenError, Revision, Write, backend::Backend, cache::Cache};
+
+/// How long a start waits for etcd, which may be starting too.
+const START_PATIENCE: Duration = Duration::from_secs(20);
+/// How long a request waits for a connection. It covers an election, or a move to another member.
+const CONNECTION_PATIENCE: Duration = Duration::from_secs(3);
+/// How long a request waits for etcd's revision, and for the cache to reach it.
+const CATCH_UP_PATIENCE: Duration = Duration::from_secs(10);
+/// Most waits end with an event. One that lasts this long asks etcd whether there is any to come.
+const FIRST_NUDGE: Duration = Duration::from_millis(3);
+const LATER_NUDGES: Duration = Duration::from_millis(50);
+
+pub struct EtcdSettings {
+    pub servers: Vec<Uri>,
+    /// For the servers whose scheme is `https`.
+    pub tls: Option<Arc<ClientConfig>>,
+    /// What every key starts with, such as `/registry`.
+    pub prefix: String,
+    pub encoding: Arc<dyn Encoding>,
+    /// How much history etcd keeps. Without it, compaction is left to others.
+    pub compaction_interval: Option<Duration>,
+}
+
+pub(crate) struct Etcd(Arc<Shared>);
+
+struct Shared {
+    cache: Arc<Cache>,
+    values: Values,
+    leases: Leases,
+    /// The member in use, or why there is none.
+    link: watch::Sender<Result<Arc<Member>, String>>,
+    /// When etcd was last asked for its revision, and what it said.
+    last_asked: Mutex<Option<(Instant, Result<Revision, Error>)>>,
+    wants_progress: Notify,
+    closed: CancellationToken,
+}
+
+impl Etcd {
+    pub async fn start(cache: Arc<Cache>, settings: EtcdSettings, cipher: Arc<dyn Cipher>) -> Result<Self, OpenError> {
+        let shared = Arc::new(Shared {
+            cache,
+            values: Values::new(&settings.prefix, settings.encoding, cipher),
+            leases: Leases::default(),
+            link: watch::Sender::new(Err("no server has been tried".into())),
+            last_asked: Mutex::default(),
+            wants_progress: Notify::new(),
+            closed: CancellationToken::new(),
+        });
+        let stop_on_failure = shared.closed.clone().drop_guard();
+        let following = follow::run(shared.clone(), settings.servers, settings.tls);
+        tokio::spawn(shared.closed.clone().run_until_cancelled_owned(following));
+        // A member that has answered may take long to list, so only failures count against the patience.
+        let (began, mut link) = (Instant::now(), shared.link.subscribe());
+        loop {
+            let Some(problem) = link.borrow_and_update().as_ref().err().cloned() else { break };
+            if began.elapsed() > START_PATIENCE {
+                return Err(OpenError::Etcd(problem));
+            }
+            let _ = link.changed().await;
+        }
+        if let Some(interval) = settings.compaction_interval {
+            tokio::spawn(shared.closed.clone().run_until_cancelled_owned(compaction::run(shared.clone(), interval)));
+        }
+        stop_on_failure.disarm();
+        Ok(Self(shared))
+    }
+}
+
+#[async_trait]
+impl Backend for Etcd {
+    async fn commit(&self, writes: Vec<Write>) -> Result<Vec<Change>, Error> {
+        self.0.commit(writes).await
+    }
+
+    async fn confirm_current(&self) -> Result<Revision, Error> {
+        let confirm = async {
+            let revision = self.0.current_revision().await?;
+            self.0.reach(revision).await;
+            Ok(revision)
+        };
+        timeout(CATCH_UP_PATIENCE, confirm).await.unwrap_or_else(|_| Err(unavailable("it is too slow to answer")))
+    }
+
+    fn problem(&self) -> Option<String> {
+        self.0.link.borrow().as_ref().err().cloned()
+    }
+
+    fn close(&self) {
+        self.0.closed.cancel();
+    }
+}
+
+impl Shared {
+    async fn member(&self) -> Result<Arc<Member>, Error> {
+        if self.closed.is_cancelled() {
+            return Err(Error::Closed);
+        }
+        let mut link = self.link.subscribe();
+        let is_usable = |link: &Result<Arc<Member>, _>| link.as_ref().is_ok_and(|member| member.is_open());
+        if let Ok(Ok(link)) = timeout(CONNECTION_PATIENCE, link.wait_for(is_usable)).await
+            && let Ok(member) = &*link
+        {
+            return Ok(member.clone());
+        }
+        Err(unavailable(self.link.borrow().as_ref().err().map_or("the connection broke", String::as_str)))
+    }
+
+    /// Callers that arrive while one question is under way share the next.
+    async fn current_revision(&self) -> Result<Revision, Error> {
+        let arrived = Instant::now();
+        let mut last = self.last_asked.lock().await;
+        if let Some((_, answer)) = last.as_ref().filter(|(asked, _)| *asked > arrived) {
+            return answer.clone();
+        }
+        let asked = Instant::now();
+        let answer = loop {
+            let member = match self.member().await {
+                Ok(member) => member,
+                Err(error) => break Err(error),
+            };
+            // Asking again is harmless, and the follower moves on from a member that keeps failing.
+            match member.retired.run_until_cancelled(self.revision_at(&member)).await {
+                Some(Ok(revision)) => break Ok(revision),
+                _ => tokio::time::sleep(LATER_NUDGES).await,
+            }
+        };
+        last.insert((asked, answer)).1.clone()
+    }
+
+    async fn revision_at(&self, member: &Member) -> Result<Revision, String> {
+        let seen = self.cache.read().revision;
+        let nothing = Range { key: self.values.range().0, keys_only: true, ..Range::default() };
+        let page: Page = member.call(messages::RANGE, nothing).await.map_err(|status| describe(&status))?;
+        match revision_of(&page.header) {
+            revision if revision < seen => {
+                Err(format!("it went back from revision {seen} to {revision}, as after a restore; restart kelson"))
+            }
+            revision => Ok(revision),
+        }
+    }
+
+    /// Waits for the cache. The revision may be that of a key outside the prefix, for which no event comes.
+    async fn reach(&self, revision: Revision) {
+        let mut wait = FIRST_NUDGE;
+        while timeout(wait, self.cache.wait_for(revision)).await.is_err() {
+            self.wants_progress.notify_one();
+            wait = LATER_NUDGES;
+        }
+    }
+}
+
+fn unavailable(why: &str) -> Error {
+    Error::Unavailable(format!("etcd cannot be used now: {why}"))
+}

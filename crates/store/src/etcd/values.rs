@@ -1,0 +1,80 @@
+//! Between objects and etcd's keys and values.
+
+use std::{collections::HashMap, sync::Arc};
+
+use bytes::Bytes;
+use parking_lot::Mutex;
+use serde_json::json;
+
+use super::messages::KeyValue;
+use crate::{Body, Cipher, Encoding, Error, Flaw, Key, Object, Write};
+
+pub(super) struct Values {
+    /// Ends in a slash.
+    root: String,
+    encoding: Arc<dyn Encoding>,
+    cipher: Arc<dyn Cipher>,
+    /// The values that are being written, which need no decoding when the watch brings them back.
+    in_flight: Mutex<HashMap<Bytes, Body>>,
+}
+
+/// A value that is remembered until this is dropped.
+pub(super) struct Encoded<'a> {
+    values: &'a Values,
+    pub value: Bytes,
+}
+
+impl Drop for Encoded<'_> {
+    fn drop(&mut self) {
+        self.values.in_flight.lock().remove(&self.value);
+    }
+}
+
+impl Values {
+    pub fn new(prefix: &str, encoding: Arc<dyn Encoding>, cipher: Arc<dyn Cipher>) -> Self {
+        let root = prefix.split('/').filter(|part| !part.is_empty()).fold("/".to_owned(), |root, it| root + it + "/");
+        Self { root, encoding, cipher, in_flight: Mutex::default() }
+    }
+
+    /// The first key of the store, and the first after it.
+    pub fn range(&self) -> (Bytes, Bytes) {
+        (self.root.clone().into(), format!("{}0", &self.root[..self.root.len() - 1]).into())
+    }
+
+    pub fn path(&self, write: &Write) -> String {
+        [&self.root, write.collection.prefix(), "/", write.key.as_str()].concat()
+    }
+
+    /// The prefix of the collection that a key of etcd belongs to, and the key within it.
+    pub fn place<'a>(&self, path: &'a [u8]) -> Option<(&'a str, Key)> {
+        let (prefix, key) = self.encoding.split(str::from_utf8(path).ok()?.strip_prefix(&self.root)?)?;
+        Some((prefix, Key::from_path(key)))
+    }
+
+    pub fn encode(&self, write: &Write, body: &Body) -> Result<Encoded<'_>, Error> {
+        let prefix = write.collection.prefix();
+        let plain = self.encoding.encode(prefix, write.collection.kind.as_deref(), body).map_err(Error::Malformed)?;
+        let value =
+            Bytes::from(self.cipher.seal(prefix, &self.path(write), &plain).map_err(Error::Malformed)?.to_vec());
+        self.in_flight.lock().insert(value.clone(), body.clone());
+        Ok(Encoded { values: self, value })
+    }
+
+    pub fn decode(&self, prefix: &str, key: Key, pair: &KeyValue) -> Arc<Object> {
+        let own = self.in_flight.lock().get(&pair.value).map(|body| Ok((body.clone(), None)));
+        let path = String::from_utf8_lossy(&pair.key);
+        let (body, flaw) = own.unwrap_or_else(|| self.read(prefix, &path, &pair.value)).unwrap_or_else(|why| {
+            tracing::error!(key = &*path, why, "a value in etcd cannot be read");
+            let name = json!({"metadata": {"namespace": key.namespace(), "name": key.name()}});
+            (Body::encode("", &name), Some(Flaw::Unreadable(format!("{path} in etcd cannot be read: {why}"))))
+        });
+        Arc::new(Object::new(key, pair.revision(), body).with_flaw(flaw))
+    }
+
+    fn read(&self, prefix: &str, path: &str, value: &[u8]) -> Result<(Body, Option<Flaw>), String> {
+        let opened = self.cipher.open(prefix, path, value)?;
+        let decoded = self.encoding.decode(prefix, &opened.plain)?;
+        let flaw = if decoded.is_whole { opened.is_stale.then_some(Flaw::Stale) } else { Some(Flaw::Partial) };
+        Ok((decoded.body, flaw))
+    }
+}
