@@ -10,6 +10,7 @@ mod move_to_etcd;
 mod process;
 mod run;
 mod service;
+mod snapshot;
 mod target;
 mod up;
 
@@ -38,6 +39,9 @@ enum Command {
     Service(service::Args),
     /// Issue a certificate to a user, and print a kubeconfig that holds it
     Kubeconfig(kubeconfig::Args),
+    /// Save a running cluster's objects to a file, or bring them back
+    #[command(subcommand)]
+    Snapshot(snapshot::Snapshot),
     /// Copy a stopped cluster's objects into an empty etcd
     MoveToEtcd(move_to_etcd::MoveToEtcd),
     /// Print a folder of programs with which envtest starts kelson
@@ -71,6 +75,7 @@ fn dispatch(arguments: Vec<OsString>) -> Result<ExitCode> {
         Command::Run(run) => process::block_on(run.run()),
         Command::Service(args) => process::block_on(async { Ok(service::run(args).await) }),
         Command::Kubeconfig(args) => process::block_on(args.run()),
+        Command::Snapshot(command) => process::block_on(command.run()),
         Command::MoveToEtcd(command) => process::block_on(command.run()),
         Command::Envtest(envtest) => envtest.run(),
         Command::Apiserver { flags } => process::block_on(apiserver::run(flags)),

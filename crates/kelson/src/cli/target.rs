@@ -61,7 +61,7 @@ impl Target {
                 ensure!(!files.is_empty(), "$KUBECONFIG names no file that exists: {}", list.display());
                 return Ok(files);
             }
-            _ => dirs::data_local_dir().context("this user has no home folder: pass --data-dir")?.join("kelson"),
+            _ => crate::options::default_data_dir()?,
         };
         let file = folder.join("kubeconfig");
         ensure!(

@@ -10,6 +10,7 @@ mod openapi;
 mod run;
 mod service;
 mod serving;
+mod storage;
 mod support;
 mod tls;
 mod up;

@@ -35,7 +35,10 @@ async fn a_snapshot_comes_back_and_old_watches_expire() {
     let client = client_of(&kubeconfig).await;
     assert_eq!(get(&client, &format!("{SECRETS}/saved")).await.code, 200);
     assert_eq!(get(&client, &format!("{SECRETS}/later")).await.code, 404);
-    assert_eq!(get(&client, &format!("{SECRETS}?watch=1&resourceVersion={last_seen}")).await.json()["object"]["code"], 410);
+    assert_eq!(
+        get(&client, &format!("{SECRETS}?watch=1&resourceVersion={last_seen}")).await.json()["object"]["code"],
+        410
+    );
 }
 
 #[tokio::test]
@@ -43,7 +46,8 @@ async fn the_right_to_every_path_is_no_right_to_a_snapshot() {
     let cluster = kelson::Cluster::builder().flag("--controllers=none").start().await.unwrap();
     let (client, rbac) = (cluster.client(), "POST /apis/rbac.authorization.k8s.io/v1");
     let role = json!({"metadata": {"name": "paths"}, "rules": [{"nonResourceURLs": ["*"], "verbs": ["get"]}]});
-    let (role_ref, subjects) = (json!({"kind": "ClusterRole", "name": "paths"}), json!([{"kind": "User", "name": "ann"}]));
+    let (role_ref, subjects) =
+        (json!({"kind": "ClusterRole", "name": "paths"}), json!([{"kind": "User", "name": "ann"}]));
     let binding = json!({"metadata": {"name": "paths"}, "roleRef": role_ref, "subjects": subjects});
     assert_eq!(send(&client, &format!("{rbac}/clusterroles"), &[], Some(&role)).await.code, 201);
     assert_eq!(send(&client, &format!("{rbac}/clusterrolebindings"), &[], Some(&binding)).await.code, 201);
@@ -64,7 +68,8 @@ async fn encryption_leaves_no_secret_in_the_clear() {
 
     let providers = json!([{"aesgcm": {"keys": [{"name": "one", "secret": "A".repeat(32)}]}}, {"identity": {}}]);
     let resources = json!([{"resources": ["secrets"], "providers": providers}]);
-    let keys = json!({"apiVersion": "apiserver.config.k8s.io/v1", "kind": "EncryptionConfiguration", "resources": resources});
+    let keys =
+        json!({"apiVersion": "apiserver.config.k8s.io/v1", "kind": "EncryptionConfiguration", "resources": resources});
     fs::write(home.path().join("keys"), keys.to_string()).unwrap();
     for name in ["after", "after-a-restart"] {
         let (_server, kubeconfig) = up(home.path(), &[FLAGS[0], FLAGS[1], "--encryption-provider-config=keys"]);
@@ -87,7 +92,8 @@ async fn data_of_format_1_opens_whole() {
     let (_server, kubeconfig) = up(home.path(), &[FLAGS[0], FLAGS[1], &keys]);
     let client = client_of(&kubeconfig).await;
 
-    let expected: serde_json::Map<_, _> = serde_json::from_slice(&fs::read(fixture.join("objects.json")).unwrap()).unwrap();
+    let expected: serde_json::Map<_, _> =
+        serde_json::from_slice(&fs::read(fixture.join("objects.json")).unwrap()).unwrap();
     for (path, object) in &expected {
         assert_eq!(get(&client, path).await.json(), *object, "{path}");
     }
