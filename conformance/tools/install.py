@@ -29,7 +29,7 @@ CONDA_PACKAGES = {
     "clients": ["kubernetes-client==1.34.3", "kubernetes-helm==4.2.0", "jq==1.8.2", "openssl>=3"],
     "kubernetes": ["kubernetes-server==1.34.3", "kubernetes-node==1.34.3"],
     "go": ["go-nocgo==1.26.3"],
-    "lint": ["shellcheck==0.11.0"],
+    "lint": ["cargo-deny==0.19.0", "shellcheck==0.11.0"],
 }
 GO_VERSION = (1, 26)
 GROUPS = [*CONDA_PACKAGES, "etcd"]

@@ -1,6 +1,7 @@
 //! The command line.
 
 mod apiserver;
+mod completions;
 mod envtest;
 mod etcd;
 mod etcd_stand_in;
@@ -19,7 +20,7 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 /// A Kubernetes control plane in one binary
 #[derive(Parser)]
@@ -52,6 +53,8 @@ enum Command {
         #[arg(allow_hyphen_values = true, trailing_var_arg = true)]
         flags: Vec<String>,
     },
+    /// Print a script with which a shell completes kelson's commands
+    Completions { shell: clap_complete::Shell },
 }
 
 /// Does what the process's arguments ask for.
@@ -79,6 +82,7 @@ fn dispatch(arguments: Vec<OsString>) -> Result<ExitCode> {
         Command::MoveToEtcd(command) => process::block_on(command.run()),
         Command::Envtest(envtest) => envtest.run(),
         Command::Apiserver { flags } => process::block_on(apiserver::run(flags)),
+        Command::Completions { shell } => completions::print(shell, Cli::command()),
     }
 }
 

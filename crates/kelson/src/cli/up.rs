@@ -57,6 +57,7 @@ impl Up {
             plane.kubeconfig().server
         );
         let _ = writeln!(std::io::stdout(), "export KUBECONFIG={}", process::shell_word(&kubeconfig)?);
+        process::notify_systemd();
 
         stop.await;
         plane.stop().await;

@@ -11,6 +11,7 @@ mod run;
 mod service;
 mod serving;
 mod storage;
+mod shipping;
 mod support;
 mod tls;
 mod up;
