@@ -12,7 +12,6 @@ pub fn check_device_selector(source: &str) -> Result<(), CompileError> {
     let by_domain_and_name = |value| Form::Map(Shape::unbounded(Form::Map(Shape::unbounded(value))));
     let fields = [
         ("driver", Form::Scalar(Kind::String)),
-        ("allowMultipleAllocations", Form::Scalar(Kind::Bool)),
         ("attributes", by_domain_and_name(Form::Dyn)),
         ("capacity", by_domain_and_name(Form::Scalar(Kind::Quantity))),
     ];
@@ -40,6 +39,7 @@ mod tests {
             ("device.capacity['example.com'].memory > 1", false),
             ("cel.bind(it, device.driver, it)", false),
             ("device.name == 'a'", false),
+            ("device.allowMultipleAllocations", false),
         ];
         for (source, is_valid) in cases {
             assert_eq!(check_device_selector(source).is_ok(), is_valid, "{source}");

@@ -36,7 +36,9 @@ impl Strategy for TokenRequest {
     }
 
     fn validate(&self, _: &Context, errors: &mut FieldErrors) {
-        errors.within(&SPEC.child("expirationSeconds"), self.spec.expiration_seconds, 600..=1 << 32);
+        if let Some(seconds) = self.spec.expiration_seconds.filter(|seconds| !(600..=1 << 32).contains(seconds)) {
+            errors.invalid(&SPEC.child("expirationSeconds"), seconds, "must be between 10 minutes and 2^32 seconds");
+        }
     }
 }
 

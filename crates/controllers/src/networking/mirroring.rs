@@ -74,10 +74,12 @@ fn is_mirrored(Endpoints { metadata, .. }: &Endpoints) -> bool {
 
 fn contents(source: &Endpoints) -> Contents {
     let mut contents = Contents::default();
-    for subset in &source.subsets {
+    // Backwards, since of a repeated address the last counts.
+    for subset in source.subsets.iter().rev() {
         let ready = subset.addresses.iter().map(|address| (address, true));
         let unready = subset.not_ready_addresses.iter().map(|address| (address, false));
-        for (address, ready) in ready.chain(unready).take(CAPACITY) {
+        let mirrored: Vec<_> = ready.chain(unready).take(CAPACITY).collect();
+        for (address, ready) in mirrored.into_iter().rev() {
             let Address { ip, hostname, node_name, target_ref } = address.clone();
             let Some((family, ip)) = classify(&ip) else { continue };
             let conditions = Readiness { ready: Some(ready), ..Readiness::default() };

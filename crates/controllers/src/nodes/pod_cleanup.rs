@@ -3,18 +3,22 @@
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
+use jiff::SignedDuration;
 use parking_lot::Mutex;
 use serde_json::json;
 use tokio::time::Instant;
 
 use crate::{
     Config,
-    objects::{Node, Pod},
+    objects::{Node, Pod, now},
     runtime::{Cache, Controller, Index, Key, Patch, Queue, Result, Setup},
 };
 
 /// A node that is registered again within this time keeps its pods.
 const QUARANTINE: Duration = Duration::from_secs(40);
+/// How long a deleted pod without a node stays as it is while finalizers hold it. Owners that wait for their pods to
+/// end, such as a Deployment that recreates, go on once it is marked as failed.
+const UNSCHEDULED_DELAY: SignedDuration = SignedDuration::from_secs(20);
 const MAX_FINISHED: usize = 12_500;
 /// Finished pods are removed in batches, since each pass sorts them all.
 const TRIM_INTERVAL: Duration = Duration::from_secs(20);
@@ -68,7 +72,8 @@ impl Controller for Cleaner {
                 Ok(())
             }
             None if !key.name().is_empty() => self.clear_missing(key, missing_since.unwrap_or_else(Instant::now)).await,
-            Some(_) | None => {
+            None => self.clear_unscheduled(key).await,
+            Some(_) => {
                 let mut pods = self.pods.lookup(&Pod::BY_NODE, key.name());
                 self.queue.pace(key.clone(), pods.len());
                 pods.retain(|pod| pod.metadata.is_deleting());
@@ -79,6 +84,17 @@ impl Controller for Cleaner {
 }
 
 impl Cleaner {
+    async fn clear_unscheduled(&self, key: &Key) -> Result {
+        let (mut pods, now) = (self.pods.lookup(&Pod::BY_NODE, ""), now());
+        self.queue.pace(key.clone(), pods.len());
+        let wait = |pod: &Arc<Pod>| Some(UNSCHEDULED_DELAY - now.duration_since(pod.metadata.deletion_timestamp?));
+        if let Some(soonest) = pods.iter().filter_map(wait).filter(SignedDuration::is_positive).min() {
+            self.queue.add_after(key.clone(), soonest.unsigned_abs());
+        }
+        pods.retain(|pod| wait(pod).is_some_and(|wait| !wait.is_positive()));
+        self.remove(pods, None).await
+    }
+
     async fn clear_missing(&self, node: &Key, since: Instant) -> Result {
         let pods = self.pods.lookup(&Pod::BY_NODE, node.name());
         if pods.is_empty() {

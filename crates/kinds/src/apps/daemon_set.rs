@@ -6,8 +6,8 @@ use kelson_types::apps::v1::{DaemonSet, DaemonSetUpdateStrategy};
 use serde_json::Value;
 
 use crate::checks::{Checks, default_text};
-use crate::common::format_selector;
 use crate::common::table::{self, row};
+use crate::common::{format_selector, to_selector, validate_label_selector};
 use crate::workload::{self, SPEC, STATUS, TEMPLATE, WORKLOAD_RULES, validate_count_or_percent};
 use crate::{Column, Context, Rules, Strategy, pod_spec};
 
@@ -64,6 +64,9 @@ impl Strategy for DaemonSet {
         errors.at_least(&SPEC.child("revisionHistoryLimit"), spec.revision_history_limit, 0);
         match spec.selector.as_deref() {
             None => workload::report_unselected(&spec.template, &TEMPLATE, errors),
+            Some(selector) if to_selector(selector).is_err() => {
+                validate_label_selector(selector, &SPEC.child("selector"), errors);
+            }
             selector => _ = workload::validate_selector(selector, &spec.template, errors),
         }
         workload::validate_lasting_template(&spec.template, context, errors);

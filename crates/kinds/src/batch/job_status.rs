@@ -87,8 +87,9 @@ fn validate_times(Job { spec, status, .. }: &Job, old: &JobStatus, errors: &mut 
     if is_finished(status) && status.start_time.is_none() && !(suspended && spec.completions == Some(0)) {
         errors.required(&path, "a finished job needs it");
     }
-    if !suspended && old.start_time.is_some() && status.start_time != old.start_time {
-        errors.required(&path, "can change only while the job is suspended");
+    let resumes = has_condition(old, "Suspended") && !has_condition(status, "Suspended");
+    if !suspended && !resumes && old.start_time.is_some() && status.start_time != old.start_time {
+        errors.required(&path, "can change only while the job is suspended, or as it resumes");
     }
 }
 

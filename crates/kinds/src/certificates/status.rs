@@ -51,7 +51,7 @@ pub(super) fn validate_conditions(new: &Status, old: &Status, errors: &mut Field
         let allowed: &[&str] = if FINAL.contains(&kind) { &["True"] } else { &["False", "True", "Unknown"] };
         errors.required_one_of(&path.child("status"), &condition.status, allowed);
         if DECISIONS.contains(&kind) && DECISIONS.iter().all(|decision| types.contains(decision)) {
-            errors.invalid(&path.child("type"), kind, "Approved and Denied conditions are mutually exclusive");
+            errors.invalid(&CONDITIONS, kind, "Approved and Denied conditions are mutually exclusive");
         }
     }
     for kind in FINAL.into_iter().filter(|kind| find(old, kind).is_some() && !types.contains(kind)) {

@@ -57,17 +57,6 @@ impl Strategy for ResourceQuota {
         validate_amounts(&self.status.used, &FieldPath::new("status.used"), errors);
     }
 
-    fn warnings(&self, _: Option<&Self>) -> Vec<String> {
-        let hard = &self.spec.hard;
-        let request_above_limit = |resource: &str| {
-            let limit = hard.get(&format!("limits.{resource}"))?;
-            let bare = || hard.get_key_value(resource).filter(|_| COMPUTE.contains(&resource));
-            let (name, request) = hard.get_key_value(&format!("requests.{resource}")).or_else(bare)?;
-            (request > limit).then(|| format!("spec.hard: {name} ({request}) is above limits.{resource} ({limit})"))
-        };
-        ["cpu", "memory", "storage", "ephemeral-storage"].into_iter().filter_map(request_above_limit).collect()
-    }
-
     fn cells(&self, now: Timestamp) -> Vec<Value> {
         let usage = |limits: bool| {
             let shown = self.status.hard.iter().filter(|(name, _)| name.starts_with("limits.") == limits);

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use jiff::Timestamp;
-use kelson_meta::net::parse_legacy_ip;
+use kelson_meta::net::{ip_warning, parse_legacy_ip};
 use kelson_meta::{FieldErrors, FieldPath, names};
 use kelson_types::discovery::v1::{Endpoint, EndpointPort, EndpointSlice};
 use serde_json::Value;
@@ -111,6 +111,7 @@ fn validate_endpoint(endpoint: &Endpoint, address_type: &str, path: &FieldPath, 
     for (index, address) in endpoint.addresses.iter().enumerate() {
         match (address_type, parse_legacy_ip(address).ok().map(family_of)) {
             ("FQDN", _) => validate_host(address, &addresses.index(index), errors),
+            ("IPv6", _) if let Some(why) = ip_warning(address) => errors.invalid(&addresses.index(index), address, why),
             ("IPv4" | "IPv6", Some(family)) if family != address_type => {
                 errors.invalid(&addresses, address.as_str(), format!("must be an {address_type} address"));
             }

@@ -13,8 +13,8 @@ impl Registry {
         if let Some(endpoint) = call.endpoint() {
             return self.post(endpoint, call, sent).await;
         }
-        let draft = self.draft_change(call, Change::Replace(sent), None)?;
-        if !draft.meta().resource_version.is_empty() {
+        let mut draft = self.draft_change(call, Change::Replace(sent), None)?;
+        if !matches!(std::mem::take(&mut draft.meta_mut().resource_version).as_str(), "" | "0") {
             return Err(ApiError::bad_request("resourceVersion should not be set on objects to be created"));
         }
         let mut attempts = self.turns.attempts(call);

@@ -7,7 +7,6 @@ use kelson_meta::ApiError;
 use kelson_types::meta::v1::{DeleteOptions, ObjectMeta};
 use serde_json::json;
 
-use super::update::wrong_uid;
 use super::{Failure, Live};
 use crate::admission::{Operation, Request};
 use crate::options::validate_delete;
@@ -64,6 +63,10 @@ impl Registry {
         let strategy = call.form().strategy();
         let mut object = live.object.boxed_clone();
         let plan = mark(&mut *object, strategy, options, &self.context(call));
+        let has_policy = options.propagation_policy.is_some() || options.orphan_dependents.is_some();
+        if call.resource.name.group == "batch" && call.resource.name.resource == "jobs" && !has_policy {
+            call.warnings.add("the Job's pods are left behind; set propagationPolicy=Background to delete them too");
+        }
         let tree = object.tree();
         let marked = match plan {
             Plan::Remove => None,
@@ -100,16 +103,19 @@ pub(crate) fn check_delete_preconditions(
     metadata: &ObjectMeta,
 ) -> Result<(), ApiError> {
     let Some(preconditions) = &options.preconditions else { return Ok(()) };
-    if let Some(uid) = preconditions.uid.as_ref().filter(|uid| **uid != metadata.uid) {
-        return Err(wrong_uid(call, uid, &metadata.uid));
-    }
-    match &preconditions.resource_version {
-        Some(expected) if *expected != metadata.resource_version => Err(call.conflict(format!(
-            "Precondition failed: the object has been modified since resourceVersion {expected}, and is now at {}",
+    let why = match (&preconditions.uid, &preconditions.resource_version) {
+        (Some(uid), _) if *uid != metadata.uid => {
+            format!("UID in precondition: {uid}, UID in object meta: {}", metadata.uid)
+        }
+        (_, Some(expected)) if *expected != metadata.resource_version => format!(
+            "the object has been modified since resourceVersion {expected}, and is now at {}",
             metadata.resource_version
-        ))),
-        _ => Ok(()),
-    }
+        ),
+        _ => return Ok(()),
+    };
+    // Here Kubernetes names the kind, and not the resource.
+    let kind = kelson_meta::GroupResource::new(&call.resource.form.group, &call.resource.form.kind);
+    Err(ApiError::conflict(&kind, &call.name, format!("Precondition failed: {why}")))
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -11,6 +11,9 @@ use serde_json::Value;
 use super::metadata_text;
 use crate::{Call, FieldValidation, Form, Registry, Result};
 
+/// Their kinds are never stored, but Kubernetes answers them with managed fields all the same.
+const REVIEW_GROUPS: [&str; 2] = ["authentication.k8s.io", "authorization.k8s.io"];
+
 /// A decoded body.
 #[derive(Clone, Debug)]
 pub struct Sent {
@@ -106,7 +109,7 @@ impl Registry {
             // Only a delete sets these, so a creator must not come to own them.
             (object.meta_mut().deletion_timestamp, object.meta_mut().deletion_grace_period_seconds) = (None, None);
         }
-        if !is_tracked && call.tracks_fields() {
+        if !is_tracked && (call.tracks_fields() || REVIEW_GROUPS.contains(&form.group.as_str())) {
             let mut tree = object.tree();
             if clears_fields {
                 // The typed form cannot tell an empty list from none.

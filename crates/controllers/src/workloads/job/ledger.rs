@@ -21,6 +21,8 @@ use crate::{
 pub const INDEX: &str = "batch.kubernetes.io/job-completion-index";
 /// How many earlier pods of the same index have failed.
 pub const INDEX_FAILURES: &str = "batch.kubernetes.io/job-index-failure-count";
+/// How many more have failed in a way that the failure policy ignores.
+pub const INDEX_IGNORED_FAILURES: &str = "batch.kubernetes.io/job-index-ignored-failure-count";
 /// Bounds the size of the status.
 const MAX_UNCOUNTED: usize = 500;
 
@@ -55,6 +57,12 @@ pub fn has_failed(job: &Job, pod: &Pod) -> bool {
 pub fn index_failures(job: &Job, pod: &Pod) -> i32 {
     let earlier: i32 = pod.metadata.annotation(INDEX_FAILURES).and_then(|it| it.parse().ok()).unwrap_or(0);
     earlier.saturating_add(i32::from(has_failed(job, pod) && job.spec.pod_failure_policy.action(pod) != Action::Ignore))
+}
+
+/// The ignored failures of a pod's index, its own included.
+pub fn ignored_index_failures(job: &Job, pod: &Pod) -> i32 {
+    let earlier: i32 = pod.metadata.annotation(INDEX_IGNORED_FAILURES).and_then(|it| it.parse().ok()).unwrap_or(0);
+    earlier.saturating_add(i32::from(has_failed(job, pod) && job.spec.pod_failure_policy.action(pod) == Action::Ignore))
 }
 
 impl Ledger {
@@ -140,6 +148,6 @@ fn failure_bearers<'a>(job: &Job, tracked: &[&'a Arc<Pod>]) -> HashMap<i32, &'a 
         return HashMap::new();
     }
     let mut pods = tracked.to_vec();
-    pods.sort_by_cached_key(|pod| (index_failures(job, pod), !has_failed(job, pod)));
+    pods.sort_by_cached_key(|pod| (index_failures(job, pod), ignored_index_failures(job, pod), !has_failed(job, pod)));
     pods.into_iter().filter_map(|pod| Some((index_of(job, pod)?, pod))).collect()
 }

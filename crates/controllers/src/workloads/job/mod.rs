@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use futures::future::join_all;
-use ledger::{INDEX, INDEX_FAILURES};
+use ledger::{INDEX, INDEX_FAILURES, INDEX_IGNORED_FAILURES};
 pub use model::Job;
 use model::{JobStatus, TRACKING};
 use plan::{NewPod, SUSPENDED};
@@ -131,6 +131,9 @@ fn new_pod(job: &Job, new: NewPod) -> Value {
     metadata["annotations"][INDEX] = json!(index.to_string());
     if job.spec.backoff_limit_per_index.is_some() {
         metadata["annotations"][INDEX_FAILURES] = json!(new.index_failures.to_string());
+    }
+    if new.ignored_failures > 0 {
+        metadata["annotations"][INDEX_IGNORED_FAILURES] = json!(new.ignored_failures.to_string());
     }
     pod["spec"]["hostname"] = json!(format!("{name}-{index}"));
     let field = json!({"fieldPath": format!("metadata.labels['{INDEX}']")});

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 
 use super::{
     fate::{self, WILL_SUCCEED},
-    ledger::{Ledger, has_failed, index_failures, index_of},
+    ledger::{Ledger, has_failed, ignored_index_failures, index_failures, index_of},
     model::{Job, JobStatus},
 };
 use crate::{
@@ -36,6 +36,7 @@ pub struct Plan {
 pub struct NewPod {
     pub index: Option<i32>,
     pub index_failures: i32,
+    pub ignored_failures: i32,
 }
 
 pub fn plan(job: &Job, pods: &[Arc<Pod>], now: Timestamp) -> Plan {
@@ -147,19 +148,20 @@ impl Staffing<'_> {
             plan.create = vec![NewPod::default(); vacancies];
             return;
         }
-        // The number of failures of each index, and the time of the last.
-        let mut setbacks: HashMap<i32, (i32, Timestamp)> = HashMap::new();
+        // The counted and the ignored failures of each index, and the time of the last.
+        let mut setbacks: HashMap<i32, (i32, i32, Timestamp)> = HashMap::new();
         for pod in self.pods.iter().filter(|pod| is_limited_per_index && has_failed(job, pod)) {
             if let Some(index) = index_of(job, pod) {
                 let setback = setbacks.entry(index).or_default();
-                *setback = (index_failures(job, pod), end_time(pod)).max(*setback);
+                *setback = (index_failures(job, pod), ignored_index_failures(job, pod), end_time(pod)).max(*setback);
             }
         }
         let open = self.ledger.completed_indexes.missing(job.spec.completions.unwrap_or(0));
         let open = open.filter(|index| !staffed.contains(index) && !self.is_finished(*index));
         let startable = open.filter_map(|index| {
-            let (index_failures, last) = setbacks.get(&index).copied().unwrap_or_default();
-            may_start(backoff(index_failures, last)).then_some(NewPod { index: Some(index), index_failures })
+            let (index_failures, ignored_failures, last) = setbacks.get(&index).copied().unwrap_or_default();
+            let new = NewPod { index: Some(index), index_failures, ignored_failures };
+            may_start(backoff(index_failures.saturating_add(ignored_failures), last)).then_some(new)
         });
         plan.create = startable.take(vacancies).collect();
     }

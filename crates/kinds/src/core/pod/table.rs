@@ -99,15 +99,8 @@ fn summary<'a>(pod: &'a Pod, regular: &'a [ContainerStatus], init_summary: Optio
     }
     let gated = status.conditions.iter().any(|it| it.r#type == "PodScheduled" && it.reason == "SchedulingGated");
     match regular.iter().find_map(trouble).or(init_summary) {
-        Some(reason) if reason == "Completed" => {
-            let serving = regular.iter().any(is_serving);
-            let failed = regular.iter().filter_map(|it| it.state.terminated.as_deref()).find(|it| it.exit_code != 0);
-            match failed {
-                _ if serving && condition_is_true(pod, "Ready") => "Running".into(),
-                _ if serving => "NotReady".into(),
-                Some(failed) => ending(failed),
-                None => reason,
-            }
+        Some(reason) if reason == "Completed" && regular.iter().any(is_serving) => {
+            if condition_is_true(pod, "Ready") { "Running" } else { "NotReady" }.into()
         }
         Some(reason) => reason,
         None if gated => "SchedulingGated".into(),
