@@ -32,6 +32,8 @@ CONDA_PACKAGES = {
     "lint": ["cargo-deny==0.19.0", "shellcheck==0.11.0"],
 }
 GO_VERSION = (1, 26)
+# Kubernetes 1.34 needs etcd 3.5.13 or later, which conda-forge does not have.
+ETCD_MODULE = "go.etcd.io/etcd/server/v3@v3.5.21"
 GROUPS = [*CONDA_PACKAGES, "etcd"]
 
 RATTLER = "py-rattler==0.30.0"
@@ -61,7 +63,10 @@ def install(*groups: str) -> None:
             if group in PYTHON_PACKAGES:
                 once(f"{group}-pypi", PYTHON_PACKAGES[group], pip)
             if group == "etcd":
-                once(group, ["etcd-server", "etcd-client"], debian_13)
+                if debian_mirror():
+                    once(group, ["etcd-server", "etcd-client"], debian_13)
+                else:
+                    once(group, [ETCD_MODULE], etcd_from_source)
             elif group != "go" or not has_go():
                 once(group, CONDA_PACKAGES[group], conda_forge)
 
@@ -103,16 +108,29 @@ def conda_forge(folder: Path, packages: list[str]) -> None:
         run(PYTHON, "-c", RATTLER_SCRIPT, folder, *packages)
 
 
-def debian_13(folder: Path, packages: list[str]) -> None:
-    """Kubernetes 1.34 needs etcd 3.5.13 or later, which conda-forge does not have."""
+def debian_mirror() -> str | None:
+    if not shutil.which("apt-get"):
+        return None
     mirrors = run("apt-get", "indextargets", "--no-release-info", "--format", "$(REPO_URI)").split()
-    mirror = next((uri for uri in mirrors if uri.rstrip("/").endswith("/debian")), None)
-    if mirror is None:
-        sys.exit("this is not Debian: install etcd 3.5.13 or later, and set ETCD to its path")
+    return next((uri for uri in mirrors if uri.rstrip("/").endswith("/debian")), None)
+
+
+def etcd_from_source(folder: Path, packages: list[str]) -> None:
+    """`go install` refuses etcd's module, which has `replace` lines, so it is built as a dependency."""
+    if not has_go():
+        once("go", CONDA_PACKAGES["go"], conda_forge)
+    go = shutil.which("go", path=search_path()) or "go"
+    with tempfile.TemporaryDirectory() as scratch:
+        run(go, "mod", "init", "etcd", cwd=scratch)
+        run(go, "get", *packages, cwd=scratch)
+        run(go, "build", "-o", folder / "usr/bin/etcd", packages[0].partition("@")[0], cwd=scratch)
+
+
+def debian_13(folder: Path, packages: list[str]) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         Path(scratch, "lists/partial").mkdir(parents=True)
         keyring = "/usr/share/keyrings/debian-archive-keyring.gpg"
-        Path(scratch, "sources.list").write_text(f"deb [signed-by={keyring}] {mirror} trixie main\n")
+        Path(scratch, "sources.list").write_text(f"deb [signed-by={keyring}] {debian_mirror()} trixie main\n")
         settings = {
             "Dir::Etc::SourceList": f"{scratch}/sources.list",
             "Dir::Etc::SourceParts": "-",

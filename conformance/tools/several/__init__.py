@@ -1,0 +1,1 @@
+"""The checks of servers on etcd, which `on-etcd` and `beside-reference` run."""
