@@ -67,6 +67,7 @@ impl ControlPlane {
         let address = SocketAddr::new(options.serving.local_address(), port);
         let mut config = options.registry_config()?;
         config.access = access;
+        config.kubelet = options.kubelet.load(&credentials)?;
         config.outbound.own_address = Some(address);
         let registry = Registry::start(store, config).await.context("cannot set up the API")?;
         saving.finish()?;

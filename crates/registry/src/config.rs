@@ -9,6 +9,7 @@ use crate::{Allowance, PortRange, ServiceRanges, StatusMetadata, admission, outb
 pub struct Config {
     pub access: AccessConfig,
     pub service_ranges: ServiceRanges,
+    pub kubelet: crate::streams::KubeletSettings,
     pub node_ports: PortRange,
     pub outbound: outbound::Settings,
     pub event_ttl: Duration,
@@ -24,6 +25,7 @@ impl Default for Config {
         Self {
             access: AccessConfig::default(),
             service_ranges: ServiceRanges::default(),
+            kubelet: Default::default(),
             node_ports: PortRange::default(),
             outbound: outbound::Settings::default(),
             event_ttl: Duration::from_secs(60 * 60),

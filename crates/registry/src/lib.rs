@@ -18,6 +18,7 @@ mod read;
 mod registry;
 mod services;
 mod store_error;
+pub mod streams;
 mod subresources;
 mod write;
 

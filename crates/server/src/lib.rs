@@ -20,8 +20,10 @@ mod response;
 mod router;
 mod server;
 mod snapshot;
+mod streams;
 mod tls;
 mod version;
+mod websocket;
 
 pub use authentication::{Authenticator, Authorities, FrontProxy, IdentityHeaders};
 pub use body::Body;

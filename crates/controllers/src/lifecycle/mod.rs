@@ -1,6 +1,7 @@
 //! Controllers that furnish, account for and clean up objects.
 
 mod aggregation;
+mod bootstrap_tokens;
 mod collector;
 mod default_account;
 mod disruption;
@@ -18,6 +19,7 @@ pub const CONTROLLERS: &[Spec<Config>] = &[
     Spec::new("serviceaccount", "service-account-controller", default_account::build),
     Spec::new("root-ca-cert-publisher", "root-ca-cert-publisher", root_ca::build),
     Spec::new("serviceaccount-token", "system:kube-controller-manager", token_secrets::build),
+    Spec::new("token-cleaner", "token-cleaner", bootstrap_tokens::build),
     Spec::new("clusterrole-aggregation", "clusterrole-aggregation-controller", aggregation::build),
     Spec { component: "controllermanager", ..Spec::new("disruption", "disruption-controller", disruption::build) },
     Spec::new("resourcequota", "resourcequota-controller", quota::build),

@@ -21,6 +21,10 @@ pub(crate) struct AccessOptions {
     #[arg(long, value_name = "FILE")]
     token_auth_file: Option<PathBuf>,
 
+    /// Accept the bootstrap tokens in kube-system, with which nodes join
+    #[arg(long, switch = true)]
+    enable_bootstrap_token_auth: bool,
+
     /// Treat a request with no credentials as the user system:anonymous, instead of refusing it. AlwaysAllow turns
     /// this off
     #[arg(long, switch = true)]
@@ -56,6 +60,7 @@ impl AccessOptions {
         let config = AccessConfig {
             modes: self.authorization_mode.clone(),
             static_tokens: static_tokens.transpose()?.unwrap_or_default(),
+            accepts_bootstrap_tokens: self.enable_bootstrap_token_auth,
             service_accounts: Some(self.service_accounts.load(credentials)?),
             published_authentication,
         };

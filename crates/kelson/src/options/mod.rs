@@ -7,6 +7,7 @@ mod certificates;
 mod controllers;
 mod etcd;
 mod front_proxy;
+mod kubelet;
 mod network;
 mod service_accounts;
 mod serving;
@@ -36,6 +37,9 @@ pub(crate) struct Options {
 
     #[command(flatten)]
     pub network: network::NetworkOptions,
+
+    #[command(flatten)]
+    pub kubelet: kubelet::KubeletOptions,
 
     #[command(flatten)]
     pub api: api::ApiOptions,

@@ -12,6 +12,7 @@ mod service;
 mod serving;
 mod storage;
 mod shipping;
+mod streams;
 mod support;
 mod tls;
 mod up;

@@ -34,6 +34,7 @@ pub struct AccessConfig {
     /// Asked in this order; the first to allow a request decides.
     pub modes: Vec<Mode>,
     pub static_tokens: TokenFile,
+    pub accepts_bootstrap_tokens: bool,
     /// Without this, service accounts get no tokens.
     pub service_accounts: Option<ServiceAccountTokens>,
     /// What extension servers read from the ConfigMap `kube-system/extension-apiserver-authentication`.
@@ -42,8 +43,14 @@ pub struct AccessConfig {
 
 impl Default for AccessConfig {
     fn default() -> Self {
-        let (static_tokens, service_accounts, published_authentication) = Default::default();
-        Self { modes: vec![Mode::Node, Mode::Rbac], static_tokens, service_accounts, published_authentication }
+        let (static_tokens, accepts_bootstrap_tokens, service_accounts, published_authentication) = Default::default();
+        Self {
+            modes: vec![Mode::Node, Mode::Rbac],
+            static_tokens,
+            accepts_bootstrap_tokens,
+            service_accounts,
+            published_authentication,
+        }
     }
 }
 

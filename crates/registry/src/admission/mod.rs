@@ -80,7 +80,10 @@ impl Request<'_> {
     /// Turns a tree that a webhook has changed back into an object: pruned, defaulted, and confined once more to what
     /// this write may change.
     pub fn readmit(&self, tree: Value) -> Result<Box<dyn Object>> {
-        self.registry.redraft(self.call, tree, self.old)
+        match self.operation {
+            Operation::Connect => crate::streams::Options::patched(self.call, tree),
+            _ => self.registry.redraft(self.call, tree, self.old),
+        }
     }
 }
 

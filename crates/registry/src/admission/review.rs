@@ -46,6 +46,11 @@ impl Request<'_> {
                 None => Value::Null,
             };
         }
+        if self.operation == Operation::Connect {
+            for field in ["kind", "requestKind", "object"] {
+                review[field]["kind"] = crate::streams::Options::kind(call).into();
+            }
+        }
         Ok(review)
     }
 

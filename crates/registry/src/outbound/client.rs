@@ -1,4 +1,4 @@
-//! A pooled HTTPS client for one target.
+//! A pooled HTTP client for one target.
 
 use std::error::Error;
 use std::sync::Arc;
@@ -34,6 +34,7 @@ pub struct Client {
     resolver: Arc<Resolver>,
     target: Target,
     host: HeaderValue,
+    uses_tls: bool,
     pool: legacy::Client<Connector, RequestBody>,
 }
 
@@ -41,14 +42,13 @@ impl Client {
     pub(super) fn new(
         resolver: Arc<Resolver>,
         target: Target,
-        trust: &Trust,
-        identity: Option<&Identity>,
+        tls: Option<(&Trust, Option<&Identity>)>,
     ) -> Result<Self, String> {
         let addresses = target.names(resolver.settings.domain());
         let names: Vec<ServerName> = addresses.iter().filter_map(|name| name.host.clone().try_into().ok()).collect();
         let (server_name, host) = names.first().cloned().zip(addresses.first()).ok_or("its host name is unusable")?;
         let connector = Connector {
-            tls: client_config(trust, names, identity)?.into(),
+            tls: tls.map(|(trust, identity)| client_config(trust, names, identity)).transpose()?.map(Into::into),
             server_name,
             proxy: resolver.settings.proxy.proxy().cloned().map(Arc::new),
         };
@@ -57,7 +57,13 @@ impl Client {
             .pool_idle_timeout(IDLE_TIMEOUT)
             .pool_max_idle_per_host(MAX_IDLE_CONNECTIONS)
             .build(connector);
-        Ok(Self { host: host.to_string().try_into().map_err(|why| causes(&why))?, resolver, target, pool })
+        let host = host.to_string().try_into().map_err(|why| causes(&why))?;
+        Ok(Self { host, uses_tls: tls.is_some(), resolver, target, pool })
+    }
+
+    /// What the Host header says.
+    pub fn authority(&self) -> &str {
+        self.host.to_str().unwrap_or_default()
     }
 
     /// Whether there is anything behind the target, as far as the store can tell.
@@ -67,7 +73,10 @@ impl Client {
 
     /// Sends a request whose URI is a path, and returns once the head of the answer is there.
     pub async fn send(&self, request: Request<RequestBody>) -> Result<Response<Incoming>, String> {
-        let way = self.resolver.way_to(&self.target)?;
+        let way = match &self.target {
+            Target::Host(address) if !self.uses_tls => Way::direct(address.clone(), "plain HTTP is never proxied"),
+            target => self.resolver.way_to(target)?,
+        };
         self.send_by(&way, request).await.map_err(|why| explained(&why, &way))
     }
 

@@ -1,4 +1,4 @@
-//! Opening a TLS connection, directly or through a tunnel.
+//! Opening a connection, directly or through a tunnel.
 
 use std::io;
 use std::pin::Pin;
@@ -31,7 +31,8 @@ impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
 
 #[derive(Clone)]
 pub(super) struct Connector {
-    pub tls: TlsConnector,
+    /// Absent for plain HTTP.
+    pub tls: Option<TlsConnector>,
     pub server_name: ServerName<'static>,
     pub proxy: Option<Arc<Proxy>>,
 }
@@ -53,7 +54,10 @@ impl tower::Service<Uri> for Connector {
                 Some(proxy) => tunnel(&proxy, &address).await?,
                 None => dial(&address).await?,
             };
-            Ok(Link(TokioIo::new(Box::new(tls.connect(server_name, stream).await?))))
+            Ok(Link(TokioIo::new(match tls {
+                Some(tls) => Box::new(tls.connect(server_name, stream).await?),
+                None => stream,
+            })))
         };
         Box::pin(async { tokio::time::timeout(CONNECT_TIMEOUT, connect).await? })
     }

@@ -1,4 +1,4 @@
-//! Calls from the server to a Service or a URL: admission webhooks, conversion webhooks and aggregated APIs.
+//! Calls from the server to a Service or a URL: admission webhooks, conversion webhooks, aggregated APIs and kubelets.
 //!
 //! `resolve` finds a target's address, `proxy` decides whether the call goes there or through HTTPS_PROXY, and `client`
 //! makes it.
@@ -153,7 +153,12 @@ impl Outbound {
 
     /// A client with its own pool of connections.
     pub fn client(&self, target: Target, trust: &Trust, identity: Option<&Identity>) -> Result<Client, String> {
-        Client::new(self.0.clone(), target, trust, identity)
+        Client::new(self.0.clone(), target, Some((trust, identity)))
+    }
+
+    /// A client that speaks no TLS.
+    pub fn plain_client(&self, address: Address) -> Result<Client, String> {
+        Client::new(self.0.clone(), Target::Host(address), None)
     }
 
     /// The client for a webhook's `clientConfig`.

@@ -45,6 +45,20 @@ pub struct Identity {
     pub key: String,
 }
 
+impl Identity {
+    /// Fails unless the certificate and the key are readable and belong together.
+    pub fn check(&self) -> Result<(), String> {
+        client_config(&Trust::Anyone, Vec::new(), Some(self)).map(drop)
+    }
+}
+
+/// Leaves out the key.
+impl std::fmt::Debug for Identity {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Identity").finish_non_exhaustive()
+    }
+}
+
 /// The peer's certificate may be for any of `names`.
 pub fn client_config(
     trust: &Trust,

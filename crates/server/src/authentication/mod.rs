@@ -56,6 +56,8 @@ impl Authenticator {
     ) -> Result<Arc<User>, ApiError> {
         let authorization = headers.remove(AUTHORIZATION);
         let token = authorization.as_ref().and_then(|header| bearer_token(header.to_str().ok()?));
+        let offered = crate::websocket::take_bearer_token(headers)?;
+        let token = token.or(offered.as_deref());
         let vouched = self.front_proxy.as_ref().and_then(|proxy| proxy.headers.take(headers));
         let is_current = |expires: u64| UnixTime::now().as_secs() <= expires;
         let user = match (vouched, &peer.certified, token) {

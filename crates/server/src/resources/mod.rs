@@ -6,6 +6,7 @@ mod query;
 mod render;
 mod table;
 mod watch;
+mod watch_socket;
 
 use http::header::{ACCEPT, USER_AGENT, WARNING};
 use http::{HeaderMap, HeaderValue, StatusCode};
@@ -17,7 +18,8 @@ use negotiate::Shape;
 use query::Query;
 use render::Renderer;
 
-use crate::{Request, Response, Server, response};
+use crate::websocket::Handshake;
+use crate::{Request, Response, Server, response, streams};
 
 const MAX_MANAGER_CHARS: usize = 128;
 
@@ -26,7 +28,7 @@ pub(crate) async fn handle(server: &Server, attributes: &Attributes, request: Re
     let mut call = resolve(server.registry(), attributes)?;
     call.warnings.extend(&call.resource.deprecation);
     let accept = request.headers().get(ACCEPT).cloned();
-    let outcome = serve(server.registry(), &mut call, attributes, request).await;
+    let outcome = carry(server, &mut call, attributes, request).await;
     let mut response = outcome.unwrap_or_else(|error| response::failure(&error, accept.as_ref()));
     add_warnings(response.headers_mut(), &call.warnings);
     Ok(response)
@@ -52,7 +54,10 @@ fn resolve(registry: &Registry, attributes: &Attributes) -> Result<Call, ApiErro
     }
     let needs_name = subresource.is_some() || !(verb == "create" || verb == "deletecollection");
     let fits_path = reads_many || (needs_name != name.is_empty() && !(resource.namespaced && namespace.is_empty()));
-    if !fits_path || !subresource.as_ref().map_or(&resource.verbs, |sub| &sub.verbs).contains(&verb.as_str()) {
+    // A proxy also takes OPTIONS, for which there is no verb.
+    let is_offered = subresource.as_ref().map_or(&resource.verbs, |sub| &sub.verbs).contains(&verb.as_str())
+        || (verb.is_empty() && attributes.subresource == "proxy");
+    if !fits_path || !is_offered {
         return Err(ApiError::method_not_allowed("the server does not allow this method on the requested resource"));
     }
     Ok(Call {
@@ -67,16 +72,31 @@ fn resolve(registry: &Registry, attributes: &Attributes) -> Result<Call, ApiErro
     })
 }
 
+/// Chooses between a stream, a watch over a WebSocket, and a plain answer.
+async fn carry(
+    server: &Server,
+    call: &mut Call,
+    attributes: &Attributes,
+    mut request: Request,
+) -> Result<Response, ApiError> {
+    if call.subresource.as_ref().is_some_and(|subresource| matches!(subresource.handler, Handler::Stream)) {
+        // Boxed, so that no other request pays for the size of this future.
+        return Box::pin(streams::serve(server, call, &attributes.path, request)).await;
+    }
+    let socket = if attributes.verb == "watch" { Handshake::begin(&mut request, |_| true)? } else { None };
+    let response = serve(server.registry(), call, attributes, request).await?;
+    match socket {
+        Some(socket) => watch_socket::send(socket, response, server.stopping()),
+        None => Ok(response),
+    }
+}
+
 async fn serve(
     registry: &Registry,
     call: &mut Call,
     attributes: &Attributes,
     request: Request,
 ) -> Result<Response, ApiError> {
-    if call.subresource.as_ref().is_some_and(|subresource| matches!(subresource.handler, Handler::Stream)) {
-        let what = format!("{}/{}", call.resource.name, call.subresource_name());
-        return Err(ApiError::new(501, "NotImplemented", format!("kelson does not serve {what}")));
-    }
     let (head, body) = request.into_parts();
     let (query, verb) = (Query::parse(head.uri.query().unwrap_or_default()), attributes.verb.as_str());
     let shape = match verb {

@@ -50,7 +50,6 @@ const TUNING_FLAGS: &[&str] = &[
 /// Switches for which kelson has only one position.
 const FIXED_SWITCHES: &[(&str, bool)] = &[
     ("disable-http2-serving", false),
-    ("enable-bootstrap-token-auth", false),
     ("enable-garbage-collector", true),
     ("enable-logs-handler", false),
     ("enable-priority-and-fairness", false),

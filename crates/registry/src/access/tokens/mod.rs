@@ -1,5 +1,6 @@
-//! Bearer tokens: static ones from a file, and the signed ones of service accounts.
+//! Bearer tokens: static ones from a file, those of joining nodes, and the signed ones of service accounts.
 
+mod bootstrap;
 mod claims;
 mod keys;
 mod request;
@@ -13,6 +14,7 @@ use kelson_store::Store;
 use ring::digest::{SHA256, digest};
 use serde_json::{Value, json};
 
+use self::bootstrap::BootstrapTokens;
 pub use self::keys::{PublicKey, SigningKey};
 pub(super) use self::request::TokenRequests;
 pub use self::token_file::TokenFile;
@@ -82,6 +84,7 @@ fn fingerprint(token: &[u8]) -> Fingerprint {
 
 pub(crate) struct BearerTokens {
     static_tokens: TokenFile,
+    bootstrap_tokens: Option<BootstrapTokens>,
     service_accounts: Option<Verifier>,
     own_audiences: Vec<String>,
 }
@@ -90,6 +93,7 @@ impl BearerTokens {
     pub fn new(store: &Store, config: &AccessConfig) -> Self {
         Self {
             static_tokens: config.static_tokens.clone(),
+            bootstrap_tokens: config.accepts_bootstrap_tokens.then(|| BootstrapTokens::new(store)),
             service_accounts: config.service_accounts.clone().map(|settings| Verifier::new(store, settings)),
             own_audiences: config.service_accounts.iter().flat_map(|settings| settings.audiences.clone()).collect(),
         }
@@ -103,7 +107,8 @@ impl BearerTokens {
             if shared.is_empty() && !wanted.is_empty() { Err("the token is for another audience") } else { Ok(shared) }
         };
         let fingerprint = fingerprint(token.as_bytes());
-        if let Some(user) = self.static_tokens.user(&fingerprint) {
+        let joining = || self.bootstrap_tokens.as_ref()?.user(token, jiff::Timestamp::now());
+        if let Some(user) = self.static_tokens.user(&fingerprint).or_else(joining) {
             return Ok((user, among(&self.own_audiences)?));
         }
         let token =

@@ -1,0 +1,53 @@
+use std::path::PathBuf;
+
+use anyhow::{Result, anyhow};
+use kelson_registry::outbound::{Identity, Trust};
+use kelson_registry::streams::{ADDRESS_TYPES, KubeletSettings};
+
+use super::access::authorities_in;
+use super::read_flag_file;
+use crate::credentials::Credentials;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Kubelets")]
+pub(crate) struct KubeletOptions {
+    /// Require that a kubelet's serving certificate is from these PEM authorities [default: it is not checked]
+    #[arg(long, value_name = "FILE")]
+    kubelet_certificate_authority: Option<PathBuf>,
+
+    /// The client certificate that kelson shows to kubelets [default: one from the cluster's authority]
+    #[arg(long, value_name = "FILE", requires = "kubelet_client_key")]
+    kubelet_client_certificate: Option<PathBuf>,
+
+    /// The private key of --kubelet-client-certificate
+    #[arg(long, value_name = "FILE", requires = "kubelet_client_certificate")]
+    kubelet_client_key: Option<PathBuf>,
+
+    /// The types of node address at which to call a kubelet, best first
+    #[arg(long, value_name = "TYPES", value_delimiter = ',', value_parser = ADDRESS_TYPES)]
+    #[arg(default_value = "InternalIP,ExternalIP,InternalDNS,ExternalDNS,Hostname")]
+    kubelet_preferred_address_types: Vec<String>,
+}
+
+impl KubeletOptions {
+    pub(crate) fn load(&self, credentials: &Credentials) -> Result<KubeletSettings> {
+        let trust = match &self.kubelet_certificate_authority {
+            Some(file) => Trust::Bundle(authorities_in("--kubelet-certificate-authority", file)?.into()),
+            None => Trust::Anyone,
+        };
+        let identity = match self.kubelet_client_certificate.as_ref().zip(self.kubelet_client_key.as_ref()) {
+            Some((certificate, key)) => {
+                let certificate = read_flag_file("--kubelet-client-certificate", certificate)?;
+                let given = Identity { certificate, key: read_flag_file("--kubelet-client-key", key)? };
+                given.check().map_err(|why| anyhow!("--kubelet-client-certificate and --kubelet-client-key: {why}"))?;
+                given
+            }
+            None => {
+                let own = credentials.admin.clone();
+                Identity { certificate: own.certificate, key: own.key }
+            }
+        };
+        let address_types = self.kubelet_preferred_address_types.clone();
+        Ok(KubeletSettings { trust, identity: Some(identity), address_types })
+    }
+}

@@ -1,0 +1,38 @@
+//! A container's log, as a body or over a WebSocket.
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use http::StatusCode;
+use http_body_util::BodyExt;
+use kelson_meta::ApiError;
+use kelson_registry::Call;
+
+use super::{kubelet_uri, refusal, unreachable};
+use crate::response::with_type;
+use crate::websocket::{Handshake, Message};
+use crate::{Body, Request, Response, Server};
+
+const BINARY: &str = "binary.k8s.io";
+const BASE64: &str = "base64.binary.k8s.io";
+
+pub(super) async fn serve(server: &Server, call: &Call, mut request: Request) -> Result<Response, ApiError> {
+    let socket = Handshake::begin(&mut request, |protocol| [BINARY, BASE64].contains(&protocol))?;
+    let query = request.uri().query().unwrap_or_default();
+    let Some(destination) = server.registry().locate_log(call, query).await? else {
+        return Ok(with_type(StatusCode::NO_CONTENT, "text/plain", Body::empty()));
+    };
+    let request = http::Request::get(kubelet_uri(&destination)?).body(Body::empty().boxed_unsync());
+    let response = destination.client.send(request.map_err(ApiError::internal)?).await;
+    let response = response.map_err(unreachable)?.map(Body::from);
+    if !response.status().is_success() {
+        return Err(refusal(call, response).await);
+    }
+    let (log, stopping) = (response.into_body(), server.stopping());
+    match socket {
+        None => Ok(with_type(StatusCode::OK, "text/plain", log.until(stopping.clone()))),
+        Some(socket) if socket.protocol == BASE64 => {
+            socket.send_body(log, stopping, |chunk| vec![Message::text(BASE64_STANDARD.encode(chunk))])
+        }
+        Some(socket) => socket.send_body(log, stopping, |chunk| vec![Message::Binary(chunk)]),
+    }
+}
