@@ -5,6 +5,7 @@ mod completions;
 mod envtest;
 mod etcd;
 mod etcd_stand_in;
+mod join_config;
 mod kubeconfig;
 mod logging;
 mod move_to_etcd;
@@ -45,6 +46,8 @@ enum Command {
     Snapshot(snapshot::Snapshot),
     /// Copy a stopped cluster's objects into an empty etcd
     MoveToEtcd(move_to_etcd::MoveToEtcd),
+    /// Write the files with which a machine joins the cluster as a node
+    JoinConfig(join_config::JoinConfig),
     /// Print a folder of programs with which envtest starts kelson
     Envtest(envtest::Envtest),
     /// Start an API server with kube-apiserver's flags and defaults
@@ -80,6 +83,7 @@ fn dispatch(arguments: Vec<OsString>) -> Result<ExitCode> {
         Command::Kubeconfig(args) => process::block_on(args.run()),
         Command::Snapshot(command) => process::block_on(command.run()),
         Command::MoveToEtcd(command) => process::block_on(command.run()),
+        Command::JoinConfig(join) => process::block_on(join.run()),
         Command::Envtest(envtest) => envtest.run(),
         Command::Apiserver { flags } => process::block_on(apiserver::run(flags)),
         Command::Completions { shell } => completions::print(shell, Cli::command()),

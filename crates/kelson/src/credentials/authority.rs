@@ -11,6 +11,7 @@ use super::{Certificate, Holder, Identity, Shelf, key};
 /// For clients whose clocks run behind.
 const BACKDATE: SignedDuration = SignedDuration::from_hours(1);
 
+#[derive(Clone)]
 pub(crate) struct Authority {
     /// As PEM. Others may follow it, which are trusted as well.
     pub certificate: String,

@@ -11,6 +11,7 @@ use x509_parser::time::ASN1Time;
 
 const TAG: &str = "CERTIFICATE";
 
+#[derive(Clone)]
 pub(crate) struct Certificate {
     der: Vec<u8>,
     pub common_name: String,

@@ -33,6 +33,7 @@ pub(crate) struct Lifetimes {
     pub certificate: SignedDuration,
 }
 
+#[derive(Clone)]
 pub(crate) struct Credentials {
     pub authority: Authority,
     pub admin: Identity,
@@ -76,7 +77,7 @@ impl Credentials {
 
     /// A new certificate with which this cluster believes the user `name`, in `groups`.
     pub(crate) fn issue_client(&self, name: &str, groups: &[&str]) -> Result<Identity> {
-        self.authority.issue(&Holder::client(name, groups)?, self.lifetimes.certificate, self.now)
+        self.authority.issue(&Holder::client(name, groups)?, self.lifetimes.certificate, self.now.max(Timestamp::now()))
     }
 
     /// A new serving certificate for these host names and addresses, followed by the authority's.

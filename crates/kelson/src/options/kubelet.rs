@@ -1,8 +1,9 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
 use kelson_registry::outbound::{Identity, Trust};
-use kelson_registry::streams::{ADDRESS_TYPES, KubeletSettings};
+use kelson_registry::streams::{ADDRESS_TYPES, IdentitySource, KubeletSettings};
 
 use super::access::authorities_in;
 use super::read_flag_file;
@@ -35,19 +36,31 @@ impl KubeletOptions {
             Some(file) => Trust::Bundle(authorities_in("--kubelet-certificate-authority", file)?.into()),
             None => Trust::Anyone,
         };
-        let identity = match self.kubelet_client_certificate.as_ref().zip(self.kubelet_client_key.as_ref()) {
+        let identity = match self.kubelet_client_certificate.clone().zip(self.kubelet_client_key.clone()) {
             Some((certificate, key)) => {
-                let certificate = read_flag_file("--kubelet-client-certificate", certificate)?;
-                let given = Identity { certificate, key: read_flag_file("--kubelet-client-key", key)? };
-                given.check().map_err(|why| anyhow!("--kubelet-client-certificate and --kubelet-client-key: {why}"))?;
-                given
+                given_identity(&certificate, &key)?;
+                source(move || given_identity(&certificate, &key))
             }
             None => {
-                let own = credentials.admin.clone();
-                Identity { certificate: own.certificate, key: own.key }
+                let credentials = credentials.clone();
+                source(move || {
+                    let own = credentials.issue_client("kube-apiserver-kubelet-client", &["system:masters"])?;
+                    Ok(Identity { certificate: own.certificate, key: own.key })
+                })
             }
         };
         let address_types = self.kubelet_preferred_address_types.clone();
         Ok(KubeletSettings { trust, identity: Some(identity), address_types })
     }
+}
+
+fn source(get: impl Fn() -> Result<Identity> + Send + Sync + 'static) -> IdentitySource {
+    IdentitySource(Arc::new(move || get().map_err(|why| format!("{why:#}"))))
+}
+
+fn given_identity(certificate: &Path, key: &Path) -> Result<Identity> {
+    let certificate = read_flag_file("--kubelet-client-certificate", certificate)?;
+    let given = Identity { certificate, key: read_flag_file("--kubelet-client-key", key)? };
+    given.check().map_err(|why| anyhow!("--kubelet-client-certificate and --kubelet-client-key: {why}"))?;
+    Ok(given)
 }

@@ -5,6 +5,7 @@ mod admission;
 mod cluster;
 mod controllers;
 mod envtest;
+mod join_config;
 mod kubeconfig;
 mod openapi;
 mod run;

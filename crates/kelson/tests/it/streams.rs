@@ -5,6 +5,7 @@ use std::sync::Arc;
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use futures::{SinkExt, StreamExt};
 use kelson::Cluster;
+use kelson_registry::outbound::crypto;
 use rustls::pki_types::PrivateKeyDer;
 use rustls::{ClientConfig, RootCertStore, ServerConfig};
 use serde_json::{Value, json};
@@ -36,7 +37,11 @@ impl Setting {
         let builder = always.iter().chain(flags).fold(Cluster::builder(), |builder, flag| builder.flag(*flag));
         let own = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
         let key = PrivateKeyDer::try_from(own.signing_key.serialize_der()).unwrap();
-        let tls = ServerConfig::builder().with_no_client_auth().with_single_cert(vec![own.cert.der().clone()], key);
+        let tls = ServerConfig::builder_with_provider(crypto().into())
+            .with_safe_default_protocol_versions()
+            .unwrap()
+            .with_no_client_auth()
+            .with_single_cert(vec![own.cert.der().clone()], key);
         let kubelet = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let status = json!({"addresses": [{"type": "InternalIP", "address": "127.0.0.1"}],
                             "daemonEndpoints": {"kubeletEndpoint": {"Port": kubelet.local_addr().unwrap().port()}}});
@@ -80,8 +85,13 @@ impl Setting {
         let config = config_of(self.cluster.kubeconfig()).await;
         let mut roots = RootCertStore::empty();
         roots.add_parsable_certificates(config.root_cert.unwrap().into_iter().map(Into::into));
-        let tls =
-            TlsConnector::from(Arc::new(ClientConfig::builder().with_root_certificates(roots).with_no_client_auth()));
+        let tls = TlsConnector::from(Arc::new(
+            ClientConfig::builder_with_provider(crypto().into())
+                .with_safe_default_protocol_versions()
+                .unwrap()
+                .with_root_certificates(roots)
+                .with_no_client_auth(),
+        ));
         let socket = TcpStream::connect(config.cluster_url.authority().unwrap().as_str()).await.unwrap();
         let mut stream = tls.connect("localhost".try_into().unwrap(), socket).await.unwrap();
         let request = format!(

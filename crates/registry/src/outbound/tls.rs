@@ -52,13 +52,6 @@ impl Identity {
     }
 }
 
-/// Leaves out the key.
-impl std::fmt::Debug for Identity {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Identity").finish_non_exhaustive()
-    }
-}
-
 /// The peer's certificate may be for any of `names`.
 pub fn client_config(
     trust: &Trust,

@@ -1,5 +1,7 @@
 //! Finding a pod's kubelet, and what to ask of it.
 
+use std::sync::Arc;
+
 use kelson_meta::ApiError;
 use kelson_types::core::v1::{Node, Pod, PodExecOptions, PodLogOptions, PodPortForwardOptions};
 
@@ -11,10 +13,20 @@ use crate::{Call, Registry, Result};
 pub const ADDRESS_TYPES: [&str; 5] = ["Hostname", "InternalDNS", "InternalIP", "ExternalDNS", "ExternalIP"];
 const DEFAULT_PORT: u16 = 10250;
 
+/// Asked for each connection, so that the server's client certificate is never out of date.
+#[derive(Clone)]
+pub struct IdentitySource(pub Arc<dyn Fn() -> Result<Identity, String> + Send + Sync>);
+
+impl std::fmt::Debug for IdentitySource {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("IdentitySource")
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct KubeletSettings {
     pub trust: Trust,
-    pub identity: Option<Identity>,
+    pub identity: Option<IdentitySource>,
     /// The types of node address to try, best first.
     pub address_types: Vec<String>,
 }
@@ -96,7 +108,8 @@ impl Registry {
     pub(super) fn kubelet_client(&self, address: Address, verifies: bool) -> Result<Client> {
         let KubeletSettings { trust, identity, .. } = &self.config.kubelet;
         let trust = if verifies { trust } else { &Trust::Anyone };
-        let client = self.outbound().client(Target::Host(address.clone()), trust, identity.as_ref());
+        let identity = identity.as_ref().map(|source| source.0()).transpose();
+        let client = identity.and_then(|it| self.outbound().client(Target::Host(address.clone()), trust, it.as_ref()));
         client.map_err(|why| ApiError::internal(format!("cannot call the kubelet at {address}: {why}")))
     }
 }

@@ -8,7 +8,7 @@ use kelson_kinds::Object;
 use kelson_meta::ApiError;
 use kelson_types::Json;
 
-pub use self::kubelet::{ADDRESS_TYPES, KubeletSettings};
+pub use self::kubelet::{ADDRESS_TYPES, IdentitySource, KubeletSettings};
 pub(crate) use self::options::Options;
 use crate::admission::{Operation, Request};
 use crate::outbound::Client;

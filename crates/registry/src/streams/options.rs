@@ -92,7 +92,7 @@ pub(super) fn for_log(call: &Call, query: &str) -> Result<PodLogOptions> {
     ];
     for (name, value, least) in numbers {
         if name == "sinceSeconds" && value.is_some() && options.since_time.is_some() {
-            errors.forbidden(&FieldPath::ROOT, "give sinceTime or sinceSeconds, not both");
+            errors.forbidden(&FieldPath::ROOT.key(""), "give sinceTime or sinceSeconds, not both");
         } else if let Some(value) = value.filter(|&value| value < least) {
             errors.invalid(&FieldPath::new(name), value, format!("must be at least {least}"));
         }

@@ -85,7 +85,8 @@ impl Registry {
                 ports.into_iter().find(|port| i64::from(port.port) == number).ok_or_else(missing)?.name
             }
         };
-        let Endpoints { subsets, .. } = self.core("endpoints", namespace, name)?;
+        let endpoints = self.core("endpoints", namespace, name);
+        let Endpoints { subsets, .. } = endpoints.map_err(|error| error.with_details("", "services", name))?;
         let mut candidates: Vec<(&EndpointAddress, u16)> = Vec::new();
         for subset in &subsets {
             let port = subset.ports.iter().find(|port| port.name == port_name);
