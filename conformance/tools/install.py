@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Install the pinned programs that the checks need into .tools/, without root.
 
-Usage: install.py [GROUP...], where a group is clients (the default), kubernetes, etcd, go or lint.
+Usage: install.py [GROUP...], where a group is clients (the default), kubernetes, etcd, node, go or lint.
 Prints a PATH that finds them.
 """
 
@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import fcntl
 import os
+import platform
 import re
 import shutil
 import subprocess
@@ -28,9 +29,15 @@ PYTHON_PACKAGES = {
 CONDA_PACKAGES = {
     "clients": ["kubernetes-client==1.34.3", "kubernetes-helm==4.2.0", "jq==1.8.2", "openssl>=3"],
     "kubernetes": ["kubernetes-server==1.34.3", "kubernetes-node==1.34.3"],
+    "node": ["coredns==1.8.4"],
     "go": ["go-nocgo==1.26.3"],
     "lint": ["cargo-deny==0.19.0", "shellcheck==0.11.0"],
 }
+# With the libraries that a bare Debian may lack.
+NODE_PACKAGES = [
+    *("containerd", "runc", "containernetworking-plugins", "busybox-static", "nftables"),
+    *("libnftables1", "libnftnl11", "libmnl0", "libxtables12", "libjansson4", "libedit2", "libbsd0", "libseccomp2"),
+]
 GO_VERSION = (1, 26)
 # Kubernetes 1.34 needs etcd 3.5.13 or later, which conda-forge does not have.
 ETCD_MODULE = "go.etcd.io/etcd/server/v3@v3.5.21"
@@ -62,6 +69,8 @@ def install(*groups: str) -> None:
         for group in groups:
             if group in PYTHON_PACKAGES:
                 once(f"{group}-pypi", PYTHON_PACKAGES[group], pip)
+            if group == "node":
+                once("runtime", NODE_PACKAGES, debian)
             if group == "etcd":
                 if debian_mirror():
                     once(group, ["etcd-server", "etcd-client"], debian_13)
@@ -127,10 +136,16 @@ def etcd_from_source(folder: Path, packages: list[str]) -> None:
 
 
 def debian_13(folder: Path, packages: list[str]) -> None:
+    debian(folder, packages, "trixie")
+
+
+def debian(folder: Path, packages: list[str], release: str = "") -> None:
+    """Unpacks packages without installing them. Those of this machine's release fit its C library."""
+    release = release or platform.freedesktop_os_release().get("VERSION_CODENAME", "stable")
     with tempfile.TemporaryDirectory() as scratch:
         Path(scratch, "lists/partial").mkdir(parents=True)
         keyring = "/usr/share/keyrings/debian-archive-keyring.gpg"
-        Path(scratch, "sources.list").write_text(f"deb [signed-by={keyring}] {debian_mirror()} trixie main\n")
+        Path(scratch, "sources.list").write_text(f"deb [signed-by={keyring}] {debian_mirror()} {release} main\n")
         settings = {
             "Dir::Etc::SourceList": f"{scratch}/sources.list",
             "Dir::Etc::SourceParts": "-",
