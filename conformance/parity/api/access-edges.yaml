@@ -73,6 +73,6 @@
   steps:
   - &cluster {post: /apis/rbac.authorization.k8s.io/v1/clusterroles, body: {metadata: {name: $NS}, rules: [*read, {apiGroups: [rbac.authorization.k8s.io], resources: [clusterroles], verbs: [create]}]}, quiet: true}
   - {post: /apis/rbac.authorization.k8s.io/v1/clusterrolebindings, body: {metadata: {name: $NS}, roleRef: {kind: ClusterRole, name: $NS}, subjects: [{kind: User, name: $NS}]}, quiet: true}
-  - {get: /api/v1/configmaps?limit=1, as: $NS, settle: true, quiet: true}
+  - {get: "/api/v1/configmaps?limit=1", as: $NS, settle: true, quiet: true}
   - {<<: *cluster, as: $NS, edit: {metadata.name: $NS-b}}
   - {<<: *cluster, as: $NS, edit: {metadata.name: $NS-c, aggregationRule: {clusterRoleSelectors: [{matchLabels: {a: b}}]}}, code: 403}

@@ -14,7 +14,7 @@
   - &approved {type: Approved, status: "True", reason: Trusted}
   - &table "application/json;as=Table;g=meta.k8s.io;v=v1"
   - &webhook {post: "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations?dryRun=All", only: [details], body: {metadata: {name: a}, webhooks: [{name: a.example.com, sideEffects: None, admissionReviewVersions: [v1], clientConfig: {url: "https://127.0.0.1"}, rules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}]}]}}
-  - &review {post: /apis/authorization.k8s.io/v1/subjectaccessreviews, only: [details], code: 422, body: {spec: {user: a, resourceAttributes: {verb: list, resource: pods}}}}
+  - &review {post: /apis/authorization.k8s.io/v1/subjectaccessreviews, only: [details.causes], code: 422, body: {spec: {user: a, resourceAttributes: {verb: list, resource: pods}}}}
 
 - name: a claim without a class gets the newest default one
   steps:

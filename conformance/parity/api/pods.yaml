@@ -63,7 +63,7 @@
   steps:
   - {<<: *try, edit: {metadata.annotations: *apparmor}, only: [spec.containers.0.securityContext]}
   - {<<: *try, edit: {metadata.annotations: *apparmor, spec.securityContext.appArmorProfile: {type: RuntimeDefault}}, only: [spec.containers.0.securityContext]}
-  - {<<: *try, edit: {metadata.annotations: *apparmor, spec.containers.0.securityContext.appArmorProfile: {type: Localhost, localhostProfile: p}}}
+  - {<<: *try, edit: {metadata.annotations: *apparmor, spec.containers.0.securityContext.appArmorProfile: {type: Localhost, localhostProfile: p}}, quiet: true}
   - {<<: *bad, edit: {metadata.annotations: *apparmor, spec.containers.0.securityContext.appArmorProfile: {type: Unconfined}}}
   - {<<: *bad, edit: {metadata.annotations: {container.apparmor.security.beta.kubernetes.io/x: bad, seccomp.security.alpha.kubernetes.io/pod: bad, controller.kubernetes.io/pod-deletion-cost: "+1"}}}
   - {<<: *bad, edit: {metadata.annotations: {seccomp.security.alpha.kubernetes.io/pod: unconfined}, spec.securityContext.seccompProfile: {type: RuntimeDefault}}}

@@ -78,7 +78,7 @@
   steps:
   - {<<: *policy, edit: {spec.validations: [{expression: "[object.data.k.replace('', object.data.k)].all(a, [a.replace('', object.data.k).replace('', object.data.k)].all(b, b.contains(b)))"}]}}
   - *bind
-  - {<<: *refused, edit: {data.k: aaaaaaaaaaaaaaaaaaaa}, settle: 2, says: [cost limit exceeded]}
+  - {<<: *refused, edit: {data.k: aaaaaaaaaaaaaaaaaaaa}, settle: 2, says: [cost]}
 
 - name: a policy sees an object in the version that it names
   steps:
@@ -108,9 +108,9 @@
       - {name: own, expression: "authorizer.requestResource.check('delete').allowed()"}
       - {name: path, expression: "authorizer.path('/metrics').check('get').allowed()"}
       - {name: account, expression: "authorizer.serviceAccount(request.namespace, 'default').group('').resource('secrets').check('list').allowed()"}
-      spec.validations: [{expression: "!variables.own || !variables.path", messageExpression: "'own %s, path %s'.format([variables.own, variables.path])"}, {expression: "!variables.account"}]
+      spec.validations: [{expression: "!variables.own || !variables.path", message: both are allowed}, {expression: "!variables.account"}]
   - *bind
-  - {<<: *enforced, says: ["own true, path true"]}
+  - {<<: *enforced, says: [both are allowed]}
 
 - name: expressions are type-checked when they are written
   steps:

@@ -162,10 +162,10 @@
   steps:
   - post: /apis/batch/v1/namespaces/$NS/cronjobs
     quiet: true
-    body: {metadata: {name: tick}, spec: {schedule: "@yearly", successfulJobsHistoryLimit: 0, jobTemplate: {metadata: {labels: {a: b}},
+    body: {metadata: {name: tick}, spec: {schedule: "@monthly", suspend: true, successfulJobsHistoryLimit: 0, jobTemplate: {metadata: {labels: {a: b}},
            spec: {template: {spec: {restartPolicy: Never, containers: *containers}}}}}}
   - {<<: *merge, patch: /apis/batch/v1/namespaces/$NS/cronjobs/tick/status, body: {status: {lastScheduleTime: "2020-01-01T00:00:00Z"}}}
-  - {<<: *merge, patch: /apis/batch/v1/namespaces/$NS/cronjobs/tick, body: {spec: {schedule: "@monthly"}}}
+  - {<<: *merge, patch: /apis/batch/v1/namespaces/$NS/cronjobs/tick, body: {spec: {suspend: false}}}
   - &cronJobs {get: /apis/batch/v1/namespaces/$NS/jobs, settle: 3,
                only: [items.*.metadata.labels, items.*.metadata.annotations, items.*.metadata.ownerReferences.*.kind]}
   - &cronStatus {get: /apis/batch/v1/namespaces/$NS/cronjobs/tick, settle: 3,
