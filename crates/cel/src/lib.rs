@@ -6,6 +6,7 @@
 //! [`Rules`] and [`check_rules`] serve custom resources; [`admission`] serves policies and match conditions.
 
 pub mod admission;
+mod blocking;
 mod compile;
 mod device;
 mod error;
@@ -19,6 +20,7 @@ mod shape;
 mod types;
 mod value;
 
+pub use blocking::{BlockingRunner, set_blocking_runner};
 pub use device::check_device_selector;
 pub use error::{CompileError, EvalError};
 pub use rules::{Rules, check_rules};

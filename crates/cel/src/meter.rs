@@ -24,19 +24,23 @@ const TICKS_PER_BUILT_BYTE: u64 = 50;
 /// Compiling a pattern that is not a literal can take milliseconds.
 const PATTERN_COST: u64 = 2000;
 const REMEMBERED_PATTERNS: usize = 16;
+/// About a millisecond of work, after which other requests get their turn.
+const TICKS_PER_TURN: u64 = 10_000 * TICKS_PER_UNIT;
 
 pub(crate) struct Meter {
     /// Ticks left for the running expression.
     left: Cell<u64>,
     /// Ticks left for the expressions after it.
     reserve: Cell<u64>,
+    /// Ticks spent since the thread last gave way.
+    spent: Cell<u64>,
     patterns: RefCell<HashMap<String, Rc<Pattern>>>,
 }
 
 impl Meter {
     pub fn new(units: u64) -> Self {
         let ticks = units.saturating_mul(TICKS_PER_UNIT);
-        Self { left: Cell::new(ticks), reserve: Cell::new(0), patterns: RefCell::default() }
+        Self { left: Cell::new(ticks), reserve: Cell::new(0), spent: Cell::new(0), patterns: RefCell::default() }
     }
 
     /// Runs one expression under its own limit. The expressions of variables nest within their users'.
@@ -87,7 +91,13 @@ impl Meter {
     }
 
     fn spend(&self, count: u64, ticks_each: u64) -> Result<()> {
-        let left = self.left.get().checked_sub(count.saturating_mul(ticks_each));
+        let ticks = count.saturating_mul(ticks_each);
+        self.spent.set(self.spent.get().saturating_add(ticks));
+        if self.spent.get() >= TICKS_PER_TURN {
+            self.spent.set(0);
+            crate::blocking::give_way();
+        }
+        let left = self.left.get().checked_sub(ticks);
         self.left.set(left.unwrap_or(0));
         left.map(drop).ok_or(EvalError::OverBudget)
     }

@@ -27,7 +27,7 @@ pub use election::{Candidacy, start_elected};
 pub use lifecycle::SignToken;
 pub use networking::{PodRangeError, PodRanges};
 pub use repair::{SelfRepair, start_self_repair};
-pub use runtime::{Check, Connect, Running};
+pub use runtime::{Check, Connect, QueueMetrics, Running};
 use runtime::{Hub, Spec};
 pub use selection::{Selection, UnknownController};
 pub use simulation::Simulation;

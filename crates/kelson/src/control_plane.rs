@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use kelson_controllers::{Candidacy, Running, SelfRepair};
+use kelson_controllers::{Candidacy, QueueMetrics, Running, SelfRepair};
 use kelson_registry::{Registry, User};
 use kelson_server::{Probe, Server, Settings};
 use tokio::sync::watch;
@@ -30,6 +30,7 @@ const STACK_BYTES: usize = 8 << 20;
 pub(crate) fn runtime() -> tokio::runtime::Builder {
     let mut builder = tokio::runtime::Builder::new_multi_thread();
     builder.enable_all().thread_name("kelson").thread_stack_size(STACK_BYTES);
+    builder.on_thread_start(kelson_server::adopt_thread);
     builder
 }
 
@@ -90,6 +91,9 @@ impl ControlPlane {
         let controllers = vec![Arc::new(kelson_controllers::start_self_repair(connect, repair)), Arc::new(selected)];
         server.health().register("etcd", Probe::Readiness, move || store.problem().map_or(Ok(()), Err));
         controllers.iter().for_each(|running| register_checks(&server, running));
+        let queues = QueueMetrics::default();
+        controllers.iter().for_each(|running| queues.show(running));
+        server.registry().metrics().write().register_collector(Box::new(queues));
         if timeout(SERVE_ANYWAY_AFTER, all_ready(&controllers)).await.is_err() {
             tracing::info!("some controllers are not ready yet; /readyz?verbose names them");
         }

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use serde_json::Value;
 
 use crate::catalog::Storage;
-use crate::{Attributes, Form, Resource, Result, Stored, Subresource, User, WriteOptions};
+use crate::{Attributes, AuditAnnotations, Form, Resource, Result, Stored, Subresource, User, WriteOptions};
 
 const MAX_WARNINGS: usize = 64;
 const MAX_WARNING_CHARS: usize = 512;
@@ -25,6 +25,7 @@ pub struct Call {
     pub name: String,
     pub options: WriteOptions,
     pub warnings: Warnings,
+    pub audit: AuditAnnotations,
     /// False where the server writes on its own account, or for a subresource that has been admitted already.
     pub needs_admission: bool,
 }
@@ -43,6 +44,7 @@ impl Call {
             name: name.to_owned(),
             options: WriteOptions { default_manager: "kube-apiserver".into(), ..WriteOptions::default() },
             warnings: Warnings::default(),
+            audit: AuditAnnotations::default(),
             needs_admission: false,
         }
     }

@@ -4,6 +4,7 @@
 
 pub mod access;
 pub mod admission;
+mod annotations;
 mod authorizer;
 mod bootstrap;
 mod call;
@@ -16,12 +17,14 @@ mod options;
 pub mod outbound;
 mod read;
 mod registry;
+mod series;
 mod services;
 mod store_error;
 pub mod streams;
 mod subresources;
 mod write;
 
+pub use annotations::AuditAnnotations;
 pub use authorizer::{Attributes, Authorizer, Decision};
 pub use call::{Answer, Call, Warnings};
 pub use catalog::{Catalog, Form, Resource, Subresource};
@@ -31,6 +34,7 @@ pub use kelson_kinds::User;
 pub use options::{FieldValidation, ListOptions, WriteOptions};
 pub use read::{Event, List, Watch};
 pub use registry::Registry;
+pub use series::REQUEST_BUCKETS;
 pub use services::{PortRange, ServiceRanges};
 pub use write::{Allowance, Change, PatchType, Sent, StatusMetadata};
 

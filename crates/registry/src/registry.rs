@@ -10,9 +10,12 @@ use crate::access::{Authorizers, BearerTokens};
 use crate::admission::Chain;
 use crate::custom::CustomResources;
 use crate::outbound::Outbound;
+use crate::series::Series;
 use crate::services::LeakRepair;
 use crate::write::{StatusGuard, Turns};
-use crate::{Attributes, Authorizer, Catalog, Config, Decision, Resource, Result, authorizer, catalog};
+use crate::{
+    Attributes, AuditAnnotations, Authorizer, Catalog, Config, Decision, Resource, Result, authorizer, catalog,
+};
 
 pub struct Registry {
     pub(crate) store: Store,
@@ -22,6 +25,7 @@ pub struct Registry {
     pub(crate) bearer_tokens: BearerTokens,
     pub(crate) admission: Chain,
     pub(crate) status_guard: StatusGuard,
+    pub(crate) series: Series,
     pub(crate) turns: Turns,
     pub(crate) custom: CustomResources,
     outbound: Outbound,
@@ -41,6 +45,7 @@ impl Registry {
             bearer_tokens: BearerTokens::new(&store, &config.access),
             admission: Chain::new(&store, &config),
             status_guard: StatusGuard::new(&config, &mut metrics),
+            series: Series::register(&mut metrics),
             turns: Turns::default(),
             outbound,
             metrics: metrics.into(),
@@ -85,7 +90,17 @@ impl Registry {
 
     /// Fails with 403 unless the request is allowed.
     pub fn authorize(&self, attributes: &Attributes) -> Result<()> {
-        match self.authorizer.authorize(attributes) {
+        self.authorize_and_annotate(attributes, &AuditAnnotations::default())
+    }
+
+    /// Also tells the audit log what was decided, and why.
+    pub fn authorize_and_annotate(&self, attributes: &Attributes, audit: &AuditAnnotations) -> Result<()> {
+        let decision = self.authorizer.authorize(attributes);
+        let (Decision::Allow(reason) | Decision::NoOpinion(reason) | Decision::Deny(reason)) = &decision;
+        let verdict = if matches!(decision, Decision::Allow(_)) { "allow" } else { "forbid" };
+        audit.add("authorization.k8s.io/decision", verdict);
+        audit.add("authorization.k8s.io/reason", reason);
+        match decision {
             Decision::Allow(_) => Ok(()),
             Decision::NoOpinion(reason) | Decision::Deny(reason) => Err(authorizer::forbidden(attributes, &reason)),
         }

@@ -67,6 +67,15 @@ pub(crate) fn parse(user: Arc<User>, request: &mut Request) -> Result<Attributes
     })
 }
 
+/// Whether the request is a watch or a stream, which lasts for as long as its client likes.
+pub(crate) fn is_long_running(attributes: &Attributes) -> bool {
+    (attributes.is_resource() && attributes.verb == "watch") || is_stream(attributes)
+}
+
+pub(crate) fn is_stream(attributes: &Attributes) -> bool {
+    matches!(attributes.subresource.as_str(), "attach" | "exec" | "log" | "portforward" | "proxy")
+}
+
 /// A list of one named object needs only the right to that object.
 fn selected_name(field_selector: &str) -> Option<String> {
     let selector = FieldSelector::parse(field_selector).ok()?;

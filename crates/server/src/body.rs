@@ -21,7 +21,13 @@ const READ_TIMEOUT: Duration = Duration::from_secs(30);
 const DISCARD_LIMIT: usize = 16 << 20;
 
 /// Bytes that are all there, or chunks that arrive over time.
-pub struct Body(Source);
+pub struct Body {
+    source: Source,
+    held: Held,
+}
+
+/// Values that matter only for what dropping them does.
+pub(crate) type Held = Vec<Box<dyn Send>>;
 
 enum Source {
     Whole(Bytes),
@@ -30,13 +36,31 @@ enum Source {
 }
 
 impl Body {
+    const fn new(source: Source) -> Self {
+        Self { source, held: Vec::new() }
+    }
+
+    /// Keeps `guard` until the body has been sent or given up.
+    pub(crate) fn hold(&mut self, guard: impl Send + 'static) {
+        self.held.push(Box::new(guard));
+    }
+
+    pub(crate) fn release(&mut self) -> Held {
+        std::mem::take(&mut self.held)
+    }
+
     pub const fn empty() -> Self {
-        Self(Source::Whole(Bytes::new()))
+        Self::new(Source::Whole(Bytes::new()))
     }
 
     /// A body whose next chunk is asked for only when the client has room for it.
     pub fn stream(chunks: impl Stream<Item = Bytes> + Send + 'static) -> Self {
-        Self(Source::Chunks(chunks.map(Ok).boxed()))
+        Self::new(Source::Chunks(chunks.map(Ok).boxed()))
+    }
+
+    /// An error breaks the transfer off, so that the client cannot take a part for the whole.
+    pub(crate) fn fallible(chunks: impl Stream<Item = Result<Bytes, BoxError>> + Send + 'static) -> Self {
+        Self::new(Source::Chunks(chunks.boxed()))
     }
 
     /// Passes on another library's body. If that one fails, so does this.
@@ -47,14 +71,14 @@ impl Body {
         if body.is_end_stream() {
             return Self::empty();
         }
-        Self(Source::Chunks(body.into_data_stream().map_err(Into::into).boxed()))
+        Self::new(Source::Chunks(body.into_data_stream().map_err(Into::into).boxed()))
     }
 
     /// Ends the body cleanly, between two chunks, once `stop` is cancelled.
     pub(crate) fn until(self, stop: CancellationToken) -> Self {
-        match self.0 {
+        match self.source {
             Source::Whole(_) => self,
-            _ => Self(Source::Chunks(self.into_data_stream().take_until(stop.cancelled_owned()).boxed())),
+            _ => Self::new(Source::Chunks(self.into_data_stream().take_until(stop.cancelled_owned()).boxed())),
         }
     }
 
@@ -98,7 +122,7 @@ impl http_body::Body for Body {
     type Error = BoxError;
 
     fn poll_frame(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, BoxError>>> {
-        match &mut self.get_mut().0 {
+        match &mut self.get_mut().source {
             Source::Whole(bytes) if bytes.is_empty() => Poll::Ready(None),
             Source::Whole(bytes) => Poll::Ready(Some(Ok(Frame::data(std::mem::take(bytes))))),
             Source::Socket(incoming) => Pin::new(incoming).poll_frame(cx).map_err(Into::into),
@@ -107,7 +131,7 @@ impl http_body::Body for Body {
     }
 
     fn is_end_stream(&self) -> bool {
-        match &self.0 {
+        match &self.source {
             Source::Whole(bytes) => bytes.is_empty(),
             Source::Socket(incoming) => incoming.is_end_stream(),
             Source::Chunks(_) => false,
@@ -115,7 +139,7 @@ impl http_body::Body for Body {
     }
 
     fn size_hint(&self) -> SizeHint {
-        match &self.0 {
+        match &self.source {
             Source::Whole(bytes) => SizeHint::with_exact(bytes.len() as u64),
             Source::Socket(incoming) => incoming.size_hint(),
             Source::Chunks(_) => SizeHint::default(),
@@ -125,13 +149,13 @@ impl http_body::Body for Body {
 
 impl From<Incoming> for Body {
     fn from(incoming: Incoming) -> Self {
-        Self(Source::Socket(incoming))
+        Self::new(Source::Socket(incoming))
     }
 }
 
 impl From<Bytes> for Body {
     fn from(bytes: Bytes) -> Self {
-        Self(Source::Whole(bytes))
+        Self::new(Source::Whole(bytes))
     }
 }
 

@@ -19,6 +19,7 @@ use tokio_util::task::TaskTracker;
 use tower::BoxError;
 
 use crate::pipeline::Caller;
+use crate::upgradable::Tenancy;
 use crate::{Body, Server, TlsSettings};
 
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
@@ -84,15 +85,20 @@ async fn serve_connection(server: &Server, tls: &TlsAcceptor, socket: TcpStream)
     let is_http2 = session.alpn_protocol() == Some(b"h2");
     let peer = Arc::new(server.authenticator().identify(session.peer_certificates().unwrap_or_default()));
     let used = Arc::new(AtomicBool::new(false));
+    let tenancy = Tenancy::default();
     let service = service_fn({
-        let (server, used) = (server.clone(), used.clone());
+        let (server, used, tenancy) = (server.clone(), used.clone(), tenancy.clone());
         move |request: http::Request<Incoming>| {
             used.store(true, Ordering::Relaxed);
-            server.respond(Caller::Remote(peer.clone()), request.map(Body::from)).map(Ok::<_, Infallible>)
+            let tenancy = tenancy.clone();
+            server.respond(Caller::Remote(peer.clone()), request.map(Body::from)).map(move |mut response| {
+                tenancy.extend_if_upgraded(&mut response);
+                Ok::<_, Infallible>(response)
+            })
         }
     });
 
-    let io = TokioIo::new(stream);
+    let io = TokioIo::new(tenancy.of(stream));
     if is_http2 {
         let connection = Box::pin(http2_settings().serve_connection(io, service));
         drive(server, &used, connection, http2::Connection::graceful_shutdown).await

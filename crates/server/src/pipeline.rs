@@ -12,6 +12,7 @@ use kelson_meta::ApiError;
 use kelson_registry::User;
 
 use crate::authentication::Peer;
+use crate::exchange::Exchange;
 use crate::{Request, Response, Server, attributes, impersonation, response, router};
 
 /// The longest that a request may take to be answered. `?timeout=` can only shorten it.
@@ -29,13 +30,21 @@ impl Server {
     pub(crate) fn respond(&self, caller: Caller, request: Request) -> BoxFuture<'static, Response> {
         let (server, accept) = (self.clone(), request.headers().get(ACCEPT).cloned());
         Box::pin(async move {
-            let outcome = AssertUnwindSafe(server.stages(caller, request)).catch_unwind().await;
+            let mut exchange = Exchange::begin();
+            let outcome = AssertUnwindSafe(server.stages(caller, request, &mut exchange)).catch_unwind().await;
             let panicked = |_| Err(ApiError::internal("the request hit a bug in kelson; the server's log has more"));
-            outcome.unwrap_or_else(panicked).unwrap_or_else(|error| response::failure(&error, accept.as_ref()))
+            let response =
+                outcome.unwrap_or_else(panicked).unwrap_or_else(|error| response::failure(&error, accept.as_ref()));
+            exchange.answered(&server, response)
         })
     }
 
-    async fn stages(&self, caller: Caller, mut request: Request) -> Result<Response, ApiError> {
+    async fn stages(
+        &self,
+        caller: Caller,
+        mut request: Request,
+        exchange: &mut Exchange,
+    ) -> Result<Response, ApiError> {
         // Authentication takes the credentials out of the request, so nothing later can log or forward them.
         let user = match caller {
             Caller::Remote(peer) => self.authenticator().authenticate(self.registry(), &peer, request.headers_mut())?,
@@ -47,6 +56,7 @@ impl Server {
         let attributes = attributes::parse(user, &mut request)?;
         // Authorization comes before routing, so a stranger learns nothing of what exists.
         self.registry().authorize(&attributes)?;
+        exchange.authorized(self, &attributes, &mut request);
         tracing::debug!(user = attributes.user.name, method = %request.method(), path = request.uri().path(), "request");
 
         let limit = time_limit(request.uri().query().unwrap_or_default())?;

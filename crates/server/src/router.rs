@@ -8,13 +8,14 @@ use serde_json::json;
 use crate::attributes::PathTail;
 use crate::authentication::issuer;
 use crate::response::{self, no_such_page};
-use crate::{Request, Response, Server, aggregation, discovery, openapi, resources, version};
+use crate::{Request, Response, Server, aggregation, discovery, metrics, openapi, resources, version};
 
 /// What `/` lists, beside the API groups.
 const PAGES: &[&str] = &[
     "/.well-known/openid-configuration",
     "/healthz",
     "/livez",
+    "/metrics",
     "/openapi/v2",
     "/openapi/v3",
     "/openid/v1/jwks",
@@ -38,6 +39,7 @@ pub(crate) async fn route(server: &Server, attributes: &Attributes, request: Req
         ("version", None | Some("")) => {
             only_get(&request).map(|()| response::json(StatusCode::OK, &version::document()))
         }
+        ("metrics", None) => metrics::respond(server, &request),
         ("openapi", Some(document)) => openapi::respond(server, &attributes.user, document, request).await,
         (".well-known" | "openid", _) => issuer::respond(server, path, &request),
         ("kelson", Some("snapshot")) => crate::snapshot::respond(server, attributes, request).await,

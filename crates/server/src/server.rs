@@ -8,6 +8,7 @@ use kelson_registry::outbound::Identity;
 use tokio_util::sync::CancellationToken;
 
 use crate::aggregation::Aggregator;
+use crate::metrics::{self, Requests};
 use crate::{Authenticator, Health, Probe, discovery, openapi};
 
 pub struct Settings {
@@ -29,6 +30,7 @@ struct Shared {
     aggregator: Arc<Aggregator>,
     discovery: discovery::Cache,
     openapi: openapi::Cache,
+    requests: Arc<Requests>,
     stopping: CancellationToken,
 }
 
@@ -43,6 +45,7 @@ impl Server {
         let aggregator = Aggregator::new(&registry, settings.proxy_identity.clone());
         Self(Arc::new(Shared {
             aggregator,
+            requests: metrics::register(&registry),
             registry,
             settings,
             health,
@@ -79,6 +82,10 @@ impl Server {
 
     pub(crate) fn discovery(&self) -> &discovery::Cache {
         &self.0.discovery
+    }
+
+    pub(crate) fn requests(&self) -> &Requests {
+        &self.0.requests
     }
 
     pub(crate) fn openapi(&self) -> &openapi::Cache {

@@ -88,6 +88,8 @@ fn on_deep_stack(work: impl FnOnce() -> Result<Compiled, String> + Send) -> Resu
     thread::scope(|scope| {
         let worker = thread::Builder::new().name("cel-compile".into()).stack_size(PARSER_STACK_BYTES);
         let worker = worker.spawn_scoped(scope, work).map_err(|error| format!("cannot start the parser: {error}"))?;
-        worker.join().unwrap_or_else(|_| Err("syntax error".into()))
+        let (mut worker, mut outcome) = (Some(worker), None);
+        crate::blocking::run(&mut || outcome = worker.take().and_then(|worker| worker.join().ok()));
+        outcome.unwrap_or_else(|| Err("syntax error".into()))
     })
 }

@@ -20,6 +20,8 @@ use crate::{DecodeError, EncodeError};
 pub const MEDIA_TYPE: &str = "application/vnd.kubernetes.protobuf";
 
 const MAGIC: &[u8] = b"k8s\0";
+/// Fields 3 and 4, the content's encoding and type, both empty.
+pub const ENVELOPE_END: &[u8] = b"\x1a\0\x22\0";
 
 /// Reads an envelope into an object with `kind` and `apiVersion`. Fields at their zero value may be absent.
 pub fn decode(body: &[u8]) -> Result<Value, DecodeError> {
@@ -86,37 +88,40 @@ fn message_of(value: &Value, schema: &Schema) -> Result<Vec<u8>, EncodeError> {
 }
 
 pub fn envelope(api_version: &str, kind: &str, message: &[u8]) -> Vec<u8> {
-    envelope_around(api_version, kind, message.len(), |out| out.raw(message))
+    let mut out = Writer::with_capacity(message.len() + api_version.len() + kind.len() + 32);
+    open_envelope(&mut out, api_version, kind, message.len());
+    out.raw(message);
+    out.raw(ENVELOPE_END);
+    out.into_bytes()
 }
 
-/// A list in its envelope, from the messages of its items. `kind` is the list's own, such as `PodList`.
-pub fn list<'a>(
+/// A list up to its first item. Each [`list_item`] follows, then [`ENVELOPE_END`]. `kind` is the list's own, such as
+/// `PodList`, and `sizes` are those of the items' messages.
+pub fn list_start(
     api_version: &str,
     kind: &str,
     list_meta: &Value,
-    items: impl Iterator<Item = &'a [u8]> + Clone,
+    sizes: impl Iterator<Item = usize>,
 ) -> Result<Vec<u8>, EncodeError> {
-    let list_meta = message_of(list_meta, builtin::list_meta())?;
-    let size = delimited_size(list_meta.len()) + items.clone().map(|item| delimited_size(item.len())).sum::<usize>();
-    Ok(envelope_around(api_version, kind, size, |out| {
-        out.bytes(1, &list_meta);
-        items.for_each(|item| out.bytes(2, item));
-    }))
+    let (list_meta, mut out) = (message_of(list_meta, builtin::list_meta())?, Writer::default());
+    open_envelope(&mut out, api_version, kind, sizes.chain([list_meta.len()]).map(delimited_size).sum());
+    out.bytes(1, &list_meta);
+    Ok(out.into_bytes())
 }
 
-fn envelope_around(api_version: &str, kind: &str, size: usize, write_message: impl FnOnce(&mut Writer)) -> Vec<u8> {
-    let mut out = Writer::with_capacity(size + api_version.len() + kind.len() + 32);
+pub fn list_item(out: &mut Vec<u8>, message: &[u8]) {
+    let mut writer = Writer::from(std::mem::take(out));
+    writer.bytes(2, message);
+    *out = writer.into_bytes();
+}
+
+fn open_envelope(out: &mut Writer, api_version: &str, kind: &str, size: usize) {
     out.raw(MAGIC);
     out.nested(1, |type_meta| {
         type_meta.bytes(1, api_version.as_bytes());
         type_meta.bytes(2, kind.as_bytes());
     });
     out.header(2, size);
-    write_message(&mut out);
-    // The content's encoding and type, both empty.
-    out.bytes(3, b"");
-    out.bytes(4, b"");
-    out.into_bytes()
 }
 
 /// One event of a watch, with its length in front. `object` has its envelope.

@@ -15,6 +15,12 @@ pub struct Writer(Vec<u8>);
 /// Where a nested message's length will go.
 pub(super) struct Opened(usize);
 
+impl From<Vec<u8>> for Writer {
+    fn from(written: Vec<u8>) -> Self {
+        Self(written)
+    }
+}
+
 impl Writer {
     pub fn with_capacity(bytes: usize) -> Self {
         Self(Vec::with_capacity(bytes))

@@ -124,7 +124,9 @@ fn lists_are_assembled_from_stamped_messages() {
     let items = [(r#"{"metadata":{"name":"a"},"data":{"k":"v"}}"#, "7"), ("{}", "8")]
         .map(|(json, version)| protobuf::message(json.as_bytes(), schema, Some(version)).unwrap());
     let metadata = json!({"resourceVersion": "9", "remainingItemCount": 0});
-    let list = protobuf::list("v1", "ConfigMapList", &metadata, items.iter().map(Vec::as_slice)).unwrap();
+    let mut list = protobuf::list_start("v1", "ConfigMapList", &metadata, items.iter().map(Vec::len)).unwrap();
+    items.iter().for_each(|item| protobuf::list_item(&mut list, item));
+    list.extend(protobuf::ENVELOPE_END);
     let expected = json!({"apiVersion": "v1", "kind": "ConfigMapList", "metadata": metadata, "items": [
         {"metadata": {"name": "a", "resourceVersion": "7"}, "data": {"k": "v"}},
         {"metadata": {"resourceVersion": "8"}},

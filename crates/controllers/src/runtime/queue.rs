@@ -9,7 +9,10 @@ use std::{
 use parking_lot::Mutex;
 use tokio::{sync::Notify, time::Instant};
 
-use super::Key;
+use super::{
+    Key,
+    metrics::{Backlog, Tally},
+};
 
 const FIRST_RETRY: Duration = Duration::from_millis(5);
 const LAST_RETRY: Duration = Duration::from_secs(60);
@@ -28,6 +31,7 @@ pub struct Queue(Arc<Shared>);
 struct Shared {
     state: Mutex<State>,
     changed: Notify,
+    tally: Tally,
 }
 
 #[derive(Default)]
@@ -41,14 +45,14 @@ struct State {
 struct Slot {
     due: Option<Instant>,
     held_until: Option<Instant>,
-    running: bool,
+    running_since: Option<Instant>,
     failures: u32,
 }
 
 impl Slot {
     /// When to run the key or, if it is only held, to forget it.
     fn appointment(&self) -> Option<Instant> {
-        self.due.max(self.held_until).filter(|_| !self.running)
+        self.due.max(self.held_until).filter(|_| self.running_since.is_none())
     }
 }
 
@@ -84,7 +88,7 @@ impl Queue {
     /// Waits for a key, which then counts as running until [`Self::succeeded`] or [`Self::failed`].
     pub(super) async fn next(&self) -> Key {
         loop {
-            let wake = match self.0.state.lock().take(Instant::now()) {
+            let wake = match self.0.state.lock().take(Instant::now(), &self.0.tally) {
                 Ok(key) => return key,
                 Err(wake) => wake,
             };
@@ -96,27 +100,52 @@ impl Queue {
     }
 
     pub(super) fn succeeded(&self, key: Key) {
-        self.edit(key, |slot| (slot.running, slot.failures) = (false, 0));
+        self.edit(key, |slot| (slot.running_since, slot.failures) = (None, 0));
     }
 
     /// Schedules a retry, and returns the number of failures in a row.
     pub(super) fn failed(&self, key: Key) -> u32 {
+        self.0.tally.retries.inc();
         let mut failures = 0;
         self.edit(key, |slot| {
             failures = slot.failures.saturating_add(1);
             let retry = after(backoff(failures));
-            *slot = Slot { due: Some(slot.due.map_or(retry, |due| due.min(retry))), running: false, failures, ..*slot };
+            *slot = Slot {
+                due: Some(slot.due.map_or(retry, |due| due.min(retry))),
+                running_since: None,
+                failures,
+                ..*slot
+            };
         });
         failures
+    }
+
+    pub(super) fn tally(&self) -> &Tally {
+        &self.0.tally
+    }
+
+    pub(super) fn backlog(&self) -> Backlog {
+        let (state, now) = (self.0.state.lock(), Instant::now());
+        let is_due = |slot: &&Slot| slot.due.is_some() && slot.appointment().is_some_and(|time| time <= now);
+        Backlog {
+            due: state.slots.values().filter(is_due).count(),
+            running: state.slots.values().filter_map(|slot| Some(now - slot.running_since?)).collect(),
+        }
     }
 
     fn edit(&self, key: Key, change: impl FnOnce(&mut Slot)) {
         let State { slots, agenda } = &mut *self.0.state.lock();
         let slot = slots.entry(key.clone()).or_default();
-        let before = slot.appointment();
+        let (before, was_due, ran_since) = (slot.appointment(), slot.due.is_some(), slot.running_since);
         change(slot);
+        if !was_due && slot.due.is_some() {
+            self.0.tally.adds.inc();
+        }
+        if let Some(since) = ran_since.filter(|_| slot.running_since.is_none()) {
+            self.0.tally.runs.observe(since.elapsed().as_secs_f64());
+        }
         let after = slot.appointment();
-        if after.is_none() && !slot.running {
+        if after.is_none() && slot.running_since.is_none() {
             slots.remove(&key);
         }
         if before != after {
@@ -131,7 +160,7 @@ impl Queue {
 
 impl State {
     /// A key that is due, or else when to look again.
-    fn take(&mut self, now: Instant) -> Result<Key, Option<Instant>> {
+    fn take(&mut self, now: Instant, tally: &Tally) -> Result<Key, Option<Instant>> {
         loop {
             let (time, key) = self.agenda.first().cloned().ok_or(None)?;
             if time > now {
@@ -140,7 +169,8 @@ impl State {
             self.agenda.pop_first();
             match self.slots.get_mut(&key) {
                 Some(slot) if slot.due.is_some() => {
-                    *slot = Slot { running: true, failures: slot.failures, ..Slot::default() };
+                    tally.waits.observe((now - time).as_secs_f64());
+                    *slot = Slot { running_since: Some(now), failures: slot.failures, ..Slot::default() };
                     return Ok(key);
                 }
                 _ => drop(self.slots.remove(&key)),

@@ -38,6 +38,7 @@ pub struct Running {
 
 struct Health {
     name: &'static str,
+    queue: Queue,
     problem: watch::Sender<Option<String>>,
     needs: Mutex<Vec<Arc<Feed>>>,
 }
@@ -60,9 +61,9 @@ impl Running {
     /// The controller is built before this returns, so the caches of earlier ones are there for later ones to share.
     pub(crate) fn spawn<C: Send + Sync + 'static>(&mut self, hub: &Arc<Hub>, spec: &Spec<C>, config: &Arc<C>) {
         let problem = watch::Sender::new(Some("starting".to_owned()));
-        let health = Arc::new(Health { name: spec.name, problem, needs: Mutex::default() });
+        let health = Arc::new(Health { name: spec.name, queue: Queue::default(), problem, needs: Mutex::default() });
         self.health.push(health.clone());
-        let (hub, config, queue) = (hub.clone(), config.clone(), Queue::default());
+        let (hub, config, queue) = (hub.clone(), config.clone(), health.queue.clone());
         let (api, component, build) = (hub.api(&spec.user()).during(self.tenure.clone()), spec.component, spec.build);
         let supervisor = Supervisor { health, queue: queue.clone(), workers: spec.workers, ready: spec.ready };
         let build = move || {
@@ -77,6 +78,10 @@ impl Running {
 
     pub fn checks(&self) -> Vec<Check> {
         self.health.iter().map(|health| Check { name: health.name, problem: health.problem() }).collect()
+    }
+
+    pub(super) fn queues(&self) -> impl Iterator<Item = (&'static str, Queue)> {
+        self.health.iter().map(|health| (health.name, health.queue.clone()))
     }
 
     /// Returns when each controller has been ready.

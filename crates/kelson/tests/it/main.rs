@@ -7,6 +7,7 @@ mod controllers;
 mod envtest;
 mod join_config;
 mod kubeconfig;
+mod metrics;
 mod openapi;
 mod run;
 mod service;

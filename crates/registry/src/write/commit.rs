@@ -108,8 +108,9 @@ impl Registry {
                 Some((quotas, new)) => quotas.charge(call, new, live.map(|live| &*live.object)).await?,
                 None => Charges::default(),
             };
-            match self.store.commit(writes.iter().cloned().chain(guard).chain(charges.writes.drain(..)).collect()).await
-            {
+            let all = writes.iter().cloned().chain(guard).chain(charges.writes.drain(..)).collect();
+            let operation = new.map_or("delete", |_| live.map_or("create", |_| "update"));
+            match self.series.time_commit(&call.resource.name, operation, self.store.commit(all)).await {
                 Ok(changes) => break changes,
                 Err(
                     Error::AlreadyExists { write, .. } | Error::NotFound { write, .. } | Error::Conflict { write, .. },

@@ -8,9 +8,9 @@ use std::str::FromStr;
 
 use kelson_kinds::{MetadataAccess, Part};
 use prometheus_client::metrics::counter::Counter;
-use prometheus_client::metrics::family::Family;
 use serde_json::{Map, Value};
 
+use crate::series::Recent;
 use crate::{Call, Config};
 
 /// What the standard components change through `/status`.
@@ -119,20 +119,17 @@ impl Allowance {
     }
 }
 
-type Series = Family<[(&'static str, String); 2], Counter>;
-
 pub(crate) struct StatusGuard {
     mode: StatusMetadata,
     allowances: Vec<Allowance>,
-    offences: Series,
+    offences: Recent<Counter>,
 }
 
 impl StatusGuard {
     pub fn new(config: &Config, metrics: &mut prometheus_client::registry::Registry) -> Self {
         let standard = STANDARD_ALLOWANCES.iter().filter_map(|text| text.parse().ok());
-        let offences = Series::default();
         let help = "Status writes that changed metadata, or tried to";
-        metrics.register("kelson_status_metadata_changes", help, offences.clone());
+        let offences = Recent::register(metrics, "kelson_status_metadata_changes", help, Counter::default);
         let allowances = standard.chain(config.status_metadata_allow.iter().cloned()).collect();
         Self { mode: config.status_metadata, allowances, offences }
     }
@@ -209,7 +206,7 @@ impl StatusGuard {
     fn report(&self, call: &Call, resource: &str, offences: &[(&'static str, String)]) {
         for group in offences.chunk_by(|a, b| a.0 == b.0) {
             let field = group[0].0;
-            self.offences.get_or_create(&[("resource", resource.to_owned()), ("field", field.to_owned())]).inc();
+            self.offences.with(&[("resource", resource), ("field", field)]).inc();
             let keys = group.iter().map(|(_, key)| key.as_str()).collect::<Vec<_>>().join(", ");
             call.warnings.add(match self.mode {
                 StatusMetadata::Strict => format!("a status write cannot change metadata.{field}; ignored: {keys}"),

@@ -1,6 +1,8 @@
 //! The verbs of every resource over HTTP: from a request to a call on the registry, and from its answer to bytes.
 
+mod chunks;
 mod input;
+mod list;
 mod negotiate;
 mod query;
 mod render;
@@ -68,6 +70,7 @@ fn resolve(registry: &Registry, attributes: &Attributes) -> Result<Call, ApiErro
         subresource,
         options: WriteOptions::default(),
         warnings: Warnings::default(),
+        audit: Default::default(),
         needs_admission: true,
     })
 }
@@ -109,7 +112,7 @@ async fn serve(
         "get" => return renderer.object(StatusCode::OK, &registry.get(call, query.text("resourceVersion")).await?),
         "list" => {
             query.integer("timeoutSeconds")?;
-            return renderer.list(registry.list(call, &query.list_options(&attributes.name)?).await?).await;
+            return renderer.list(registry.list(call, &query.list_options(&attributes.name)?).await?);
         }
         "watch" => {
             let timing = watch::Timing::new(&query)?;
@@ -117,11 +120,12 @@ async fn serve(
                 registry.watch(call, &query.list_options(&attributes.name)?).await?,
                 renderer,
                 timing,
+                head.extensions.get().cloned().unwrap_or_default(),
             ));
         }
         "deletecollection" => {
             let options = input::delete_options(&head.headers, &query, body).await?;
-            return renderer.list(registry.delete_collection(call, &query.list_options("")?, &options).await?).await;
+            return renderer.list(registry.delete_collection(call, &query.list_options("")?, &options).await?);
         }
         "delete" => registry.delete(call, &input::delete_options(&head.headers, &query, body).await?).await?,
         "patch" => {

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use futures::stream;
 use http::StatusCode;
 use kelson_codec::{protobuf, yaml};
 use kelson_meta::ApiError;
@@ -16,21 +15,19 @@ use super::query::Query;
 use super::table::{self, IncludeObject};
 use crate::media::{Encoding, JSON, YAML};
 use crate::response::with_type;
-use crate::{Body, Response};
+use crate::{Response, blocking};
 
-/// A JSON list is sent in pieces of about this size, so that a slow reader holds no copy of the rest.
-const CHUNK_BYTES: usize = 128 << 10;
-/// A list that must be converted is rendered off the request threads if it has more objects than this.
-const QUICK_ITEMS: usize = 32;
+/// JSON longer than this takes about a millisecond to turn into another text.
+const QUICK_BYTES: usize = 32 << 10;
 const METADATA_KIND: &str = "PartialObjectMetadata";
 
 pub(super) struct Renderer {
     resource: Arc<Resource>,
     pub form: Arc<Form>,
     pub encoding: Encoding,
-    projection: Projection,
-    include: IncludeObject,
-    pretty: bool,
+    pub projection: Projection,
+    pub include: IncludeObject,
+    pub pretty: bool,
 }
 
 impl Renderer {
@@ -70,25 +67,6 @@ impl Renderer {
         self.text_response(code, json)
     }
 
-    pub async fn list(self, list: List) -> Result<Response, ApiError> {
-        let is_plain_json =
-            self.encoding == Encoding::Json && !self.pretty && !matches!(self.projection, Projection::Table(_));
-        if is_plain_json {
-            let mut chunks = JsonList::new(self, list);
-            let first = chunks.next().unwrap_or_default();
-            let body = if chunks.is_done {
-                first.into()
-            } else {
-                Body::stream(stream::iter([first].into_iter().chain(chunks)))
-            };
-            return Ok(with_type(StatusCode::OK, JSON, body));
-        }
-        if list.items.len() <= QUICK_ITEMS {
-            return self.converted_list(list);
-        }
-        tokio::task::spawn_blocking(move || self.converted_list(list)).await.map_err(ApiError::internal)?
-    }
-
     /// Appends one object as JSON. `with_columns` matters only for a table.
     pub fn write_json(&self, out: &mut Vec<u8>, object: &Object, with_columns: bool) -> Result<(), ApiError> {
         let Projection::Table(api_version) = self.projection else {
@@ -96,14 +74,14 @@ impl Renderer {
             return Ok(());
         };
         let metadata = list_metadata(&List { revision: revision(object), ..List::default() });
-        table::write(out, &self.form, api_version, &metadata, [object].into_iter(), self.include, with_columns)
+        table::write(out, &self.form, api_version, &metadata, Some((object, self.include)), with_columns)
     }
 
     /// A bookmark is no object, so in a table it has no row.
     pub fn write_bookmark(&self, out: &mut Vec<u8>, bookmark: &Object) -> Result<(), ApiError> {
         let Projection::Table(api_version) = self.projection else { return self.write_json(out, bookmark, false) };
         let metadata = list_metadata(&List { revision: revision(bookmark), ..List::default() });
-        table::write(out, &self.form, api_version, &metadata, [].into_iter(), self.include, false)
+        table::write(out, &self.form, api_version, &metadata, None, false)
     }
 
     /// One object as protobuf, in its envelope.
@@ -112,21 +90,21 @@ impl Renderer {
         Ok(protobuf::envelope(api_version, kind, &self.message(object)?))
     }
 
-    fn write_item(&self, out: &mut Vec<u8>, object: &Object, with_type: bool) {
+    pub fn write_item(&self, out: &mut Vec<u8>, object: &Object, with_type: bool) {
         match self.projection {
             Projection::Metadata(api_version) => write_metadata(out, object, api_version),
             _ => object.body().write_json(out, with_type.then(|| self.item_type()), revision(object)),
         }
     }
 
-    fn item_type(&self) -> TypeMeta<'_> {
+    pub fn item_type(&self) -> TypeMeta<'_> {
         match self.projection {
             Projection::Metadata(api_version) => TypeMeta { api_version, kind: METADATA_KIND },
             _ => TypeMeta { api_version: &self.form.api_version, kind: &self.form.kind },
         }
     }
 
-    fn list_kind(&self) -> &str {
+    pub fn list_kind(&self) -> &str {
         if matches!(self.projection, Projection::Metadata(_)) {
             "PartialObjectMetadataList"
         } else {
@@ -134,7 +112,7 @@ impl Renderer {
         }
     }
 
-    fn message(&self, object: &Object) -> Result<Bytes, ApiError> {
+    pub fn message(&self, object: &Object) -> Result<Bytes, ApiError> {
         let encode = |schema| {
             let version = revision(object).map(|revision| revision.to_string());
             let message = protobuf::message(object.body().json(), schema, version.as_deref())?;
@@ -152,85 +130,16 @@ impl Renderer {
         Ok(object.protobuf().get_or_init(|| message).clone())
     }
 
-    fn converted_list(self, list: List) -> Result<Response, ApiError> {
-        let metadata = list_metadata(&list);
-        if self.encoding == Encoding::Protobuf {
-            let messages = list.items.iter().map(|item| self.message(item)).collect::<Result<Vec<_>, _>>()?;
-            let bytes = protobuf::list(
-                self.item_type().api_version,
-                self.list_kind(),
-                &metadata,
-                messages.iter().map(|m| &**m),
-            )?;
-            return Ok(with_type(StatusCode::OK, protobuf::MEDIA_TYPE, bytes));
-        }
-        let mut json = Vec::new();
-        if let Projection::Table(api_version) = self.projection {
-            table::write(
-                &mut json,
-                &self.form,
-                api_version,
-                &metadata,
-                list.items.iter().map(|item| &**item),
-                self.include,
-                true,
-            )?;
-            return self.text_response(StatusCode::OK, json);
-        }
-        let mut chunks = JsonList::new(self, list);
-        chunks.by_ref().for_each(|chunk| json.extend_from_slice(&chunk));
-        chunks.renderer.text_response(StatusCode::OK, json)
-    }
-
     /// Sends JSON as it is, indented, or as YAML.
     fn text_response(&self, code: StatusCode, mut json: Vec<u8>) -> Result<Response, ApiError> {
         if self.encoding == Encoding::Yaml {
             return Ok(with_type(code, YAML, to_yaml(&json)?));
         }
         if self.pretty {
-            json = serde_json::to_vec_pretty(&reparse(&json)?).map_err(ApiError::internal)?;
+            json = indent(&json)?;
         }
         json.push(b'\n');
         Ok(with_type(code, JSON, json))
-    }
-}
-
-/// The pieces of a list in JSON, made as they are asked for.
-struct JsonList {
-    renderer: Renderer,
-    opening: Option<Vec<u8>>,
-    items: std::iter::Peekable<std::vec::IntoIter<Stored>>,
-    is_done: bool,
-}
-
-impl JsonList {
-    fn new(renderer: Renderer, list: List) -> Self {
-        let (kind, api_version) = (Value::from(renderer.list_kind()), Value::from(renderer.item_type().api_version));
-        let opening =
-            format!(r#"{{"kind":{kind},"apiVersion":{api_version},"metadata":{},"items":["#, list_metadata(&list));
-        Self { renderer, opening: Some(opening.into_bytes()), items: list.items.into_iter().peekable(), is_done: false }
-    }
-}
-
-impl Iterator for JsonList {
-    type Item = Bytes;
-
-    fn next(&mut self) -> Option<Bytes> {
-        if self.is_done {
-            return None;
-        }
-        let mut chunk = self.opening.take().unwrap_or_else(|| Vec::with_capacity(CHUNK_BYTES + CHUNK_BYTES / 8));
-        while chunk.len() < CHUNK_BYTES
-            && let Some(item) = self.items.next()
-        {
-            self.renderer.write_item(&mut chunk, &item, self.renderer.form.is_custom);
-            chunk.extend(self.items.peek().map(|_| b','));
-        }
-        if self.items.peek().is_none() {
-            chunk.extend_from_slice(b"]}\n");
-            self.is_done = true;
-        }
-        Some(chunk.into())
     }
 }
 
@@ -253,7 +162,7 @@ pub(super) fn write_metadata(out: &mut Vec<u8>, object: &Object, api_version: &s
     out.push(b'}');
 }
 
-fn list_metadata(list: &List) -> Value {
+pub(super) fn list_metadata(list: &List) -> Value {
     let fields = [
         ("resourceVersion", list.revision.map(|revision| revision.to_string().into())),
         ("continue", list.continue_token.as_deref().map(Value::from)),
@@ -263,7 +172,16 @@ fn list_metadata(list: &List) -> Value {
 }
 
 pub(super) fn to_yaml(json: &[u8]) -> Result<Vec<u8>, ApiError> {
-    Ok(yaml::to_vec(&reparse(json)?)?)
+    convert(json, |tree| Ok(yaml::to_vec(tree)?))
+}
+
+pub(super) fn indent(json: &[u8]) -> Result<Vec<u8>, ApiError> {
+    convert(json, |tree| serde_json::to_vec_pretty(tree).map_err(ApiError::internal))
+}
+
+fn convert(json: &[u8], write: fn(&Value) -> Result<Vec<u8>, ApiError>) -> Result<Vec<u8>, ApiError> {
+    let work = || write(&reparse(json)?);
+    if json.len() > QUICK_BYTES { blocking::run(work) } else { work() }
 }
 
 /// Parses JSON that was just written here, whose depth is bounded by that of the stored objects.

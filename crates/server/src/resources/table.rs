@@ -31,35 +31,47 @@ impl IncludeObject {
     }
 }
 
-pub(super) fn write<'a>(
+/// A table of one row or none.
+pub(super) fn write(
     out: &mut Vec<u8>,
     form: &Form,
     api_version: &str,
     metadata: &Value,
-    objects: impl Iterator<Item = &'a Object>,
-    include: IncludeObject,
+    row: Option<(&Object, IncludeObject)>,
     with_columns: bool,
 ) -> Result<(), ApiError> {
-    let columns = Some(form.strategy().columns()).filter(|own| !own.is_empty()).unwrap_or(PLAIN_COLUMNS);
-    let columns = if with_columns { columns.iter().map(definition).collect() } else { Value::Null };
-    let opening = format!(
-        r#"{{"kind":"Table","apiVersion":"{api_version}","metadata":{metadata},"columnDefinitions":{columns},"rows":["#
-    );
-    out.extend_from_slice(opening.as_bytes());
-    for (index, object) in objects.enumerate() {
-        out.extend((index > 0).then_some(b','));
-        write_cells(out, form, object)?;
-        match include {
-            IncludeObject::None => out.extend_from_slice(b"null"),
-            IncludeObject::Metadata => write_metadata(out, object, api_version),
-            IncludeObject::Object => {
-                let type_meta = TypeMeta { api_version: &form.api_version, kind: &form.kind };
-                object.body().write_json(out, Some(type_meta), revision(object));
-            }
-        }
-        out.push(b'}');
+    out.extend_from_slice(format!(r#"{},"rows":["#, head(form, api_version, metadata, with_columns)).as_bytes());
+    if let Some((object, include)) = row {
+        write_row(out, form, api_version, object, include)?;
     }
     out.extend_from_slice(b"]}");
+    Ok(())
+}
+
+/// A table's JSON up to where its rows go, without the comma.
+pub(super) fn head(form: &Form, api_version: &str, metadata: &Value, with_columns: bool) -> String {
+    let columns = Some(form.strategy().columns()).filter(|own| !own.is_empty()).unwrap_or(PLAIN_COLUMNS);
+    let columns = if with_columns { columns.iter().map(definition).collect() } else { Value::Null };
+    format!(r#"{{"kind":"Table","apiVersion":"{api_version}","metadata":{metadata},"columnDefinitions":{columns}"#)
+}
+
+pub(super) fn write_row(
+    out: &mut Vec<u8>,
+    form: &Form,
+    api_version: &str,
+    object: &Object,
+    include: IncludeObject,
+) -> Result<(), ApiError> {
+    write_cells(out, form, object)?;
+    match include {
+        IncludeObject::None => out.extend_from_slice(b"null"),
+        IncludeObject::Metadata => write_metadata(out, object, api_version),
+        IncludeObject::Object => {
+            let type_meta = TypeMeta { api_version: &form.api_version, kind: &form.kind };
+            object.body().write_json(out, Some(type_meta), revision(object));
+        }
+    }
+    out.push(b'}');
     Ok(())
 }
 

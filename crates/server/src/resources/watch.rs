@@ -13,9 +13,11 @@ use kelson_store::Revision;
 use serde_json::json;
 use tokio::time::{Instant, Sleep, sleep_until};
 
+use super::chunks::CHUNK_BYTES;
 use super::query::Query;
 use super::render::{Renderer, to_yaml};
 use crate::media::{Encoding, JSON, YAML};
+use crate::metrics::WatchEvents;
 use crate::response::with_type;
 use crate::{Body, Response};
 
@@ -48,14 +50,15 @@ impl Timing {
     }
 }
 
-pub(super) fn stream(watch: Watch, renderer: Renderer, timing: Timing) -> Response {
+pub(super) fn stream(watch: Watch, renderer: Renderer, timing: Timing, sent: WatchEvents) -> Response {
     let content_type = match renderer.encoding {
         Encoding::Json => JSON,
         Encoding::Yaml => YAML,
         Encoding::Protobuf => "application/vnd.kubernetes.protobuf;stream=watch",
     };
     let alarm = Box::pin(sleep_until(timing.next_alarm(Instant::now())));
-    let streamer = Streamer { watch, renderer, timing, alarm, columns_sent: false };
+    let streamer =
+        Streamer { watch, renderer, timing, alarm, sent, unsent: Vec::new().into_iter(), columns_sent: false };
     let chunks = stream::unfold(Some(streamer), |streamer| async {
         let mut streamer = streamer?;
         match streamer.next_chunk().await {
@@ -71,13 +74,17 @@ struct Streamer {
     renderer: Renderer,
     timing: Timing,
     alarm: Pin<Box<Sleep>>,
+    sent: WatchEvents,
+    /// The rest of a batch that was too large for one chunk.
+    unsent: std::vec::IntoIter<Event>,
     columns_sent: bool,
 }
 
 impl Streamer {
-    /// Every event that is ready, or `None` at the end.
+    /// The events that are ready, up to about [`CHUNK_BYTES`], or `None` at the end.
     async fn next_chunk(&mut self) -> Result<Option<Bytes>, ApiError> {
         let mut out = Vec::new();
+        self.write_unsent(&mut out)?;
         while out.is_empty() {
             tokio::select! {
                 biased;
@@ -93,13 +100,24 @@ impl Streamer {
                 }
                 changes = self.watch.changes() => {
                     let Some(changes) = changes.transpose()? else { return Ok(None) };
-                    for event in self.watch.events(changes).await? {
-                        self.write_event(&mut out, event)?;
-                    }
+                    self.unsent = self.watch.events(changes).await?.into_iter();
+                    self.write_unsent(&mut out)?;
                 }
             }
         }
         Ok(Some(out.into()))
+    }
+
+    fn write_unsent(&mut self, out: &mut Vec<u8>) -> Result<(), ApiError> {
+        while out.len() < CHUNK_BYTES {
+            let Some(event) = self.unsent.next() else {
+                // An idle watch keeps no buffer.
+                self.unsent = Vec::new().into_iter();
+                break;
+            };
+            self.write_event(out, event)?;
+        }
+        Ok(())
     }
 
     fn write_event(&mut self, out: &mut Vec<u8>, event: Event) -> Result<(), ApiError> {
@@ -127,6 +145,7 @@ impl Streamer {
     }
 
     fn write(&mut self, out: &mut Vec<u8>, event_type: &str, object: &Stored) -> Result<(), ApiError> {
+        self.sent.0.inc();
         let renderer = &self.renderer;
         if renderer.encoding == Encoding::Protobuf {
             out.extend_from_slice(&protobuf::watch_frame(event_type, &renderer.enveloped(object)?));

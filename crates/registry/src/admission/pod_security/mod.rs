@@ -45,6 +45,7 @@ impl PodSecurity {
         if policy.is_open() || typed::<Pod>(request.old).is_some_and(|old| images(&old.spec).eq(images(&pod.spec))) {
             return Ok(());
         }
+        audit(request, policy, &pod.metadata, &pod.spec);
         let found = violations(policy.enforce, &pod.metadata, &pod.spec);
         if !found.is_empty() {
             let why = format!("violates PodSecurity \"{}\": {}", policy.enforce, controls::describe(&found));
@@ -120,7 +121,9 @@ impl Plugin for PodSecurity {
         }
         // A template is never refused: a webhook may yet put its pods right.
         if let Some(template) = object.and_then(template_of) {
-            warn(request, self.policy(&request.call.namespace), &template.metadata, &template.spec);
+            let policy = self.policy(&request.call.namespace);
+            warn(request, policy, &template.metadata, &template.spec);
+            audit(request, policy, &template.metadata, &template.spec);
         }
         Ok(())
     }
@@ -134,6 +137,17 @@ fn warn(request: &Request, policy: Policy, metadata: &ObjectMeta, spec: &PodSpec
             policy.warn,
             controls::describe(&found)
         ));
+    }
+}
+
+fn audit(request: &Request, policy: Policy, metadata: &ObjectMeta, spec: &PodSpec) {
+    if !request.call.audit.are_wanted() {
+        return;
+    }
+    let found = violations(policy.audit, metadata, spec);
+    if !found.is_empty() {
+        let text = format!("would violate PodSecurity \"{}\": {}", policy.audit, controls::describe(&found));
+        request.call.audit.add("pod-security.kubernetes.io/audit-violations", &text);
     }
 }
 

@@ -37,6 +37,7 @@ impl fmt::Display for Standard {
 pub(super) struct Policy {
     pub enforce: Standard,
     pub warn: Standard,
+    pub audit: Standard,
 }
 
 impl Policy {
@@ -63,7 +64,8 @@ impl Policy {
             read("pod-security.kubernetes.io/enforce", "pod-security.kubernetes.io/enforce-version", Level::Restricted);
         let warn =
             read("pod-security.kubernetes.io/warn", "pod-security.kubernetes.io/warn-version", Level::Privileged);
-        read("pod-security.kubernetes.io/audit", "pod-security.kubernetes.io/audit-version", Level::Privileged);
+        let audit =
+            read("pod-security.kubernetes.io/audit", "pod-security.kubernetes.io/audit-version", Level::Privileged);
 
         let enforce = Standard { level: enforce.0.unwrap_or(Level::Privileged), minor: enforce.1.unwrap_or(LATEST) };
         // Without a level of its own, warn follows enforce, so that a workload is told before its pods are refused.
@@ -71,11 +73,12 @@ impl Policy {
             (Some(level), minor) => Standard { level, minor: minor.unwrap_or(LATEST) },
             (None, minor) => Standard { minor: minor.unwrap_or(enforce.minor), ..enforce },
         };
-        (Self { enforce, warn }, errors)
+        let audit = Standard { level: audit.0.unwrap_or(Level::Privileged), minor: audit.1.unwrap_or(LATEST) };
+        (Self { enforce, warn, audit }, errors)
     }
 
     pub fn is_open(&self) -> bool {
-        self.enforce.level == Level::Privileged && self.warn.level == Level::Privileged
+        [self.enforce, self.warn, self.audit].iter().all(|standard| standard.level == Level::Privileged)
     }
 }
 

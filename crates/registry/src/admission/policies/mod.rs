@@ -101,8 +101,11 @@ impl Hearing<'_> {
         let (review, namespace) = (self.review(resource).await?, self.namespace()?);
         for params in all_params {
             let outcome = policy.judge(&Input { params, ..self.request.input(&review) }, &namespace);
-            for failure in outcome.failures {
-                self.act(policy, binding, failure);
+            for (index, failure) in outcome.failures {
+                self.act(policy, binding, index, failure);
+            }
+            for (key, value) in &outcome.annotations {
+                self.request.call.audit.add(key, value);
             }
             if let Some(why) = outcome.annotation_error {
                 self.misconfigured(policy, Some(binding), why);
@@ -128,8 +131,15 @@ impl Hearing<'_> {
         Ok(self.namespace.get_or_insert_default().clone())
     }
 
-    fn act(&mut self, policy: &Policy, binding: &Binding, failure: Failure) {
-        if binding.audits {
+    fn act(&mut self, policy: &Policy, binding: &Binding, index: usize, failure: Failure) {
+        let audit = &self.request.call.audit;
+        if binding.audits && audit.are_wanted() {
+            let actions = [("Deny", binding.denies), ("Warn", binding.warns), ("Audit", true)];
+            let actions: Vec<_> = actions.iter().filter(|(_, is_taken)| *is_taken).map(|(action, _)| action).collect();
+            let record = serde_json::json!([{"message": failure.message, "policy": policy.name, "binding": binding.name,
+                "expressionIndex": index, "validationActions": actions}]);
+            audit.add("validation.policy.admission.k8s.io/validation_failure", &record.to_string());
+        } else if binding.audits {
             // The message may quote the object, which may be a Secret.
             let (user, resource) = (&self.request.call.user.name, &self.request.call.resource.name);
             let (namespace, name) = (self.request.namespace(), self.request.name);

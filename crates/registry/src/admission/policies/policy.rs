@@ -57,8 +57,9 @@ impl Failure {
 
 #[derive(Default)]
 pub(super) struct Outcome {
-    /// The validations that are false, and the errors that the failure policy does not ignore.
-    pub failures: Vec<Failure>,
+    /// The validations that are false, and the errors that the failure policy does not ignore, with their places.
+    pub failures: Vec<(usize, Failure)>,
+    pub annotations: Vec<(String, String)>,
     pub annotation_error: Option<String>,
 }
 
@@ -87,17 +88,27 @@ impl Policy {
         match self.conditions.hold(input) {
             Ok(true) => {}
             Ok(false) => return Outcome::default(),
-            Err(why) => return Outcome { failures: error(why).into_iter().collect(), annotation_error: None },
+            Err(why) => {
+                return Outcome { failures: error(why).into_iter().map(|it| (0, it)).collect(), ..Outcome::default() };
+            }
         }
         let program = self.program.get_or_init(|| Program::compile(&self.spec));
-        program.scope.evaluate(&Input { namespace, ..*input }, |evaluation| Outcome {
-            failures: program
-                .validations
-                .iter()
-                .filter_map(|it| it.failure(evaluation).unwrap_or_else(error))
-                .collect(),
-            // There is no audit log for the values, but their errors still count.
-            annotation_error: program.annotations.iter().find_map(|it| it.run(|value| evaluation.text(value)).err()),
+        program.scope.evaluate(&Input { namespace, ..*input }, |evaluation| {
+            let mut outcome = Outcome::default();
+            for (index, validation) in program.validations.iter().enumerate() {
+                let failure = validation.failure(evaluation).unwrap_or_else(error);
+                outcome.failures.extend(failure.map(|failure| (index, failure)));
+            }
+            for (declared, source) in self.spec.audit_annotations.iter().zip(&program.annotations) {
+                match source.run(|value| evaluation.text(value)) {
+                    Ok(text) => outcome.annotations.extend(
+                        text.filter(|text| !text.is_empty())
+                            .map(|text| (format!("{}/{}", self.name, declared.key), text)),
+                    ),
+                    Err(why) => outcome.annotation_error = outcome.annotation_error.or(Some(why)),
+                }
+            }
+            outcome
         })
     }
 }

@@ -1,7 +1,7 @@
 //! One webhook: whether it applies, the call, and what its answer means.
 
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -15,6 +15,7 @@ use crate::admission::Request;
 use crate::admission::conditions::Conditions;
 use crate::admission::matching::Matcher;
 use crate::outbound::Webhook;
+use crate::series::Verdict;
 use crate::{Resource, Result};
 
 pub(super) struct Hook {
@@ -81,7 +82,17 @@ impl Hook {
 
     /// Fails unless the request may go on. Returns the webhook's patch, if it has one.
     pub async fn call(&self, request: &Request<'_>, review: &Value, may_patch: bool) -> Result<Option<Value>> {
-        let response = match self.ask(request, review, may_patch).await {
+        let began = Instant::now();
+        let outcome = self.ask(request, review, may_patch).await;
+        let verdict = match outcome.as_ref().map(|response| &response.verdict) {
+            Ok(Ok(_)) => Verdict::Allowed,
+            Ok(Err(status)) => Verdict::Denied(denial(&self.name, status.clone()).code()),
+            Err(_) if self.ignores_failures => Verdict::FailureIgnored,
+            Err(_) => Verdict::Failed,
+        };
+        let operation = review["operation"].as_str().unwrap_or_default();
+        request.registry.series.called_webhook(&self.name, operation, may_patch, verdict, began.elapsed());
+        let response = match outcome {
             Ok(response) => response,
             Err(why) if self.ignores_failures => {
                 tracing::warn!(webhook = self.name, "passed over, as its failure policy is Ignore: {why}");
@@ -90,6 +101,9 @@ impl Hook {
             Err(why) => return Err(ApiError::internal(format!("failed calling webhook {:?}: {why}", self.name))),
         };
         request.call.warnings.extend(response.warnings);
+        for (key, value) in &response.audit_annotations {
+            request.call.audit.add(&format!("{}/{key}", self.name), value);
+        }
         response.verdict.map_err(|status| denial(&self.name, status))
     }
 
@@ -107,6 +121,7 @@ struct Response {
     /// The patch of an approval, or the Status of a denial.
     verdict: Result<Option<Value>, Value>,
     warnings: Vec<String>,
+    audit_annotations: Vec<(String, String)>,
 }
 
 impl Response {
@@ -133,12 +148,14 @@ impl Response {
         }
         let patch = patch.filter(|_| may_patch).map(decode_patch).transpose()?;
         let warnings = response["warnings"].as_array().into_iter().flatten().filter_map(Value::as_str);
+        let annotations = response["auditAnnotations"].as_object().into_iter().flatten();
         Ok(Self {
             verdict: match response["allowed"].as_bool() {
                 Some(true) => Ok(patch.filter(|patch| !patch.is_null() && *patch != json!([]))),
                 _ => Err(response["status"].clone()),
             },
             warnings: warnings.map(str::to_owned).collect(),
+            audit_annotations: annotations.filter_map(|(key, it)| Some((key.clone(), it.as_str()?.into()))).collect(),
         })
     }
 }

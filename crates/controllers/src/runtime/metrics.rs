@@ -1,0 +1,88 @@
+//! The `workqueue_*` series.
+
+use std::{collections::BTreeMap, fmt, sync::Arc, time::Duration};
+
+use parking_lot::Mutex;
+use prometheus_client::{
+    collector::Collector,
+    encoding::{DescriptorEncoder, EncodeMetric, MetricEncoder},
+    metrics::{MetricType, counter::Counter, histogram::Histogram},
+};
+
+use super::{Queue, Running};
+
+const BUCKETS: [f64; 10] = [1e-8, 1e-7, 1e-6, 1e-5, 1e-4, 1e-3, 0.01, 0.1, 1.0, 10.0];
+
+/// What a queue counts as it goes.
+pub(super) struct Tally {
+    pub adds: Counter,
+    pub retries: Counter,
+    pub waits: Histogram,
+    pub runs: Histogram,
+}
+
+impl Default for Tally {
+    fn default() -> Self {
+        let (adds, retries) = Default::default();
+        Self { adds, retries, waits: Histogram::new(BUCKETS), runs: Histogram::new(BUCKETS) }
+    }
+}
+
+/// A queue at one moment.
+pub(super) struct Backlog {
+    /// The keys that are due and not running.
+    pub due: usize,
+    /// For how long each running key has run.
+    pub running: Vec<Duration>,
+}
+
+/// The queues of a process's controllers, as a collector. Clones share them.
+#[derive(Clone, Default)]
+pub struct QueueMetrics(Arc<Mutex<BTreeMap<&'static str, Queue>>>);
+
+impl QueueMetrics {
+    /// Shows these controllers, in place of any earlier ones with the same names.
+    pub fn show(&self, running: &Running) {
+        self.0.lock().extend(running.queues());
+    }
+}
+
+impl fmt::Debug for QueueMetrics {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.debug_list().entries(self.0.lock().keys()).finish()
+    }
+}
+
+type Encode = fn(&Tally, &Backlog, MetricEncoder) -> fmt::Result;
+
+const FAMILIES: &[(&str, &str, MetricType, Encode)] = &[
+    ("workqueue_adds", "Keys that were queued", MetricType::Counter, |tally, _, out| tally.adds.encode(out)),
+    ("workqueue_retries", "Reconciles that failed", MetricType::Counter, |tally, _, out| tally.retries.encode(out)),
+    ("workqueue_depth", "Keys that are due", MetricType::Gauge, |_, backlog, mut out| out.encode_gauge(&backlog.due)),
+    ("workqueue_queue_duration_seconds", "Time that a due key waited", MetricType::Histogram, |tally, _, out| {
+        tally.waits.encode(out)
+    }),
+    ("workqueue_work_duration_seconds", "Time that a reconcile took", MetricType::Histogram, |tally, _, out| {
+        tally.runs.encode(out)
+    }),
+    ("workqueue_unfinished_work_seconds", "Summed age of running reconciles", MetricType::Gauge, |_, now, mut out| {
+        out.encode_gauge(&now.running.iter().sum::<Duration>().as_secs_f64())
+    }),
+    ("workqueue_longest_running_processor_seconds", "Age of the oldest one", MetricType::Gauge, |_, now, mut out| {
+        out.encode_gauge(&now.running.iter().max().map_or(0.0, Duration::as_secs_f64))
+    }),
+];
+
+impl Collector for QueueMetrics {
+    fn encode(&self, mut encoder: DescriptorEncoder) -> fmt::Result {
+        let queues = self.0.lock();
+        let rows: Vec<_> = queues.iter().map(|(name, it)| ([("name", *name)], it.tally(), it.backlog())).collect();
+        for (name, help, metric_type, encode) in FAMILIES {
+            let mut family = encoder.encode_descriptor(name, help, None, *metric_type)?;
+            for (labels, tally, backlog) in &rows {
+                encode(tally, backlog, family.encode_family(labels)?)?;
+            }
+        }
+        Ok(())
+    }
+}

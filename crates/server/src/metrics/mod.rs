@@ -1,0 +1,77 @@
+//! `/metrics`, in Prometheus' text format and under Kubernetes' names.
+
+mod process;
+mod requests;
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::{Arc, Weak};
+
+use http::StatusCode;
+use kelson_meta::ApiError;
+use kelson_registry::Registry;
+use prometheus_client::collector::Collector;
+use prometheus_client::encoding::{DescriptorEncoder, prometheus_text};
+use prometheus_client::metrics::MetricType;
+use prometheus_client::metrics::info::Info;
+
+pub(crate) use self::requests::{Requests, Series, WatchEvents};
+use crate::{Request, Response, Server, blocking, response, router, version};
+
+const BUILD_LABELS: [(&str, &str); 9] = [
+    ("build_date", "buildDate"),
+    ("compiler", "compiler"),
+    ("git_commit", "gitCommit"),
+    ("git_tree_state", "gitTreeState"),
+    ("git_version", "gitVersion"),
+    ("go_version", "goVersion"),
+    ("major", "major"),
+    ("minor", "minor"),
+    ("platform", "platform"),
+];
+
+/// Adds the server's own series to those of the registry.
+pub(crate) fn register(registry: &Arc<Registry>) -> Arc<Requests> {
+    let (requests, version) = (Arc::new(Requests::new(registry)), version::document());
+    let build = BUILD_LABELS.map(|(label, field)| (label, version[field].as_str().unwrap_or_default().to_owned()));
+    let mut metrics = registry.metrics().write();
+    metrics.register("kubernetes_build", "The version of this server", Info::new(build));
+    metrics.register_collector(Box::new(requests.clone()));
+    metrics.register_collector(Box::new(ObjectCounts(Arc::downgrade(registry))));
+    metrics.register_collector(Box::new(process::Process));
+    requests
+}
+
+pub(crate) fn respond(server: &Server, request: &Request) -> Result<Response, ApiError> {
+    router::only_get(request)?;
+    let mut text = String::new();
+    blocking::run(|| prometheus_text::encode(&mut text, &server.registry().metrics().read()))
+        .map_err(ApiError::internal)?;
+    Ok(response::with_type(StatusCode::OK, "text/plain; version=0.0.4; charset=utf-8", text))
+}
+
+/// Weak, because the registry holds its collectors.
+#[derive(Debug)]
+struct ObjectCounts(Weak<Registry>);
+
+impl Collector for ObjectCounts {
+    fn encode(&self, mut encoder: DescriptorEncoder) -> fmt::Result {
+        let Some(catalog) = self.0.upgrade().map(|registry| registry.catalog()) else { return Ok(()) };
+        // Versions, and the two groups that serve Events, share a collection. The first to name it stands for all.
+        let mut counts = BTreeMap::new();
+        for resource in catalog.resources() {
+            let Some(collection) = resource.storage().map(|storage| &storage.collection) else { continue };
+            counts.entry(collection.prefix()).or_insert_with(|| (&resource.name, collection.len()));
+        }
+        let (help, gauge) = ("Objects in the store", MetricType::Gauge);
+        let mut family = encoder.encode_descriptor("apiserver_storage_objects", help, None, gauge)?;
+        for (name, count) in counts.values() {
+            family.encode_family(&[("resource", name.to_string())])?.encode_gauge(count)?;
+        }
+        let mut family = encoder.encode_descriptor("apiserver_resource_objects", help, None, gauge)?;
+        for (name, count) in counts.values() {
+            family.encode_family(&[("group", &*name.group), ("resource", &name.resource)])?.encode_gauge(count)?;
+        }
+        Ok(())
+    }
+}

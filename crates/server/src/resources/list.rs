@@ -1,0 +1,178 @@
+//! A list in any form, rendered a chunk at a time so that no copy of the whole is ever made.
+
+use std::vec::IntoIter;
+
+use bytes::Bytes;
+use http::StatusCode;
+use kelson_codec::protobuf;
+use kelson_meta::ApiError;
+use kelson_registry::{List, Stored};
+use serde_json::Value;
+
+use super::chunks::{self, CHUNK_BYTES, Chunk};
+use super::negotiate::Projection;
+use super::render::{Renderer, indent, list_metadata, to_yaml};
+use super::table;
+use crate::media::Encoding;
+use crate::response::with_type;
+use crate::{Response, blocking};
+
+/// Converting more stored bytes than this takes long enough to hold up other requests.
+const QUICK_BYTES: usize = 64 << 10;
+
+impl Renderer {
+    pub fn list(self, list: List) -> Result<Response, ApiError> {
+        let media_type = self.encoding.media_type();
+        let body = if self.encoding == Encoding::Protobuf {
+            let mut list = ProtobufList::new(&self, list)?;
+            chunks::body(move || Ok(list.next_chunk()))?
+        } else {
+            let mut list = TextList::new(self, list)?;
+            chunks::body(move || if list.is_slow { blocking::run(|| list.next_chunk()) } else { list.next_chunk() })?
+        };
+        Ok(with_type(StatusCode::OK, media_type, body))
+    }
+}
+
+fn is_much<'a>(items: impl Iterator<Item = &'a Stored>) -> bool {
+    let mut bytes = 0;
+    items.map(|item| item.body().json().len()).any(|size| {
+        bytes += size;
+        bytes > QUICK_BYTES
+    })
+}
+
+fn next_buffer(start: &mut Option<Vec<u8>>) -> Vec<u8> {
+    start.take().unwrap_or_else(|| Vec::with_capacity(CHUNK_BYTES + CHUNK_BYTES / 8))
+}
+
+/// The envelope starts with its length, so every message is made first. Those of whole objects are shared.
+struct ProtobufList {
+    start: Option<Vec<u8>>,
+    messages: IntoIter<Bytes>,
+}
+
+impl ProtobufList {
+    fn new(renderer: &Renderer, list: List) -> Result<Self, ApiError> {
+        let is_whole = renderer.projection == Projection::Whole;
+        let unconverted = list.items.iter().filter(|item| !is_whole || item.protobuf().get().is_none());
+        let convert = || list.items.iter().map(|item| renderer.message(item)).collect::<Result<Vec<_>, _>>();
+        let messages = if is_much(unconverted) { blocking::run(convert) } else { convert() }?;
+        let (api_version, sizes) = (renderer.item_type().api_version, messages.iter().map(Bytes::len));
+        let start = protobuf::list_start(api_version, renderer.list_kind(), &list_metadata(&list), sizes)?;
+        Ok(Self { start: Some(start), messages: messages.into_iter() })
+    }
+
+    fn next_chunk(&mut self) -> Chunk {
+        let mut out = next_buffer(&mut self.start);
+        while out.len() < CHUNK_BYTES
+            && let Some(message) = self.messages.next()
+        {
+            protobuf::list_item(&mut out, &message);
+        }
+        let is_last = self.messages.len() == 0;
+        if is_last {
+            out.extend_from_slice(protobuf::ENVELOPE_END);
+        }
+        Chunk { bytes: out.into(), is_last }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Style {
+    Compact,
+    Indented,
+    Yaml,
+}
+
+/// The array of items or rows comes last, so that it can be written one element at a time.
+struct TextList {
+    renderer: Renderer,
+    style: Style,
+    is_slow: bool,
+    start: Option<Vec<u8>>,
+    items: IntoIter<Stored>,
+    end: &'static str,
+}
+
+impl TextList {
+    fn new(renderer: Renderer, list: List) -> Result<Self, ApiError> {
+        let style = match renderer.encoding {
+            Encoding::Yaml => Style::Yaml,
+            _ if renderer.pretty => Style::Indented,
+            _ => Style::Compact,
+        };
+        let metadata = list_metadata(&list);
+        let (head, array) = match renderer.projection {
+            Projection::Table(api_version) => (table::head(&renderer.form, api_version, &metadata, true), "rows"),
+            _ => {
+                let [kind, api_version] = [renderer.list_kind(), renderer.item_type().api_version].map(Value::from);
+                (format!(r#"{{"kind":{kind},"apiVersion":{api_version},"metadata":{metadata}"#), "items")
+            }
+        };
+        let closed = || format!("{head}}}").into_bytes();
+        let (mut start, opening) = match style {
+            Style::Compact => (head.into_bytes(), format!(",\"{array}\":[")),
+            Style::Indented => {
+                let mut text = indent(&closed())?;
+                text.truncate(text.len() - "\n}".len());
+                (text, format!(",\n  \"{array}\": ["))
+            }
+            Style::Yaml => {
+                (to_yaml(&closed())?, format!("{array}:{}\n", if list.items.is_empty() { " []" } else { "" }))
+            }
+        };
+        start.extend_from_slice(opening.as_bytes());
+        let end = match style {
+            Style::Compact => "]}\n",
+            Style::Indented if list.items.is_empty() => "]\n}\n",
+            Style::Indented => "\n  ]\n}\n",
+            Style::Yaml => "",
+        };
+        let only_copies = style == Style::Compact && array == "items";
+        let is_slow = !only_copies && is_much(list.items.iter());
+        Ok(Self { renderer, style, is_slow, start: Some(start), items: list.items.into_iter(), end })
+    }
+
+    fn next_chunk(&mut self) -> Result<Chunk, ApiError> {
+        let mut out = next_buffer(&mut self.start);
+        while out.len() < CHUNK_BYTES
+            && let Some(item) = self.items.next()
+        {
+            self.write_element(&mut out, &item)?;
+            if self.style != Style::Yaml && self.items.len() > 0 {
+                out.push(b',');
+            }
+        }
+        let is_last = self.items.len() == 0;
+        if is_last {
+            out.extend_from_slice(self.end.as_bytes());
+        }
+        Ok(Chunk { bytes: out.into(), is_last })
+    }
+
+    fn write_element(&self, out: &mut Vec<u8>, item: &Stored) -> Result<(), ApiError> {
+        let (renderer, start) = (&self.renderer, out.len());
+        match renderer.projection {
+            Projection::Table(api_version) => {
+                table::write_row(out, &renderer.form, api_version, item, renderer.include)?
+            }
+            _ => renderer.write_item(out, item, renderer.form.is_custom),
+        }
+        match self.style {
+            Style::Compact => {}
+            Style::Indented => {
+                for line in indent(&out.split_off(start))?.split(|byte| *byte == b'\n') {
+                    out.extend_from_slice(b"\n    ");
+                    out.extend_from_slice(line);
+                }
+            }
+            // Sequences of one element, one after the other, make one sequence.
+            Style::Yaml => {
+                let sequence = [b"[", &*out.split_off(start), b"]"].concat();
+                out.extend(to_yaml(&sequence)?);
+            }
+        }
+        Ok(())
+    }
+}
