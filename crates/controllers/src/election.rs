@@ -92,6 +92,7 @@ impl Candidate {
     async fn lead(&self, ballot: &mut Ballot, tenure: Tenure) {
         let mut running = Running::during(tenure.clone());
         self.specs.iter().for_each(|spec| running.spawn(&self.hub, spec, &self.config));
+        self.config.queue_metrics.show(&running);
         let _ = timeout(RETRY, running.ready()).await;
         loop {
             let mut checks = running.checks().into_iter();

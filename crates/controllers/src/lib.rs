@@ -56,6 +56,7 @@ pub struct Config {
     pub sign_token: Option<SignToken>,
     pub pod_ranges: PodRanges,
     pub simulation: Simulation,
+    pub queue_metrics: QueueMetrics,
 }
 
 fn hub(connect: Connect) -> Arc<Hub> {
@@ -73,5 +74,6 @@ pub fn start(connect: Connect, config: Config) -> Running {
     for spec in specs().filter(|spec| config.selection.includes(spec.name)) {
         running.spawn(&hub, spec, &config);
     }
+    config.queue_metrics.show(&running);
     running
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use kelson_controllers::{Candidacy, QueueMetrics, Running, SelfRepair};
+use kelson_controllers::{Candidacy, Running, SelfRepair};
 use kelson_registry::{Registry, User};
 use kelson_server::{Probe, Server, Settings};
 use tokio::sync::watch;
@@ -22,6 +22,7 @@ use crate::peers::Membership;
 const SERVE_ANYWAY_AFTER: Duration = Duration::from_secs(1);
 /// How long a stop waits to give up its leases in etcd, which may be away.
 const HANDOVER_DEADLINE: Duration = Duration::from_millis(500);
+const AUDIT_GRACE: Duration = Duration::from_millis(500);
 const READY_DEADLINE: Duration = Duration::from_secs(120);
 /// Room for the deepest object that is accepted, even in a debug build. Only the pages that are touched cost memory.
 const STACK_BYTES: usize = 8 << 20;
@@ -73,7 +74,10 @@ impl ControlPlane {
         let registry = Registry::start(store, config).await.context("cannot set up the API")?;
         saving.finish()?;
         let controller_config = options.controllers.config(authority.clone(), &credentials, &registry)?;
-        let server = Server::new(registry, Settings { authenticator, address: advertised, proxy_identity });
+        let queue_metrics = controller_config.queue_metrics.clone();
+        let (audit, limits) = (options.audit.start()?, options.load.limits());
+        let server =
+            Server::new(registry, Settings { audit, limits, authenticator, address: advertised, proxy_identity });
         server.start_aggregation().await.context("cannot register the APIs")?;
 
         let connector = Connector(server.clone());
@@ -91,9 +95,8 @@ impl ControlPlane {
         let controllers = vec![Arc::new(kelson_controllers::start_self_repair(connect, repair)), Arc::new(selected)];
         server.health().register("etcd", Probe::Readiness, move || store.problem().map_or(Ok(()), Err));
         controllers.iter().for_each(|running| register_checks(&server, running));
-        let queues = QueueMetrics::default();
-        controllers.iter().for_each(|running| queues.show(running));
-        server.registry().metrics().write().register_collector(Box::new(queues));
+        queue_metrics.show(&controllers[0]);
+        server.registry().metrics().write().register_collector(Box::new(queue_metrics));
         if timeout(SERVE_ANYWAY_AFTER, all_ready(&controllers)).await.is_err() {
             tracing::info!("some controllers are not ready yet; /readyz?verbose names them");
         }
@@ -140,6 +143,11 @@ impl ControlPlane {
         let store = self.server.registry().store().clone();
         if let Err(error) = self.serving.await.and(spawn_blocking(move || store.close()).await) {
             tracing::error!(%error, "the server did not stop cleanly");
+        }
+        if let Some(audit) = self.server.audit()
+            && timeout(AUDIT_GRACE, audit.flush()).await.is_err()
+        {
+            tracing::error!("the last audit events were not written");
         }
     }
 }

@@ -67,6 +67,12 @@ pub(crate) fn parse(user: Arc<User>, request: &mut Request) -> Result<Attributes
     })
 }
 
+/// For a request whose path cannot be decoded.
+pub(crate) fn of_page(request: &Request) -> Attributes {
+    let (verb, path) = (request.method().as_str().to_lowercase(), request.uri().path().to_owned());
+    Attributes { verb, path, ..Attributes::default() }
+}
+
 /// Whether the request is a watch or a stream, which lasts for as long as its client likes.
 pub(crate) fn is_long_running(attributes: &Attributes) -> bool {
     (attributes.is_resource() && attributes.verb == "watch") || is_stream(attributes)
@@ -74,6 +80,10 @@ pub(crate) fn is_long_running(attributes: &Attributes) -> bool {
 
 pub(crate) fn is_stream(attributes: &Attributes) -> bool {
     matches!(attributes.subresource.as_str(), "attach" | "exec" | "log" | "portforward" | "proxy")
+}
+
+pub(crate) fn is_probe(attributes: &Attributes) -> bool {
+    matches!(attributes.path.split('/').nth(1), Some("healthz" | "livez" | "readyz"))
 }
 
 /// A list of one named object needs only the right to that object.

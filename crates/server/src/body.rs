@@ -14,6 +14,7 @@ use kelson_meta::ApiError;
 use tokio_util::sync::CancellationToken;
 use tower::BoxError;
 
+pub(crate) const MAX_BODY_BYTES: usize = 3 << 20;
 /// How long a client may take to send a body.
 const READ_TIMEOUT: Duration = Duration::from_secs(30);
 /// How much of an oversized body is read and thrown away. Closing a socket that holds unread data resets it,
@@ -43,6 +44,20 @@ impl Body {
     /// Keeps `guard` until the body has been sent or given up.
     pub(crate) fn hold(&mut self, guard: impl Send + 'static) {
         self.held.push(Box::new(guard));
+    }
+
+    /// Whole bytes leave the body at once and then wait in the connection's buffer, so the guard goes with them.
+    pub(crate) fn hold_until_written(&mut self, guard: impl Send + 'static) {
+        struct Guarded<G>(Bytes, G);
+        impl<G> AsRef<[u8]> for Guarded<G> {
+            fn as_ref(&self) -> &[u8] {
+                &self.0
+            }
+        }
+        match &mut self.source {
+            Source::Whole(bytes) => *bytes = Bytes::from_owner(Guarded(std::mem::take(bytes), guard)),
+            _ => self.hold(guard),
+        }
     }
 
     pub(crate) fn release(&mut self) -> Held {
@@ -84,28 +99,48 @@ impl Body {
 
     /// Reads the whole body, which may be at most `limit` bytes long.
     pub async fn read(self, limit: usize) -> Result<Bytes, ApiError> {
-        tokio::time::timeout(READ_TIMEOUT, self.collect_within(limit)).await.unwrap_or_else(|_| {
+        self.read_and_charge(limit, |_| Ok(())).await
+    }
+
+    /// `charge` is asked about each chunk that is to be kept, by its length.
+    pub(crate) async fn read_and_charge(
+        self,
+        limit: usize,
+        charge: impl FnMut(usize) -> Result<(), ApiError>,
+    ) -> Result<Bytes, ApiError> {
+        tokio::time::timeout(READ_TIMEOUT, self.collect_within(limit, charge)).await.unwrap_or_else(|_| {
             let seconds = READ_TIMEOUT.as_secs();
             Err(ApiError::new(408, "Timeout", format!("the request body did not arrive within {seconds} s")))
         })
     }
 
-    async fn collect_within(mut self, limit: usize) -> Result<Bytes, ApiError> {
+    async fn collect_within(
+        mut self,
+        limit: usize,
+        mut charge: impl FnMut(usize) -> Result<(), ApiError>,
+    ) -> Result<Bytes, ApiError> {
         let too_large = || ApiError::too_large(format!("the request body is larger than the limit of {limit} bytes"));
         if self.size_hint().lower() > limit.saturating_add(DISCARD_LIMIT) as u64 {
             return Err(too_large());
         }
         // Most bodies are one chunk, which is handed on without a copy.
         let (mut first, mut joined, mut length) = (Bytes::new(), Vec::new(), 0usize);
+        let mut refusal = None;
         while let Some(frame) = self.frame().await {
             let frame = frame.map_err(|why| ApiError::bad_request(format!("the request body was cut short: {why}")))?;
             let Ok(chunk) = frame.into_data() else { continue };
             length = length.saturating_add(chunk.len());
             if length > limit.saturating_add(DISCARD_LIMIT) {
                 break;
+            }
+            if length <= limit && refusal.is_none() {
+                refusal = charge(chunk.len()).err();
+            }
+            if length > limit || refusal.is_some() {
+                (first, joined) = Default::default();
             } else if length == chunk.len() {
                 first = chunk;
-            } else if length <= limit && !chunk.is_empty() {
+            } else if !chunk.is_empty() {
                 joined.extend_from_slice(&std::mem::take(&mut first));
                 joined.extend_from_slice(&chunk);
             }
@@ -113,7 +148,7 @@ impl Body {
         if length > limit {
             return Err(too_large());
         }
-        Ok(if joined.is_empty() { first } else { joined.into() })
+        refusal.map_or_else(|| Ok(if joined.is_empty() { first } else { joined.into() }), Err)
     }
 }
 
@@ -191,6 +226,27 @@ mod tests {
             let body = Body::stream(stream::iter(chunks.to_vec()).map(Bytes::from));
             assert_eq!(body.read(4).await.map_err(|error| error.code()), expected.map(Bytes::from), "{chunks:?}");
         }
+    }
+
+    #[tokio::test]
+    async fn a_body_is_charged_for_what_is_kept() {
+        let (body, mut charged) = (Body::stream(stream::iter(["a", "bc", "d"]).map(Bytes::from)), Vec::new());
+        let outcome = body.read_and_charge(10, |bytes| {
+            charged.push(bytes);
+            if bytes < 2 { Ok(()) } else { Err(ApiError::too_many_requests("full")) }
+        });
+        assert_eq!(outcome.await.unwrap_err().code(), 429);
+        assert_eq!(charged, [1, 2]);
+    }
+
+    #[tokio::test]
+    async fn a_guard_stays_with_bytes_that_are_not_yet_written() {
+        let (guard, mut body) = (std::sync::Arc::new(()), Body::from(vec![1]));
+        body.hold_until_written(guard.clone());
+        let queued = body.read(1).await.unwrap();
+        assert_eq!(std::sync::Arc::strong_count(&guard), 2);
+        drop(queued);
+        assert_eq!(std::sync::Arc::strong_count(&guard), 1);
     }
 
     #[tokio::test]

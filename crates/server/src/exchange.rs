@@ -1,10 +1,14 @@
-//! The record of one request, which is written when the request ends, however it ends.
+//! The record of one request in the metrics and the logs, which is completed when it ends, however it ends.
 
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Instant;
 
+use http::HeaderValue;
+use kelson_meta::ApiError;
 use kelson_registry::Attributes;
 
+use crate::audit::{AUDIT_ID, Audit, Trail};
 use crate::metrics::Series;
 use crate::{Request, Response, Server, attributes};
 
@@ -14,14 +18,45 @@ const CLIENT_GONE: u16 = 499;
 pub(crate) struct Exchange {
     began: Instant,
     code: u16,
+    audit_id: Option<HeaderValue>,
+    pub trail: Trail,
     /// Known once the request is authorized.
     series: Option<Arc<Series>>,
     is_long_running: bool,
+    is_authenticated: bool,
+    pub has_panicked: bool,
 }
 
 impl Exchange {
     pub fn begin() -> Self {
-        Self { began: Instant::now(), code: CLIENT_GONE, series: None, is_long_running: false }
+        Self {
+            began: Instant::now(),
+            code: CLIENT_GONE,
+            audit_id: None,
+            trail: Trail::default(),
+            series: None,
+            is_long_running: false,
+            is_authenticated: false,
+            has_panicked: false,
+        }
+    }
+
+    /// `attributes` name the user who proved to be there, or no one.
+    pub fn received(
+        &mut self,
+        audit: &Arc<Audit>,
+        attributes: &Attributes,
+        request: &mut Request,
+        peer: Option<IpAddr>,
+    ) -> Result<(), ApiError> {
+        self.audit_id = Audit::identify(request);
+        self.trail = audit.follow(attributes, request, peer)?;
+        Ok(())
+    }
+
+    pub fn authenticated(&mut self) {
+        self.is_authenticated = true;
+        self.trail.received();
     }
 
     pub fn authorized(&mut self, server: &Server, attributes: &Attributes, request: &mut Request) {
@@ -37,7 +72,11 @@ impl Exchange {
     pub fn answered(mut self, server: &Server, mut response: Response) -> Response {
         self.code = response.status().as_u16();
         self.series.get_or_insert_with(|| server.requests().of_strangers());
+        if let Some(id) = self.audit_id.take() {
+            response.headers_mut().insert(AUDIT_ID, id);
+        }
         if self.is_long_running {
+            self.trail.started(self.code);
             response.body_mut().hold(self);
         }
         response
@@ -46,6 +85,14 @@ impl Exchange {
 
 impl Drop for Exchange {
     fn drop(&mut self) {
+        if self.has_panicked {
+            self.trail.panicked(self.code);
+        } else if self.is_authenticated {
+            self.trail.completed(self.code);
+        } else {
+            // The one stage at which Kubernetes records a 401.
+            self.trail.started(self.code);
+        }
         let Some(series) = &self.series else { return };
         series.record(self.code, self.began.elapsed());
         if self.is_long_running {

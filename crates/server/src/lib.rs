@@ -4,6 +4,7 @@
 
 mod aggregation;
 mod attributes;
+mod audit;
 mod authentication;
 mod blocking;
 mod body;
@@ -13,6 +14,7 @@ mod health;
 mod impersonation;
 mod in_process;
 mod listener;
+mod load;
 mod media;
 mod metrics;
 mod openapi;
@@ -29,12 +31,14 @@ mod upgradable;
 mod version;
 mod websocket;
 
+pub use audit::{Audit, AuditFile, AuditPolicy, Rotation};
 pub use authentication::{Authenticator, Authorities, FrontProxy, IdentityHeaders};
 pub use blocking::adopt_thread;
 pub use body::Body;
 pub use health::{Health, Probe};
 pub use in_process::InProcess;
 pub use listener::Listener;
+pub use load::Limits;
 pub use response::{Request, Response};
 pub use server::{Server, Settings};
 pub use tls::TlsSettings;

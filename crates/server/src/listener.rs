@@ -81,6 +81,7 @@ async fn serve_connection(server: &Server, tls: &TlsAcceptor, socket: TcpStream)
     let Some(stream) = server.stopping().run_until_cancelled(handshake).await else { return Ok(()) };
     let stream: Box<TlsStream<TcpStream>> = stream??;
 
+    let address = stream.get_ref().0.peer_addr()?.ip();
     let session = stream.get_ref().1;
     let is_http2 = session.alpn_protocol() == Some(b"h2");
     let peer = Arc::new(server.authenticator().identify(session.peer_certificates().unwrap_or_default()));
@@ -91,7 +92,7 @@ async fn serve_connection(server: &Server, tls: &TlsAcceptor, socket: TcpStream)
         move |request: http::Request<Incoming>| {
             used.store(true, Ordering::Relaxed);
             let tenancy = tenancy.clone();
-            server.respond(Caller::Remote(peer.clone()), request.map(Body::from)).map(move |mut response| {
+            server.respond(Caller::Remote(peer.clone(), address), request.map(Body::from)).map(move |mut response| {
                 tenancy.extend_if_upgraded(&mut response);
                 Ok::<_, Infallible>(response)
             })
@@ -150,3 +151,6 @@ where
     }
     Ok(connection.await?)
 }
+
+#[cfg(test)]
+mod tests;

@@ -1,5 +1,6 @@
 //! The stages that every request passes through.
 
+use std::net::IpAddr;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
@@ -9,18 +10,19 @@ use futures::future::BoxFuture;
 use http::header::ACCEPT;
 use jiff::SignedDuration;
 use kelson_meta::ApiError;
-use kelson_registry::User;
+use kelson_registry::{Attributes, User};
 
 use crate::authentication::Peer;
 use crate::exchange::Exchange;
-use crate::{Request, Response, Server, attributes, impersonation, response, router};
+use crate::load::{self, Claimant};
+use crate::{Request, Response, Server, attributes, impersonation, response};
 
 /// The longest that a request may take to be answered. `?timeout=` can only shorten it.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Where a request came from.
 pub(crate) enum Caller {
-    Remote(Arc<Peer>),
+    Remote(Arc<Peer>, IpAddr),
     /// A client in this process, whose identity needs no proof.
     Local(Arc<User>),
 }
@@ -32,9 +34,12 @@ impl Server {
         Box::pin(async move {
             let mut exchange = Exchange::begin();
             let outcome = AssertUnwindSafe(server.stages(caller, request, &mut exchange)).catch_unwind().await;
+            exchange.has_panicked = outcome.is_err();
             let panicked = |_| Err(ApiError::internal("the request hit a bug in kelson; the server's log has more"));
-            let response =
-                outcome.unwrap_or_else(panicked).unwrap_or_else(|error| response::failure(&error, accept.as_ref()));
+            let response = outcome.unwrap_or_else(panicked).unwrap_or_else(|error| {
+                exchange.trail.failed(&error);
+                response::failure(&error, accept.as_ref())
+            });
             exchange.answered(&server, response)
         })
     }
@@ -46,21 +51,36 @@ impl Server {
         exchange: &mut Exchange,
     ) -> Result<Response, ApiError> {
         // Authentication takes the credentials out of the request, so nothing later can log or forward them.
-        let user = match caller {
-            Caller::Remote(peer) => self.authenticator().authenticate(self.registry(), &peer, request.headers_mut())?,
-            Caller::Local(user) => user,
+        let (proven, address) = match caller {
+            Caller::Remote(peer, address) => {
+                (self.authenticator().authenticate(self.registry(), &peer, request.headers_mut()), Some(address))
+            }
+            Caller::Local(user) => (Ok(user), None),
         };
+        // Auditing, authorization and routing read the same parse of the path, so they cannot disagree about it.
+        let user = proven.clone().unwrap_or_default();
+        let parsed = attributes::parse(user.clone(), &mut request);
+        // Auditing comes before every refusal, and goes by the real user.
+        if let Some(audit) = self.audit() {
+            let unparsed = Attributes { user: user.clone(), ..attributes::of_page(&request) };
+            exchange.received(audit, parsed.as_ref().unwrap_or(&unparsed), &mut request, address)?;
+        }
+        proven?;
+        exchange.authenticated();
+        let mut attributes = parsed?;
         // The right to impersonate is the real user's; every right after that is the assumed one's.
-        let user = impersonation::assume(self.registry(), user, request.headers_mut())?;
-        // Authorization and routing read the same parse of the path, so they cannot disagree about its meaning.
-        let attributes = attributes::parse(user, &mut request)?;
-        // Authorization comes before routing, so a stranger learns nothing of what exists.
-        self.registry().authorize(&attributes)?;
+        attributes.user = impersonation::assume(self.registry(), user.clone(), request.headers_mut())?;
+        if !Arc::ptr_eq(&attributes.user, &user) {
+            exchange.trail.impersonated(&attributes.user);
+        }
+        // Authorization comes before routing, so a stranger learns nothing of what exists and takes no seat.
+        self.registry().authorize_and_annotate(&attributes, &exchange.trail.annotations())?;
         exchange.authorized(self, &attributes, &mut request);
         tracing::debug!(user = attributes.user.name, method = %request.method(), path = request.uri().path(), "request");
 
         let limit = time_limit(request.uri().query().unwrap_or_default())?;
-        let answered = tokio::time::timeout(limit, router::route(self, &attributes, request)).await;
+        let claimant = Claimant::new(&attributes, address.is_none(), limit);
+        let answered = tokio::time::timeout(limit, load::route(self, &attributes, claimant, request)).await;
         let response = answered.map_err(|_| ApiError::timeout(format!("the request took over {limit:?}")))??;
         // A watch has no end of its own, and would hold up a shutdown.
         Ok(if attributes.verb == "watch" { response.map(|body| body.until(self.stopping().clone())) } else { response })
@@ -83,7 +103,7 @@ mod tests {
     use kelson_store::Store;
 
     use super::*;
-    use crate::{Authenticator, Authorities, Body, Probe, Settings};
+    use crate::{Audit, AuditPolicy, Authenticator, Authorities, Body, Probe, Settings};
 
     #[tokio::test]
     async fn a_panic_is_a_500_and_harms_no_other_request() {
@@ -92,7 +112,13 @@ mod tests {
         let client_authorities = Authorities::from_pem(&authority).unwrap();
         let authenticator = Authenticator { client_authorities, front_proxy: None, allow_anonymous: false };
         let address = ([127, 0, 0, 1], 6443).into();
-        let server = Server::new(registry, Settings { authenticator, address, proxy_identity: None });
+        let policy = AuditPolicy::parse("{apiVersion: audit.k8s.io/v1, kind: Policy, rules: [{level: Metadata}]}");
+        let log = tempfile::NamedTempFile::new().unwrap();
+        let audit = Some(Audit::start(policy.unwrap(), Box::new(log.reopen().unwrap())).unwrap());
+        let server = Server::new(
+            registry,
+            Settings { audit, limits: Default::default(), authenticator, address, proxy_identity: None },
+        );
         server.health().register("bug", Probe::Readiness, || panic!("on purpose"));
 
         let admin = Arc::new(User { groups: vec!["system:masters".into()], ..User::default() });
@@ -100,6 +126,11 @@ mod tests {
             let request = http::Request::get(path).body(Body::empty()).unwrap();
             assert_eq!(server.respond(Caller::Local(admin.clone()), request).await.status(), code, "{path}");
         }
+        server.audit().unwrap().flush().await;
+        let log = std::fs::read_to_string(log).unwrap();
+        let stages: Vec<_> =
+            log.lines().map(|line| line.parse::<serde_json::Value>().unwrap()["stage"].take()).collect();
+        assert_eq!(stages, ["RequestReceived", "Panic", "RequestReceived", "ResponseComplete"]);
     }
 
     #[test]

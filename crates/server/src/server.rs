@@ -8,10 +8,13 @@ use kelson_registry::outbound::Identity;
 use tokio_util::sync::CancellationToken;
 
 use crate::aggregation::Aggregator;
+use crate::load::Load;
 use crate::metrics::{self, Requests};
-use crate::{Authenticator, Health, Probe, discovery, openapi};
+use crate::{Audit, Authenticator, Health, Limits, Probe, discovery, openapi};
 
 pub struct Settings {
+    pub audit: Option<Arc<Audit>>,
+    pub limits: Limits,
     pub authenticator: Authenticator,
     /// The address that discovery gives out.
     pub address: SocketAddr,
@@ -30,6 +33,7 @@ struct Shared {
     aggregator: Arc<Aggregator>,
     discovery: discovery::Cache,
     openapi: openapi::Cache,
+    load: Arc<Load>,
     requests: Arc<Requests>,
     stopping: CancellationToken,
 }
@@ -43,9 +47,11 @@ impl Server {
             move || if stopping.is_cancelled() { Err("the server is stopping".into()) } else { Ok(()) }
         });
         let aggregator = Aggregator::new(&registry, settings.proxy_identity.clone());
+        let load = Arc::new(Load::new(settings.limits));
         Self(Arc::new(Shared {
             aggregator,
-            requests: metrics::register(&registry),
+            requests: metrics::register(&registry, &load, settings.audit.as_deref()),
+            load,
             registry,
             settings,
             health,
@@ -61,6 +67,10 @@ impl Server {
 
     pub fn health(&self) -> &Health {
         &self.0.health
+    }
+
+    pub fn audit(&self) -> Option<&Arc<Audit>> {
+        self.0.settings.audit.as_ref()
     }
 
     /// Cancelling this ends every watch, and makes the listener wind down.
@@ -82,6 +92,10 @@ impl Server {
 
     pub(crate) fn discovery(&self) -> &discovery::Cache {
         &self.0.discovery
+    }
+
+    pub(crate) fn load(&self) -> &Load {
+        &self.0.load
     }
 
     pub(crate) fn requests(&self) -> &Requests {

@@ -1,6 +1,11 @@
 //! The `workqueue_*` series.
 
-use std::{collections::BTreeMap, fmt, sync::Arc, time::Duration};
+use std::{
+    collections::BTreeMap,
+    fmt,
+    sync::{Arc, Weak},
+    time::Duration,
+};
 
 use parking_lot::Mutex;
 use prometheus_client::{
@@ -9,7 +14,7 @@ use prometheus_client::{
     metrics::{MetricType, counter::Counter, histogram::Histogram},
 };
 
-use super::{Queue, Running};
+use super::{Running, supervisor::Health};
 
 const BUCKETS: [f64; 10] = [1e-8, 1e-7, 1e-6, 1e-5, 1e-4, 1e-3, 0.01, 0.1, 1.0, 10.0];
 
@@ -38,12 +43,12 @@ pub(super) struct Backlog {
 
 /// The queues of a process's controllers, as a collector. Clones share them.
 #[derive(Clone, Default)]
-pub struct QueueMetrics(Arc<Mutex<BTreeMap<&'static str, Queue>>>);
+pub struct QueueMetrics(Arc<Mutex<BTreeMap<&'static str, Weak<Health>>>>);
 
 impl QueueMetrics {
-    /// Shows these controllers, in place of any earlier ones with the same names.
+    /// Shows these controllers while they run, in place of any earlier ones with the same names.
     pub fn show(&self, running: &Running) {
-        self.0.lock().extend(running.queues());
+        self.0.lock().extend(running.members());
     }
 }
 
@@ -75,7 +80,8 @@ const FAMILIES: &[(&str, &str, MetricType, Encode)] = &[
 
 impl Collector for QueueMetrics {
     fn encode(&self, mut encoder: DescriptorEncoder) -> fmt::Result {
-        let queues = self.0.lock();
+        let queues: Vec<_> =
+            self.0.lock().iter().filter_map(|(name, it)| Some((*name, it.upgrade()?.queue.clone()?))).collect();
         let rows: Vec<_> = queues.iter().map(|(name, it)| ([("name", *name)], it.tally(), it.backlog())).collect();
         for (name, help, metric_type, encode) in FAMILIES {
             let mut family = encoder.encode_descriptor(name, help, None, *metric_type)?;

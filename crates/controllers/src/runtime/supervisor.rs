@@ -2,7 +2,7 @@
 
 use std::{
     panic::{AssertUnwindSafe, catch_unwind},
-    sync::Arc,
+    sync::{Arc, Weak},
     time::Duration,
 };
 
@@ -36,9 +36,10 @@ pub struct Running {
     tenure: Option<Tenure>,
 }
 
-struct Health {
+pub(super) struct Health {
     name: &'static str,
-    queue: Queue,
+    /// Absent for a task that is no controller.
+    pub queue: Option<Queue>,
     problem: watch::Sender<Option<String>>,
     needs: Mutex<Vec<Arc<Feed>>>,
 }
@@ -55,15 +56,16 @@ impl Running {
     {
         let problem = watch::Sender::new(Some("starting".to_owned()));
         self.tasks.spawn(task(problem.clone()));
-        self.health.push(Arc::new(Health { name, problem, needs: Mutex::default() }));
+        self.health.push(Arc::new(Health { name, queue: None, problem, needs: Mutex::default() }));
     }
 
     /// The controller is built before this returns, so the caches of earlier ones are there for later ones to share.
     pub(crate) fn spawn<C: Send + Sync + 'static>(&mut self, hub: &Arc<Hub>, spec: &Spec<C>, config: &Arc<C>) {
         let problem = watch::Sender::new(Some("starting".to_owned()));
-        let health = Arc::new(Health { name: spec.name, queue: Queue::default(), problem, needs: Mutex::default() });
+        let queue = Queue::default();
+        let health = Arc::new(Health { name: spec.name, queue: Some(queue.clone()), problem, needs: Mutex::default() });
         self.health.push(health.clone());
-        let (hub, config, queue) = (hub.clone(), config.clone(), health.queue.clone());
+        let (hub, config) = (hub.clone(), config.clone());
         let (api, component, build) = (hub.api(&spec.user()).during(self.tenure.clone()), spec.component, spec.build);
         let supervisor = Supervisor { health, queue: queue.clone(), workers: spec.workers, ready: spec.ready };
         let build = move || {
@@ -80,8 +82,8 @@ impl Running {
         self.health.iter().map(|health| Check { name: health.name, problem: health.problem() }).collect()
     }
 
-    pub(super) fn queues(&self) -> impl Iterator<Item = (&'static str, Queue)> {
-        self.health.iter().map(|health| (health.name, health.queue.clone()))
+    pub(super) fn members(&self) -> impl Iterator<Item = (&'static str, Weak<Health>)> {
+        self.health.iter().map(|health| (health.name, Arc::downgrade(health)))
     }
 
     /// Returns when each controller has been ready.

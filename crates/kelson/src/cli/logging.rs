@@ -1,10 +1,15 @@
 //! The log, which goes to standard error.
 
-use std::io::{IsTerminal, stderr};
+use std::io::{IsTerminal, Write, stderr};
+use std::panic::PanicHookInfo;
+use std::sync::atomic::{AtomicBool, Ordering};
 
+use serde_json::json;
 use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
+
+static IS_JSON: AtomicBool = AtomicBool::new(false);
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Logging")]
@@ -33,5 +38,23 @@ impl LogOptions {
             _ => lines.with_ansi(stderr().is_terminal()).boxed(),
         };
         tracing_subscriber::registry().with(lines).with(filter).init();
+        IS_JSON.store(self.logging_format == "json", Ordering::Relaxed);
+        std::panic::set_hook(Box::new(log_panic));
     }
+}
+
+/// A message that was formatted at run time may quote a request, so only a constant one is logged.
+fn log_panic(panic: &PanicHookInfo) {
+    let cause = panic.payload().downcast_ref::<&str>().copied();
+    tracing::error!(place = panic.location().map(tracing::field::display), cause, "a bug in kelson caused a panic");
+}
+
+/// Prints a line at every verbosity: as it is, unless the log is JSON.
+pub(super) fn announce(level: Level, line: impl std::fmt::Display) {
+    let mut line = line.to_string();
+    if IS_JSON.load(Ordering::Relaxed) {
+        line = json!({"timestamp": jiff::Timestamp::now(), "level": level.as_str(), "message": line}).to_string();
+    }
+    // Nobody may be reading, which is no reason to stop.
+    let _ = writeln!(stderr(), "{line}");
 }

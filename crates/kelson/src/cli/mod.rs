@@ -63,7 +63,7 @@ enum Command {
 /// Does what the process's arguments ask for.
 pub fn main() -> ExitCode {
     dispatch(std::env::args_os().collect()).unwrap_or_else(|error| {
-        eprintln!("error: {error:#}");
+        logging::announce(tracing::Level::ERROR, format_args!("error: {error:#}"));
         ExitCode::FAILURE
     })
 }

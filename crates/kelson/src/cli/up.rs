@@ -50,12 +50,9 @@ impl Up {
             }
         };
 
-        // Nobody may be reading these, which is no reason to stop serving.
-        let _ = writeln!(
-            std::io::stderr(),
-            "kelson is ready at {}. To use it, paste this into a shell:",
-            plane.kubeconfig().server
-        );
+        let ready = format!("kelson is ready at {}. To use it, paste this into a shell:", plane.kubeconfig().server);
+        super::logging::announce(tracing::Level::INFO, ready);
+        // Nobody may be reading this, which is no reason to stop serving.
         let _ = writeln!(std::io::stdout(), "export KUBECONFIG={}", process::shell_word(&kubeconfig)?);
         process::notify_systemd();
 

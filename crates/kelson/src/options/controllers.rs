@@ -36,6 +36,7 @@ impl ControllerOptions {
         Ok(Config {
             selection: self.controllers.clone(),
             root_ca_pem,
+            queue_metrics: Default::default(),
             certificate_authority: Some(credentials.authority.signer.clone()),
             sign_token: registry.config().access.service_accounts.clone().map(|tokens| -> SignToken {
                 Arc::new(move |namespace, secret, account, uid| tokens.secret_token(namespace, secret, account, uid))

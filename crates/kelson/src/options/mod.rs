@@ -3,11 +3,13 @@
 mod access;
 mod admission;
 mod api;
+mod audit;
 mod certificates;
 mod controllers;
 mod etcd;
 mod front_proxy;
 mod kubelet;
+mod load;
 mod network;
 mod service_accounts;
 mod serving;
@@ -43,6 +45,12 @@ pub(crate) struct Options {
 
     #[command(flatten)]
     pub api: api::ApiOptions,
+
+    #[command(flatten)]
+    pub load: load::LoadOptions,
+
+    #[command(flatten)]
+    pub audit: audit::AuditOptions,
 
     #[command(flatten)]
     pub controllers: controllers::ControllerOptions,

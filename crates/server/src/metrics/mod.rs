@@ -16,7 +16,8 @@ use prometheus_client::metrics::MetricType;
 use prometheus_client::metrics::info::Info;
 
 pub(crate) use self::requests::{Requests, Series, WatchEvents};
-use crate::{Request, Response, Server, blocking, response, router, version};
+use crate::load::Load;
+use crate::{Audit, Request, Response, Server, blocking, response, router, version};
 
 const BUILD_LABELS: [(&str, &str); 9] = [
     ("build_date", "buildDate"),
@@ -31,7 +32,7 @@ const BUILD_LABELS: [(&str, &str); 9] = [
 ];
 
 /// Adds the server's own series to those of the registry.
-pub(crate) fn register(registry: &Arc<Registry>) -> Arc<Requests> {
+pub(crate) fn register(registry: &Arc<Registry>, load: &Arc<Load>, audit: Option<&Audit>) -> Arc<Requests> {
     let (requests, version) = (Arc::new(Requests::new(registry)), version::document());
     let build = BUILD_LABELS.map(|(label, field)| (label, version[field].as_str().unwrap_or_default().to_owned()));
     let mut metrics = registry.metrics().write();
@@ -39,6 +40,10 @@ pub(crate) fn register(registry: &Arc<Registry>) -> Arc<Requests> {
     metrics.register_collector(Box::new(requests.clone()));
     metrics.register_collector(Box::new(ObjectCounts(Arc::downgrade(registry))));
     metrics.register_collector(Box::new(process::Process));
+    metrics.register_collector(Box::new(load.clone()));
+    if let Some(audit) = audit {
+        audit.register(&mut metrics);
+    }
     requests
 }
 

@@ -9,10 +9,10 @@ use kelson_types::meta::v1::{DeleteOptions, Preconditions};
 
 use super::negotiate;
 use super::query::Query;
-use crate::Body;
+use crate::audit::Trail;
+use crate::body::MAX_BODY_BYTES;
 use crate::media::Encoding;
-
-const MAX_BODY_BYTES: usize = 3 << 20;
+use crate::{Body, blocking};
 
 pub(super) async fn object(encoding: Encoding, body: Body) -> Result<Sent, ApiError> {
     decode(encoding, &body.read(MAX_BODY_BYTES).await?)
@@ -28,10 +28,16 @@ fn decode(encoding: Encoding, bytes: &[u8]) -> Result<Sent, ApiError> {
     }
     let Parsed { value, duplicates } = match encoding {
         Encoding::Json => json::parse(bytes)?,
-        Encoding::Yaml => yaml::parse(bytes)?,
+        // Apply bodies are mostly JSON. For real YAML the parser waits on a thread of its own.
+        Encoding::Yaml if is_json(bytes) => yaml::parse(bytes)?,
+        Encoding::Yaml => blocking::run(|| yaml::parse(bytes))?,
         Encoding::Protobuf => return Ok(protobuf::decode(bytes)?.into()),
     };
     Ok(Sent { tree: value, duplicates })
+}
+
+fn is_json(bytes: &[u8]) -> bool {
+    serde_json::from_slice::<serde::de::IgnoredAny>(bytes).is_ok()
 }
 
 /// From the body, or else from the query. A dry run that is asked for in either place is one.
@@ -39,18 +45,23 @@ pub(super) async fn delete_options(
     headers: &HeaderMap,
     query: &Query<'_>,
     body: Body,
+    trail: &Trail,
 ) -> Result<DeleteOptions, ApiError> {
     let bytes = body.read(MAX_BODY_BYTES).await?;
-    let mut options =
-        if bytes.is_empty() { from_query(query)? } else { from_body(negotiate::input(headers, false)?, &bytes)? };
+    let mut options = if bytes.is_empty() {
+        from_query(query)?
+    } else {
+        from_body(negotiate::input(headers, false)?, &bytes, trail)?
+    };
     if options.dry_run.is_empty() {
         options.dry_run = query.all("dryRun");
     }
     Ok(options)
 }
 
-fn from_body(encoding: Encoding, bytes: &[u8]) -> Result<DeleteOptions, ApiError> {
+fn from_body(encoding: Encoding, bytes: &[u8], trail: &Trail) -> Result<DeleteOptions, ApiError> {
     let mut tree = decode(encoding, bytes)?.tree;
+    trail.sent(&tree);
     if let Some(kind) = tree["kind"].as_str().filter(|kind| !["", "DeleteOptions"].contains(kind)) {
         return Err(ApiError::bad_request(format!("the body of a delete must be DeleteOptions, not {kind}")));
     }

@@ -11,15 +11,17 @@ mod watch;
 mod watch_socket;
 
 use http::header::{ACCEPT, USER_AGENT, WARNING};
-use http::{HeaderMap, HeaderValue, StatusCode};
+use http::{HeaderMap, HeaderValue};
 use kelson_meta::ApiError;
 use kelson_registry::catalog::Handler;
-use kelson_registry::{Attributes, Call, Change, PatchType, Registry, Warnings, WriteOptions};
+use kelson_registry::{Answer, Attributes, Call, Change, PatchType, Registry, Warnings, WriteOptions};
 
 use negotiate::Shape;
 use query::Query;
 use render::Renderer;
+pub(crate) use render::{list_metadata, revision};
 
+use crate::audit::Trail;
 use crate::websocket::Handshake;
 use crate::{Request, Response, Server, response, streams};
 
@@ -30,7 +32,10 @@ pub(crate) async fn handle(server: &Server, attributes: &Attributes, request: Re
     let mut call = resolve(server.registry(), attributes)?;
     call.warnings.extend(&call.resource.deprecation);
     let accept = request.headers().get(ACCEPT).cloned();
+    let trail: Trail = request.extensions().get().cloned().unwrap_or_default();
+    call.audit = trail.annotations();
     let outcome = carry(server, &mut call, attributes, request).await;
+    let outcome = outcome.inspect_err(|error| trail.failed(error));
     let mut response = outcome.unwrap_or_else(|error| response::failure(&error, accept.as_ref()));
     add_warnings(response.headers_mut(), &call.warnings);
     Ok(response)
@@ -108,11 +113,14 @@ async fn serve(
         _ => Shape::One,
     };
     let renderer = Renderer::new(call, negotiate::output(&head.headers, call.form(), shape)?, &query)?;
+    let trail: Trail = head.extensions.get().cloned().unwrap_or_default();
     let answer = match verb {
-        "get" => return renderer.object(StatusCode::OK, &registry.get(call, query.text("resourceVersion")).await?),
+        "get" => Answer::Ok(registry.get(call, query.text("resourceVersion")).await?),
         "list" => {
             query.integer("timeoutSeconds")?;
-            return renderer.list(registry.list(call, &query.list_options(&attributes.name)?).await?);
+            let list = registry.list(call, &query.list_options(&attributes.name)?).await?;
+            trail.listed(call, &list);
+            return renderer.list(list);
         }
         "watch" => {
             let timing = watch::Timing::new(&query)?;
@@ -124,21 +132,26 @@ async fn serve(
             ));
         }
         "deletecollection" => {
-            let options = input::delete_options(&head.headers, &query, body).await?;
-            return renderer.list(registry.delete_collection(call, &query.list_options("")?, &options).await?);
+            let options = input::delete_options(&head.headers, &query, body, &trail).await?;
+            let list = registry.delete_collection(call, &query.list_options("")?, &options).await?;
+            trail.listed(call, &list);
+            return renderer.list(list);
         }
-        "delete" => registry.delete(call, &input::delete_options(&head.headers, &query, body).await?).await?,
+        "delete" => registry.delete(call, &input::delete_options(&head.headers, &query, body, &trail).await?).await?,
         "patch" => {
             let patch_type = negotiate::patch_type(&head.headers, call.form())?;
             call.options = query.write_options(default_manager(&head.headers), true);
             call.options.validate("PatchOptions", patch_type == PatchType::Apply)?;
-            registry.update(call, Change::Patch(patch_type, input::patch(patch_type, body).await?)).await?
+            let patch = input::patch(patch_type, body).await?;
+            trail.sent(&patch.tree);
+            registry.update(call, Change::Patch(patch_type, patch)).await?
         }
         _ => {
             let encoding = negotiate::input(&head.headers, call.form().is_custom)?;
             call.options = query.write_options(default_manager(&head.headers), false);
             call.options.validate(if verb == "create" { "CreateOptions" } else { "UpdateOptions" }, false)?;
             let sent = input::object(encoding, body).await?;
+            trail.sent_object(&sent.tree);
             if verb == "create" {
                 registry.create(call, sent).await?
             } else {
@@ -146,6 +159,7 @@ async fn serve(
             }
         }
     };
+    trail.answered(call.form(), &answer);
     renderer.answer(&answer)
 }
 

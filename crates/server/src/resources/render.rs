@@ -58,7 +58,7 @@ impl Renderer {
         }
     }
 
-    pub fn object(&self, code: StatusCode, object: &Stored) -> Result<Response, ApiError> {
+    fn object(&self, code: StatusCode, object: &Stored) -> Result<Response, ApiError> {
         if self.encoding == Encoding::Protobuf {
             return Ok(with_type(code, protobuf::MEDIA_TYPE, self.enveloped(object)?));
         }
@@ -144,7 +144,7 @@ impl Renderer {
 }
 
 /// An object that was never stored has none.
-pub(super) fn revision(object: &Object) -> Option<kelson_store::Revision> {
+pub(crate) fn revision(object: &Object) -> Option<kelson_store::Revision> {
     Some(object.revision()).filter(|revision| revision.0 > 0)
 }
 
@@ -162,7 +162,7 @@ pub(super) fn write_metadata(out: &mut Vec<u8>, object: &Object, api_version: &s
     out.push(b'}');
 }
 
-pub(super) fn list_metadata(list: &List) -> Value {
+pub(crate) fn list_metadata(list: &List) -> Value {
     let fields = [
         ("resourceVersion", list.revision.map(|revision| revision.to_string().into())),
         ("continue", list.continue_token.as_deref().map(Value::from)),

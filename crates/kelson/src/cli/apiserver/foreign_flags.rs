@@ -36,8 +36,6 @@ const TUNING_FLAGS: &[&str] = &[
     "log-flush-frequency",
     "log-json-info-buffer-size",
     "log-text-info-buffer-size",
-    "max-mutating-requests-inflight",
-    "max-requests-inflight",
     "min-request-timeout",
     "show-hidden-metrics-for-version",
     "shutdown-watch-termination-grace-period",
@@ -49,16 +47,19 @@ const TUNING_FLAGS: &[&str] = &[
 
 /// Switches for which kelson has only one position.
 const FIXED_SWITCHES: &[(&str, bool)] = &[
+    ("audit-log-compress", false),
     ("disable-http2-serving", false),
     ("enable-garbage-collector", true),
     ("enable-logs-handler", false),
-    ("enable-priority-and-fairness", false),
     ("permit-port-sharing", false),
     ("service-account-lookup", true),
 ];
 
 /// Flags for which kelson has only one value.
 const FIXED_FLAGS: &[(&str, &str)] = &[
+    ("audit-log-format", "json"),
+    ("audit-log-mode", "batch"),
+    ("audit-log-version", "audit.k8s.io/v1"),
     ("emulated-version", "1.34"),
     ("insecure-port", "0"),
     ("kubernetes-service-node-port", "0"),

@@ -69,7 +69,8 @@ pub(super) async fn run(flags: Vec<String>) -> Result<ExitCode> {
 
     let storage = server.storage().await?;
     let plane = ControlPlane::start(&server.options, &storage).await?;
-    eprintln!("kelson {} is ready at {}", env!("CARGO_PKG_VERSION"), plane.kubeconfig().server);
+    let ready = format!("kelson {} is ready at {}", env!("CARGO_PKG_VERSION"), plane.kubeconfig().server);
+    super::logging::announce(tracing::Level::INFO, ready);
     let is_under_envtest = !server.storage.etcd.etcd_servers.is_empty() && storage.etcd.is_none();
     tokio::select! {
         () = stop => {}

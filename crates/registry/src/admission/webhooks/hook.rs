@@ -95,6 +95,8 @@ impl Hook {
         let response = match outcome {
             Ok(response) => response,
             Err(why) if self.ignores_failures => {
+                // Quoted text is the webhook's own, and may repeat the object, which may be a Secret.
+                let why = why.split(": \"").next().unwrap_or_default();
                 tracing::warn!(webhook = self.name, "passed over, as its failure policy is Ignore: {why}");
                 return Ok(None);
             }

@@ -1,0 +1,146 @@
+//! Busy users, large requests and large answers.
+
+use std::net::TcpListener;
+
+use http_body_util::BodyExt;
+use kelson::Cluster;
+use kube::Client;
+use serde_json::{Value, json};
+use tokio::io::AsyncReadExt;
+
+use crate::metrics::until;
+use crate::support::{Reply, config_of, eventually, get, send};
+
+const CORE: &str = "/api/v1/namespaces/default";
+const OTHER_USER: &[(&str, &str)] = &[("impersonate-user", "other"), ("impersonate-group", "system:masters")];
+
+/// The client has a socket, so limits apply to it, and it shows a 429 instead of trying again.
+async fn start(flags: &[&str]) -> (Cluster, Client) {
+    let builder = flags.iter().fold(Cluster::builder().flag("--controllers=none"), |it, flag| it.flag(*flag));
+    let cluster = builder.start().await.unwrap();
+    let mut config = config_of(cluster.kubeconfig()).await;
+    config.default_retry = false;
+    (cluster, config.try_into().unwrap())
+}
+
+async fn create(client: &Client, path: &str, headers: &[(&str, &str)]) -> Reply {
+    send(client, &format!("POST {path}"), headers, Some(&json!({"metadata": {"generateName": "a-"}}))).await
+}
+
+/// Creating a ConfigMap hangs until the socket is dropped.
+async fn stall_config_maps(client: &Client) -> TcpListener {
+    let socket = TcpListener::bind("127.0.0.1:0").unwrap();
+    let hook = json!({"metadata": {"name": "stall"}, "webhooks": [{
+        "name": "a.b.c", "sideEffects": "None", "admissionReviewVersions": ["v1"], "failurePolicy": "Ignore",
+        "timeoutSeconds": 30, "clientConfig": {"url": format!("https://{}/", socket.local_addr().unwrap())},
+        "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["configmaps"]}],
+    }]});
+    let line = "POST /apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations";
+    assert_eq!(send(client, line, &[], Some(&hook)).await.code, 201);
+    socket
+}
+
+#[tokio::test]
+async fn a_noisy_user_gets_429_while_others_leases_and_probes_go_on() {
+    for (fairness, seats, other_gets) in [("true", 2, 201), ("false", 4, 429)] {
+        let fairness = format!("--enable-priority-and-fairness={fairness}");
+        let (cluster, client) = start(&["--max-mutating-requests-inflight=4", &fairness]).await;
+        let webhook = stall_config_maps(&client).await;
+        let (maps, secrets) = (format!("{CORE}/configmaps"), format!("{CORE}/secrets?timeout=4s"));
+        let stalled = futures::future::join_all((0..seats).map(|_| create(&client, &maps, &[])));
+        let meanwhile = async {
+            until(&client, "apiserver_current_inflight_requests", "request_kind=mutating", seats.into()).await;
+            let refused = create(&client, &secrets, &[]).await;
+            assert_eq!((refused.code, &refused.json()["reason"]), (429, &json!("TooManyRequests")));
+            assert_eq!(refused.headers["retry-after"], "1");
+            assert_eq!(create(&client, &secrets, OTHER_USER).await.code, other_gets);
+            assert_eq!(create(&cluster.client(), &secrets, &[]).await.code, 201);
+            assert_eq!(create(&client, "/apis/coordination.k8s.io/v1/namespaces/default/leases", &[]).await.code, 201);
+            drop(webhook);
+        };
+        assert!(tokio::join!(stalled, meanwhile).0.iter().all(|reply| reply.code == 201));
+        until(&client, "apiserver_current_inflight_requests", "request_kind=mutating", 0.0).await;
+    }
+}
+
+#[tokio::test]
+async fn a_probe_needs_no_seat_and_a_burst_waits_its_turn() {
+    let (cluster, client) = start(&["--max-requests-inflight=1"]).await;
+    let burst = futures::future::join_all((0..8).map(|_| get(&client, CORE))).await;
+    assert!(burst.iter().all(|reply| reply.code == 200));
+
+    // A read of a revision that is yet to come keeps the only seat for seconds.
+    let slow = format!("{CORE}?resourceVersion=999999999");
+    let meanwhile = async {
+        until(&cluster.client(), "apiserver_current_inflight_requests", "request_kind=readOnly", 1.0).await;
+        assert_eq!(get(&client, "/readyz?timeout=1s").await.code, 200);
+    };
+    tokio::select! {
+        _ = async { loop { get(&client, &slow).await; } } => {}
+        () = meanwhile => {}
+    }
+}
+
+#[tokio::test]
+async fn watches_hold_no_seat_and_are_bounded_for_each_user() {
+    let (_cluster, client) = start(&["--max-requests-inflight=1", "--max-watches-per-user=2"]).await;
+    let watch = async |headers: &[(&str, &str)]| {
+        let request = http::Request::get(format!("{CORE}/configmaps?watch=1"));
+        let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
+        client.send(request.body(Vec::new().into()).unwrap()).await.unwrap()
+    };
+    let open = [watch(&[]).await, watch(&[]).await, watch(&[]).await, watch(OTHER_USER).await];
+    assert_eq!(open.each_ref().map(|response| response.status().as_u16()), [200, 200, 429, 200]);
+    assert_eq!(get(&client, CORE).await.code, 200);
+    drop(open);
+    eventually("a closed watch makes room", async || watch(&[]).await.status().is_success().then_some(())).await;
+}
+
+#[tokio::test]
+async fn a_list_is_the_same_in_every_form_and_a_large_one_is_streamed() {
+    let (_cluster, client) = start(&[]).await;
+    for name in ["a", "b", "c", "d", "e"] {
+        let map = json!({"metadata": {"name": name}, "data": {"a": "x".repeat(70_000), "z": "1\n\n  2\n\n"}});
+        assert_eq!(send(&client, &format!("POST {CORE}/configmaps"), &[], Some(&map)).await.code, 201);
+    }
+    let list = async |accept: &str, query: &str| {
+        let request = http::Request::get(format!("{CORE}/configmaps?{query}")).header("accept", accept);
+        let (head, body) = client.send(request.body(Vec::new().into()).unwrap()).await.unwrap().into_parts();
+        let bytes = body.collect().await.unwrap().to_bytes();
+        assert_eq!(head.headers.contains_key("content-length"), bytes.len() < 100_000, "{accept} {query}");
+        let mut tree: Value = match accept.split(';').next().unwrap() {
+            "application/json" => serde_json::from_slice(&bytes).unwrap(),
+            "application/yaml" => kelson_codec::yaml::parse(&bytes).unwrap().value,
+            _ => kelson_codec::protobuf::decode(&bytes).unwrap(),
+        };
+        let objects = match tree["rows"].take() {
+            Value::Array(rows) => rows.iter().map(|row| row["object"].clone()).collect(),
+            _ => tree["items"].as_array().cloned().unwrap_or_default(),
+        };
+        objects.iter().map(|it| (it["metadata"]["name"].clone(), it["data"].clone())).collect::<Vec<_>>()
+    };
+    let table = ";as=Table;g=meta.k8s.io;v=v1";
+    for (selection, count) in [("", 5), ("fieldSelector=metadata.name=a", 1), ("labelSelector=none", 0)] {
+        let plain = list("application/json", selection).await;
+        assert_eq!(plain.len(), count);
+        let forms = [
+            ("application/json".to_owned(), "pretty=1"),
+            ("application/yaml".to_owned(), ""),
+            ("application/vnd.kubernetes.protobuf".to_owned(), ""),
+            (format!("application/json{table}"), "includeObject=Object"),
+            (format!("application/yaml{table}"), "includeObject=Object"),
+        ];
+        for (accept, query) in forms {
+            assert!(list(&accept, &format!("{selection}&{query}")).await == plain, "{accept} {query} {selection}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_client_that_never_shakes_hands_is_dropped() {
+    let (cluster, _) = start(&[]).await;
+    let port = config_of(cluster.kubeconfig()).await.cluster_url.port_u16().unwrap();
+    let mut socket = tokio::net::TcpStream::connect(("127.0.0.1", port)).await.unwrap();
+    let closed = tokio::time::timeout(std::time::Duration::from_secs(120), socket.read(&mut [0])).await;
+    assert_eq!(closed.unwrap().unwrap(), 0);
+}

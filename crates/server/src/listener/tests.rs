@@ -1,0 +1,42 @@
+use hyper::service::HttpService;
+use tokio::io::{AsyncReadExt, AsyncWriteExt, duplex};
+use tokio::time::Instant;
+
+use super::*;
+
+const HTTP2_START: &[u8] = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\0\0\0\x04\0\0\0\0\0";
+
+fn service() -> impl HttpService<Incoming, ResBody = Body, Error = Infallible, Future: Send + 'static> {
+    service_fn(async |_| Ok::<_, Infallible>(http::Response::new(Body::empty())))
+}
+
+/// What a client that sends `bytes` and then nothing gets, and after how long it is dropped.
+async fn fall_silent(bytes: &[u8], is_http2: bool) -> (Vec<u8>, Duration) {
+    let ((mut client, socket), began) = (duplex(1 << 20), Instant::now());
+    client.write_all(bytes).await.unwrap();
+    let _ = if is_http2 {
+        http2_settings().serve_connection(TokioIo::new(socket), service()).await
+    } else {
+        http1_settings().serve_connection(TokioIo::new(socket), service()).await
+    };
+    let mut answer = Vec::new();
+    client.read_to_end(&mut answer).await.unwrap();
+    (answer, began.elapsed())
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_head_is_bounded_in_time_and_size() {
+    let (_, held) = fall_silent(b"GET / HTTP/1.1\r\nHost: a", false).await;
+    assert_eq!(held.as_secs(), HEAD_TIMEOUT.as_secs());
+    let large = format!("GET / HTTP/1.1\r\nA: {}", "a".repeat(2 * MAX_HEAD_BYTES as usize));
+    assert!(fall_silent(large.as_bytes(), false).await.0.starts_with(b"HTTP/1.1 431"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn http2_bounds_its_streams_and_drops_a_silent_client() {
+    let (answer, held) = fall_silent(HTTP2_START, true).await;
+    let max_concurrent_streams = [&[0, 3][..], &MAX_STREAMS.to_be_bytes()].concat();
+    let settings = &answer[9..][..answer[2].into()];
+    assert!(settings.chunks(6).any(|setting| setting == max_concurrent_streams));
+    assert_eq!(held.as_secs(), 2 * PING_INTERVAL.as_secs());
+}
