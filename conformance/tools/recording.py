@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import fcntl
 import os
 import subprocess
 from collections.abc import Sequence
@@ -18,10 +19,10 @@ def build() -> None:
     """Call this before `isolate`: Go may have modules to download."""
     if "KELSON_ISOLATED" not in os.environ:
         install("go")
-        # Other checks may be running the program, or building it too.
-        draft, env = PROGRAM.with_suffix(f".{os.getpid()}"), os.environ | {"PATH": search_path()}
-        subprocess.run(["go", "build", "-o", draft], cwd=PROJECT / "conformance/history", env=env, check=True)
-        draft.replace(PROGRAM)
+        with open(TOOLS / "history.lock", "w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            env = os.environ | {"PATH": search_path()}
+            subprocess.run(["go", "build", "-o", PROGRAM], cwd=PROJECT / "conformance/history", env=env, check=True)
 
 
 class Recording:

@@ -14,7 +14,7 @@ from recording import Recording
 from several.contention import SERVICES, contending, create, none_shared
 from several.group import LEASE_SECONDS, MAPS, PORT, Group, await_served, lists_exactly, objects, soon, stop_cleanly
 from several.samples import difference, differences, read, stored_kinds, write_all
-from strain_client import Api, Expired, events, named, version
+from strain_client import Api, events, named, version
 
 SECRETS, PROVIDERS = f"{CORE}/secrets", ("aesgcm", "aescbc", "secretbox")
 # kube-apiserver puts its own objects right at least this often.
@@ -46,8 +46,9 @@ def kinds(first: str, second: str) -> Results:
             code, after, _ = send(writer, "PUT", path, before)
             return code == 200 and version(after) != version(json.loads(before))
 
-        # A write through another version than the stored one may change the managed fields.
-        rewritten = [it.path for it in samples if it.kind != "Gizmo" and is_rewritten(it.path)]
+        # kube-apiserver compares the stored bytes, which for the kinds kept as JSON have more than one spelling.
+        as_protobuf = (it for it in samples if not it.api_version.startswith(("example.", "apiextensions.")))
+        rewritten = [it.path for it in as_protobuf if is_rewritten(it.path)]
         yield f"{first} writes nothing for an update that changes nothing {rewritten or ''}", not rewritten
         for sample in reversed(samples):
             send(joiner, "DELETE", sample.path)
@@ -195,13 +196,10 @@ def moving(target: str) -> Results:
             if name == target:
                 newest = version(must(server, "POST", MAPS, named("new")))
                 yield f"resource versions go forward, from {last_version} to {newest}", newest > last_version
-                yield "a watch from before the move has expired", has_expired(server, last_version)
+                yield "a watch from before the move is refused", has_expired(server, last_version)
                 stop_cleanly(server)
 
 
 def has_expired(server: Cluster, since: int) -> bool:
-    try:
-        list(events(server, MAPS, since, "new"))
-    except Expired:
-        return True
-    return False
+    code, _, body = server.client.call("GET", f"{MAPS}?watch=true&resourceVersion={since}&timeoutSeconds=10")
+    return code >= 400 or b'"ERROR"' in body

@@ -94,10 +94,12 @@ def stored_kinds(server: Cluster) -> set[tuple[str, str]]:
 
 def read(server: Cluster, path: str) -> Any:
     code, _, body = server.client.call("GET", path)
-    return json.loads(body) if code == 200 else code
+    return json.loads(body) if code == 200 else code if code == 404 else f"{code} {body.decode()}"
 
 
 def difference(path: str, one: Any, other: Any) -> str:
+    if not isinstance(one, dict) or not isinstance(other, dict):
+        return f"\n     {path}: {one!s:.200} and {other!s:.200}" if one != other else ""
     lines = (json.dumps(side, indent=0, sort_keys=True).splitlines() for side in (one, other))
     changed = [line for line in unified_diff(next(lines), next(lines), n=0) if line[0] in "+-"][2:]
     return f"\n     {path}: {' '.join(changed)[:300]}" if changed else ""
