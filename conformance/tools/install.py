@@ -72,10 +72,7 @@ def install(*groups: str) -> None:
             if group == "node":
                 once("runtime", NODE_PACKAGES, debian)
             if group == "etcd":
-                if debian_mirror():
-                    once(group, ["etcd-server", "etcd-client"], debian_13)
-                else:
-                    once(group, [ETCD_MODULE], etcd_from_source)
+                install_etcd()
             elif group != "go" or not has_go():
                 once(group, CONDA_PACKAGES[group], conda_forge)
 
@@ -115,6 +112,15 @@ def conda_forge(folder: Path, packages: list[str]) -> None:
     else:
         pip(folder, [RATTLER])
         run(PYTHON, "-c", RATTLER_SCRIPT, folder, *packages)
+
+
+def install_etcd() -> None:
+    if "ETCD" in os.environ:
+        return
+    if debian_mirror():
+        once("etcd", ["etcd-server", "etcd-client"], debian_13)
+    else:
+        once("etcd", [ETCD_MODULE], etcd_from_source)
 
 
 def debian_mirror() -> str | None:

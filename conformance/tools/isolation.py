@@ -21,7 +21,7 @@ def isolate(*targets: str) -> None:
     """Installs what these targets need, and runs this program again inside a namespace of its own."""
     match os.environ.get("KELSON_ISOLATED"):
         case None:
-            etcd = ["etcd"] if {"kelson-etcd", "reference"} & set(targets) and "ETCD" not in os.environ else []
+            etcd = ["etcd"] if {"kelson-etcd", "reference"} & set(targets) else []
             install("clients", *etcd, *(["kubernetes"] if "reference" in targets else []))
             enter_namespace()
         case "entering":
