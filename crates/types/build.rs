@@ -41,17 +41,20 @@ fn write_struct(code: &mut String, structure: &Struct) -> std::fmt::Result {
     code.push_str("}\n");
 
     let (mut reads, mut writes) = (String::new(), String::new());
-    for (place, field) in json_members(structure, "") {
+    // In the order of their names, so that written text equals that of a tree.
+    let mut members = json_members(structure, "");
+    members.sort_by_key(|(_, field)| field.name);
+    for (place, field) in members {
         let key = field.name.unwrap_or_default();
         writeln!(reads, "{key:?} => this{place} = Json::from_value(member),")?;
-        let mut value = format!("self{place}.to_value()");
+        let mut value = format!("self{place}");
         if let GoType::Slice(of) = &field.go_type
             && let GoType::Struct(element) = **of
             && let Some(api_version) = element.tags.get("apiVersion")
         {
-            value = format!("with_kinds({value}, {api_version:?}, {:?})", element.short_name());
+            value = format!("with_kinds({value}.to_value(),  {api_version:?}, {:?})", element.short_name());
         }
-        let put = format!("put(&mut map, {key:?}, {value});");
+        let put = format!("visit({key:?}, &{value});");
         match written_if(&field, &format!("self{place}")) {
             Some(condition) => writeln!(writes, "if {condition} {{ {put} }}")?,
             None => writeln!(writes, "{put}")?,
@@ -65,7 +68,9 @@ let mut this = Self::default();
 each_member(value, &mut |key, member| match key {{\n{reads}_ => {{}}\n}});
 this
 }}
-fn to_value(&self) -> Value {{\nlet mut map = Map::new();\n{writes}Value::Object(map)\n}}
+fn to_value(&self) -> Value {{ object_value(self) }}
+            fn write(&self, out: &mut Vec<u8>) {{ write_object(self, out) }}
+            fn members(&self, visit: &mut Visit) {{\n{writes}}}
 }}"
     )?;
 
@@ -124,6 +129,8 @@ fn rust_type(go_type: &GoType) -> String {
             "int32" => "i32",
             "int64" => "i64",
             "float64" => "f64",
+            // Often half of an object, and passed on unchanged by most writes.
+            "FieldsV1" => "std::sync::Arc<Value>",
             "bool" | "Time" | "MicroTime" | "Quantity" | "IntOrString" => leaf,
             _ => "Value",
         }

@@ -8,5 +8,5 @@ mod managed;
 mod patch;
 
 pub use fields::Scope;
-pub use managed::{ApplyError, Conflict, Owner, Writer, differs_only_in_times, lend_replicas, return_replicas};
+pub use managed::{ApplyError, Conflict, Live, Owner, Writer, differs_only_in_times, lend_replicas, return_replicas};
 pub use patch::{json_patch, merge_patch, strategic_patch};

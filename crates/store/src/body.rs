@@ -67,6 +67,12 @@ impl Body {
         self.json.get(scan::find(&self.json, path)?)
     }
 
+    /// The members of the object at a dotted path, or of the whole for an empty one: each name and value as JSON text.
+    pub fn members(&self, path: &str) -> impl Iterator<Item = (&[u8], &[u8])> {
+        let start = if path.is_empty() { Some(0) } else { scan::start(&self.json, path) };
+        scan::members(&self.json, start.unwrap_or(self.json.len())).map(|(name, place)| (name, &self.json[place]))
+    }
+
     /// Parses the body into a tree, which has no `kind`, `apiVersion` or `resourceVersion` either.
     pub fn parse(&self) -> serde_json::Result<Value> {
         use serde::Deserialize;

@@ -16,8 +16,12 @@ pub(crate) fn members(json: &[u8], start: usize) -> impl Iterator<Item = (&[u8],
 
 /// Where the value at a dotted path lies.
 pub(crate) fn find(json: &[u8], path: &str) -> Option<Range<usize>> {
-    let start = path.split('.').try_fold(0, |object, name| member_start(json, object, name))?;
+    let start = start(json, path)?;
     Some(start..value_end(json, start)?)
+}
+
+pub(crate) fn start(json: &[u8], path: &str) -> Option<usize> {
+    path.split('.').try_fold(0, |object, name| member_start(json, object, name))
 }
 
 /// Unlike [`members`], this does not scan through the value that it finds.

@@ -1,19 +1,33 @@
 //! Conversion between the structs and untyped JSON.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use kelson_meta::Quantity;
-use serde_json::{Map, Value};
+use serde_json::Value;
+
+use crate::text::{write_list, write_object, write_string};
 
 /// A value that converts to and from JSON as its Go counterpart does.
 pub trait Json {
     /// Expects a normalised value. Anything of the wrong type becomes the zero value.
-    fn from_value(value: Value) -> Self;
+    fn from_value(value: Value) -> Self
+    where
+        Self: Sized;
 
     /// Follows `omitempty`. An empty list or map that must be written is `null`, as it is after storage in Kubernetes.
     fn to_value(&self) -> Value;
+
+    /// Appends the compact text of [`Json::to_value`]. Containers do so without building the tree.
+    fn write(&self, out: &mut Vec<u8>) {
+        self.to_value().write(out);
+    }
+
+    /// Visits the members of a struct or a JSON object, in the order of their names.
+    fn members(&self, _visit: &mut Visit) {}
 }
+
+pub type Visit<'a> = dyn FnMut(&str, &dyn Json) + 'a;
 
 /// What the generated code uses.
 pub(crate) mod prelude {
@@ -22,7 +36,8 @@ pub(crate) mod prelude {
     pub use kelson_meta::Quantity;
     pub use serde_json::{Map, Value};
 
-    pub use crate::{IntOrString, Json, MicroTime, Time};
+    pub(crate) use crate::text::write_object;
+    pub use crate::{IntOrString, Json, MicroTime, Time, Visit};
 
     pub fn each_member(object: Value, visit: &mut dyn FnMut(&str, Value)) {
         if let Value::Object(members) = object {
@@ -33,14 +48,16 @@ pub(crate) mod prelude {
     /// Whole objects in a list, such as a StatefulSet's claim templates, are shown with their kind.
     pub fn with_kinds(mut list: Value, api_version: &str, kind: &str) -> Value {
         for object in list.as_array_mut().into_iter().flatten().filter_map(Value::as_object_mut) {
-            put(object, "apiVersion", api_version.into());
-            put(object, "kind", kind.into());
+            object.insert("apiVersion".into(), api_version.into());
+            object.insert("kind".into(), kind.into());
         }
         list
     }
 
-    pub fn put(map: &mut Map<String, Value>, key: &str, member: Value) {
-        map.insert(key.to_owned(), member);
+    pub fn object_value(object: &dyn Json) -> Value {
+        let mut map = Map::new();
+        object.members(&mut |name, member| drop(map.insert(name.to_owned(), member.to_value())));
+        Value::Object(map)
     }
 }
 
@@ -84,6 +101,10 @@ impl Json for String {
     fn to_value(&self) -> Value {
         Value::String(self.clone())
     }
+
+    fn write(&self, out: &mut Vec<u8>) {
+        write_string(self, out);
+    }
 }
 
 impl Json for Vec<u8> {
@@ -117,6 +138,36 @@ impl Json for Value {
     fn to_value(&self) -> Value {
         self.clone()
     }
+
+    fn write(&self, out: &mut Vec<u8>) {
+        match self {
+            Self::String(text) => write_string(text, out),
+            Self::Object(_) => write_object(self, out),
+            Self::Array(items) => write_list(items.len(), &|at| &items[at], out),
+            // A scalar always serialises, and a `Vec` takes any write.
+            scalar => drop(serde_json::to_writer(out, scalar)),
+        }
+    }
+
+    fn members(&self, visit: &mut Visit) {
+        if let Self::Object(members) = self {
+            members.iter().for_each(|(name, member)| visit(name, member));
+        }
+    }
+}
+
+impl Json for Arc<Value> {
+    fn from_value(value: Value) -> Self {
+        Self::new(value)
+    }
+
+    fn to_value(&self) -> Value {
+        Value::clone(self)
+    }
+
+    fn write(&self, out: &mut Vec<u8>) {
+        Value::write(self, out);
+    }
 }
 
 impl<T: Json> Json for Option<T> {
@@ -130,6 +181,13 @@ impl<T: Json> Json for Option<T> {
             None => Value::Null,
         }
     }
+
+    fn write(&self, out: &mut Vec<u8>) {
+        match self {
+            Some(value) => value.write(out),
+            None => Value::Null.write(out),
+        }
+    }
 }
 
 impl<T: Json> Json for Box<T> {
@@ -139,6 +197,10 @@ impl<T: Json> Json for Box<T> {
 
     fn to_value(&self) -> Value {
         T::to_value(self)
+    }
+
+    fn write(&self, out: &mut Vec<u8>) {
+        T::write(self, out);
     }
 }
 
@@ -161,6 +223,10 @@ impl<T: Json> Json for Vec<T> {
         }
         if elements.is_empty() { Value::Null } else { Value::Array(elements) }
     }
+
+    fn write(&self, out: &mut Vec<u8>) {
+        if self.is_empty() { Value::Null.write(out) } else { write_list(self.len(), &|at| &self[at], out) }
+    }
 }
 
 impl<T: Json> Json for BTreeMap<String, T> {
@@ -175,10 +241,16 @@ impl<T: Json> Json for BTreeMap<String, T> {
     }
 
     fn to_value(&self) -> Value {
-        let mut members = Map::new();
-        for (key, member) in self {
-            members.insert(key.clone(), member.to_value());
+        if self.is_empty() { Value::Null } else { prelude::object_value(self) }
+    }
+
+    fn write(&self, out: &mut Vec<u8>) {
+        if self.is_empty() { Value::Null.write(out) } else { write_object(self, out) }
+    }
+
+    fn members(&self, visit: &mut Visit) {
+        for (name, member) in self {
+            visit(name, member);
         }
-        if members.is_empty() { Value::Null } else { Value::Object(members) }
     }
 }

@@ -5,9 +5,11 @@
 
 mod json;
 mod scalars;
+mod text;
 
-pub use json::Json;
+pub use json::{Json, Visit};
 pub use scalars::{IntOrString, MicroTime, Time};
+pub use text::stored_text;
 
 /// A struct with an `ObjectMeta`.
 pub trait HasMetadata {

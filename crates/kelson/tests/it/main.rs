@@ -15,6 +15,7 @@ mod run;
 mod service;
 mod serving;
 mod shipping;
+mod storage;
 mod streams;
 mod storage;
 mod support;

@@ -61,6 +61,10 @@ impl Object for CustomObject {
         tree
     }
 
+    fn stored_text(&self) -> Vec<u8> {
+        kelson_types::stored_text(&self.metadata, &self.content)
+    }
+
     fn boxed_clone(&self) -> Box<dyn Object> {
         Box::new(self.clone())
     }

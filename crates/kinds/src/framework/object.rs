@@ -12,6 +12,9 @@ pub trait Object: Any + Send + Sync {
     fn meta_mut(&mut self) -> &mut ObjectMeta;
     /// The object as JSON, without `kind` and `apiVersion`.
     fn tree(&self) -> Value;
+
+    /// The same as text, in the store's form.
+    fn stored_text(&self) -> Vec<u8>;
     fn boxed_clone(&self) -> Box<dyn Object>;
 }
 
@@ -26,6 +29,10 @@ impl<T: Json + HasMetadata + Clone + Send + Sync + 'static> Object for T {
 
     fn tree(&self) -> Value {
         self.to_value()
+    }
+
+    fn stored_text(&self) -> Vec<u8> {
+        kelson_types::stored_text(self.metadata(), self)
     }
 
     fn boxed_clone(&self) -> Box<dyn Object> {

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::entries::{self, APPLY, Entries, Entry};
-use super::{ApplyError, Conflict, Writer, last_applied};
+use super::{ApplyError, Conflict, Live, Writer, last_applied};
 use crate::fields::overlay::overlay;
 use crate::fields::prune::prune;
 use crate::fields::set::{self, FieldSet};
@@ -17,11 +17,13 @@ impl Writer<'_> {
     /// The object that results from applying `body`, exactly as the client sent it, to `live` or to nothing.
     ///
     /// It has its managed fields, and still needs normalising and defaulting.
-    pub fn apply(&self, live: Option<&Value>, body: Value, force: bool) -> Result<Value, ApplyError> {
+    pub fn apply(&self, live: Option<Live>, body: Value, force: bool) -> Result<Value, ApplyError> {
         self.check(&body)?;
+        let (live, managed_fields) = live.map(|live| (live.object, live.managed_fields)).unzip();
         let base = live.unwrap_or(self.blank);
         let mut merged = base.clone();
-        let mut entries = Entries::from_stored(entries::take_list(&mut merged));
+        entries::take_list(&mut merged);
+        let mut entries = Entries::from_stored(managed_fields.flatten());
         entries.follow(self.schema);
         if live.is_some() && entries.0.is_empty() {
             let first = Writer { manager: FIRST_MANAGER, ..*self };

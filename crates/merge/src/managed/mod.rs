@@ -30,3 +30,15 @@ pub struct Writer<'a> {
     /// Now, in RFC 3339 with whole seconds in UTC.
     pub time: &'a str,
 }
+
+/// The object that a write replaces. Its managed fields travel apart, so that they are moved and not copied.
+pub struct Live<'a> {
+    pub object: &'a Value,
+    pub managed_fields: Option<Value>,
+}
+
+impl<'a> From<&'a Value> for Live<'a> {
+    fn from(object: &'a Value) -> Self {
+        Self { object, managed_fields: entries::list(object).cloned() }
+    }
+}

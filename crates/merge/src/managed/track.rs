@@ -2,14 +2,15 @@
 
 use serde_json::{Map, Value};
 
-use super::Writer;
 use super::entries::{self, Entries, Identity, UPDATE};
+use super::{Live, Writer};
 use crate::fields::diff::{self, Changes};
 
 impl Writer<'_> {
     /// Sets the managed fields of `new`, which is about to replace `live` or to be created.
-    pub fn track(&self, live: Option<&Value>, new: &mut Value) {
-        let mut entries = self.starting_entries(live.and_then(entries::list), entries::take_list(new));
+    pub fn track(&self, live: Option<Live>, new: &mut Value) {
+        let (live, managed_fields) = live.map(|live| (live.object, live.managed_fields)).unzip();
+        let mut entries = self.starting_entries(managed_fields.flatten(), entries::take_list(new));
         // An object whose entries were cleared stays untracked until somebody applies to it.
         if live.is_none() || !entries.0.is_empty() {
             entries.follow(self.schema);
@@ -20,8 +21,8 @@ impl Writer<'_> {
 
     /// A client may clear or rewrite the entries, though not through a subresource. One that leaves them out or
     /// garbles them, as old clients do, changes nothing.
-    fn starting_entries(&self, live: Option<&Value>, sent: Option<Value>) -> Entries {
-        if sent.as_ref() == live {
+    fn starting_entries(&self, live: Option<Value>, sent: Option<Value>) -> Entries {
+        if sent == live {
             return Entries::from_stored(sent);
         }
         let chosen = match sent.as_ref().and_then(Value::as_array).map(Vec::as_slice) {
@@ -30,7 +31,7 @@ impl Writer<'_> {
             Some([only]) if only.as_object().is_some_and(Map::is_empty) => Some(Entries::default()),
             sent => sent.and_then(|list| Entries::from_client(list).ok()),
         };
-        chosen.unwrap_or_else(|| Entries::from_stored(live.cloned()))
+        chosen.unwrap_or_else(|| Entries::from_stored(live))
     }
 
     pub(super) fn record_update(&self, entries: &mut Entries, changes: Changes) {

@@ -29,13 +29,13 @@ impl Scene {
     pub fn update(&mut self, manager: &str, patch: Value) {
         let mut new = self.live.clone().unwrap_or_else(|| parse("{'apiVersion':'v1','metadata':{'name':'a'}}"));
         merge_patch(&mut new, patch).unwrap();
-        self.write(manager, |writer, live| writer.track(live, &mut new));
+        self.write(manager, |writer, live| writer.track(live.map(Into::into), &mut new));
         self.live = Some(new);
     }
 
     pub fn try_apply(&mut self, manager: &str, mut body: Value, force: bool) -> Result<(), ApplyError> {
         merge_patch(&mut body, parse("{'apiVersion':'v1','metadata':{'name':'a'}}")).unwrap();
-        self.live = Some(self.write(manager, |writer, live| writer.apply(live, body, force))?);
+        self.live = Some(self.write(manager, |writer, live| writer.apply(live.map(Into::into), body, force))?);
         Ok(())
     }
 
@@ -237,7 +237,7 @@ fn scaling_takes_the_replica_count_from_its_owner() {
     scene.write("scaler", |writer, _| {
         let schema = builtin::schema("autoscaling/v1", "Scale").unwrap();
         Writer { schema, api_version: "autoscaling/v1", subresource: "scale", ..writer }
-            .track(Some(&scale), &mut scaled);
+            .track(Some((&scale).into()), &mut scaled);
     });
     return_replicas(scene.live.as_mut().unwrap(), &path, "v1", &scaled);
     assert_eq!(scene.at("/metadata/managedFields/0/fieldsV1"), parse("{'f:spec':{'f:hostname':{}}}"));

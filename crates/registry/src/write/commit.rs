@@ -4,9 +4,10 @@ use async_trait::async_trait;
 use kelson_kinds::Object;
 use kelson_meta::ApiError;
 use kelson_store::{Body, Change, Error, Key, Write};
-use serde_json::Value;
+
 use tokio::sync::OwnedMutexGuard;
 
+use super::finish::Finished;
 use super::{Failure, Live};
 use crate::admission::Charges;
 use crate::store_error::api_error;
@@ -44,13 +45,13 @@ impl Registry {
     pub(super) async fn put(
         &self,
         call: &Call,
-        object: &dyn Object,
-        tree: &Value,
+        Finished { object, body }: &Finished,
         live: Option<&Live>,
     ) -> Result<Stored, Failure> {
-        let storage = call.storage()?;
+        let (storage, object) = (call.storage()?, &**object);
         let key = Key::new(&call.namespace, &object.meta().name);
-        let body = storage.body_of(tree).await?;
+        let is_in_storage_version = *body.api_version() == *storage.api_version;
+        let body = if is_in_storage_version { body.clone() } else { storage.body_of(&object.tree()).await? };
         check_size(call, &body)?;
         if live.is_none() && storage.collection.get(&key).is_some() {
             // Another server may have deleted it a moment ago.
@@ -63,7 +64,7 @@ impl Registry {
             if let Some(quotas) = &self.admission.quotas {
                 quotas.check(call, object, live.map(|live| &*live.object))?;
             }
-            return Ok(call.resource.form.detach(tree));
+            return Ok(call.resource.form.detach(&object.tree()));
         }
         let mut write = match live {
             None => Write::create(&storage.collection, key, body),

@@ -3,7 +3,6 @@
 use kelson_kinds::Object;
 use kelson_meta::{ApiError, FieldErrors};
 
-use super::finish::Finished;
 use super::{Change, Failure, Sent};
 use crate::admission::{Operation, Request};
 use crate::{Answer, Call, Endpoint, Registry, Result};
@@ -27,8 +26,8 @@ impl Registry {
 
     /// One attempt to store a new object. A name that was taken meanwhile is a lost race, and shows in the next.
     pub(super) async fn insert(&self, call: &Call, draft: Box<dyn Object>) -> Result<Answer, Failure> {
-        let Finished { object, tree } = self.finish(call, draft, None).await?;
-        Ok(Answer::Created(self.put(call, &*object, &tree, None).await?))
+        let finished = self.finish(call, draft, None).await?;
+        Ok(Answer::Created(self.put(call, &finished, None).await?))
     }
 
     /// A create that stores nothing itself, such as a review or an eviction.

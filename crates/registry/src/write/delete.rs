@@ -7,6 +7,7 @@ use kelson_meta::ApiError;
 use kelson_types::meta::v1::{DeleteOptions, ObjectMeta};
 use serde_json::json;
 
+use super::finish::Finished;
 use super::{Failure, Live};
 use crate::admission::{Operation, Request};
 use crate::options::validate_delete;
@@ -67,11 +68,11 @@ impl Registry {
         if call.resource.name.group == "batch" && call.resource.name.resource == "jobs" && !has_policy {
             call.warnings.add("the Job's pods are left behind; set propagationPolicy=Background to delete them too");
         }
-        let tree = object.tree();
+        let finished = Finished::new(call, object)?;
         let marked = match plan {
             Plan::Remove => None,
-            _ if tree == live.tree => Some(live.served.clone()),
-            Plan::Wait | Plan::MarkThenRemove => Some(self.put(call, &*object, &tree, Some(live)).await?),
+            _ if finished.repeats(live) => Some(live.served.clone()),
+            Plan::Wait | Plan::MarkThenRemove => Some(self.put(call, &finished, Some(live)).await?),
         };
         let removed = match (plan, marked) {
             (Plan::Wait, Some(marked)) if options.orphan_dependents == Some(false) => {
@@ -79,7 +80,7 @@ impl Registry {
             }
             (Plan::Wait, Some(marked)) => return Ok(Answer::Ok(marked)),
             (_, Some(marked)) => {
-                self.remove(call, &Live { stored: marked.clone(), served: marked, tree, object }).await?
+                self.remove(call, &Live { stored: marked.clone(), served: marked, object: finished.object }).await?
             }
             (_, None) => self.remove(call, live).await?,
         };

@@ -8,7 +8,7 @@ use kelson_meta::{ApiError, FieldErrors, FieldPath};
 use kelson_schema::custom::normalise_applied;
 use serde_json::Value;
 
-use super::metadata_text;
+use super::{Base, metadata_text};
 use crate::{Call, FieldValidation, Form, Registry, Result};
 
 /// Their kinds are never stored, but Kubernetes answers them with managed fields all the same.
@@ -58,9 +58,10 @@ enum Source {
 
 impl Registry {
     /// The object that a change asks for: pruned, confined, defaulted, and with its managed fields up to date.
-    /// `live` is in the call's form, and absent for a create. The object keeps the UID and resourceVersion that were
+    /// `base` is in the call's form, and absent for a create. The object keeps the UID and resourceVersion that were
     /// sent, for the caller to check.
-    pub(crate) fn draft_change(&self, call: &Call, change: Change, live: Option<&Value>) -> Result<Box<dyn Object>> {
+    pub(crate) fn draft_change(&self, call: &Call, change: Change, base: Option<Base>) -> Result<Box<dyn Object>> {
+        let (base, live) = (base.as_ref(), base.as_ref().map(|base| &base.tree));
         let form = call.form();
         let now = jiff::Timestamp::now().strftime("%Y-%m-%dT%H:%M:%SZ").to_string();
         let owned_paths = call.part().map(|part| [part.path, &["metadata"]]);
@@ -77,20 +78,28 @@ impl Registry {
             },
             time: &now,
         };
-        let current = || live.cloned().ok_or_else(|| call.not_found());
+        let current = || base.ok_or_else(|| call.not_found());
         let is_tracked = matches!(change, Change::Patch(PatchType::Apply, _) | Change::Computed(_));
         let mut tree = match change {
             Change::Replace(sent) => conform(call, sent, Source::Body)?,
-            Change::Computed(compute) => conform(call, form.with_type(compute(current()?)?).into(), Source::Patch)?,
+            Change::Computed(compute) => {
+                conform(call, form.with_type(compute(current()?.whole())?).into(), Source::Patch)?
+            }
             Change::Patch(PatchType::Apply, Sent { tree: mut body, duplicates }) => {
                 check_type(form, &body, true)?;
                 self.confine_applied(call, &mut body, live);
-                let applied =
-                    writer.apply(live, body, call.options.force == Some(true)).map_err(Into::<ApiError>::into)?;
+                let applied = writer
+                    .apply(base.map(Base::for_tracking), body, call.options.force == Some(true))
+                    .map_err(Into::<ApiError>::into)?;
                 conform(call, Sent { tree: form.with_type(applied), duplicates }, Source::Apply)?
             }
             Change::Patch(patch_type, Sent { tree: patch, duplicates }) => {
-                let mut tree = form.with_type(current()?);
+                // The other patches can only replace the managed fields, and leaving them out means keeping them.
+                let mut tree = form.with_type(if patch_type == PatchType::Json {
+                    current()?.whole()
+                } else {
+                    current()?.tree.clone()
+                });
                 match patch_type {
                     PatchType::Json => kelson_merge::json_patch(&mut tree, patch)?,
                     PatchType::Strategic => kelson_merge::strategic_patch(&mut tree, patch, form.schema())?,
@@ -115,7 +124,7 @@ impl Registry {
                 // The typed form cannot tell an empty list from none.
                 tree["metadata"]["managedFields"] = Value::Array(Vec::new());
             }
-            writer.track(live, &mut tree);
+            writer.track(base.map(Base::for_tracking), &mut tree);
             let managed_fields = tree.pointer_mut("/metadata/managedFields").map(Value::take);
             object.meta_mut().managed_fields = managed_fields.map(kelson_types::Json::from_value).unwrap_or_default();
         }

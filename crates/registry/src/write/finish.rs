@@ -4,9 +4,9 @@ use kelson_kinds::common::{
     metadata_warnings, validate_finalizer_domains, validate_metadata, validate_metadata_update,
 };
 use kelson_kinds::{Context, Generation, Object};
-use kelson_meta::{FieldErrors, FieldPath};
+use kelson_meta::{ApiError, FieldErrors, FieldPath};
+use kelson_store::Body;
 use kelson_types::meta::v1::ObjectMeta;
-use serde_json::Value;
 
 use super::Live;
 use crate::admission::{Operation, Request};
@@ -15,10 +15,32 @@ use crate::{Call, Registry, Result};
 /// How often a generated name that is taken is drawn again.
 const NAME_DRAWS: usize = 8;
 
-/// An object that is ready to be stored, and the same as a tree.
+/// An object that is ready to be stored, and the same as text.
 pub(super) struct Finished {
     pub object: Box<dyn Object>,
-    pub tree: Value,
+    pub body: Body,
+}
+
+impl Finished {
+    pub fn new(call: &Call, object: Box<dyn Object>) -> Result<Self> {
+        let body = Body::from_canonical(call.resource.form.api_version.clone(), &object.stored_text());
+        Ok(Self { body: body.map_err(ApiError::internal)?, object })
+    }
+
+    /// Whether it is `live` again, apart from the times in its managed fields.
+    pub fn repeats(&self, live: &Live) -> bool {
+        let (new, old) = (&self.body, live.served.body());
+        let is_same = |path, except: &[&str]| members(new, path, except).eq(members(old, path, except));
+        let trees = || old.parse().ok().zip(new.parse().ok());
+        new.json() == old.json()
+            || (is_same("metadata", &["managedFields"])
+                && is_same("", &["metadata"])
+                && trees().is_some_and(|(old, new)| kelson_merge::differs_only_in_times(&old, &new)))
+    }
+}
+
+fn members<'a>(body: &'a Body, path: &'a str, except: &'a [&str]) -> impl Iterator<Item = (&'a [u8], &'a [u8])> {
+    body.members(path).filter(|(name, _)| !except.iter().any(|other| other.as_bytes() == *name))
 }
 
 impl Registry {
@@ -51,16 +73,17 @@ impl Registry {
             effects.allocate(call, &mut *object, old)?;
         }
         strategy.prepare(&mut *object, old, &context);
-        let mut tree = object.tree();
-        if let Some(live) = live.filter(|live| raises_generation(call, &tree, &live.tree)) {
-            object.meta_mut().generation = live.object.meta().generation.saturating_add(1);
-            tree["metadata"]["generation"] = object.meta().generation.into();
+        let mut finished = Finished::new(call, object)?;
+        if let Some(live) = live.filter(|live| raises_generation(call, &finished.body, live.served.body())) {
+            finished.object.meta_mut().generation = live.object.meta().generation.saturating_add(1);
+            finished = Finished::new(call, finished.object)?;
         }
 
-        validate(call, &*object, old, &context)?;
+        let object = &*finished.object;
+        validate(call, object, old, &context)?;
         let request = Request { name: &object.meta().name, ..request };
-        self.admission.validate(&request, Some(&*object)).await?;
-        Ok(Finished { object, tree })
+        self.admission.validate(&request, Some(object)).await?;
+        Ok(finished)
     }
 }
 
@@ -120,19 +143,15 @@ fn drop_repeated_owners(call: &Call, metadata: &mut ObjectMeta) {
     });
 }
 
-fn raises_generation(call: &Call, new: &Value, old: &Value) -> bool {
-    fn content(tree: &Value, with_status: bool) -> impl Iterator<Item = (&String, &Value)> {
-        let fields = tree.as_object().into_iter().flatten();
-        fields.filter(move |(field, _)| *field != "metadata" && (with_status || *field != "status"))
-    }
-    let with_status = !call.has_separate_status();
-    let content_changed = || content(new, with_status).ne(content(old, with_status));
+fn raises_generation(call: &Call, new: &Body, old: &Body) -> bool {
+    let except: &[&str] = if call.has_separate_status() { &["metadata", "status"] } else { &["metadata"] };
+    let content_changed = || members(new, "", except).ne(members(old, "", except));
     match call.form().strategy().rules().generation {
         _ if call.subresource_name() == "status" => false,
         Generation::Untracked => false,
         Generation::Content => content_changed(),
         Generation::ContentAndAnnotations => {
-            new["metadata"]["annotations"] != old["metadata"]["annotations"] || content_changed()
+            new.raw("metadata.annotations") != old.raw("metadata.annotations") || content_changed()
         }
     }
 }

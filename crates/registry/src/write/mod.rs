@@ -10,44 +10,28 @@ mod create;
 mod delete;
 mod draft;
 mod finish;
+mod live;
 mod retry;
 mod status_metadata;
 mod update;
 
-use kelson_kinds::{Context, Object};
+use kelson_kinds::Context;
 use serde_json::Value;
 
 pub use commit::{Companions, Effects};
 pub(crate) use delete::check_delete_preconditions;
 pub(crate) use draft::prune;
 pub use draft::{Change, PatchType, Sent};
+pub(crate) use live::Base;
+use live::Live;
 pub use retry::Failure;
 pub(crate) use retry::Turns;
 pub(crate) use status_metadata::StatusGuard;
 pub use status_metadata::{Allowance, StatusMetadata};
 
-use crate::catalog::tree_of;
-use crate::{Call, Registry, Result, Stored};
-
-/// The object that a write starts from.
-pub(crate) struct Live {
-    /// As the store has it, perhaps in another version.
-    pub stored: Stored,
-    pub served: Stored,
-    pub tree: Value,
-    pub object: Box<dyn Object>,
-}
+use crate::{Call, Registry};
 
 impl Registry {
-    pub(crate) async fn live(&self, call: &Call) -> Result<Option<Live>> {
-        self.catch_up("").await?;
-        let Some(stored) = call.storage()?.collection.get(&call.key()) else { return Ok(None) };
-        let served = call.resource.serve(stored.clone()).await?;
-        let tree = tree_of(&served)?;
-        let object = call.resource.form.strategy().decode(tree.clone());
-        Ok(Some(Live { stored, served, tree, object }))
-    }
-
     pub(crate) fn context<'a>(&self, call: &'a Call) -> Context<'a> {
         Context {
             now: jiff::Timestamp::now(),

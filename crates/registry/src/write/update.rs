@@ -33,35 +33,37 @@ impl Registry {
             let live = self.live(call).await?.ok_or_else(|| call.not_found())?;
             let mut object = live.object.boxed_clone();
             edit(&mut *object)?;
-            let tree = object.tree();
-            if let Some(outcome) = attempts.judge(self.replace(call, &live, Finished { object, tree }).await).await {
+            let finished = Finished::new(call, object)?;
+            if let Some(outcome) = attempts.judge(self.replace(call, &live, finished).await).await {
                 return outcome;
             }
         }
     }
 
     async fn try_update(&self, call: &Call, change: Change) -> Result<Answer, Failure> {
-        let Some(live) = self.live(call).await? else { return self.create_by_update(call, change).await };
+        let Some((live, base)) = self.live_with_base(call).await? else {
+            return self.create_by_update(call, change).await;
+        };
         let is_put = matches!(change, Change::Replace(_));
-        let draft = self.draft_change(call, change, Some(&live.tree))?;
+        let draft = self.draft_change(call, change, Some(base))?;
         check_preconditions(call, &*draft, &live, is_put)?;
         let finished = self.finish(call, draft, Some(&live)).await?;
         Ok(Answer::Ok(self.replace(call, &live, finished).await?))
     }
 
     /// Stores the successor of `live`, unless it is the same, or was all that kept a deleted object in place.
-    async fn replace(&self, call: &Call, live: &Live, Finished { object, tree }: Finished) -> Result<Stored, Failure> {
-        if is_released(call, &*object) {
+    async fn replace(&self, call: &Call, live: &Live, finished: Finished) -> Result<Stored, Failure> {
+        if is_released(call, &*finished.object) {
             self.remove(call, live).await?;
-            return Ok(call.resource.form.detach(&tree));
+            return Ok(call.resource.form.detach(&finished.object.tree()));
         }
         // An object in an older storage version, or under an older key, is rewritten even so: that is how clients migrate it.
         let is_in_storage_version = *live.stored.body().api_version() == *call.storage()?.api_version;
         let is_up_to_date = is_in_storage_version && live.stored.flaw() != Some(&kelson_store::Flaw::Stale);
-        if is_up_to_date && kelson_merge::differs_only_in_times(&live.tree, &tree) {
+        if is_up_to_date && finished.repeats(live) {
             return Ok(live.served.clone());
         }
-        self.put(call, &*object, &tree, Some(live)).await
+        self.put(call, &finished, Some(live)).await
     }
 
     async fn create_by_update(&self, call: &Call, change: Change) -> Result<Answer, Failure> {

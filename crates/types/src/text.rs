@@ -1,0 +1,78 @@
+//! JSON text straight from the structs, byte for byte as `serde_json` writes their trees.
+
+use crate::{Json, meta::v1::ObjectMeta};
+
+/// An object in the form that the store keeps: its metadata first, without `resourceVersion`, and then `rest`.
+pub fn stored_text(metadata: &ObjectMeta, rest: &dyn Json) -> Vec<u8> {
+    let mut out = Vec::with_capacity(8 << 10);
+    out.extend_from_slice(br#"{"metadata":{"#);
+    write_members(metadata, "resourceVersion", &mut out);
+    out.push(b'}');
+    write_members(rest, "metadata", &mut out);
+    out.push(b'}');
+    out
+}
+
+fn write_members(object: &dyn Json, except: &str, out: &mut Vec<u8>) {
+    object.members(&mut |name, member| {
+        if name != except {
+            write_member(name, member, out);
+        }
+    });
+}
+
+pub(crate) fn write_object(object: &dyn Json, out: &mut Vec<u8>) {
+    out.push(b'{');
+    object.members(&mut |name, member| write_member(name, member, out));
+    out.push(b'}');
+}
+
+fn write_member(name: &str, member: &dyn Json, out: &mut Vec<u8>) {
+    if out.last() != Some(&b'{') {
+        out.push(b',');
+    }
+    write_string(name, out);
+    out.push(b':');
+    member.write(out);
+}
+
+pub(crate) fn write_list<'a>(length: usize, item: &dyn Fn(usize) -> &'a dyn Json, out: &mut Vec<u8>) {
+    out.push(b'[');
+    for at in 0..length {
+        if at > 0 {
+            out.push(b',');
+        }
+        item(at).write(out);
+    }
+    out.push(b']');
+}
+
+pub(crate) fn write_string(text: &str, out: &mut Vec<u8>) {
+    if text.bytes().any(|byte| byte < b' ' || byte == b'"' || byte == b'\\') {
+        return drop(serde_json::to_writer(out, text));
+    }
+    out.push(b'"');
+    out.extend_from_slice(text.as_bytes());
+    out.push(b'"');
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::apps::v1::StatefulSet;
+
+    #[test]
+    fn the_text_is_that_of_the_tree() {
+        let fields = json!({"f:a": {".": {}, "k:{\"é\":1}": {}}, "": [[], 1.5, null]});
+        let container = json!({"args": ["{", "\n\\\u{7f}"], "livenessProbe": {"tcpSocket": {"port": 1}}, "resources": {"limits": {"a": "1"}}});
+        let set = StatefulSet::from_value(json!({
+            "metadata": {"resourceVersion": "1", "labels": {"a": "b"}, "managedFields": [{"fieldsV1": fields}]},
+            "spec": {"volumeClaimTemplates": [{}], "template": {"spec": {"containers": [container]}}},
+        }));
+        let mut tree = set.to_value();
+        tree["metadata"].as_object_mut().unwrap().remove("resourceVersion");
+        assert_eq!(String::from_utf8(stored_text(&set.metadata, &set)).unwrap(), tree.to_string());
+    }
+}
