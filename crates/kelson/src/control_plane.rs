@@ -20,8 +20,8 @@ use crate::peers::Membership;
 /// How long serving waits for the controllers. One may be held up by what is stored, such as a webhook that is down,
 /// and then the API is needed to put that right.
 const SERVE_ANYWAY_AFTER: Duration = Duration::from_secs(1);
-/// How long a stop waits to give up its leases in etcd, which may be away.
-const HANDOVER_DEADLINE: Duration = Duration::from_millis(500);
+/// How long a stop waits to give up its leases in etcd, if that is slow.
+const HANDOVER_DEADLINE: Duration = Duration::from_secs(3);
 const AUDIT_GRACE: Duration = Duration::from_millis(500);
 const READY_DEADLINE: Duration = Duration::from_secs(120);
 /// Room for the deepest object that is accepted, even in a debug build. Only the pages that are touched cost memory.
@@ -137,7 +137,9 @@ impl ControlPlane {
                 membership.leave().await
             }
         };
-        let _ = timeout(HANDOVER_DEADLINE, async { tokio::join!(leave, self.candidacy.withdraw()) }).await;
+        if self.server.registry().store().problem().is_none() {
+            let _ = timeout(HANDOVER_DEADLINE, async { tokio::join!(leave, self.candidacy.withdraw()) }).await;
+        }
         drop(self.controllers);
         self.server.stopping().cancel();
         let store = self.server.registry().store().clone();

@@ -53,7 +53,10 @@ impl Encoding for Kubernetes {
                 let RangeAllocation { range, data } = RangeAllocation::decode(envelope.message).map_err(text)?;
                 (json!({"apiVersion": "v1", "range": range, "data": BASE64_STANDARD.encode(data)}), true)
             }
-            Ok(envelope) => envelope.decode().map_err(text)?,
+            Ok(mut envelope) => {
+                envelope.api_version = promoted(&envelope.api_version).to_owned().into();
+                envelope.decode().map_err(text)?
+            }
             Err(_) => (json::parse(value).map_err(text)?.value, true),
         };
         let api_version = tree["apiVersion"].as_str().ok_or("it has no apiVersion")?.to_owned();
@@ -72,9 +75,7 @@ fn typed(resource: &Resource, api_version: &str, mut tree: Value) -> Result<(Val
             older_definition::upgrade(&mut tree);
             resource.api_version
         }
-        // These two versions have the same fields.
-        "apiregistration.k8s.io/v1beta1" => resource.api_version,
-        other => other,
+        other => promoted(other),
     };
     let unknown = || format!("kelson does not know {} in {api_version}", resource.kind);
     let (kind, schema) = (kelson_kinds::find(api_version, resource.kind), builtin::schema(api_version, resource.kind));
@@ -83,8 +84,26 @@ fn typed(resource: &Resource, api_version: &str, mut tree: Value) -> Result<(Val
     let mut object = kind.strategy.decode(tree);
     // An older server stored it without the defaults of newer fields.
     kind.strategy.set_defaults(&mut *object);
-    let tree = object.tree();
+    let mut tree = object.tree();
+    // kube-apiserver gives a Job its template's labels each time it reads one, and kelson when it writes one.
+    if resource.kind == "Job"
+        && object.meta().labels.is_empty()
+        && let Some(labels) = tree.pointer("/spec/template/metadata/labels").cloned()
+    {
+        tree["metadata"]["labels"] = labels;
+    }
     Ok((if let Some(conversion) = kind.conversion { (conversion.to_stored)(tree) } else { tree }, dropped.is_empty()))
+}
+
+/// kube-apiserver goes on storing a kind in its last beta version, whose fields are those of the stable one.
+fn promoted(api_version: &str) -> &str {
+    match api_version {
+        "apiregistration.k8s.io/v1beta1" => "apiregistration.k8s.io/v1",
+        "networking.k8s.io/v1beta1" => "networking.k8s.io/v1",
+        "resource.k8s.io/v1beta2" => "resource.k8s.io/v1",
+        "storage.k8s.io/v1beta1" => "storage.k8s.io/v1",
+        other => other,
+    }
 }
 
 fn text(error: impl ToString) -> String {

@@ -30,7 +30,7 @@ pub fn decode(body: &[u8]) -> Result<Value, DecodeError> {
 
 /// A message, and the kind that its envelope names.
 pub struct Envelope<'a> {
-    api_version: Cow<'a, str>,
+    pub api_version: Cow<'a, str>,
     kind: Cow<'a, str>,
     pub message: &'a [u8],
 }

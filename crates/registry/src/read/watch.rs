@@ -50,9 +50,17 @@ impl Registry {
             }
         };
         let index_value = collection.indexed_field().and_then(|field| selection.required_value(field));
+        let mut cursor = collection.watch(start, index_value).map_err(api_error);
+        // A revision that etcd has not reached is from before a move or a restore. Waiting for it would skip changes.
+        if self.store.is_shared()
+            && start > self.store.revision()
+            && start > self.store.confirm_current().await.map_err(api_error)?
+        {
+            cursor = Err(ApiError::expired(format!("resource version {start} is not from this store; list again")));
+        }
         Ok(Watch {
             resource: call.resource.clone(),
-            cursor: collection.watch(start, index_value).map_err(api_error),
+            cursor,
             existing: existing.into_iter(),
             announce_end_at: (options.send_initial_events == Some(true)).then_some(start),
             selection,

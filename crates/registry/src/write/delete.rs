@@ -71,6 +71,8 @@ impl Registry {
         let finished = Finished::new(call, object)?;
         let marked = match plan {
             Plan::Remove => None,
+            // The mark cannot be written without losing a field, and the removal needs none.
+            Plan::MarkThenRemove if live.stored.flaw() == Some(&kelson_store::Flaw::Partial) => None,
             _ if finished.repeats(live) => Some(live.served.clone()),
             Plan::Wait | Plan::MarkThenRemove => Some(self.put(call, &finished, Some(live)).await?),
         };
