@@ -5,6 +5,7 @@
 //! To write a controller, begin at [`runtime`].
 
 mod certificates;
+mod changing;
 mod election;
 mod lifecycle;
 mod networking;
@@ -23,6 +24,7 @@ mod workloads;
 use std::sync::Arc;
 
 pub use certificates::{AuthorityError, CertificateAuthority, Subject};
+pub use changing::Changing;
 pub use election::{Candidacy, start_elected};
 pub use lifecycle::SignToken;
 pub use networking::{PodRangeError, PodRanges};
@@ -49,9 +51,9 @@ const GROUPS: &[&[Spec<Config>]] = &[
 pub struct Config {
     pub selection: Selection,
     /// The certificates by which pods verify the server, published in every namespace.
-    pub root_ca_pem: String,
+    pub root_ca_pem: Changing<String>,
     /// Signs approved CertificateSigningRequests. Without it they get an Event that says so.
-    pub certificate_authority: Option<CertificateAuthority>,
+    pub certificate_authority: Option<Changing<CertificateAuthority>>,
     /// Signs the tokens of ServiceAccount token Secrets. Without it they get an Event that says so.
     pub sign_token: Option<SignToken>,
     pub pod_ranges: PodRanges,

@@ -12,10 +12,10 @@ use tokio::sync::watch;
 use tokio::task::{JoinHandle, spawn_blocking};
 use tokio::time::timeout;
 
-use crate::credentials::Shelf;
 use crate::kubeconfig::Kubeconfig;
 use crate::options::{Options, Storage};
 use crate::peers::Membership;
+use crate::upkeep::Upkeep;
 
 /// How long serving waits for the controllers. One may be held up by what is stored, such as a webhook that is down,
 /// and then the API is needed to put that right.
@@ -56,24 +56,22 @@ impl ControlPlane {
         let cluster_ip = options.network.api_service_ip();
         let advertised = SocketAddr::new(options.serving.advertised_address(cluster_ip.is_ipv6()), port);
 
-        let mut shelf = Shelf::new(storage.file("pki"));
-        let credentials = options.certificates.load(&mut shelf)?;
-        let saving = shelf.save_in_background()?;
+        let (mut upkeep, saving) = Upkeep::open(&options.certificates, storage.file("pki"))?;
         let mut names = options.network.api_service_names();
         names.push(advertised.ip().to_string());
-        let (identity, authority) = options.serving.identity(&credentials, names)?;
-        let listener = options.serving.listener(socket, &identity)?;
-        let (authenticator, access) = options.access.load(&credentials)?;
-        let proxy_identity = options.access.proxy_identity(&credentials)?;
+        let (listener, trusted) = options.serving.listener(socket, names, &mut upkeep)?;
+        let (authenticator, access) = options.access.load(&upkeep.credentials())?;
+        let published = options.access.follow(&authenticator, &access, &mut upkeep);
+        let proxy_identity = options.access.proxy_identity(&mut upkeep)?;
 
         let address = SocketAddr::new(options.serving.local_address(), port);
         let mut config = options.registry_config()?;
         config.access = access;
-        config.kubelet = options.kubelet.load(&credentials)?;
+        config.kubelet = options.kubelet.load(upkeep.subscribe())?;
         config.outbound.own_address = Some(address);
         let registry = Registry::start(store, config).await.context("cannot set up the API")?;
         saving.finish()?;
-        let controller_config = options.controllers.config(authority.clone(), &credentials, &registry)?;
+        let controller_config = options.controllers.config(trusted.clone(), &mut upkeep, &registry)?;
         let queue_metrics = controller_config.queue_metrics.clone();
         let (audit, limits) = (options.audit.start()?, options.load.limits());
         let server =
@@ -101,7 +99,8 @@ impl ControlPlane {
             tracing::info!("some controllers are not ready yet; /readyz?verbose names them");
         }
 
-        let kubeconfig = Kubeconfig { server: format!("https://{address}"), authority, user: credentials.admin };
+        let kubeconfig = Kubeconfig::new(format!("https://{address}"), trusted, &mut upkeep);
+        upkeep.start(&server, published);
         Ok(Self {
             serving: tokio::spawn(listener.serve(server.clone())),
             server,

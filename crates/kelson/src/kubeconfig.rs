@@ -4,25 +4,36 @@ use std::fs::{File, Permissions};
 use std::io::Write;
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use kelson_codec::yaml;
+use parking_lot::Mutex;
 use serde_json::{Map, Value, json};
 use tempfile::TempDir;
+use tokio::sync::watch;
 
 use crate::credentials::Identity;
 use crate::private_file;
+use crate::upkeep::Upkeep;
 
 /// What the cluster, the user and the context are all called.
 const NAME: &str = "kelson";
 
+/// The administrator's kubeconfig. The files that it is saved to are rewritten when its certificates change.
 pub(crate) struct Kubeconfig {
     pub server: String,
+    saved: Arc<Mutex<(Entries, Vec<PathBuf>)>>,
+}
+
+#[derive(PartialEq)]
+struct Entries {
+    server: String,
     /// The certificates to trust, as PEM.
-    pub authority: String,
-    pub user: Identity,
+    authority: String,
+    user: Identity,
 }
 
 pub(crate) struct TemporaryKubeconfig {
@@ -31,8 +42,43 @@ pub(crate) struct TemporaryKubeconfig {
 }
 
 impl Kubeconfig {
+    pub(crate) fn new(server: String, trusted: watch::Receiver<String>, upkeep: &mut Upkeep) -> Self {
+        let entries = {
+            let server = server.clone();
+            move |user: &Identity| Entries {
+                server: server.clone(),
+                authority: trusted.borrow().clone(),
+                user: user.clone(),
+            }
+        };
+        let saved = Arc::new(Mutex::new((entries(&upkeep.credentials().admin), Vec::new())));
+        let this = Self { server, saved: saved.clone() };
+        upkeep.follow("kubeconfig", Vec::new(), move |credentials| {
+            let (next, (last, paths)) = (entries(&credentials.admin), &mut *saved.lock());
+            if next != *last {
+                paths.iter().map(|path| next.refresh(path)).fold(Ok(()), Result::and)?;
+                *last = next;
+            }
+            Ok(())
+        });
+        this
+    }
+
     /// Makes this the current context of the kubeconfig at `path`. Whatever else the file holds stays.
     pub(crate) fn save(&self, path: &Path) -> Result<()> {
+        let (entries, paths) = &mut *self.saved.lock();
+        entries.save(path).inspect(|()| paths.push(path.to_owned()))
+    }
+
+    /// Writes a kubeconfig that holds nothing else, and lasts as long as the returned value.
+    pub(crate) fn save_temporarily(&self) -> Result<TemporaryKubeconfig> {
+        let (entries, paths) = &mut *self.saved.lock();
+        entries.save_temporarily().inspect(|temporary| paths.push(temporary.path.clone()))
+    }
+}
+
+impl Entries {
+    fn save(&self, path: &Path) -> Result<()> {
         // Following a link keeps it a link.
         let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
         ensure!(path.is_file() || !path.exists(), "{} is not a file: pass another --kubeconfig", path.display());
@@ -48,8 +94,21 @@ impl Kubeconfig {
         if is_all_ours { private_file::write_unsynced(&path, &after) } else { private_file::write(&path, &after) }
     }
 
-    /// Writes a kubeconfig that holds nothing else, and lasts as long as the returned value.
-    pub(crate) fn save_temporarily(&self) -> Result<TemporaryKubeconfig> {
+    /// Replaces the certificates, if the file still leads to this server. Its owner's choice of context stays.
+    fn refresh(&self, path: &Path) -> Result<()> {
+        let Ok(path) = path.canonicalize() else { return Ok(()) };
+        let refreshed = || {
+            let mut config = parse(&private_file::read(&path)?.unwrap_or_default())?;
+            if entry(&mut config, "cluster")?.get("server").is_none_or(|server| *server != self.server) {
+                return Ok(());
+            }
+            self.put_certificates(&mut config)?;
+            private_file::write(&path, &to_text(config)?)
+        };
+        refreshed().with_context(|| format!("cannot update {}", path.display()))
+    }
+
+    fn save_temporarily(&self) -> Result<TemporaryKubeconfig> {
         let write = |text: &str| {
             let owner_only = Permissions::from_mode(0o700);
             let folder = tempfile::Builder::new().prefix("kelson-").permissions(owner_only).tempdir()?;
@@ -61,27 +120,43 @@ impl Kubeconfig {
     }
 
     fn merged_into(&self, existing: &str) -> Result<String> {
-        // A power cut can leave zeros in place of a file that had not reached the disk.
-        let is_blank = existing.trim_matches('\0').trim().is_empty();
-        let existing = if is_blank { Value::Null } else { yaml::parse(existing.as_bytes())?.value };
-        let mut config = match existing {
-            Value::Null => Map::new(),
-            Value::Object(config) if config.get("kind").is_some_and(|kind| kind == "Config") => config,
-            _ => bail!("it lacks `kind: Config`"),
-        };
-        let data = |pem: &str| BASE64_STANDARD.encode(pem);
-        let cluster = json!({"server": self.server, "certificate-authority-data": data(&self.authority)});
-        let user =
-            json!({"client-certificate-data": data(&self.user.certificate), "client-key-data": data(&self.user.key)});
-        *entry(&mut config, "cluster")? = cluster.as_object().cloned().unwrap_or_default();
-        *entry(&mut config, "user")? = user.as_object().cloned().unwrap_or_default();
+        let mut config = parse(existing)?;
+        *entry(&mut config, "cluster")? = Map::from_iter([("server".to_owned(), self.server.as_str().into())]);
+        entry(&mut config, "user")?.clear();
+        self.put_certificates(&mut config)?;
         // The context may also hold the namespace that its owner chose.
         entry(&mut config, "context")?.extend(["cluster", "user"].map(|key| (key.to_owned(), NAME.into())));
         for (key, value) in [("apiVersion", "v1"), ("kind", "Config"), ("current-context", NAME)] {
             config.insert(key.to_owned(), value.into());
         }
-        Ok(String::from_utf8(yaml::to_vec(&Value::Object(config))?)?)
+        to_text(config)
     }
+
+    fn put_certificates(&self, config: &mut Map<String, Value>) -> Result<()> {
+        let fields = [
+            ("cluster", "certificate-authority-data", &self.authority),
+            ("user", "client-certificate-data", &self.user.certificate),
+            ("user", "client-key-data", &self.user.key),
+        ];
+        for (kind, field, pem) in fields {
+            entry(config, kind)?.insert(field.to_owned(), BASE64_STANDARD.encode(pem).into());
+        }
+        Ok(())
+    }
+}
+
+fn parse(text: &str) -> Result<Map<String, Value>> {
+    // A power cut can leave zeros in place of a file that had not reached the disk.
+    let is_blank = text.trim_matches('\0').trim().is_empty();
+    match if is_blank { Value::Null } else { yaml::parse(text.as_bytes())?.value } {
+        Value::Null => Ok(Map::new()),
+        Value::Object(config) if config.get("kind").is_some_and(|kind| kind == "Config") => Ok(config),
+        _ => bail!("it lacks `kind: Config`"),
+    }
+}
+
+fn to_text(config: Map<String, Value>) -> Result<String> {
+    Ok(String::from_utf8(yaml::to_vec(&Value::Object(config))?)?)
 }
 
 /// Our `cluster`, `user` or `context`, which is added if it is not there.
@@ -102,9 +177,9 @@ fn entry<'a>(config: &'a mut Map<String, Value>, kind: &str) -> Result<&'a mut M
 mod tests {
     use super::*;
 
-    fn ours(server: &str) -> Kubeconfig {
+    fn ours(server: &str) -> Entries {
         let user = Identity { certificate: "certificate".into(), key: "key".into() };
-        Kubeconfig { server: server.into(), authority: "authority".into(), user }
+        Entries { server: server.into(), authority: "authority".into(), user }
     }
 
     #[test]
@@ -121,6 +196,22 @@ mod tests {
         assert_eq!(after["contexts"][0]["context"], json!({"cluster": NAME, "user": NAME, "namespace": "mine"}));
         assert_eq!(after["users"][0]["user"]["client-key-data"], "a2V5");
         assert_eq!(after["current-context"], NAME);
+    }
+
+    #[test]
+    fn a_renewal_changes_only_certificates_and_only_our_own() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let before = ours("here").merged_into("").unwrap().replace("current-context: kelson", "current-context: work");
+        for (server, authority) in [("elsewhere", "YXV0aG9yaXR5"), ("here", "bmV3")] {
+            std::fs::write(&file, &before).unwrap();
+            Entries { authority: "new".into(), ..ours(server) }.refresh(file.path()).unwrap();
+            let after = parse(&std::fs::read_to_string(&file).unwrap()).unwrap();
+            assert_eq!(
+                after["clusters"][0]["cluster"],
+                json!({"server": "here", "certificate-authority-data": authority})
+            );
+            assert_eq!(after["current-context"], "work");
+        }
     }
 
     #[test]

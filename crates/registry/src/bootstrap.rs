@@ -25,7 +25,7 @@ impl Registry {
             seeds,
             self.ensure_service_cidr(),
             self.ensure_default_roles(),
-            self.publish_authentication()
+            self.publish_authentication(&self.config.access.published_authentication)
         )?;
         self.republish_domain().await
     }

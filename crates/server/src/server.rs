@@ -19,7 +19,7 @@ pub struct Settings {
     /// The address that discovery gives out.
     pub address: SocketAddr,
     /// The client certificate by which aggregated APIs know this server as their front proxy.
-    pub proxy_identity: Option<Identity>,
+    pub proxy_identity: Option<tokio::sync::watch::Receiver<Identity>>,
 }
 
 /// A handle on the API server. It is cheap to clone.

@@ -5,19 +5,21 @@ use std::sync::Arc;
 pub(crate) use kelson_registry::outbound::crypto;
 use rustls::client::danger::HandshakeSignatureValid;
 use rustls::crypto::{WebPkiSupportedAlgorithms, verify_tls13_signature_with_raw_key};
-use rustls::pki_types::{CertificateDer, PrivateKeyDer, SubjectPublicKeyInfoDer, UnixTime};
-use rustls::server::NoServerSessionStorage;
+use rustls::pki_types::{CertificateDer, SubjectPublicKeyInfoDer, UnixTime};
 use rustls::server::danger::{ClientCertVerified, ClientCertVerifier};
+use rustls::server::{ClientHello, NoServerSessionStorage, ResolvesServerCert};
+use rustls::sign::CertifiedKey;
 use rustls::{
     CertificateError, DigitallySignedStruct, DistinguishedName, Error, ProtocolVersion, ServerConfig, SignatureScheme,
     SupportedCipherSuite,
 };
+use tokio::sync::watch;
 use x509_parser::x509::SubjectPublicKeyInfo;
 
 /// What the server presents, and what it will negotiate.
 pub struct TlsSettings {
-    pub chain: Vec<CertificateDer<'static>>,
-    pub key: PrivateKeyDer<'static>,
+    /// Each handshake takes the latest.
+    pub certificate: watch::Receiver<Arc<CertifiedKey>>,
     pub allow_tls12: bool,
     /// The IANA names of the TLS 1.2 cipher suites to allow. All are allowed if this is empty.
     pub cipher_suites: Vec<String>,
@@ -41,12 +43,21 @@ impl TlsSettings {
         let mut config = ServerConfig::builder_with_provider(Arc::new(provider))
             .with_protocol_versions(versions)?
             .with_client_cert_verifier(Arc::new(verifier))
-            .with_single_cert(self.chain, self.key)?;
+            .with_cert_resolver(Arc::new(Latest(self.certificate)));
         config.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
         // Kubernetes clients keep their connections and never resume a session.
         config.session_storage = Arc::new(NoServerSessionStorage {});
         config.send_tls13_tickets = 0;
         Ok(config)
+    }
+}
+
+#[derive(Debug)]
+struct Latest(watch::Receiver<Arc<CertifiedKey>>);
+
+impl ResolvesServerCert for Latest {
+    fn resolve(&self, _: ClientHello<'_>) -> Option<Arc<CertifiedKey>> {
+        Some(self.0.borrow().clone())
     }
 }
 

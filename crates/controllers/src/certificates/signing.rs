@@ -11,7 +11,7 @@ use super::{
     request::{CLIENT_SIGNER, KUBELET_CLIENT_SIGNER, KUBELET_SERVING_SIGNER, Request},
 };
 use crate::{
-    Config,
+    Changing, Config,
     objects::{Condition, Conditions},
     runtime::{Api, Cache, Controller, Key, Kind, Patch, Result, Setup},
 };
@@ -19,7 +19,7 @@ use crate::{
 struct Signer {
     requests: Cache<Request>,
     api: Api,
-    authority: Option<CertificateAuthority>,
+    authority: Option<Changing<CertificateAuthority>>,
 }
 
 pub fn build(setup: &Setup, config: &Config) -> Box<dyn Controller> {
@@ -36,7 +36,7 @@ impl Controller for Signer {
         if !ours || request.is_closed() || !request.status.conditions.is_true("Approved") {
             return Ok(());
         }
-        let Some(authority) = &self.authority else {
+        let Some(authority) = self.authority.as_ref().map(Changing::get) else {
             self.requests.warn(&request, "NoSigningKey", "The server does not have its client CA's key");
             return Ok(());
         };

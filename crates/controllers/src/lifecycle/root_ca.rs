@@ -3,9 +3,10 @@
 use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::json;
+use tokio_util::task::AbortOnDropHandle;
 
 use crate::{
-    Config,
+    Changing, Config,
     objects::{Labels, Meta, Namespace, Shared},
     runtime::{Cache, Controller, Key, Patch, Result, Setup, kind, replacing},
 };
@@ -26,14 +27,17 @@ kind!(Bundle, "v1", "ConfigMap", "configmaps", "metadata.name=kube-root-ca.crt")
 struct Publisher {
     namespaces: Cache<Namespace>,
     bundles: Cache<Bundle>,
-    data: Labels,
+    root_ca: Changing<String>,
+    _follows_root_ca: AbortOnDropHandle<()>,
 }
 
 pub fn build(setup: &Setup, config: &Config) -> Box<dyn Controller> {
-    let (namespaces, bundles, queue) = (setup.watch(), setup.watch::<Bundle>(), setup.queue());
+    let (namespaces, bundles, queue) = (setup.watch::<Namespace>(), setup.watch::<Bundle>(), setup.queue());
     namespaces.wakes(&queue);
+    let (root_ca, all, to_wake) = (config.root_ca_pem.clone(), namespaces.clone(), queue.clone());
+    let follower = root_ca.on_change(move || all.all().iter().for_each(|it| to_wake.add(it.metadata.key())));
     bundles.on_change(move |change| queue.add(Key::cluster(change.key.namespace())));
-    Box::new(Publisher { namespaces, bundles, data: [("ca.crt".into(), config.root_ca_pem.clone())].into() })
+    Box::new(Publisher { namespaces, bundles, root_ca, _follows_root_ca: follower })
 }
 
 #[async_trait]
@@ -42,16 +46,15 @@ impl Controller for Publisher {
         if self.namespaces.get(namespace).is_none_or(|namespace| namespace.metadata.is_deleting()) {
             return Ok(());
         }
+        let data: Labels = [("ca.crt".into(), self.root_ca.get())].into();
         let metadata = json!({"name": NAME, "annotations": {DESCRIPTION_KEY: DESCRIPTION}});
-        let mut wanted = json!({"metadata": metadata, "data": self.data});
+        let mut wanted = json!({"metadata": metadata, "data": data});
         match self.bundles.get(&Key::new(namespace.name(), NAME)) {
             None => self.bundles.create(namespace.name(), wanted).await.map(drop),
-            Some(bundle) if *bundle.data == self.data && bundle.metadata.annotation(DESCRIPTION_KEY).is_some() => {
-                Ok(())
-            }
-            Some(bundle) if bundle.immutable && *bundle.data != self.data => self.bundles.delete(&bundle).await,
+            Some(bundle) if *bundle.data == data && bundle.metadata.annotation(DESCRIPTION_KEY).is_some() => Ok(()),
+            Some(bundle) if bundle.immutable && *bundle.data != data => self.bundles.delete(&bundle).await,
             Some(bundle) => {
-                wanted["data"] = replacing(&bundle.data, &self.data);
+                wanted["data"] = replacing(&bundle.data, &data);
                 self.bundles.patch(&bundle, Patch::merge(wanted)).await.map(drop)
             }
         }

@@ -6,9 +6,10 @@ use async_trait::async_trait;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde::Deserialize;
 use serde_json::json;
+use tokio_util::task::AbortOnDropHandle;
 
 use crate::{
-    Config,
+    Changing, Config,
     objects::{Labels, Meta, ServiceAccount},
     runtime::{Cache, Controller, Key, Patch, Result, Setup, kind},
 };
@@ -31,14 +32,18 @@ kind!(TokenSecret, "v1", "Secret", "secrets", "type=kubernetes.io/service-accoun
 struct Issuer {
     secrets: Cache<TokenSecret>,
     accounts: Cache<ServiceAccount>,
-    root_ca: String,
+    root_ca: Changing<String>,
+    _follows_root_ca: AbortOnDropHandle<()>,
     sign: Option<SignToken>,
 }
 
 pub fn build(setup: &Setup, config: &Config) -> Box<dyn Controller> {
-    let (root_ca, sign) = (BASE64_STANDARD.encode(&config.root_ca_pem), config.sign_token.clone());
-    let issuer = Issuer { secrets: setup.watch(), accounts: setup.watch(), root_ca, sign };
-    let (secrets, queue) = (issuer.secrets.clone(), setup.queue());
+    let (root_ca, sign) = (config.root_ca_pem.clone(), config.sign_token.clone());
+    let (secrets, queue) = (setup.watch::<TokenSecret>(), setup.queue());
+    let (all, to_wake) = (secrets.clone(), queue.clone());
+    let follower = root_ca.on_change(move || all.all().iter().for_each(|it| to_wake.add(it.metadata.key())));
+    let issuer =
+        Issuer { secrets: secrets.clone(), accounts: setup.watch(), root_ca, _follows_root_ca: follower, sign };
     secrets.wakes(&queue);
     issuer.accounts.on_change(move |change| {
         if change.removed().is_some() {
@@ -61,8 +66,9 @@ impl Controller for Issuer {
 
         let lacks = |field| secret.data.get(field).is_none_or(String::is_empty);
         let mut data = Labels::new();
-        if secret.data.get("ca.crt") != Some(&self.root_ca) {
-            data.insert("ca.crt".into(), self.root_ca.clone());
+        let root_ca = BASE64_STANDARD.encode(self.root_ca.get());
+        if secret.data.get("ca.crt") != Some(&root_ca) {
+            data.insert("ca.crt".into(), root_ca);
         }
         if lacks("namespace") {
             data.insert("namespace".into(), BASE64_STANDARD.encode(key.namespace()));

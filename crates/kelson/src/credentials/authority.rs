@@ -10,6 +10,7 @@ use super::{Certificate, Holder, Identity, Shelf, key};
 
 /// For clients whose clocks run behind.
 const BACKDATE: SignedDuration = SignedDuration::from_hours(1);
+const WARNING_TIME: SignedDuration = SignedDuration::from_hours(30 * 24);
 
 #[derive(Clone)]
 pub(crate) struct Authority {
@@ -62,6 +63,16 @@ impl Authority {
         Self::new(&pair)
     }
 
+    /// Only an authority that someone else made can get this far, as kelson renews its own.
+    pub(super) fn check_expiry(&self, lifetime: SignedDuration, now: Timestamp) -> Result<()> {
+        let (name, end) = (&self.own.common_name, self.own.valid.end);
+        ensure!(now < end, "the certificate of the authority {name:?} expired at {end}: replace it");
+        if now >= self.own.renewal_time(lifetime.min(WARNING_TIME * 3)) {
+            tracing::warn!("the certificate of the authority {name:?} expires at {end}, and is not kelson's to renew");
+        }
+        Ok(())
+    }
+
     pub(crate) fn signed(&self, certificate: &Certificate) -> bool {
         certificate.is_signed_by(&self.own)
     }
@@ -85,9 +96,10 @@ impl Authority {
             return self.issue(holder, lifetime, now);
         };
         let right = Certificate::first_in(&kept.certificate).ok().filter(|old| {
-            let could_last_longer = old.valid.end < self.own.valid.end || old.valid.end < now;
+            let could_last_longer = old.valid.end < self.own.valid.end;
             let is_due = could_last_longer && old.renewal_time(lifetime) <= now;
-            !is_due && old.valid.start <= now && old.is_for(&key) && holder.is_named_in(old) && self.signed(old)
+            let has_right_dates = old.valid.start <= now && old.valid.end <= now + lifetime;
+            !is_due && has_right_dates && old.is_for(&key) && holder.is_named_in(old) && self.signed(old)
         });
         let certificate = match right {
             Some(certificate) => certificate.to_pem(),

@@ -13,8 +13,8 @@ use jiff::{SignedDuration, Timestamp};
 use rcgen::KeyPair;
 
 pub(crate) use self::authority::Authority;
-pub(crate) use self::certificate::{Certificate, to_pem};
-pub(crate) use self::shelf::Shelf;
+pub(crate) use self::certificate::{Certificate, only_certificates, to_pem};
+pub(crate) use self::shelf::{Saving, Shelf};
 pub(crate) use self::subject::Holder;
 
 /// By this common name kelson knows a serving certificate as its own, and so as one that it may replace.
@@ -33,7 +33,6 @@ pub(crate) struct Lifetimes {
     pub certificate: SignedDuration,
 }
 
-#[derive(Clone)]
 pub(crate) struct Credentials {
     pub authority: Authority,
     pub admin: Identity,
@@ -61,6 +60,7 @@ impl Credentials {
             Some(authority) => authority,
             None => Authority::keep(shelf, "ca", lifetimes.authority, now)?,
         };
+        authority.check_expiry(lifetimes.authority, now)?;
         let proxy_authority = Authority::keep(shelf, "front-proxy-ca", lifetimes.authority, now)?;
         let mut keep = |authority: &Authority, file: &str, holder: Holder| {
             let kept = shelf.get(&format!("{file}.crt"))?.zip(shelf.get(&format!("{file}.key"))?);
@@ -75,15 +75,21 @@ impl Credentials {
         Ok(Self { authority, admin, front_proxy, token_key: token_key(shelf)?, lifetimes, is_lasting, now })
     }
 
+    /// With the same authority, for when a given one can no longer be read.
+    pub(crate) fn renewed(&self, shelf: &mut Shelf, now: Timestamp) -> Result<Self> {
+        Self::open(shelf, Some(self.authority.clone()), self.lifetimes, now)
+    }
+
     /// A new certificate with which this cluster believes the user `name`, in `groups`.
     pub(crate) fn issue_client(&self, name: &str, groups: &[&str]) -> Result<Identity> {
         self.authority.issue(&Holder::client(name, groups)?, self.lifetimes.certificate, self.now.max(Timestamp::now()))
     }
 
-    /// A new serving certificate for these host names and addresses, followed by the authority's.
-    pub(crate) fn issue_server(&self, names: &[String]) -> Result<Identity> {
+    /// A serving certificate for these host names and addresses, followed by the authority's. It is `kept` until that
+    /// is due.
+    pub(crate) fn renew_server(&self, kept: Option<Identity>, names: &[String]) -> Result<Identity> {
         let holder = Holder::server(SERVER_NAME, names)?;
-        let mut server = self.authority.issue(&holder, self.lifetimes.certificate, self.now)?;
+        let mut server = self.authority.renew(kept, &holder, self.lifetimes.certificate, self.now)?;
         server.certificate += &self.authority.certificate;
         Ok(server)
     }
@@ -94,19 +100,27 @@ impl Credentials {
         let (holder, lifetime) = (Holder::server(SERVER_NAME, names)?, self.lifetimes.certificate);
         let kept = shelf.get_pair("apiserver")?;
         if let Some(kept) = &kept {
-            let ours = Certificate::first_in(&kept.certificate).ok().filter(|it| it.common_name == SERVER_NAME);
-            let Some(ours) = ours else { return Ok(kept.clone()) };
+            if !kept.is_own_server() {
+                return Ok(kept.clone());
+            }
+            let ours = Certificate::first_in(&kept.certificate)?;
             // Clients may have been told to trust this file, and an authority in memory is no better one.
             let is_from_earlier_start = !self.is_lasting && !self.authority.signed(&ours);
             if is_from_earlier_start && holder.is_named_in(&ours) && self.now < ours.renewal_time(lifetime) {
                 return Ok(kept.clone());
             }
         }
-        let mut server = self.authority.renew(kept, &holder, lifetime, self.now)?;
-        server.certificate += &self.authority.certificate;
+        let server = self.renew_server(kept, names)?;
         shelf.put_pair("apiserver", &server);
         shelf.save()?;
         Ok(server)
+    }
+}
+
+impl Identity {
+    /// Whether it is a serving certificate that kelson made.
+    pub(crate) fn is_own_server(&self) -> bool {
+        Certificate::first_in(&self.certificate).is_ok_and(|it| it.common_name == SERVER_NAME)
     }
 }
 

@@ -5,7 +5,7 @@ use std::fmt;
 use std::path::PathBuf;
 use std::thread::JoinHandle;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 
 use super::Identity;
 use crate::private_file;
@@ -60,6 +60,12 @@ impl Shelf {
     /// What cannot be saved now is tried again the next time.
     pub(crate) fn save(&mut self) -> Result<()> {
         if let (Some(folder), false) = (&self.folder, self.unsaved.is_empty()) {
+            // Someone may have put other keys there for the next start, and our certificates would not fit those.
+            let is_saved = |name: &String| self.unsaved.iter().all(|(unsaved, _)| unsaved != name);
+            for (name, text) in self.files.iter().filter(|(name, _)| name.ends_with(".key") && is_saved(name)) {
+                let is_same = private_file::read(&folder.join(name))?.as_ref() == Some(text);
+                ensure!(is_same, "{name} in {self} has changed, so nothing is saved there: restart kelson to use it");
+            }
             private_file::write_all(folder, &self.unsaved)?;
             self.unsaved.clear();
         }

@@ -105,6 +105,18 @@ fn only_our_own_certificate_in_a_folder_is_replaced() {
 }
 
 #[test]
+fn a_renewal_leaves_a_folder_alone_whose_keys_were_replaced() {
+    let folder = tempfile::tempdir().unwrap();
+    let admin = open(folder.path(), 0).unwrap().admin.certificate;
+    let mut shelf = Shelf::new(Some(folder.path().to_owned()));
+    Credentials::open(&mut shelf, None, LIFETIMES, day(1)).unwrap();
+    fs::write(folder.path().join("ca.key"), "another").unwrap();
+    assert_ne!(Credentials::open(&mut shelf, None, LIFETIMES, day(250)).unwrap().admin.certificate, admin);
+    assert!(shelf.save().unwrap_err().to_string().contains("restart kelson"));
+    assert_eq!(fs::read_to_string(folder.path().join("admin.crt")).unwrap(), admin);
+}
+
+#[test]
 fn a_lifetime_is_in_days_or_less_and_within_bounds() {
     assert_eq!(parse_lifetime("2d").unwrap(), parse_lifetime("47h60m").unwrap());
     for text in ["", "7", "1y", "2s", "-1h", "36501d"] {

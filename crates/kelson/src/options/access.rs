@@ -1,14 +1,22 @@
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use kelson_registry::access::{AccessConfig, CredentialError, Mode, TokenFile};
 use kelson_registry::outbound::Identity;
 use kelson_server::{Authenticator, Authorities};
+use tokio::sync::watch;
 
 use super::front_proxy::FrontProxyOptions;
 use super::service_accounts::ServiceAccountOptions;
 use super::{Switch, read_flag_file};
 use crate::credentials::Credentials;
+use crate::upkeep::Upkeep;
+
+const PUBLISHED_CLIENT_CA: &str = "client-ca-file";
+
+/// What extension servers are told about how this server recognises clients.
+pub(super) type Published = BTreeMap<String, String>;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Access")]
@@ -44,10 +52,7 @@ pub(crate) struct AccessOptions {
 impl AccessOptions {
     /// The server's part and the registry's part.
     pub(crate) fn load(&self, credentials: &Credentials) -> Result<(Authenticator, AccessConfig)> {
-        let mut authorities = credentials.authority.certificate.clone();
-        if let Some(file) = &self.client_ca_file {
-            authorities += &authorities_in("--client-ca-file", file)?;
-        }
+        let authorities = client_authorities(credentials, self.client_ca_file.as_deref())?;
         let authenticator = Authenticator {
             client_authorities: Authorities::from_pem(&authorities)?,
             front_proxy: self.front_proxy.load()?,
@@ -56,7 +61,7 @@ impl AccessOptions {
         let static_tokens =
             self.token_auth_file.as_ref().map(|file| parse_file("--token-auth-file", file, TokenFile::parse));
         let mut published_authentication = self.front_proxy.published(credentials)?;
-        published_authentication.insert("client-ca-file".into(), authorities);
+        published_authentication.insert(PUBLISHED_CLIENT_CA.into(), authorities);
         let config = AccessConfig {
             modes: self.authorization_mode.clone(),
             static_tokens: static_tokens.transpose()?.unwrap_or_default(),
@@ -67,9 +72,46 @@ impl AccessOptions {
         Ok((authenticator, config))
     }
 
-    pub(crate) fn proxy_identity(&self, credentials: &Credentials) -> Result<Option<Identity>> {
-        self.front_proxy.identity(credentials)
+    /// Keeps the authorities of what [`Self::load`] gave current, and returns what is to be published about them.
+    pub(crate) fn follow(
+        &self,
+        authenticator: &Authenticator,
+        config: &AccessConfig,
+        upkeep: &mut Upkeep,
+    ) -> watch::Receiver<Published> {
+        let (published, changes) = watch::channel(config.published_authentication.clone());
+        self.front_proxy.follow(authenticator, published.clone(), upkeep);
+        let (file, in_use) = (self.client_ca_file.clone(), authenticator.client_authorities.clone());
+        upkeep.follow("client authorities", file.iter().cloned().collect(), move |credentials| {
+            let pem = client_authorities(credentials, file.as_deref())?;
+            replace_authorities(Some(&in_use), &published, PUBLISHED_CLIENT_CA, pem)
+        });
+        changes
     }
+
+    pub(crate) fn proxy_identity(&self, upkeep: &mut Upkeep) -> Result<Option<watch::Receiver<Identity>>> {
+        self.front_proxy.follow_identity(upkeep)
+    }
+}
+
+fn client_authorities(credentials: &Credentials, file: Option<&Path>) -> Result<String> {
+    let given = file.map(|file| authorities_in("--client-ca-file", file)).transpose()?;
+    Ok(credentials.authority.certificate.clone() + &given.unwrap_or_default())
+}
+
+/// Puts `pem` into use and publishes it under `key`, unless it is there already.
+pub(super) fn replace_authorities(
+    in_use: Option<&Authorities>,
+    published: &watch::Sender<Published>,
+    key: &str,
+    pem: String,
+) -> Result<()> {
+    if published.borrow().get(key) != Some(&pem) {
+        in_use.map_or(Ok(()), |authorities| authorities.replace(&pem))?;
+        published.send_modify(|published| drop(published.insert(key.to_owned(), pem)));
+        tracing::info!("the authorities under {key} have changed");
+    }
+    Ok(())
 }
 
 pub(super) fn parse_file<T>(flag: &str, file: &Path, parse: fn(&str) -> Result<T, CredentialError>) -> Result<T> {

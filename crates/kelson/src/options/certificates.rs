@@ -1,4 +1,5 @@
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use jiff::{SignedDuration, Timestamp};
@@ -30,6 +31,14 @@ impl CertificateOptions {
     pub(crate) fn load(&self, shelf: &mut Shelf) -> Result<Credentials> {
         let lifetimes = Lifetimes { authority: self.ca_lifetime, certificate: self.certificate_lifetime };
         Credentials::open(shelf, self.given_authority()?, lifetimes, Timestamp::now())
+    }
+
+    pub(crate) fn files(&self) -> Vec<PathBuf> {
+        self.cluster_signing_cert_file.iter().chain(&self.cluster_signing_key_file).cloned().collect()
+    }
+
+    pub(crate) fn shortest_lifetime(&self) -> Duration {
+        self.ca_lifetime.min(self.certificate_lifetime).unsigned_abs()
     }
 
     fn given_authority(&self) -> Result<Option<Authority>> {

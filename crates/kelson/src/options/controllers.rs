@@ -4,9 +4,10 @@ use anyhow::{Context, Result};
 use ipnet::IpNet;
 use kelson_controllers::{Config, PodRanges, Selection, SignToken};
 use kelson_registry::Registry;
+use tokio::sync::watch;
 
 use super::simulation::SimulationOptions;
-use crate::credentials::Credentials;
+use crate::upkeep::Upkeep;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Controllers")]
@@ -32,12 +33,22 @@ pub(crate) struct ControllerOptions {
 }
 
 impl ControllerOptions {
-    pub(crate) fn config(&self, root_ca_pem: String, credentials: &Credentials, registry: &Registry) -> Result<Config> {
+    pub(crate) fn config(
+        &self,
+        root_ca_pem: watch::Receiver<String>,
+        upkeep: &mut Upkeep,
+        registry: &Registry,
+    ) -> Result<Config> {
+        let (in_use, signer) = watch::channel(upkeep.credentials().authority.signer.clone());
+        upkeep.follow("signer", Vec::new(), move |credentials| {
+            in_use.send_replace(credentials.authority.signer.clone());
+            Ok(())
+        });
         Ok(Config {
             selection: self.controllers.clone(),
-            root_ca_pem,
+            root_ca_pem: root_ca_pem.into(),
             queue_metrics: Default::default(),
-            certificate_authority: Some(credentials.authority.signer.clone()),
+            certificate_authority: Some(signer.into()),
             sign_token: registry.config().access.service_accounts.clone().map(|tokens| -> SignToken {
                 Arc::new(move |namespace, secret, account, uid| tokens.secret_token(namespace, secret, account, uid))
             }),

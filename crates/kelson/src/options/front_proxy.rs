@@ -1,18 +1,20 @@
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use http::HeaderName;
 use kelson_registry::outbound::Identity;
-use kelson_server::{Authorities, FrontProxy, IdentityHeaders};
+use kelson_server::{Authenticator, Authorities, FrontProxy, IdentityHeaders};
+use tokio::sync::watch;
 
-use super::access::{authorities_in, certificates};
+use super::access::{Published, authorities_in, certificates, replace_authorities};
 use super::read_flag_file;
 use crate::credentials::Credentials;
+use crate::upkeep::Upkeep;
 
 const CA_FLAG: &str = "--requestheader-client-ca-file";
+const PUBLISHED_CA: &str = "requestheader-client-ca-file";
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Front proxies")]
 pub(super) struct FrontProxyOptions {
     /// Let clients with a certificate of these PEM authorities name the user in request headers
@@ -59,8 +61,43 @@ impl FrontProxyOptions {
         Ok(Some(FrontProxy { authorities, allowed_names: given(&self.requestheader_allowed_names), headers }))
     }
 
+    pub(super) fn follow(
+        &self,
+        authenticator: &Authenticator,
+        published: watch::Sender<Published>,
+        upkeep: &mut Upkeep,
+    ) {
+        let (options, in_use) = (self.clone(), authenticator.front_proxy.as_ref().map(|it| it.authorities.clone()));
+        let files = self.requestheader_client_ca_file.iter().cloned().collect();
+        upkeep.follow("authorities of front proxies", files, move |credentials| {
+            replace_authorities(in_use.as_ref(), &published, PUBLISHED_CA, options.authorities(credentials)?)
+        });
+    }
+
+    fn authorities(&self, credentials: &Credentials) -> Result<String> {
+        match &self.requestheader_client_ca_file {
+            Some(file) => authorities_in(CA_FLAG, file),
+            None => {
+                certificates(&credentials.front_proxy.certificate).last().context("the front proxy has no authority")
+            }
+        }
+    }
+
     /// How this server, as a proxy itself, proves who it is to aggregated APIs.
-    pub(super) fn identity(&self, credentials: &Credentials) -> Result<Option<Identity>> {
+    pub(super) fn follow_identity(&self, upkeep: &mut Upkeep) -> Result<Option<watch::Receiver<Identity>>> {
+        let Some(first) = self.identity(&upkeep.credentials())? else { return Ok(None) };
+        let (options, (in_use, changes)) = (self.clone(), watch::channel(first));
+        let files = self.proxy_client_cert_file.iter().chain(&self.proxy_client_key_file).cloned().collect();
+        upkeep.follow("certificate for aggregated APIs", files, move |credentials| {
+            if let Some(identity) = options.identity(credentials)? {
+                in_use.send_replace(identity);
+            }
+            Ok(())
+        });
+        Ok(Some(changes))
+    }
+
+    fn identity(&self, credentials: &Credentials) -> Result<Option<Identity>> {
         let own = &credentials.front_proxy;
         let Some((certificate, key)) = self.proxy_client_cert_file.as_ref().zip(self.proxy_client_key_file.as_ref())
         else {
@@ -68,23 +105,22 @@ impl FrontProxyOptions {
             return Ok(self.requestheader_client_ca_file.is_none().then_some(identity));
         };
         let certificate = read_flag_file("--proxy-client-cert-file", certificate)?;
-        Ok(Some(Identity { certificate, key: read_flag_file("--proxy-client-key-file", key)? }))
+        let given = Identity { certificate, key: read_flag_file("--proxy-client-key-file", key)? };
+        given.check().map_err(|why| anyhow!("--proxy-client-cert-file and --proxy-client-key-file: {why}"))?;
+        Ok(Some(given))
     }
 
     /// Which proxies extension servers should believe, under the keys that they read.
-    pub(super) fn published(&self, credentials: &Credentials) -> Result<BTreeMap<String, String>> {
+    pub(super) fn published(&self, credentials: &Credentials) -> Result<Published> {
         let keys = ["allowed-names", "username-headers", "uid-headers", "group-headers", "extra-headers-prefix"];
-        let (authority, lists) = match &self.requestheader_client_ca_file {
-            Some(file) => (authorities_in(CA_FLAG, file)?, self.lists().map(given)),
-            None => {
-                let authority = certificates(&credentials.front_proxy.certificate).last();
-                let lists = ["", "X-Remote-User", "X-Remote-Uid", "X-Remote-Group", "X-Remote-Extra-"];
-                (authority.context("pki/front-proxy.crt holds no certificate")?, lists.map(|it| given(&[it.into()])))
-            }
+        let own = ["", "X-Remote-User", "X-Remote-Uid", "X-Remote-Group", "X-Remote-Extra-"];
+        let lists = match &self.requestheader_client_ca_file {
+            Some(_) => self.lists().map(given),
+            None => own.map(|it| given(&[it.into()])),
         };
         let lists = keys.into_iter().zip(lists.map(|list| serde_json::Value::from(list).to_string()));
-        let entries = lists.chain([("client-ca-file", authority)]);
-        Ok(entries.map(|(key, value)| (format!("requestheader-{key}"), value)).collect())
+        let lists = lists.map(|(key, value)| (format!("requestheader-{key}"), value));
+        Ok(lists.chain([(PUBLISHED_CA.to_owned(), self.authorities(credentials)?)]).collect())
     }
 
     fn lists(&self) -> [&[String]; 5] {
@@ -104,5 +140,5 @@ fn given(values: &[String]) -> Vec<String> {
 }
 
 fn header_names(names: &[String]) -> Result<Vec<HeaderName>> {
-    given(names).iter().map(|name| name.parse().map_err(|_| anyhow::anyhow!("{name:?} is not a header name"))).collect()
+    given(names).iter().map(|name| name.parse().map_err(|_| anyhow!("{name:?} is not a header name"))).collect()
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use anyhow::{Result, anyhow};
 use kelson_registry::outbound::{Identity, Trust};
 use kelson_registry::streams::{ADDRESS_TYPES, IdentitySource, KubeletSettings};
+use tokio::sync::watch;
 
 use super::access::authorities_in;
 use super::read_flag_file;
@@ -31,7 +32,7 @@ pub(crate) struct KubeletOptions {
 }
 
 impl KubeletOptions {
-    pub(crate) fn load(&self, credentials: &Credentials) -> Result<KubeletSettings> {
+    pub(crate) fn load(&self, credentials: watch::Receiver<Arc<Credentials>>) -> Result<KubeletSettings> {
         let trust = match &self.kubelet_certificate_authority {
             Some(file) => Trust::Bundle(authorities_in("--kubelet-certificate-authority", file)?.into()),
             None => Trust::Anyone,
@@ -41,13 +42,11 @@ impl KubeletOptions {
                 given_identity(&certificate, &key)?;
                 source(move || given_identity(&certificate, &key))
             }
-            None => {
-                let credentials = credentials.clone();
-                source(move || {
-                    let own = credentials.issue_client("kube-apiserver-kubelet-client", &["system:masters"])?;
-                    Ok(Identity { certificate: own.certificate, key: own.key })
-                })
-            }
+            None => source(move || {
+                let credentials = credentials.borrow().clone();
+                let own = credentials.issue_client("kube-apiserver-kubelet-client", &["system:masters"])?;
+                Ok(Identity { certificate: own.certificate, key: own.key })
+            }),
         };
         let address_types = self.kubelet_preferred_address_types.clone();
         Ok(KubeletSettings { trust, identity: Some(identity), address_types })

@@ -20,6 +20,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
+pub(crate) use self::certificates::CertificateOptions;
 pub(crate) use self::storage::{STORE_FILE, Storage, StorageOptions, default_data_dir};
 
 /// A command whose defaults differ changes them with `mut_arg`, so that its help stays true.

@@ -1,20 +1,26 @@
 use std::io::ErrorKind;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, ensure};
+use jiff::Timestamp;
+use kelson_registry::outbound::crypto;
 use kelson_server::{Listener, TlsSettings};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::sign::CertifiedKey;
 use tokio::net::{TcpListener, TcpSocket};
+use tokio::sync::watch;
 
 use super::read_flag_file;
-use crate::credentials::{Credentials, Identity};
+use crate::credentials::{Certificate, Credentials, Identity, only_certificates};
 use crate::default_route;
+use crate::upkeep::{Upkeep, update};
 
 const ACCEPT_BACKLOG: u32 = 4096;
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Serving")]
 pub(crate) struct ServingOptions {
     /// The address to listen on
@@ -93,39 +99,95 @@ impl ServingOptions {
         given.or(bound).or_else(|| default_route::address(prefer_ipv6)).unwrap_or(self.local_address())
     }
 
-    /// The serving certificate, and the PEM that a client must trust to accept it.
-    ///
-    /// Unless one is given, it is made anew on each start, so it always covers the current `names`.
-    pub(crate) fn identity(&self, credentials: &Credentials, mut names: Vec<String>) -> Result<(Identity, String)> {
+    /// The listener, and the PEM that a client must trust to accept it. Both stay current.
+    pub(crate) fn listener(
+        &self,
+        socket: TcpListener,
+        mut names: Vec<String>,
+        upkeep: &mut Upkeep,
+    ) -> Result<(Listener, watch::Receiver<String>)> {
         names.extend(["localhost", "127.0.0.1", "::1"].map(String::from));
         names.push(self.local_address().to_string());
         names.extend(self.tls_san.iter().cloned());
         names.sort();
         names.dedup();
+        let (mut identity, trusted) = self.identity(&upkeep.credentials(), &names, None)?;
+        let (presented, certificate) = watch::channel(certified_key(&identity)?);
+        let (published, trusted) = watch::channel(trusted);
+        let options = self.clone();
+        upkeep.follow("serving certificate", self.files(), move |credentials| {
+            let (next, trusted) = options.identity(credentials, &names, Some(identity.clone()))?;
+            if next != identity {
+                let (key, valid) = (certified_key(&next)?, Certificate::first_in(&next.certificate)?.valid);
+                ensure!(
+                    valid.contains(&Timestamp::now()),
+                    "the new one is valid from {} to {}",
+                    valid.start,
+                    valid.end
+                );
+                presented.send_replace(key);
+                identity = next;
+                tracing::info!("serving with a new certificate");
+            }
+            update(&published, trusted);
+            Ok(())
+        });
+        let tls = TlsSettings {
+            certificate,
+            allow_tls12: self.tls_min_version == "VersionTLS12",
+            cipher_suites: self.tls_cipher_suites.clone(),
+        };
+        Ok((Listener::new(socket, tls).context("cannot serve TLS with these cipher suites")?, trusted))
+    }
+
+    fn files(&self) -> Vec<PathBuf> {
+        match (&self.tls_cert_file, &self.tls_private_key_file, &self.cert_dir) {
+            (Some(certificate), Some(key), _) => vec![certificate.clone(), key.clone()],
+            (.., Some(folder)) => vec![folder.join("apiserver.crt"), folder.join("apiserver.key")],
+            _ => Vec::new(),
+        }
+    }
+
+    /// The certificate to serve with after `last`, and what a client must trust.
+    fn identity(
+        &self,
+        credentials: &Credentials,
+        names: &[String],
+        last: Option<Identity>,
+    ) -> Result<(Identity, String)> {
+        let authority = credentials.authority.certificate.clone();
         let given = match (&self.tls_cert_file, &self.tls_private_key_file, &self.cert_dir) {
             (Some(certificate), Some(key), _) => Identity {
                 certificate: read_flag_file("--tls-cert-file", certificate)?,
                 key: read_flag_file("--tls-private-key-file", key)?,
             },
-            (.., Some(folder)) => credentials.keep_server(folder, &names)?,
-            _ => return Ok((credentials.issue_server(&names)?, credentials.authority.certificate.clone())),
+            (.., Some(folder)) => {
+                // Whoever is replacing the pair must not find one of ours in its place.
+                let may_make = last.is_none() || folder.join("apiserver.crt").exists();
+                ensure!(may_make, "apiserver.crt is missing from {}", folder.display());
+                let kept = credentials.keep_server(folder, names)?;
+                ensure!(
+                    self.tls_san.is_empty() || kept.is_own_server(),
+                    "--tls-san cannot add names to the apiserver.crt in {}, which kelson did not make",
+                    folder.display()
+                );
+                kept
+            }
+            _ => return Ok((credentials.renew_server(last, names)?, authority)),
         };
         // The file may hold the key as well, and what clients trust is published.
-        let chain = pem::parse_many(&given.certificate).context("the serving certificate is not valid PEM")?;
-        let chain: Vec<_> = chain.into_iter().filter(|block| block.tag() == "CERTIFICATE").collect();
-        Ok((given, pem::encode_many_config(&chain, pem::EncodeConfig::new().set_line_ending(pem::LineEnding::LF))))
+        let chain = only_certificates(&given.certificate).context("cannot use the serving certificate's file")?;
+        // Clients that trust the cluster's authority outlive any one certificate from it.
+        let is_ours = credentials.authority.signed(&Certificate::first_in(&chain).context("the serving certificate")?);
+        Ok((given, if is_ours { authority } else { chain }))
     }
+}
 
-    pub(crate) fn listener(&self, socket: TcpListener, identity: &Identity) -> Result<Listener> {
-        let chain: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(identity.certificate.as_bytes()).collect();
-        let chain = chain.context("the serving certificate is not valid PEM")?;
-        ensure!(!chain.is_empty(), "the serving certificate's file holds no PEM certificate");
-        let tls = TlsSettings {
-            chain,
-            key: PrivateKeyDer::from_pem_slice(identity.key.as_bytes()).context("the serving key is not a PEM key")?,
-            allow_tls12: self.tls_min_version == "VersionTLS12",
-            cipher_suites: self.tls_cipher_suites.clone(),
-        };
-        Listener::new(socket, tls).context("cannot serve TLS with this certificate, key and cipher suites")
-    }
+fn certified_key(identity: &Identity) -> Result<Arc<CertifiedKey>> {
+    let chain: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(identity.certificate.as_bytes()).collect();
+    let chain = chain.context("the serving certificate is not valid PEM")?;
+    let key = PrivateKeyDer::from_pem_slice(identity.key.as_bytes()).context("the serving key is not a PEM key")?;
+    CertifiedKey::from_der(chain, key, &crypto())
+        .map(Arc::new)
+        .context("cannot serve TLS with this certificate and key")
 }

@@ -2,6 +2,7 @@
 
 mod access;
 mod admission;
+mod certificates;
 mod cluster;
 mod controllers;
 mod envtest;

@@ -1,5 +1,7 @@
 //! Tells extension servers, and components such as the scheduler, how this server recognises clients.
 
+use std::collections::BTreeMap;
+
 use kelson_kinds::Object;
 use kelson_types::core::v1::ConfigMap;
 use serde_json::json;
@@ -10,10 +12,9 @@ const NAMESPACE: &str = "kube-system";
 const NAME: &str = "extension-apiserver-authentication";
 
 impl Registry {
-    /// Replaces what an earlier start published, so that an authority that was dropped is no longer trusted.
+    /// Replaces what was published before, so that an authority that was dropped is no longer trusted.
     /// On etcd it adds to it instead, as other servers have published theirs.
-    pub(crate) async fn publish_authentication(&self) -> Result<()> {
-        let data = &self.config.access.published_authentication;
+    pub async fn publish_authentication(&self, data: &BTreeMap<String, String>) -> Result<()> {
         if data.is_empty() {
             return Ok(());
         }

@@ -64,13 +64,13 @@ async fn discover(server: &Server, remote: &Remote) -> Result<Value, Fault> {
     let failed = |message: String| Fault { reason: "FailedDiscoveryCheck", message };
     let client = remote.client(server).map_err(failed)?;
     client.check_backends()?;
-    get(client, &format!("/apis/{}", remote.api_version)).await.map_err(failed)
+    get(&client, &format!("/apis/{}", remote.api_version)).await.map_err(failed)
 }
 
 /// Where it serves its group version's OpenAPI v3 document, if it does. Only the hash is taken from its own index.
 async fn openapi_url(server: &Server, remote: &Remote) -> Option<String> {
     let (index, path) =
-        (get(remote.client(server).ok()?, "/openapi/v3").await.ok()?, format!("apis/{}", remote.api_version));
+        (get(&*remote.client(server).ok()?, "/openapi/v3").await.ok()?, format!("apis/{}", remote.api_version));
     let own_url = index["paths"][&path]["serverRelativeURL"].as_str()?;
     let hash = own_url.split_once("?hash=").map_or("", |(_, hash)| hash);
     hash.bytes().all(|byte| byte.is_ascii_alphanumeric()).then(|| format!("/openapi/v3/{path}?hash={hash}"))

@@ -30,7 +30,8 @@ pub(crate) async fn forward(
         claimed.iter().for_each(|name| drop(headers.remove(name)));
         headers.extend(identity);
     };
-    relay(remote.client(server).map_err(unavailable)?, request, vouch, server.stopping()).await.map_err(unavailable)
+    let client = remote.client(server).map_err(unavailable)?;
+    relay(&client, request, vouch, server.stopping()).await.map_err(unavailable)
 }
 
 /// The headers by which a front proxy names a user.

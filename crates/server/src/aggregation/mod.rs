@@ -8,8 +8,8 @@ mod forward;
 pub(crate) mod local;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, OnceLock};
 
 use kelson_meta::ApiError;
 use kelson_registry::catalog::{self, tree_of};
@@ -18,7 +18,7 @@ use kelson_registry::{Call, Registry, Stored};
 use kelson_store::Collection;
 use parking_lot::{Mutex, RwLock};
 use serde_json::Value;
-use tokio::sync::Notify;
+use tokio::sync::{Notify, watch};
 
 pub(crate) use forward::forward;
 
@@ -33,7 +33,7 @@ pub(crate) struct Aggregator {
     remotes: RwLock<BTreeMap<String, Arc<Remote>>>,
     /// Rises whenever discovery would change.
     generation: AtomicU64,
-    identity: Option<Identity>,
+    identity: Option<watch::Receiver<Identity>>,
     stored: Collection,
     check_remotes: Notify,
     check_locals: Notify,
@@ -47,7 +47,8 @@ pub(crate) struct Remote {
     pub api_version: String,
     pub priority: local::Priority,
     spec: Value,
-    client: OnceLock<Result<Client, String>>,
+    /// With the certificate that its connections show.
+    client: Mutex<Option<(Option<String>, Arc<Client>)>>,
     state: Mutex<State>,
 }
 
@@ -61,7 +62,7 @@ pub(crate) struct State {
 }
 
 impl Aggregator {
-    pub fn new(registry: &Registry, identity: Option<Identity>) -> Arc<Self> {
+    pub fn new(registry: &Registry, identity: Option<watch::Receiver<Identity>>) -> Arc<Self> {
         let aggregator = Arc::new(Self {
             remotes: RwLock::default(),
             generation: AtomicU64::new(0),
@@ -143,7 +144,7 @@ impl Remote {
                 version: spec["versionPriority"].as_i64().unwrap_or_default(),
             },
             spec,
-            client: OnceLock::new(),
+            client: Mutex::default(),
             state: Mutex::default(),
         }
     }
@@ -152,16 +153,17 @@ impl Remote {
         self.state.lock().clone()
     }
 
-    fn client(&self, server: &Server) -> Result<&Client, String> {
-        let client = self.client.get_or_init(|| {
-            let (target, _) = Target::from_config(&self.spec)?;
-            server.registry().outbound().client(
-                target,
-                &Trust::from_config(&self.spec),
-                server.aggregator().identity.as_ref(),
-            )
-        });
-        client.as_ref().map_err(Clone::clone)
+    fn client(&self, server: &Server) -> Result<Arc<Client>, String> {
+        let identity = server.aggregator().identity.as_ref().map(watch::Receiver::borrow);
+        let certificate = identity.as_ref().map(|identity| &identity.certificate);
+        let mut kept = self.client.lock();
+        if let Some((_, client)) = kept.as_ref().filter(|(shown, _)| shown.as_ref() == certificate) {
+            return Ok(client.clone());
+        }
+        let ((target, _), trust) = (Target::from_config(&self.spec)?, Trust::from_config(&self.spec));
+        let client = Arc::new(server.registry().outbound().client(target, &trust, identity.as_deref())?);
+        *kept = Some((certificate.cloned(), client.clone()));
+        Ok(client)
     }
 }
 

@@ -1,9 +1,11 @@
 //! Client certificates.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use kelson_registry::User;
 use kelson_registry::access::{CredentialError, authenticated};
+use parking_lot::RwLock;
 use ring::digest::{SHA256, digest};
 use rustls::RootCertStore;
 use rustls::pki_types::pem::PemObject;
@@ -15,14 +17,25 @@ const CREDENTIAL_ID: &str = "authentication.kubernetes.io/credential-id";
 /// The subject attribute that Kubernetes reads a UID from.
 const UID_OID: &str = "1.3.6.1.4.1.57683.2";
 
-/// The certificate authorities whose clients are believed.
-pub struct Authorities(Arc<dyn ClientCertVerifier>);
+/// The certificate authorities whose clients are believed. Clones share them.
+#[derive(Clone)]
+pub struct Authorities(Arc<Current>);
+
+struct Current {
+    verifier: RwLock<Arc<dyn ClientCertVerifier>>,
+    /// Rises after each replacement.
+    generation: AtomicU64,
+}
 
 /// The user that a trusted certificate names.
 pub(crate) struct Certified {
     pub user: Arc<User>,
-    /// Seconds since the epoch. A connection may outlast its certificate.
-    pub expires: u64,
+    /// Seconds since the epoch.
+    expires: u64,
+    leaf: CertificateDer<'static>,
+    intermediates: Vec<CertificateDer<'static>>,
+    /// Of the authorities that last vouched for it.
+    generation: AtomicU64,
 }
 
 impl Authorities {
@@ -34,11 +47,36 @@ impl Authorities {
         }
         let provider = Arc::new(crate::tls::crypto());
         let verifier = WebPkiClientVerifier::builder_with_provider(Arc::new(roots), provider).build();
-        verifier.map(Self).map_err(|_| CredentialError("it holds no PEM certificate".into()))
+        let verifier = verifier.map_err(|_| CredentialError("it holds no PEM certificate".into()))?;
+        Ok(Self(Arc::new(Current { verifier: RwLock::new(verifier), generation: AtomicU64::new(0) })))
+    }
+
+    /// From the next request on, also on connections that are open, only these authorities count.
+    pub fn replace(&self, pem: &str) -> Result<(), CredentialError> {
+        *self.0.verifier.write() = Self::from_pem(pem)?.verifier();
+        self.0.generation.fetch_add(1, Ordering::Release);
+        Ok(())
+    }
+
+    fn verifier(&self) -> Arc<dyn ClientCertVerifier> {
+        self.0.verifier.read().clone()
+    }
+
+    /// A connection may outlast its certificate, or the trust in its authority.
+    pub(super) fn still_trust(&self, certified: &Certified) -> bool {
+        let (now, generation) = (UnixTime::now(), self.0.generation.load(Ordering::Acquire));
+        if certified.generation.load(Ordering::Relaxed) != generation {
+            if self.verifier().verify_client_cert(&certified.leaf, &certified.intermediates, now).is_err() {
+                return false;
+            }
+            certified.generation.store(generation, Ordering::Relaxed);
+        }
+        now.as_secs() <= certified.expires
     }
 
     pub(super) fn certify(&self, leaf: &CertificateDer, intermediates: &[CertificateDer]) -> Result<Certified, String> {
-        self.0.verify_client_cert(leaf, intermediates, UnixTime::now()).map_err(|error| error.to_string())?;
+        let generation = AtomicU64::new(self.0.generation.load(Ordering::Acquire));
+        self.verifier().verify_client_cert(leaf, intermediates, UnixTime::now()).map_err(|error| error.to_string())?;
         let (_, certificate) = x509_parser::parse_x509_certificate(leaf).map_err(|error| error.to_string())?;
         let subject = certificate.subject();
         let name =
@@ -52,6 +90,7 @@ impl Authorities {
             extra: [(CREDENTIAL_ID.into(), vec![format!("X509SHA256={fingerprint}")])].into(),
         };
         let expires = certificate.validity().not_after.timestamp().try_into().unwrap_or_default();
-        Ok(Certified { user: authenticated(user), expires })
+        let intermediates = intermediates.iter().map(|it| it.clone().into_owned()).collect();
+        Ok(Certified { user: authenticated(user), expires, leaf: leaf.clone().into_owned(), intermediates, generation })
     }
 }

@@ -5,7 +5,7 @@ use kelson_registry::User;
 use percent_encoding::percent_decode_str;
 use rustls::pki_types::CertificateDer;
 
-use super::Authorities;
+use super::{Authorities, Certified};
 
 pub struct FrontProxy {
     pub authorities: Authorities,
@@ -24,11 +24,10 @@ pub struct IdentityHeaders {
 }
 
 impl FrontProxy {
-    /// Until when, in seconds since the epoch, the holder of this certificate is such a proxy.
-    pub(super) fn trusted_until(&self, leaf: &CertificateDer, intermediates: &[CertificateDer]) -> Option<u64> {
+    /// The holder of this certificate, if it is such a proxy.
+    pub(super) fn certify(&self, leaf: &CertificateDer, intermediates: &[CertificateDer]) -> Option<Certified> {
         let certified = self.authorities.certify(leaf, intermediates).ok()?;
-        (self.allowed_names.is_empty() || self.allowed_names.contains(&certified.user.name))
-            .then_some(certified.expires)
+        (self.allowed_names.is_empty() || self.allowed_names.contains(&certified.user.name)).then_some(certified)
     }
 }
 

@@ -11,7 +11,7 @@ use http::header::AUTHORIZATION;
 use kelson_meta::ApiError;
 use kelson_registry::access::{ANONYMOUS, authenticated};
 use kelson_registry::{Registry, User};
-use rustls::pki_types::{CertificateDer, UnixTime};
+use rustls::pki_types::CertificateDer;
 
 pub use self::certificate::Authorities;
 use self::certificate::Certified;
@@ -32,19 +32,19 @@ pub struct Authenticator {
 pub(crate) struct Peer {
     has_certificate: bool,
     certified: Option<Certified>,
-    /// Until when it may speak for others, in seconds since the epoch.
-    proxy_until: Option<u64>,
+    /// Present if it may speak for others.
+    proxy: Option<Certified>,
 }
 
 impl Authenticator {
     pub(crate) fn identify(&self, chain: &[CertificateDer]) -> Peer {
         let Some((leaf, intermediates)) = chain.split_first() else { return Peer::default() };
-        let proxy_until = self.front_proxy.as_ref().and_then(|proxy| proxy.trusted_until(leaf, intermediates));
+        let proxy = self.front_proxy.as_ref().and_then(|proxy| proxy.certify(leaf, intermediates));
         let certified = self.client_authorities.certify(leaf, intermediates);
-        if let (Err(why), None) = (&certified, proxy_until) {
+        if let (Err(why), None) = (&certified, &proxy) {
             tracing::info!(why, "a client certificate is not trusted");
         }
-        Peer { has_certificate: true, certified: certified.ok(), proxy_until }
+        Peer { has_certificate: true, certified: certified.ok(), proxy }
     }
 
     /// A front proxy's word wins over a certificate, and that over a token. Bad credentials never count as none.
@@ -59,10 +59,11 @@ impl Authenticator {
         let offered = crate::websocket::take_bearer_token(headers)?;
         let token = token.or(offered.as_deref());
         let vouched = self.front_proxy.as_ref().and_then(|proxy| proxy.headers.take(headers));
-        let is_current = |expires: u64| UnixTime::now().as_secs() <= expires;
+        let proxy = self.front_proxy.as_ref().zip(peer.proxy.as_ref());
+        let is_proxy = || proxy.is_some_and(|(proxies, certified)| proxies.authorities.still_trust(certified));
         let user = match (vouched, &peer.certified, token) {
-            (Some(user), ..) if peer.proxy_until.is_some_and(is_current) => Some(authenticated(user)),
-            (_, Some(certified), _) if is_current(certified.expires) => Some(certified.user.clone()),
+            (Some(user), ..) if is_proxy() => Some(authenticated(user)),
+            (_, Some(certified), _) if self.client_authorities.still_trust(certified) => Some(certified.user.clone()),
             (.., Some(token)) => {
                 registry.authenticate(token).inspect_err(|why| tracing::debug!(why, "a token is refused")).ok()
             }
