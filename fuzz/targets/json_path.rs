@@ -1,13 +1,18 @@
-//! The input is a printer column's JSONPath.
+//! The JSONPath of a printer column, on a Pod.
+
 #![no_main]
 
-// The parser is private, and stands alone; the rest of its crate would take minutes to build.
+use std::sync::LazyLock;
+
+use serde_json::Value;
+
+// It is private to its crate.
 #[path = "../../crates/kinds/src/apiextensions/json_path.rs"]
 mod json_path;
 
+static POD: LazyLock<Value> = LazyLock::new(|| serde_json::from_str(include_str!("../seeds/pod.json")).unwrap());
+
 libfuzzer_sys::fuzz_target!(|text: &str| {
-    let object = serde_json::json!({"a": [{"b": "x", "c": 1}, {"b": [true, null, 1.5]}, []], "b": {"a": {"a": "é"}}});
-    if let Some(path) = json_path::JsonPath::parse(text) {
-        path.first(&object);
-    }
+    let Some(path) = json_path::JsonPath::parse(text) else { return };
+    assert_eq!(path.first(&POD), path.first(&POD.clone()));
 });

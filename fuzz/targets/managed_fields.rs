@@ -1,31 +1,48 @@
-//! The input is lines of JSON, each written to one Pod by the next of three managers: applied if it has an
-//! `apiVersion`, and otherwise merged. A manager's own apply must never conflict when it is repeated.
+//! Writes to a Pod, one to a line: a letter for the manager, then JSON. A capital applies; any other patches.
+
 #![no_main]
 
-use kelson_fuzz::{documents, pod_schema};
+use kelson_codec::json;
 use kelson_merge::{Scope, Writer, merge_patch};
-use kelson_schema::normalise;
-use serde_json::{Value, json};
+use kelson_schema::{builtin, normalise};
+use serde_json::json;
+
+const POD: &[u8] = include_bytes!("../seeds/pod.json");
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
-    let blank = json!({"metadata": {}, "spec": {}});
-    let mut live: Option<Value> = None;
-    for (body, manager) in documents(input).zip(["one", "kubectl", "two"].into_iter().cycle()) {
-        let (schema, scope, time) = (pod_schema(), Scope::AllBut(&[&["status"]]), "2030-01-01T00:00:00Z");
-        let writer = Writer { schema, blank: &blank, api_version: "v1", manager, subresource: "", scope, time };
-        let mut new = live.clone().unwrap_or_else(|| blank.clone());
-        if body.get("apiVersion").is_some() {
-            let _ = writer.apply(live.as_ref(), body.clone(), false).map_err(|refusal| refusal.to_string());
-            let Ok(applied) = writer.apply(live.as_ref(), body.clone(), true) else { continue };
-            new = applied;
-            if manager != "kubectl" && !body.to_string().contains("null") && !body.to_string().contains("{}") {
-                writer.apply(Some(&new), body, false).expect("a repeated apply does not conflict");
+    let schema = builtin::schema("v1", "Pod").unwrap();
+    let blank = json!({"metadata": {}, "spec": {"containers": null}, "status": {}});
+    let mut live = json::parse(POD).unwrap().value;
+    for line in input.split(|byte| *byte == b'\n') {
+        let [letter, body @ ..] = line else { continue };
+        let Some(mut body) = json::parse(body).ok().map(|it| it.value).filter(|it| it.is_object()) else { continue };
+        let writer = Writer {
+            schema,
+            blank: &blank,
+            api_version: "v1",
+            manager: ["kubectl", "one", "two"][usize::from(*letter) % 3],
+            subresource: "",
+            scope: Scope::AllBut(&[&["status"]]),
+            time: "2030-01-01T00:00:00Z",
+        };
+        if letter.is_ascii_uppercase() {
+            body["apiVersion"] = "v1".into();
+            let polite = writer.apply(Some(&live), body.clone(), false);
+            let Ok(mut applied) = writer.apply(Some(&live), body.clone(), true) else { continue };
+            assert!(polite.is_err() || polite.is_ok_and(|it| it == applied), "force only settles conflicts");
+            if writer.manager != "kubectl" && !["null", "{}"].iter().any(|empty| body.to_string().contains(empty)) {
+                writer.apply(Some(&applied), body, false).expect("a repeated apply does not conflict");
             }
-        } else if merge_patch(&mut new, body).is_ok() && normalise(&mut new, schema).is_ok() {
-            writer.track(live.as_ref(), &mut new);
-        }
-        if normalise(&mut new, schema).is_ok() {
-            live = Some(new);
+            if normalise(&mut applied, schema).is_ok() {
+                live = applied;
+            }
+        } else {
+            let mut new = live.clone();
+            if merge_patch(&mut new, body).is_ok() && normalise(&mut new, schema).is_ok() {
+                writer.track(Some(&live), &mut new);
+                normalise(&mut new.clone(), schema).expect("the managed fields fit the schema");
+                live = new;
+            }
         }
     }
 });

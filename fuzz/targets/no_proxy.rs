@@ -1,7 +1,8 @@
-//! The input is a host, a line break, and a NO_PROXY value. An entry that covers the host must do so by itself too.
+//! A host, a space, and a NO_PROXY list. The entry that covers the host does so by itself too.
+
 #![no_main]
 
-// The parser needs only `Address`; the rest of its crate would take minutes to build.
+// Its crate holds most of the server, and would take minutes to build.
 #[path = "../../crates/registry/src/outbound/no_proxy.rs"]
 mod no_proxy;
 
@@ -13,9 +14,9 @@ pub struct Address {
 }
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
-    let Some((host, entries)) = text.split_once('\n') else { return };
+    let Some((host, list)) = text.split_once(' ') else { return };
     let address = Address { host: host.to_owned(), port: 443 };
-    if let Some(entry) = NoProxy::parse(entries).covering(&address) {
+    if let Some(entry) = NoProxy::parse(list).covering(&address) {
         assert_eq!(NoProxy::parse(entry).covering(&address), Some(entry));
     }
 });

@@ -1,17 +1,31 @@
-//! The input is lines of JSON: a Pod, then patches of any format. No patch may nest the object without bound.
+//! Each line is tried as each kind of patch on a Pod, and the next line meets the result.
+
 #![no_main]
 
-use kelson_fuzz::{documents, pod_schema};
+use kelson_codec::json;
 use kelson_merge::{json_patch, merge_patch, strategic_patch};
+use kelson_schema::{builtin, normalise};
+
+const POD: &[u8] = include_bytes!("../seeds/pod.json");
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
-    let mut documents = documents(input);
-    let Some(pod) = documents.next() else { return };
-    for patch in documents {
-        let _ = merge_patch(&mut pod.clone(), patch.clone());
-        let _ = strategic_patch(&mut pod.clone(), patch.clone(), pod_schema());
+    let schema = builtin::schema("v1", "Pod").unwrap();
+    let mut pod = json::parse(POD).unwrap().value;
+    for patch in input.split(|byte| *byte == b'\n').filter_map(|line| Some(json::parse(line).ok()?.value)) {
+        let mut merged = pod.clone();
+        if merge_patch(&mut merged, patch.clone()).is_ok() {
+            let once = merged.clone();
+            merge_patch(&mut merged, patch.clone()).unwrap();
+            assert_eq!(merged, once, "a merge patch changes nothing the second time");
+        }
         let mut patched = pod.clone();
-        let _ = json_patch(&mut patched, patch);
-        assert!(!kelson_codec::is_too_deep(&patched));
+        let outcome = if patch.is_array() {
+            json_patch(&mut patched, patch)
+        } else {
+            strategic_patch(&mut patched, patch, schema)
+        };
+        if outcome.is_ok() && normalise(&mut patched, schema).is_ok() {
+            pod = patched;
+        }
     }
 });

@@ -1,21 +1,31 @@
-//! The input is a byte that picks a kind, and a message. What is accepted must come back from another round trip.
+//! A protobuf body. The first byte picks a kind for the rest, which is also tried as a whole envelope.
+
 #![no_main]
+
+use std::sync::LazyLock;
 
 use kelson_codec::protobuf;
 use kelson_schema::{builtin, normalise};
 
+static KINDS: LazyLock<Vec<(&str, &str)>> =
+    LazyLock::new(|| builtin::resources().into_iter().map(|it| (it.api_version, it.kind)).collect());
+
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
-    let _ = protobuf::decode(input);
-    let Some((&choice, message)) = input.split_first() else { return };
-    let resources = builtin::resources();
-    let resource = &resources[usize::from(choice) % resources.len()];
-    let schema = builtin::schema(resource.api_version, resource.kind).unwrap();
-    let Ok(mut object) = protobuf::decode(&protobuf::envelope(resource.api_version, resource.kind, message)) else {
+    let [choice, message @ ..] = input else { return };
+    let _ = protobuf::decode(message);
+    let (api_version, kind) = KINDS[usize::from(*choice) % KINDS.len()];
+    let Ok(mut object) = protobuf::decode(&protobuf::envelope(api_version, kind, message)) else { return };
+    let schema = builtin::schema(api_version, kind).unwrap();
+    if normalise(&mut object, schema).is_err() {
         return;
-    };
-    if normalise(&mut object, schema).is_ok() && !kelson_codec::is_too_deep(&object) {
-        let encoded = protobuf::encode(&object).expect("what was accepted can be encoded");
-        let again = protobuf::decode(&encoded).expect("what was encoded can be decoded");
-        assert_eq!(protobuf::encode(&again).unwrap(), encoded, "{object}");
     }
+    let round_trip = |object: &serde_json::Value| {
+        let encoded = protobuf::encode(object).expect("a normalised object can be encoded");
+        let mut again = protobuf::decode(&encoded).expect("our own protobuf can be read");
+        normalise(&mut again, schema).expect("our own protobuf fits the schema");
+        again
+    };
+    // The first trip adds the fields that Go always writes.
+    let once = round_trip(&object);
+    assert_eq!(round_trip(&once), once);
 });

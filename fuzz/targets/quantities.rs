@@ -1,17 +1,23 @@
-//! The input is quantities between spaces. Each must print as one that parses, and arithmetic must not overflow.
+//! Two quantities, apart by a space: each keeps its value when printed, and their order agrees with arithmetic.
+
 #![no_main]
 
 use kelson_meta::Quantity;
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
-    let mut sum = Quantity::from(0);
-    for mut quantity in text.split(' ').filter_map(|word| Quantity::parse(word).ok()) {
-        let again = Quantity::parse(&quantity.to_string()).expect("a printed quantity parses");
-        assert_eq!(again, quantity, "{quantity}");
-        assert_eq!(quantity.cmp(&sum), sum.cmp(&quantity).reverse());
-        let _ = (quantity.value(), quantity.milli_value(), quantity.as_i64(), quantity.as_f64());
-        sum = &(&sum - &quantity) + &-&quantity;
-        quantity.round_up_to_milli();
-        let _ = (sum.to_string(), quantity.to_string());
+    let (left, right) = text.split_once(' ').unwrap_or((text, "1"));
+    let (Ok(left), Ok(right)) = (Quantity::parse(left), Quantity::parse(right)) else { return };
+    let printed = Quantity::parse(&left.to_string()).expect("a printed quantity can be read");
+    assert_eq!(printed, left);
+    assert_eq!(left.cmp(&right), right.cmp(&left).reverse());
+    assert_eq!((&left - &right).is_negative(), left < right);
+    assert_eq!(&left + &right, &right + &left);
+    if left < right {
+        assert!(left.value() <= right.value() && left.milli_value() <= right.milli_value());
     }
+    assert!(!left.as_f64().is_nan());
+    assert!(left.as_i64().is_none_or(|value| Quantity::from(value) == left));
+    let mut sum = &left + &right;
+    sum.round_up_to_milli();
+    Quantity::parse(&sum.to_string()).expect("a printed sum can be read");
 });

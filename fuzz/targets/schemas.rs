@@ -1,11 +1,12 @@
 //! The input is lines of JSON: an `openAPIV3Schema`, then objects. Pruning a pruned object must change nothing.
 #![no_main]
 
+use kelson_codec::json;
 use kelson_meta::{FieldErrors, FieldPath};
 use kelson_schema::{builtin, custom, normalise};
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
-    let mut documents = kelson_fuzz::documents(input);
+    let mut documents = input.split(|byte| *byte == b'\n').filter_map(|line| Some(json::parse(line).ok()?.value));
     let Some(mut root) = documents.next() else { return };
     if normalise(&mut root, builtin::json_schema_props()).is_err() {
         return;

@@ -1,19 +1,21 @@
-//! A selector that parses must print as one that means the same.
+//! Label and field selectors mean the same after they are printed and read again.
+
 #![no_main]
 
 use kelson_meta::{FieldSelector, LabelSelector};
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     if let Ok(selector) = LabelSelector::parse(text) {
-        let again = LabelSelector::parse(&selector.to_string()).expect("a printed label selector parses");
-        for value in [None, Some(""), Some("1"), Some("a")] {
-            assert_eq!(selector.matches(|_| value), again.matches(|_| value), "{selector}");
+        let again = LabelSelector::parse(&selector.to_string()).expect("a printed label selector can be read");
+        for label in [None, Some(""), Some("a"), Some("7")] {
+            assert_eq!(again.matches(|_| label), selector.matches(|_| label));
         }
+        assert_eq!(again, selector);
     }
     if let Ok(selector) = FieldSelector::parse(text) {
-        let again = FieldSelector::parse(&selector.to_string()).expect("a printed field selector parses");
-        for value in [None, Some("a")] {
-            assert_eq!(selector.matches(|_| value), again.matches(|_| value), "{selector}");
-        }
+        assert_eq!(
+            FieldSelector::parse(&selector.to_string()).expect("a printed field selector can be read"),
+            selector
+        );
     }
 });
