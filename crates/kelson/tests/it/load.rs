@@ -97,6 +97,60 @@ async fn watches_hold_no_seat_and_are_bounded_for_each_user() {
 }
 
 #[tokio::test]
+async fn a_websocket_counts_as_open_until_its_socket_closes() {
+    let (_cluster, client) = start(&["--max-watches-per-user=1"]).await;
+    let request = http::Request::get(format!("{CORE}/configmaps?watch=1"))
+        .version(http::Version::HTTP_11)
+        .header("connection", "upgrade")
+        .header("upgrade", "websocket")
+        .header("sec-websocket-version", "13")
+        .header("sec-websocket-key", "AAAAAAAAAAAAAAAAAAAAAA==");
+    let response = client.send(request.body(Vec::new().into()).unwrap()).await.unwrap();
+    let socket = hyper::upgrade::on(response).await.unwrap();
+    assert_eq!(get(&client, &format!("{CORE}/secrets?watch=1&timeoutSeconds=1")).await.code, 429);
+    until(&client, "apiserver_longrunning_requests", "resource=configmaps", 1.0).await;
+    drop(socket);
+    until(&client, "apiserver_longrunning_requests", "resource=configmaps", 0.0).await;
+}
+
+/// An embedded cluster has one request thread, and a dry run never waits, so only stepping aside lets reads through.
+#[tokio::test]
+async fn reads_go_on_during_a_large_apply_and_a_long_expression() {
+    let (_cluster, client) = start(&[]).await;
+    let data: Value = (0..5000).map(|key| (key.to_string(), "")).collect();
+    let large = json!({"metadata": {"name": "a"}, "data": data});
+    assert_eq!(send(&client, &format!("POST {CORE}/configmaps"), &[], Some(&large)).await.code, 201);
+    let rules = json!([{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["*"], "resources": ["secrets"]}]);
+    let policy = json!({"matchConstraints": {"resourceRules": rules},
+        "variables": [{"name": "l", "expression": json!((0..50).collect::<Vec<_>>()).to_string()}],
+        "validations": [{"expression": "variables.l.all(a, variables.l.all(b, variables.l.all(c, c < 50)))"}]});
+    for (plural, spec) in
+        [("policies", policy), ("policybindings", json!({"policyName": "p", "validationActions": ["Warn"]}))]
+    {
+        let line = format!("POST /apis/admissionregistration.k8s.io/v1/validatingadmission{plural}");
+        assert_eq!(send(&client, &line, &[], Some(&json!({"metadata": {"name": "p"}, "spec": spec}))).await.code, 201);
+    }
+
+    for (plural, kind) in [("configmaps", "ConfigMap"), ("secrets", "Secret")] {
+        let line = format!("PATCH {CORE}/{plural}/a?dryRun=All&fieldManager=m");
+        let body = json!({"apiVersion": "v1", "kind": kind, "metadata": {"name": "a", "labels": {"a": "b"}}});
+        let apply =
+            async || send(&client, &line, &[("content-type", "application/apply-patch+yaml")], Some(&body)).await;
+        // The first use compiles the policy, which is slow in its own way.
+        assert!(apply().await.code < 300);
+        let reads = async || {
+            for _ in 0..10 {
+                assert_eq!(get(&client, CORE).await.code, 200);
+            }
+        };
+        eventually(&format!("ten reads overtake the apply of a {kind}"), async || {
+            tokio::select! { biased; _ = apply() => None, () = reads() => Some(()) }
+        })
+        .await;
+    }
+}
+
+#[tokio::test]
 async fn a_list_is_the_same_in_every_form_and_a_large_one_is_streamed() {
     let (_cluster, client) = start(&[]).await;
     for name in ["a", "b", "c", "d", "e"] {
