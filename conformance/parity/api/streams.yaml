@@ -73,7 +73,7 @@
   - {get: "/api/v1/namespaces/$NS/pods/b:80/proxy/", code: 404}
   - {get: "/api/v1/namespaces/$NS/pods/a:81/proxy/", code: 503, says: [error trying to reach service]}
   - {get: "/api/v1/namespaces/$NS/pods/a:81/proxy", code: 301, quiet: true}
-  - post: "/api/v1/namespaces/$NS/pods/https:a:18443/proxy/allow"
+  - post: "/api/v1/namespaces/$NS/pods/https:a:18443/proxy/allow?timeout=for-the-pod"
     body: {apiVersion: a, kind: b, request: {uid: c}}
 
 - name: a Service's proxy goes only to pods of its namespace

@@ -223,6 +223,20 @@ async fn a_watch_sends_one_event_to_a_message() {
 }
 
 #[tokio::test]
+async fn a_watch_in_protobuf_or_yaml_is_split_into_events_too() {
+    let setting = Setting::new(&[]).await;
+    let starts = [("application/vnd.kubernetes.protobuf", &b"\n\x05ADDED"[..]), ("application/yaml", b"object:")];
+    for (media_type, start) in starts {
+        let (_, mut socket) = setting.dial("/api/v1/namespaces?watch=1", &format!("any\r\nAccept: {media_type}")).await;
+        for name in ["default", "kube-node-lease", "kube-public", "kube-system"] {
+            let event = next(&mut socket).await.into_data();
+            let text = String::from_utf8_lossy(&event);
+            assert!(event.starts_with(start) && text.contains(name) && text.matches("ADDED").count() == 1, "{text}");
+        }
+    }
+}
+
+#[tokio::test]
 async fn nothing_simulated_is_dialled() {
     let setting = Setting::new(&[]).await;
     let (client, label) = (setting.cluster.client(), json!({"metadata": {"labels": {"kelson.dev/simulated": "true"}}}));
