@@ -78,7 +78,9 @@ impl Server {
         exchange.authorized(self, &attributes, &mut request);
         tracing::debug!(user = attributes.user.name, method = %request.method(), path = request.uri().path(), "request");
 
-        let limit = time_limit(request.uri().query().unwrap_or_default())?;
+        // The query of a proxied request is for the far end.
+        let limit =
+            time_limit(request.uri().query().filter(|_| attributes.subresource != "proxy").unwrap_or_default())?;
         let claimant = Claimant::new(&attributes, address.is_none(), limit);
         let answered = tokio::time::timeout(limit, load::route(self, &attributes, claimant, request)).await;
         let response = answered.map_err(|_| ApiError::timeout(format!("the request took over {limit:?}")))??;
