@@ -170,7 +170,9 @@ def moving(target: str) -> Results:
         # The servers themselves keep the status of these, each in its own words.
         kept = [it for it in samples if it.kind not in ("APIService", "FlowSchema", "ValidatingAdmissionPolicy")]
         before = {sample.path: without_version(must(embedded, "GET", sample.path)) for sample in kept}
-        last_version = version(must(embedded, "POST", MAPS, named("old")))
+        # Like any store that has been used, it gets more revisions than it has objects, and so more than etcd will have.
+        must(embedded, "POST", MAPS, named("old"))
+        last_version = max(version(must(embedded, "PUT", f"{MAPS}/old", named("old", a=str(n)))) for n in range(200))
         done = move()
         yield (
             f"a store in use is not moved: {done.stderr.strip()}",
@@ -194,9 +196,7 @@ def moving(target: str) -> Results:
             taken = not create(server, ip=held["clusterIP"]) and not create(server, port=held["ports"][0]["nodePort"])
             yield "with their addresses and ports still taken", taken and bool(create(server))
             if name == target:
-                newest = version(must(server, "POST", MAPS, named("new")))
-                yield f"resource versions go forward, from {last_version} to {newest}", newest > last_version
-                yield "a watch from before the move is refused", has_expired(server, last_version)
+                yield "a watch from a version that etcd has not reached is refused", has_expired(server, last_version)
                 stop_cleanly(server)
 
 
