@@ -102,7 +102,7 @@ async fn neither_outlives_a_killed_test() {
 fn what_kelson_lacks_is_refused_by_name() {
     let home = tempdir().unwrap();
     let cases = [
-        ("--secure-port=0", "pass --data-dir or --in-memory"),
+        ("--secure-port=0", "--data-dir or --in-memory"),
         ("--in-memory --oidc-issuer-url=x", "does not support --oidc-issuer-url"),
         ("--in-memory --feature-gates=MutatingAdmissionPolicy=true", "only MutatingAdmissionPolicy=false"),
         ("--in-memory --runtime-config=resource.k8s.io/v1alpha3", "does not have resource.k8s.io/v1alpha3"),
