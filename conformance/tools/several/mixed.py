@@ -19,6 +19,8 @@ from strain_client import Api, events, named, version
 SECRETS, PROVIDERS = f"{CORE}/secrets", ("aesgcm", "aescbc", "secretbox")
 # kube-apiserver puts its own objects right at least this often.
 QUIET_SECONDS = 70
+# kube-apiserver rewrites an object once if its stored bytes are not its own: these it keeps as JSON, or as a beta.
+SPELT_OTHERWISE = ("/apis/example.", "/apis/apiextensions.", "/apis/resource.", "/volumeattributesclasses/")
 
 
 def kinds(first: str, second: str) -> Results:
@@ -46,9 +48,8 @@ def kinds(first: str, second: str) -> Results:
             code, after, _ = send(writer, "PUT", path, before)
             return code == 200 and version(after) != version(json.loads(before))
 
-        # kube-apiserver compares the stored bytes, which for the kinds kept as JSON have more than one spelling.
-        as_protobuf = (it for it in samples if not it.api_version.startswith(("example.", "apiextensions.")))
-        rewritten = [it.path for it in as_protobuf if is_rewritten(it.path)]
+        spelt_alike = (it.path for it in samples if not any(part in it.path for part in SPELT_OTHERWISE))
+        rewritten = list(filter(is_rewritten, spelt_alike))
         yield f"{first} writes nothing for an update that changes nothing {rewritten or ''}", not rewritten
         for sample in reversed(samples):
             send(joiner, "DELETE", sample.path)
@@ -170,7 +171,7 @@ def moving(target: str) -> Results:
         # The servers themselves keep the status of these, each in its own words.
         kept = [it for it in samples if it.kind not in ("APIService", "FlowSchema", "ValidatingAdmissionPolicy")]
         before = {sample.path: without_version(must(embedded, "GET", sample.path)) for sample in kept}
-        # Like any store that has been used, it gets more revisions than it has objects, and so more than etcd will have.
+        # Like any store that has been used, it gets more revisions than the move will give etcd.
         must(embedded, "POST", MAPS, named("old"))
         last_version = max(version(must(embedded, "PUT", f"{MAPS}/old", named("old", a=str(n)))) for n in range(200))
         done = move()
