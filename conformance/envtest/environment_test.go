@@ -34,6 +34,28 @@ func TestARestartedEnvironmentIsEmpty(t *testing.T) {
 	}
 }
 
+func TestVariablesTurnOnControllersAndNodes(t *testing.T) {
+	if os.Getenv("TARGET") == "reference" {
+		t.Skip("only kelson reads them")
+	}
+	t.Setenv("KELSON_CONTROLLERS", "all")
+	t.Setenv("KELSON_SIMULATED_NODES", "1")
+	g, own := NewWithT(t), newEnvironment()
+	config, err := own.Start()
+	g.Expect(err).NotTo(HaveOccurred())
+	defer own.Stop()
+	cluster, err := client.New(config, client.Options{})
+	g.Expect(err).NotTo(HaveOccurred())
+
+	containers := []corev1.Container{{Name: "app", Image: "app"}}
+	pod := &corev1.Pod{ObjectMeta: named("default"), Spec: corev1.PodSpec{Containers: containers}}
+	g.Expect(cluster.Create(t.Context(), pod)).To(Succeed())
+	g.Eventually(func() (corev1.PodPhase, error) {
+		err := cluster.Get(t.Context(), client.ObjectKeyFromObject(pod), pod)
+		return pod.Status.Phase, err
+	}).Should(Equal(corev1.PodRunning))
+}
+
 // BenchmarkEnvironment times what a suite waits for, envtest's own polling included.
 func BenchmarkEnvironment(b *testing.B) {
 	var starting, stopping time.Duration

@@ -164,7 +164,7 @@ impl Outbound {
     /// The client for a webhook's `clientConfig`.
     pub fn webhook(&self, config: &Value) -> Result<Webhook, String> {
         let (target, path) = Target::from_config(config)?;
-        Ok(Webhook { client: self.client(target, &Trust::from_config(config), None)?, path })
+        Ok(Webhook { client: self.client(target, &Trust::from_config(config), None)?, path: tidy(&path) })
     }
 }
 
@@ -176,15 +176,27 @@ pub struct Webhook {
 impl Webhook {
     /// Posts a review and returns the answer. An error says which route was taken, and why.
     pub async fn post(&self, review: Vec<u8>, timeout: std::time::Duration) -> Result<Value, String> {
-        let path = if self.path.is_empty() { "/" } else { &self.path };
-        let request = http::Request::post(format!("{path}?timeout={}s", timeout.as_secs()));
+        let request = http::Request::post(format!("{}?timeout={}s", self.path, timeout.as_secs()));
         self.client.exchange_json(request, review, timeout).await
     }
+}
+
+/// Without repeated or trailing slashes, as Kubernetes calls it. envtest's webhook URLs begin with two, which Go's
+/// servers answer with a redirect.
+fn tidy(path: &str) -> String {
+    format!("/{}", path.split('/').filter(|segment| !segment.is_empty()).collect::<Vec<_>>().join("/"))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_webhook_path_loses_needless_slashes() {
+        for (given, called) in [("", "/"), ("/", "/"), ("//mutate", "/mutate"), ("/a//b/", "/a/b")] {
+            assert_eq!(tidy(given), called);
+        }
+    }
 
     #[test]
     fn a_route_names_a_service_a_host_and_a_port() {
