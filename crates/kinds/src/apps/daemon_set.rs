@@ -36,8 +36,10 @@ impl Strategy for DaemonSet {
         spec.revision_history_limit.get_or_insert(10);
         default_text(&mut spec.update_strategy.r#type, "RollingUpdate");
         if spec.update_strategy.r#type == "RollingUpdate" {
-            let rolling = spec.update_strategy.rolling_update.get_or_insert_default();
-            rolling.max_unavailable.get_or_insert(1.into());
+            spec.update_strategy.rolling_update.get_or_insert_default().max_unavailable.get_or_insert(1.into());
+        }
+        if let Some(rolling) = &mut spec.update_strategy.rolling_update {
+            rolling.max_unavailable.get_or_insert(0.into());
             rolling.max_surge.get_or_insert(0.into());
         }
         pod_spec::default_pod_spec(&mut spec.template.spec);

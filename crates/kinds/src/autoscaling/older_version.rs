@@ -6,7 +6,7 @@ use kelson_types::Json;
 use kelson_types::autoscaling::{v1, v2};
 use serde_json::Value;
 
-use super::conversion::{SPEC_ANNOTATIONS, STATUS_ANNOTATIONS, to_v2};
+use super::conversion::{SPEC_ANNOTATIONS, STATUS_ANNOTATIONS, to_v1, to_v2};
 use crate::{Column, Context, Rules, Strategy};
 
 impl Strategy for v1::HorizontalPodAutoscaler {
@@ -19,10 +19,12 @@ impl Strategy for v1::HorizontalPodAutoscaler {
 
     fn prepare_create(&mut self, _: &Context) {
         restore(self, &Self::default(), STATUS_ANNOTATIONS);
+        show_default_target(self);
     }
 
     fn prepare_update(&mut self, old: &Self, _: &Context) {
         restore(self, old, STATUS_ANNOTATIONS);
+        show_default_target(self);
     }
 
     fn prepare_subresource(&mut self, old: &Self, _: &Context) {
@@ -44,6 +46,12 @@ impl Strategy for v1::HorizontalPodAutoscaler {
 
 fn newer(autoscaler: &v1::HorizontalPodAutoscaler) -> v2::HorizontalPodAutoscaler {
     Json::from_value(to_v2(autoscaler.to_value()))
+}
+
+/// The default comes from v2, so in v1 no manager owns it.
+fn show_default_target(autoscaler: &mut v1::HorizontalPodAutoscaler) {
+    let stored: v1::HorizontalPodAutoscaler = Json::from_value(to_v1(to_v2(autoscaler.to_value())));
+    autoscaler.spec.target_cpu_utilization_percentage = stored.spec.target_cpu_utilization_percentage;
 }
 
 /// Parts of the spec and of the status live in annotations here, and must be kept apart like the rest.

@@ -46,18 +46,7 @@ impl Strategy for Event {
     ];
 
     fn validate(&self, _: &Context, errors: &mut FieldErrors) {
-        let (home, subject) = (self.metadata.namespace.as_str(), self.involved_object.namespace.as_str());
-        let is_modern = !self.event_time.is_zero();
-        let belongs = match subject {
-            "" => home == "default" || (is_modern && home == "kube-system"),
-            _ => is_modern || subject == home,
-        };
-        if !belongs {
-            errors.invalid(&FieldPath::new("involvedObject.namespace"), subject, "does not match event.namespace");
-        }
-        if is_modern {
-            validate_report(self, errors);
-        }
+        validate_event(self, "reportingComponent", errors);
     }
 
     fn cells(&self, now: Timestamp) -> Vec<Value> {
@@ -87,9 +76,25 @@ impl Strategy for Event {
     }
 }
 
+/// `component_field` is what the request's group calls `reportingComponent`.
+pub(crate) fn validate_event(event: &Event, component_field: &str, errors: &mut FieldErrors) {
+    let (home, subject) = (event.metadata.namespace.as_str(), event.involved_object.namespace.as_str());
+    let is_modern = !event.event_time.is_zero();
+    let belongs = match subject {
+        "" => home == "default" || (is_modern && home == "kube-system"),
+        _ => is_modern || subject == home,
+    };
+    if !belongs {
+        errors.invalid(&FieldPath::new("involvedObject.namespace"), subject, "does not match event.namespace");
+    }
+    if is_modern {
+        validate_report(event, component_field, errors);
+    }
+}
+
 /// An event with an `eventTime` must say who did what, and why.
-fn validate_report(event: &Event, errors: &mut FieldErrors) {
-    let component = FieldPath::new("reportingComponent");
+fn validate_report(event: &Event, component_field: &str, errors: &mut FieldErrors) {
+    let component = FieldPath::new(component_field);
     errors.non_empty(&component, &event.reporting_component);
     errors.check(&component, &event.reporting_component, names::qualified_name);
     let words =

@@ -5,7 +5,7 @@ mod component_status;
 mod config_map;
 pub(crate) mod endpoint_rules;
 mod endpoints;
-mod event;
+pub(crate) mod event;
 mod limit_range;
 mod namespace;
 mod node;

@@ -173,8 +173,6 @@ fn validate_resources(node: &Node, errors: &mut FieldErrors) {
             validate_resource_quantity(name, amount, &FieldPath::new(field).child(name), errors);
         }
     }
-    let swap = node.status.node_info.swap.as_ref().and_then(|swap| swap.capacity);
-    errors.at_least(&FieldPath::new("status.nodeInfo.swap.capacity"), swap, 1);
 }
 
 fn validate_addresses(node: &Node, errors: &mut FieldErrors) {

@@ -7,6 +7,7 @@ use kelson_types::{Json, core};
 use serde_json::Value;
 
 use crate::checks::Checks;
+use crate::core::event::validate_event;
 use crate::{Column, Context, Conversion, Registration, Rules, Strategy};
 
 pub const KINDS: &[Registration] = &[Registration::of::<Event>("events.k8s.io/v1", "Event").converted(Conversion {
@@ -70,9 +71,9 @@ impl Strategy for Event {
     };
     const COLUMNS: &'static [Column] = core::v1::Event::COLUMNS;
 
-    fn validate(&self, context: &Context, errors: &mut FieldErrors) {
+    fn validate(&self, _: &Context, errors: &mut FieldErrors) {
         let event = stored(self);
-        event.validate(context, errors);
+        validate_event(&event, "reportingController", errors);
         validate_series(self, errors);
         if event.event_time.is_zero() {
             errors.required(&FieldPath::new("eventTime"), "");
@@ -91,12 +92,12 @@ impl Strategy for Event {
         }
     }
 
-    fn validate_update(&self, old: &Self, context: &Context, errors: &mut FieldErrors) {
+    fn validate_update(&self, old: &Self, _: &Context, errors: &mut FieldErrors) {
         if self.series != old.series {
             validate_series(self, errors);
         }
         let (new, old, at) = (stored(self), stored(old), FieldPath::new);
-        new.validate(context, errors);
+        validate_event(&new, "reportingController", errors);
         errors.unchanged(&at("involvedObject"), &new.involved_object, &old.involved_object);
         errors.unchanged(&at("reason"), &new.reason, &old.reason);
         errors.unchanged(&at("message"), &new.message, &old.message);

@@ -1,6 +1,6 @@
 //! The names, selectors and driver settings that the group's kinds have in common.
 
-use kelson_meta::{FieldErrorKind, FieldErrors, FieldPath, names};
+use kelson_meta::{FieldErrors, FieldPath, names};
 use kelson_types::resource::v1::{DeviceConfiguration, DeviceSelector};
 use serde_json::Value;
 
@@ -14,7 +14,7 @@ const MAX_OPAQUE_BYTES: usize = 10 * 1024;
 const MAX_POOL_NAME_BYTES: usize = 253;
 const MAX_IDENTIFIER_BYTES: usize = 32;
 
-/// Checks each item, and the list's length, which this group reports as too long and not as too many.
+/// Checks each item, and the list's length.
 pub(super) fn validate_list<'a, T>(
     list: &'a [T],
     max: usize,
@@ -22,9 +22,7 @@ pub(super) fn validate_list<'a, T>(
     errors: &mut FieldErrors,
     mut validate: impl FnMut(&'a T, &FieldPath, &mut FieldErrors),
 ) {
-    if list.len() > max {
-        errors.add(FieldErrorKind::TooLong, path, None, &format_args!("may have at most {max} items"));
-    }
+    errors.max_items(path, list.len(), max);
     list.iter().enumerate().for_each(|(index, item)| validate(item, &path.index(index), errors));
 }
 

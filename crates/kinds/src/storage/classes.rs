@@ -53,7 +53,10 @@ impl Strategy for StorageClass {
         let mut terms = Seen::new();
         for (term, path) in TOPOLOGIES.items(&self.allowed_topologies) {
             let path = path.child("matchLabelExpressions");
-            if !terms.insert(validate_topology(term, &path, errors)) {
+            if term.match_label_expressions.is_empty() {
+                // Kubernetes gives this reason for it.
+                errors.add(kelson_meta::FieldErrorKind::Duplicate, &path, None, &"a term needs an expression");
+            } else if !terms.insert(validate_topology(term, &path, errors)) {
                 errors.duplicate(&path, "");
             }
         }

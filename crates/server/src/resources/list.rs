@@ -102,7 +102,12 @@ impl TextList {
             _ if renderer.pretty => Style::Indented,
             _ => Style::Compact,
         };
-        let metadata = list_metadata(&list);
+        let mut metadata = list_metadata(&list);
+        if renderer.form.is_custom && matches!(renderer.projection, Projection::Whole) && list.continue_token.is_none()
+        {
+            // Kubernetes always has this key in a list of custom resources, and untyped clients index it.
+            metadata["continue"] = "".into();
+        }
         let (head, array) = match renderer.projection {
             Projection::Table(api_version) => (table::head(&renderer.form, api_version, &metadata, true), "rows"),
             _ => {

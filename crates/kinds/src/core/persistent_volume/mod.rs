@@ -170,8 +170,6 @@ pub(crate) fn validate_inline_volume_spec(spec: &PersistentVolumeSpec, path: &Fi
     }
     validate_access_modes(&spec.access_modes, &path.child("accessModes"), errors);
     source::validate(&spec.persistent_volume_source, "", path, errors);
-    let attributes_class = &spec.volume_attributes_class_name;
-    errors.required_matching(&path.child("volumeAttributesClassName"), attributes_class, names::dns_subdomain);
 }
 
 fn validate_capacity(spec: &PersistentVolumeSpec, path: &FieldPath, errors: &mut FieldErrors) {

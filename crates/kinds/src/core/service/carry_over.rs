@@ -3,6 +3,7 @@
 use kelson_types::core::v1::{Service, ServiceSpec};
 
 use super::ServiceShape;
+use super::validate::TRAFFIC_POLICIES;
 
 /// Fills in the allocated values that a manifest leaves out, and keeps `clusterIP` and `clusterIPs` in step for
 /// clients that know only the first.
@@ -72,9 +73,9 @@ pub(super) fn drop_what_no_longer_applies(service: &mut Service, old: &ServiceSp
     }
 }
 
-/// Kubernetes accepts this field on an ExternalName Service, but never shows it.
+/// Kubernetes accepts this field on an ExternalName Service, but never shows it. A wrong value is left to be refused.
 pub(super) fn drop_internal_traffic_policy(spec: &mut ServiceSpec) {
     if !spec.has_cluster_ip() {
-        spec.internal_traffic_policy = None;
+        spec.internal_traffic_policy.take_if(|policy| TRAFFIC_POLICIES.contains(&policy.as_str()));
     }
 }
