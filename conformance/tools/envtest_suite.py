@@ -18,7 +18,9 @@ def build() -> None:
     """Call this before `isolate`: Go may have modules to download."""
     if "KELSON_ISOLATED" not in os.environ:
         install("go")
-        subprocess.run(["go", "test", "-c", "-o", SUITE], cwd=MODULE, env=os.environ | {"PATH": search_path()}, check=True)
+        subprocess.run(
+            ["go", "test", "-c", "-o", SUITE], cwd=MODULE, env=os.environ | {"PATH": search_path()}, check=True
+        )
 
 
 def run(target: str, *flags: str) -> subprocess.CompletedProcess[str]:
@@ -31,5 +33,11 @@ def run(target: str, *flags: str) -> subprocess.CompletedProcess[str]:
                 os.symlink(shutil.which(program) or program, f"{assets}/{name}")
         env |= {"KUBEBUILDER_ASSETS": assets, "TARGET": target}
         return subprocess.run(
-            [SUITE, *flags], cwd=MODULE, env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=False
+            [SUITE, *flags],
+            cwd=MODULE,
+            env=env,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            check=False,
         )

@@ -50,7 +50,9 @@ def definitions(cluster: Cluster, _: Executor) -> str:
         api.call("POST", DEFINITIONS, definition(number))
     seconds, used = restart(cluster)
     thing = {"apiVersion": "group0.example.com/v1", "kind": "Thing0", "metadata": {"name": "a"}}
-    made = Api(cluster).call("POST", "/apis/group0.example.com/v1/things0", thing | {"spec": {"field0": {"field0": {}}}})
+    made = Api(cluster).call(
+        "POST", "/apis/group0.example.com/v1/things0", thing | {"spec": {"field0": {"field0": {}}}}
+    )
     assert made["spec"]["field0"]["field0"]["field7"] == "a", "the schema's defaults were not applied"
     slower, growth = seconds - empty_seconds, used - empty_memory
     figure = f"{COUNT} definitions of {size:.0f} MiB in all: start-up {slower:+.2f} s, memory {growth:+.0f} MiB"
