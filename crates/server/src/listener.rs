@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use futures::FutureExt;
+use futures::future::BoxFuture;
 use hyper::body::Incoming;
 use hyper::server::conn::{http1, http2};
 use hyper::service::service_fn;
@@ -47,7 +48,12 @@ impl Listener {
     }
 
     /// Serves until `server` is told to stop, then gives the requests in flight a moment to finish.
-    pub async fn serve(self, server: Server) {
+    pub fn serve(self, server: Server) -> BoxFuture<'static, ()> {
+        // Boxed, so that HTTP and TLS are compiled with this crate's optimisation and not the caller's.
+        Box::pin(self.accept(server))
+    }
+
+    async fn accept(self, server: Server) {
         let connections = TaskTracker::new();
         while let Some(accepted) = server.stopping().run_until_cancelled(self.socket.accept()).await {
             match accepted {

@@ -23,9 +23,10 @@ const PAGES: &[&str] = &[
     "/version",
 ];
 
+/// The rare routes are boxed, since every request would otherwise carry room for their state.
 pub(crate) async fn route(server: &Server, attributes: &Attributes, request: Request) -> Result<Response, ApiError> {
     if let Some(remote) = server.aggregator().remote_for(&attributes.path) {
-        return aggregation::forward(server, &remote, &attributes.user, request).await;
+        return Box::pin(aggregation::forward(server, &remote, &attributes.user, request)).await;
     }
     if attributes.is_resource() {
         return resource(server, attributes, request).await;
@@ -40,9 +41,9 @@ pub(crate) async fn route(server: &Server, attributes: &Attributes, request: Req
             only_get(&request).map(|()| response::json(StatusCode::OK, &version::document()))
         }
         ("metrics", None) => metrics::respond(server, &request),
-        ("openapi", Some(document)) => openapi::respond(server, &attributes.user, document, request).await,
+        ("openapi", Some(document)) => Box::pin(openapi::respond(server, &attributes.user, document, request)).await,
         (".well-known" | "openid", _) => issuer::respond(server, path, &request),
-        ("kelson", Some("snapshot")) => crate::snapshot::respond(server, attributes, request).await,
+        ("kelson", Some("snapshot")) => Box::pin(crate::snapshot::respond(server, attributes, request)).await,
         ("", None) => Ok(index(server)),
         _ => Ok(no_such_page()),
     }

@@ -48,7 +48,10 @@ fn key_at(json: &[u8], start: usize) -> Option<(&[u8], usize)> {
 fn string_end(json: &[u8], opening_quote: usize) -> Option<usize> {
     let mut at = opening_quote + 1;
     loop {
-        at += memchr::memchr2(b'"', b'\\', json.get(at..)?)?;
+        // Most strings end before a vectorised search has got going.
+        let rest = json.get(at..)?;
+        let nearby = rest.iter().take(24).position(|byte| matches!(byte, b'"' | b'\\'));
+        at += nearby.or_else(|| memchr::memchr2(b'"', b'\\', rest))?;
         if json.get(at) == Some(&b'"') {
             return Some(at + 1);
         }

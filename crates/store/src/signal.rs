@@ -37,6 +37,8 @@ impl Signal {
 /// The signals of one collection that have not fired: one for any change, and one per watched index value.
 #[derive(Default)]
 pub(crate) struct Signals {
+    /// How many watches follow every change.
+    pub audience: u32,
     any: Option<Arc<Signal>>,
     by_value: HashMap<Box<str>, Arc<Signal>>,
 }

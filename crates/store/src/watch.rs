@@ -1,6 +1,8 @@
 //! Following a collection's changes.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
+
+use tokio::time::{Instant, sleep_until};
 
 use crate::{Change, Collection, Error, Revision, shelf::index_values, signal::Signal};
 
@@ -8,6 +10,12 @@ use crate::{Change, Collection, Error, Revision, shelf::index_values, signal::Si
 const BATCH_BYTES: usize = 256 << 10;
 /// The most changes that are looked at under one lock.
 const BATCH_CHANGES: usize = 512;
+
+/// Waking a watcher costs far more than one more event for it. With this many on one collection, each rests after a
+/// batch for about as long as waking them all takes, so that a burst reaches them in fewer, larger batches.
+const CROWD: u32 = 32;
+const REST_PER_WATCHER: Duration = Duration::from_micros(50);
+const LONGEST_REST: Duration = Duration::from_millis(10);
 
 /// A cursor into a collection's history. It has no queue of its own: if it falls behind the history it fails with
 /// [`Error::Expired`], and never skips a change.
@@ -18,11 +26,13 @@ pub struct Watch {
     narrowing: Option<(Arc<str>, Box<str>)>,
     /// Held from catching up until the next change of interest.
     signal: Option<Arc<Signal>>,
+    rests_until: Option<Instant>,
 }
 
 impl Watch {
     pub(crate) fn new(collection: Collection, position: Revision, narrowing: Option<(Arc<str>, Box<str>)>) -> Self {
-        Self { collection, position, narrowing, signal: None }
+        collection.cache.read().shelf(&collection.id).signals.lock().audience += u32::from(narrowing.is_none());
+        Self { collection, position, narrowing, signal: None, rests_until: None }
     }
 
     /// Waits for the next changes, of which there is at least one. Cancelling the wait loses nothing.
@@ -30,6 +40,9 @@ impl Watch {
         loop {
             if let Some(signal) = &self.signal {
                 signal.fired().await;
+            }
+            if let Some(time) = self.rests_until.filter(|time| *time > Instant::now()) {
+                sleep_until(time).await;
             }
             let batch = self.try_next()?;
             if !batch.is_empty() {
@@ -79,7 +92,10 @@ impl Watch {
             self.position = change.revision;
             batch.push(change.clone());
         }
-        self.signal = Some(shelf.signals.lock().subscribe(self.narrowing.as_ref().map(|(_, value)| &**value)));
+        let mut signals = shelf.signals.lock();
+        self.signal = Some(signals.subscribe(self.narrowing.as_ref().map(|(_, value)| &**value)));
+        let rest = (REST_PER_WATCHER * signals.audience).min(LONGEST_REST);
+        self.rests_until = (signals.audience >= CROWD && !batch.is_empty()).then(|| Instant::now() + rest);
         Ok(batch)
     }
 }
@@ -87,8 +103,11 @@ impl Watch {
 impl Drop for Watch {
     fn drop(&mut self) {
         self.signal = None;
-        if let Some((_, value)) = &self.narrowing {
-            self.collection.cache.read().shelf(&self.collection.id).signals.lock().release(value);
+        let state = self.collection.cache.read();
+        let mut signals = state.shelf(&self.collection.id).signals.lock();
+        match &self.narrowing {
+            Some((_, value)) => signals.release(value),
+            None => signals.audience -= 1,
         }
     }
 }

@@ -48,7 +48,8 @@ pub(crate) fn write_list<'a>(length: usize, item: &dyn Fn(usize) -> &'a dyn Json
 }
 
 pub(crate) fn write_string(text: &str, out: &mut Vec<u8>) {
-    if text.bytes().any(|byte| byte < b' ' || byte == b'"' || byte == b'\\') {
+    // With no early exit, the compiler tests many bytes at once.
+    if text.bytes().fold(false, |found, byte| found | (byte < b' ') | (byte == b'"') | (byte == b'\\')) {
         return drop(serde_json::to_writer(out, text));
     }
     out.push(b'"');

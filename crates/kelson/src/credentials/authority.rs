@@ -37,7 +37,7 @@ impl Authority {
     pub(super) fn keep(shelf: &mut Shelf, file: &str, lifetime: SignedDuration, now: Timestamp) -> Result<Self> {
         let name = format!("kelson-{file}");
         let key = match shelf.get_pair(file)? {
-            None => KeyPair::generate()?,
+            None => super::key::generate()?,
             Some(pair) => {
                 let kept = Self::new(&pair).with_context(|| {
                     format!(
@@ -79,7 +79,7 @@ impl Authority {
 
     /// A new key and its certificate, which lasts no longer than the authority's own.
     pub(crate) fn issue(&self, holder: &Holder, lifetime: SignedDuration, now: Timestamp) -> Result<Identity> {
-        self.certify(holder, &KeyPair::generate()?, lifetime, now)
+        self.certify(holder, &super::key::generate()?, lifetime, now)
     }
 
     /// `kept` without its chain if it is still right, and otherwise a new certificate.

@@ -10,7 +10,6 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use jiff::{SignedDuration, Timestamp};
-use rcgen::KeyPair;
 
 pub(crate) use self::authority::Authority;
 pub(crate) use self::certificate::{Certificate, only_certificates, to_pem};
@@ -128,7 +127,7 @@ fn token_key(shelf: &mut Shelf) -> Result<String> {
     const FILE: &str = "service-account.key";
     let key = match shelf.get(FILE)? {
         Some(key) => key,
-        None => KeyPair::generate()?.serialize_pem(),
+        None => key::generate()?.serialize_pem(),
     };
     shelf.put(FILE, &key);
     Ok(key)

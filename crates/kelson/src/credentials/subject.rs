@@ -83,7 +83,7 @@ impl Holder {
 
     /// A request for a client certificate, and the new key that it is for, both as PEM.
     pub(crate) fn signing_request(&self) -> Result<(String, String)> {
-        let key = KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?;
+        let key = super::key::generate()?;
         let unsigned = construct_der(|der| {
             der.write_sequence(|fields| {
                 fields.next().write_u8(0);

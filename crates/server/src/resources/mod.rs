@@ -114,53 +114,63 @@ async fn serve(
     };
     let renderer = Renderer::new(call, negotiate::output(&head.headers, call.form(), shape)?, &query)?;
     let trail: Trail = head.extensions.get().cloned().unwrap_or_default();
-    let answer = match verb {
-        "get" => Answer::Ok(registry.get(call, query.text("resourceVersion")).await?),
-        "list" => {
-            query.integer("timeoutSeconds")?;
-            let list = registry.list(call, &query.list_options(&attributes.name)?).await?;
-            trail.listed(call, &list);
-            return renderer.list(list);
-        }
-        "watch" => {
-            let timing = watch::Timing::new(&query)?;
-            return Ok(watch::stream(
-                registry.watch(call, &query.list_options(&attributes.name)?).await?,
-                renderer,
-                timing,
-                head.extensions.get().cloned().unwrap_or_default(),
-            ));
-        }
-        "deletecollection" => {
-            let options = input::delete_options(&head.headers, &query, body, &trail).await?;
-            let list = registry.delete_collection(call, &query.list_options("")?, &options).await?;
-            trail.listed(call, &list);
-            return renderer.list(list);
-        }
-        "delete" => registry.delete(call, &input::delete_options(&head.headers, &query, body, &trail).await?).await?,
-        "patch" => {
-            let patch_type = negotiate::patch_type(&head.headers, call.form())?;
-            call.options = query.write_options(default_manager(&head.headers), true);
-            call.options.validate("PatchOptions", patch_type == PatchType::Apply)?;
-            let patch = input::patch(patch_type, body).await?;
-            trail.sent(&patch.tree);
-            registry.update(call, Change::Patch(patch_type, patch)).await?
-        }
-        _ => {
-            let encoding = negotiate::input(&head.headers, call.form().is_custom)?;
-            call.options = query.write_options(default_manager(&head.headers), false);
-            call.options.validate(if verb == "create" { "CreateOptions" } else { "UpdateOptions" }, false)?;
-            let sent = input::object(encoding, body).await?;
-            trail.sent_object(&sent.tree);
-            if verb == "create" {
-                registry.create(call, sent).await?
-            } else {
-                registry.update(call, Change::Replace(sent)).await?
+    if verb == "get" {
+        let answer = Answer::Ok(registry.get(call, query.text("resourceVersion")).await?);
+        trail.answered(call.form(), &answer);
+        return renderer.answer(&answer);
+    }
+    // The other verbs have kilobytes of state, which every get would otherwise have to allocate and move.
+    Box::pin(async move {
+        let answer = match verb {
+            "list" => {
+                query.integer("timeoutSeconds")?;
+                let list = registry.list(call, &query.list_options(&attributes.name)?).await?;
+                trail.listed(call, &list);
+                return renderer.list(list);
             }
-        }
-    };
-    trail.answered(call.form(), &answer);
-    renderer.answer(&answer)
+            "watch" => {
+                let timing = watch::Timing::new(&query)?;
+                return Ok(watch::stream(
+                    registry.watch(call, &query.list_options(&attributes.name)?).await?,
+                    renderer,
+                    timing,
+                    head.extensions.get().cloned().unwrap_or_default(),
+                ));
+            }
+            "deletecollection" => {
+                let options = input::delete_options(&head.headers, &query, body, &trail).await?;
+                let list = registry.delete_collection(call, &query.list_options("")?, &options).await?;
+                trail.listed(call, &list);
+                return renderer.list(list);
+            }
+            "delete" => {
+                registry.delete(call, &input::delete_options(&head.headers, &query, body, &trail).await?).await?
+            }
+            "patch" => {
+                let patch_type = negotiate::patch_type(&head.headers, call.form())?;
+                call.options = query.write_options(default_manager(&head.headers), true);
+                call.options.validate("PatchOptions", patch_type == PatchType::Apply)?;
+                let patch = input::patch(patch_type, body).await?;
+                trail.sent(&patch.tree);
+                registry.update(call, Change::Patch(patch_type, patch)).await?
+            }
+            _ => {
+                let encoding = negotiate::input(&head.headers, call.form().is_custom)?;
+                call.options = query.write_options(default_manager(&head.headers), false);
+                call.options.validate(if verb == "create" { "CreateOptions" } else { "UpdateOptions" }, false)?;
+                let sent = input::object(encoding, body).await?;
+                trail.sent_object(&sent.tree);
+                if verb == "create" {
+                    registry.create(call, sent).await?
+                } else {
+                    registry.update(call, Change::Replace(sent)).await?
+                }
+            }
+        };
+        trail.answered(call.form(), &answer);
+        renderer.answer(&answer)
+    })
+    .await
 }
 
 /// The program's name from the User-Agent.
