@@ -7,8 +7,8 @@ use mimalloc::sys::mi_option_purge_delay;
 #[global_allocator]
 static ALLOCATOR: MiMalloc = MiMalloc;
 
-const PURGE_DELAY_MS: std::ffi::c_long = 50;
-const SWEEP_INTERVAL: Duration = Duration::from_secs(2);
+const PURGE_DELAY_MS: std::ffi::c_long = 1000;
+const SWEEP_INTERVAL: Duration = Duration::from_secs(3);
 
 fn main() -> ExitCode {
     return_freed_memory_promptly();

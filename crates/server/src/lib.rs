@@ -8,6 +8,7 @@ mod audit;
 mod authentication;
 mod blocking;
 mod body;
+mod cork;
 mod discovery;
 mod exchange;
 mod health;

@@ -19,6 +19,7 @@ use tokio_rustls::server::TlsStream;
 use tokio_util::task::TaskTracker;
 use tower::BoxError;
 
+use crate::cork::Cork;
 use crate::pipeline::Caller;
 use crate::upgradable::Tenancy;
 use crate::{Body, Server, TlsSettings};
@@ -105,12 +106,15 @@ async fn serve_connection(server: &Server, tls: &TlsAcceptor, socket: TcpStream)
         }
     });
 
-    let io = TokioIo::new(tenancy.of(stream));
+    let stream = tenancy.of(stream);
     if is_http2 {
-        let connection = Box::pin(http2_settings().serve_connection(io, service));
-        drive(server, &used, connection, http2::Connection::graceful_shutdown).await
+        Box::pin(Cork::around(stream, |corked| {
+            let connection = Box::pin(http2_settings().serve_connection(TokioIo::new(corked), service));
+            drive(server, &used, connection, http2::Connection::graceful_shutdown)
+        }))
+        .await
     } else {
-        let connection = Box::pin(http1_settings().serve_connection(io, service).with_upgrades());
+        let connection = Box::pin(http1_settings().serve_connection(TokioIo::new(stream), service).with_upgrades());
         drive(server, &used, connection, http1::UpgradeableConnection::graceful_shutdown).await
     }
 }

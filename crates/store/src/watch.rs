@@ -12,10 +12,10 @@ const BATCH_BYTES: usize = 256 << 10;
 const BATCH_CHANGES: usize = 512;
 
 /// Waking a watcher costs far more than one more event for it. With this many on one collection, each rests after a
-/// batch for about as long as waking them all takes, so that a burst reaches them in fewer, larger batches.
+/// batch for a few times as long as waking them all takes, so that a burst reaches them in fewer, larger batches.
 const CROWD: u32 = 32;
-const REST_PER_WATCHER: Duration = Duration::from_micros(50);
-const LONGEST_REST: Duration = Duration::from_millis(10);
+const REST_PER_WATCHER: Duration = Duration::from_micros(100);
+const LONGEST_REST: Duration = Duration::from_millis(20);
 
 /// A cursor into a collection's history. It has no queue of its own: if it falls behind the history it fails with
 /// [`Error::Expired`], and never skips a change.
@@ -38,11 +38,11 @@ impl Watch {
     /// Waits for the next changes, of which there is at least one. Cancelling the wait loses nothing.
     pub async fn next(&mut self) -> Result<Vec<Change>, Error> {
         loop {
-            if let Some(signal) = &self.signal {
-                signal.fired().await;
-            }
             if let Some(time) = self.rests_until.filter(|time| *time > Instant::now()) {
                 sleep_until(time).await;
+            }
+            if let Some(signal) = &self.signal {
+                signal.fired().await;
             }
             let batch = self.try_next()?;
             if !batch.is_empty() {

@@ -45,13 +45,13 @@ impl Registry {
     pub(super) async fn put(
         &self,
         call: &Call,
-        Finished { object, body }: &Finished,
-        live: Option<&Live>,
+        Finished { object, body }: Finished,
+        live: Option<Live>,
     ) -> Result<Stored, Failure> {
-        let (storage, object) = (call.storage()?, &**object);
+        let storage = call.storage()?;
         let key = Key::new(&call.namespace, &object.meta().name);
         let is_in_storage_version = *body.api_version() == *storage.api_version;
-        let body = if is_in_storage_version { body.clone() } else { storage.body_of(&object.tree()).await? };
+        let body = if is_in_storage_version { body } else { storage.body_of(&object.tree()).await? };
         check_size(call, &body)?;
         if live.is_none() && storage.collection.get(&key).is_some() {
             // Another server may have deleted it a moment ago.
@@ -62,62 +62,68 @@ impl Registry {
         }
         if call.options.is_dry_run() {
             if let Some(quotas) = &self.admission.quotas {
-                quotas.check(call, object, live.map(|live| &*live.object))?;
+                quotas.check(call, &*object, live.as_ref().map(|live| &*live.object))?;
             }
             return Ok(call.resource.form.detach(&object.tree()));
         }
-        let mut write = match live {
+        let mut write = match &live {
             None => Write::create(&storage.collection, key, body),
             Some(live) => Write::update(&storage.collection, key, live.stored.revision(), body),
         };
         if let Some(ttl) = storage.ttl {
             write = write.expiring_after(ttl);
         }
-        let change = self.commit(call, write, Some(object), live).await?;
+        let change = self.commit(call, write, Some(object), live.map(|live| live.object)).await?;
         Ok(call.resource.serve(change.object).await?)
     }
 
     /// Removes `live`, and returns its last state at the revision of the removal.
-    pub(super) async fn remove(&self, call: &Call, live: &Live) -> Result<Stored, Failure> {
+    pub(super) async fn remove(&self, call: &Call, live: Live) -> Result<Stored, Failure> {
         if call.options.is_dry_run() {
-            return Ok(live.served.clone());
+            return Ok(live.served);
         }
         let write = Write::delete(&call.storage()?.collection, call.key(), live.stored.revision());
-        let change = self.commit(call, write, None, Some(live)).await?;
-        Ok(crate::read::at_revision(live.served.clone(), change.revision))
+        let change = self.commit(call, write, None, Some(live.object)).await?;
+        Ok(crate::read::at_revision(live.served, change.revision))
     }
 
     async fn commit(
         &self,
         call: &Call,
         write: Write,
-        new: Option<&dyn Object>,
-        live: Option<&Live>,
+        mut new: Option<Box<dyn Object>>,
+        mut old: Option<Box<dyn Object>>,
     ) -> Result<Change, Failure> {
         let effects = call.storage()?.effects.as_ref();
         let Companions { mut writes, turn } = match effects {
-            Some(effects) => effects.companions(new, live.map(|live| &*live.object)).await?,
+            Some(effects) => effects.companions(new.as_deref(), old.as_deref()).await?,
             None => Companions::default(),
         };
         writes.insert(0, write);
-        let is_new_in_namespace = live.is_none() && call.resource.namespaced && call.needs_admission;
+        let operation = new.as_ref().map_or("delete", |_| old.as_ref().map_or("create", |_| "update"));
+        let is_new_in_namespace = old.is_none() && call.resource.namespaced && call.needs_admission;
         let lifecycle = self.admission.lifecycle.as_ref().filter(|_| is_new_in_namespace);
         let changes = loop {
-            let guard =
-                lifecycle.zip(new).map(|(lifecycle, new)| lifecycle.guard(call, &new.meta().name)).transpose()?;
-            let mut charges = match self.admission.quotas.as_ref().zip(new) {
-                Some((quotas, new)) => quotas.charge(call, new, live.map(|live| &*live.object)).await?,
+            let guard = lifecycle
+                .zip(new.as_deref())
+                .map(|(lifecycle, new)| lifecycle.guard(call, &new.meta().name))
+                .transpose()?;
+            let mut charges = match self.admission.quotas.as_ref().zip(new.as_deref()) {
+                Some((quotas, new)) => quotas.charge(call, new, old.as_deref()).await?,
                 None => Charges::default(),
             };
+            if charges.writes.is_empty() {
+                // Freed now, their memory serves the next request while it is still in the CPU's cache.
+                (new, old) = (None, None);
+            }
             let all = writes.iter().cloned().chain(guard).chain(charges.writes.drain(..)).collect();
-            let operation = new.map_or("delete", |_| live.map_or("create", |_| "update"));
             match self.series.time_commit(&call.resource.name, operation, self.store.commit(all)).await {
                 Ok(changes) => break changes,
                 Err(
                     Error::AlreadyExists { write, .. } | Error::NotFound { write, .. } | Error::Conflict { write, .. },
                 ) => {
                     // After these come the namespace's guard and the charges on quotas, which are simply made afresh.
-                    if write < writes.len() {
+                    if write < writes.len() || new.is_none() {
                         return Err(Failure::Raced);
                     }
                 }

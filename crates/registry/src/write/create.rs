@@ -12,13 +12,13 @@ impl Registry {
         if let Some(endpoint) = call.endpoint() {
             return self.post(endpoint, call, sent).await;
         }
-        let mut draft = self.draft_change(call, Change::Replace(sent), None)?;
-        if !matches!(std::mem::take(&mut draft.meta_mut().resource_version).as_str(), "" | "0") {
-            return Err(ApiError::bad_request("resourceVersion should not be set on objects to be created"));
-        }
-        let mut attempts = self.turns.attempts(call);
+        let (mut change, mut attempts) = (Change::Replace(sent).for_each_attempt(), self.turns.attempts(call));
         loop {
-            if let Some(outcome) = attempts.judge(self.insert(call, draft.boxed_clone()).await).await {
+            let mut draft = self.draft_change(call, change()?, None)?;
+            if !matches!(std::mem::take(&mut draft.meta_mut().resource_version).as_str(), "" | "0") {
+                return Err(ApiError::bad_request("resourceVersion should not be set on objects to be created"));
+            }
+            if let Some(outcome) = attempts.judge(self.insert(call, draft).await).await {
                 return outcome;
             }
         }
@@ -27,7 +27,7 @@ impl Registry {
     /// One attempt to store a new object. A name that was taken meanwhile is a lost race, and shows in the next.
     pub(super) async fn insert(&self, call: &Call, draft: Box<dyn Object>) -> Result<Answer, Failure> {
         let finished = self.finish(call, draft, None).await?;
-        Ok(Answer::Created(self.put(call, &finished, None).await?))
+        Ok(Answer::Created(self.put(call, finished, None).await?))
     }
 
     /// A create that stores nothing itself, such as a review or an eviction.

@@ -53,10 +53,9 @@ impl Registry {
     }
 
     async fn try_delete(&self, call: &Call, options: &DeleteOptions) -> Result<Answer, Failure> {
-        let live = self.live(call).await?;
-        let old = live.as_ref().map(|live| &*live.object);
+        let live = self.live(call).await?.ok_or_else(|| call.not_found())?;
+        let old = Some(&*live.object);
         let request = Request { registry: self, call, operation: Operation::Delete(options), name: &call.name, old };
-        let Some(live) = &live else { return Err(call.not_found().into()) };
         self.admission.mutate(&request, None).await?;
         check_delete_preconditions(call, options, live.object.meta())?;
         self.admission.validate(&request, None).await?;
@@ -68,29 +67,30 @@ impl Registry {
         if call.resource.name.group == "batch" && call.resource.name.resource == "jobs" && !has_policy {
             call.warnings.add("the Job's pods are left behind; set propagationPolicy=Background to delete them too");
         }
-        let finished = Finished::new(call, object)?;
-        let marked = match plan {
-            Plan::Remove => None,
-            // The mark cannot be written without losing a field, and the removal needs none.
-            Plan::MarkThenRemove if live.stored.flaw() == Some(&kelson_store::Flaw::Partial) => None,
-            _ if finished.repeats(live) => Some(live.served.clone()),
-            Plan::Wait | Plan::MarkThenRemove => Some(self.put(call, &finished, Some(live)).await?),
-        };
-        let removed = match (plan, marked) {
-            (Plan::Wait, Some(marked)) if options.orphan_dependents == Some(false) => {
-                return Ok(Answer::Accepted(marked));
+        let (finished, uid) = (Finished::new(call, object)?, live.object.meta().uid.clone());
+        let is_marked = finished.repeats(&live);
+        // The mark on such an object cannot be written without losing a field, and a removal needs none.
+        let is_partial = live.stored.flaw() == Some(&kelson_store::Flaw::Partial);
+        let removed = match plan {
+            Plan::Wait => {
+                let marked = if is_marked { live.served } else { self.put(call, finished, Some(live)).await? };
+                return Ok(if options.orphan_dependents == Some(false) {
+                    Answer::Accepted(marked)
+                } else {
+                    Answer::Ok(marked)
+                });
             }
-            (Plan::Wait, Some(marked)) => return Ok(Answer::Ok(marked)),
-            (_, Some(marked)) => {
-                self.remove(call, &Live { stored: marked.clone(), served: marked, object: finished.object }).await?
+            Plan::MarkThenRemove if !is_marked && !is_partial => {
+                let object = finished.object.boxed_clone();
+                let marked = self.put(call, finished, Some(live)).await?;
+                self.remove(call, Live { stored: marked.clone(), served: marked, object }).await?
             }
-            (_, None) => self.remove(call, live).await?,
+            Plan::MarkThenRemove | Plan::Remove => self.remove(call, live).await?,
         };
         if strategy.rules().delete_returns_object {
             return Ok(Answer::Ok(removed));
         }
-        let mut details =
-            json!({"name": call.name, "kind": call.resource.name.resource, "uid": live.object.meta().uid});
+        let mut details = json!({"name": call.name, "kind": call.resource.name.resource, "uid": uid});
         if !call.resource.name.group.is_empty() {
             details["group"] = call.resource.name.group.as_str().into();
         }

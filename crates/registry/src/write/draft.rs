@@ -15,16 +15,18 @@ use crate::{Call, FieldValidation, Form, Registry, Result};
 const REVIEW_GROUPS: [&str; 2] = ["authentication.k8s.io", "authorization.k8s.io"];
 
 /// A decoded body.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Sent {
     pub tree: Value,
     /// The paths of the fields that the body had more than once.
     pub duplicates: Vec<String>,
+    /// Decodes the body again, which spares a write a copy of the tree that only a lost race would need.
+    pub again: Option<Arc<dyn Fn() -> Result<Self> + Send + Sync>>,
 }
 
 impl From<Value> for Sent {
     fn from(tree: Value) -> Self {
-        Self { tree, duplicates: Vec::new() }
+        Self { tree, duplicates: Vec::new(), again: None }
     }
 }
 
@@ -46,6 +48,23 @@ pub enum Change {
     Patch(PatchType, Sent),
     /// For the server's own writes, such as that behind a scale.
     Computed(Compute),
+}
+
+impl Change {
+    /// Gives this change, and after that a fresh copy for each further attempt.
+    pub(super) fn for_each_attempt(self) -> impl FnMut() -> Result<Self> {
+        let (patch_type, again) = match &self {
+            Self::Replace(sent) => (None, sent.again.clone()),
+            Self::Patch(patch_type, sent) => (Some(*patch_type), sent.again.clone()),
+            Self::Computed(_) => (None, None),
+        };
+        let mut kept = Some(self);
+        move || match (&again, patch_type) {
+            (Some(again), None) if kept.is_none() => again().map(Self::Replace),
+            (Some(again), Some(patch_type)) if kept.is_none() => again().map(|sent| Self::Patch(patch_type, sent)),
+            _ => if again.is_some() { kept.take() } else { kept.clone() }.ok_or_else(|| ApiError::internal("no body")),
+        }
+    }
 }
 
 /// What a client's mistake is reported as.
@@ -85,15 +104,15 @@ impl Registry {
             Change::Computed(compute) => {
                 conform(call, form.with_type(compute(current()?.whole())?).into(), Source::Patch)?
             }
-            Change::Patch(PatchType::Apply, Sent { tree: mut body, duplicates }) => {
+            Change::Patch(PatchType::Apply, Sent { tree: mut body, duplicates, .. }) => {
                 check_type(form, &body, true)?;
                 self.confine_applied(call, &mut body, live);
                 let applied = writer
                     .apply(base.map(Base::for_tracking), body, call.options.force == Some(true))
                     .map_err(Into::<ApiError>::into)?;
-                conform(call, Sent { tree: form.with_type(applied), duplicates }, Source::Apply)?
+                conform(call, Sent { tree: form.with_type(applied), duplicates, again: None }, Source::Apply)?
             }
-            Change::Patch(patch_type, Sent { tree: patch, duplicates }) => {
+            Change::Patch(patch_type, Sent { tree: patch, duplicates, .. }) => {
                 // The other patches can only replace the managed fields, and leaving them out means keeping them.
                 let mut tree = form.with_type(if patch_type == PatchType::Json {
                     current()?.whole()
@@ -108,7 +127,7 @@ impl Registry {
                 if kelson_codec::is_too_deep(&tree) {
                     return Err(ApiError::bad_request("the patched object is nested too deeply"));
                 }
-                conform(call, Sent { tree, duplicates }, Source::Patch)?
+                conform(call, Sent { tree, duplicates, again: None }, Source::Patch)?
             }
         };
         check_identity(call, &mut tree)?;
@@ -167,7 +186,7 @@ fn remove_type(tree: &mut Value) -> Result<(), String> {
 }
 
 /// Makes a tree fit its schema, and deals with unknown and repeated fields as the client asked.
-fn conform(call: &Call, Sent { mut tree, duplicates }: Sent, source: Source) -> Result<Value> {
+fn conform(call: &Call, Sent { mut tree, duplicates, .. }: Sent, source: Source) -> Result<Value> {
     let form = call.form();
     let refuse = |why: String| {
         let why = format!("{} in version {:?} cannot be handled as a {0}: {why}", form.kind, form.version);

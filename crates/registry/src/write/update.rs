@@ -13,9 +13,9 @@ impl Registry {
         if let Some(endpoint) = call.endpoint() {
             return endpoint.update(self, call, change).await;
         }
-        let mut attempts = self.turns.attempts(call);
+        let (mut change, mut attempts) = (change.for_each_attempt(), self.turns.attempts(call));
         loop {
-            if let Some(outcome) = attempts.judge(self.try_update(call, change.clone()).await).await {
+            if let Some(outcome) = attempts.judge(self.try_update(call, change()?).await).await {
                 return outcome;
             }
         }
@@ -34,7 +34,7 @@ impl Registry {
             let mut object = live.object.boxed_clone();
             edit(&mut *object)?;
             let finished = Finished::new(call, object)?;
-            if let Some(outcome) = attempts.judge(self.replace(call, &live, finished).await).await {
+            if let Some(outcome) = attempts.judge(self.replace(call, live, finished).await).await {
                 return outcome;
             }
         }
@@ -48,11 +48,11 @@ impl Registry {
         let draft = self.draft_change(call, change, Some(base))?;
         check_preconditions(call, &*draft, &live, is_put)?;
         let finished = self.finish(call, draft, Some(&live)).await?;
-        Ok(Answer::Ok(self.replace(call, &live, finished).await?))
+        Ok(Answer::Ok(self.replace(call, live, finished).await?))
     }
 
     /// Stores the successor of `live`, unless it is the same, or was all that kept a deleted object in place.
-    async fn replace(&self, call: &Call, live: &Live, finished: Finished) -> Result<Stored, Failure> {
+    async fn replace(&self, call: &Call, live: Live, finished: Finished) -> Result<Stored, Failure> {
         if is_released(call, &*finished.object) {
             self.remove(call, live).await?;
             return Ok(call.resource.form.detach(&finished.object.tree()));
@@ -60,10 +60,10 @@ impl Registry {
         // An object in an older storage version, or under an older key, is rewritten even so: that is how clients migrate it.
         let is_in_storage_version = *live.stored.body().api_version() == *call.storage()?.api_version;
         let is_up_to_date = is_in_storage_version && live.stored.flaw() != Some(&kelson_store::Flaw::Stale);
-        if is_up_to_date && finished.repeats(live) {
-            return Ok(live.served.clone());
+        if is_up_to_date && finished.repeats(&live) {
+            return Ok(live.served);
         }
-        self.put(call, &finished, Some(live)).await
+        self.put(call, finished, Some(live)).await
     }
 
     async fn create_by_update(&self, call: &Call, change: Change) -> Result<Answer, Failure> {

@@ -1,5 +1,7 @@
 //! Reading and decoding request bodies.
 
+use std::sync::Arc;
+
 use http::HeaderMap;
 use kelson_codec::{Parsed, json, protobuf, yaml};
 use kelson_meta::ApiError;
@@ -15,7 +17,9 @@ use crate::media::Encoding;
 use crate::{Body, blocking};
 
 pub(super) async fn object(encoding: Encoding, body: Body) -> Result<Sent, ApiError> {
-    decode(encoding, &body.read(MAX_BODY_BYTES).await?)
+    let bytes = body.read(MAX_BODY_BYTES).await?;
+    let sent = decode(encoding, &bytes)?;
+    Ok(Sent { again: Some(Arc::new(move || decode(encoding, &bytes))), ..sent })
 }
 
 pub(super) async fn patch(patch_type: PatchType, body: Body) -> Result<Sent, ApiError> {
@@ -33,7 +37,7 @@ fn decode(encoding: Encoding, bytes: &[u8]) -> Result<Sent, ApiError> {
         Encoding::Yaml => blocking::run(|| yaml::parse(bytes))?,
         Encoding::Protobuf => return Ok(protobuf::decode(bytes)?.into()),
     };
-    Ok(Sent { tree: value, duplicates })
+    Ok(Sent { tree: value, duplicates, again: None })
 }
 
 fn is_json(bytes: &[u8]) -> bool {
