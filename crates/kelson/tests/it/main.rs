@@ -17,7 +17,6 @@ mod service;
 mod serving;
 mod shipping;
 mod storage;
-mod storage;
 mod streams;
 mod support;
 mod tls;

@@ -51,11 +51,11 @@ async fn check(server: &Server, remote: &Remote) -> bool {
             ("False", reason, message),
         ),
     };
-    let is_well = state.problem.is_none();
+    let (is_well, is_news) = (state.problem.is_none(), state.problem != before.problem);
     let changes_discovery = is_well != before.problem.is_none() || state.resources != before.resources;
     *remote.state.lock() = state;
     server.aggregator().generation.fetch_add(changes_discovery.into(), Ordering::Release);
-    let reported = report(server, remote, condition).await;
+    let reported = report(server, remote, condition, is_news).await;
     reported.inspect_err(|error| tracing::debug!(name = remote.name, %error, "a condition was not written")).is_ok()
         && is_well
 }
@@ -90,10 +90,15 @@ async fn report(
     server: &Server,
     remote: &Remote,
     (status, reason, message): (&'static str, &'static str, String),
+    is_news: bool,
 ) -> Result<(), ApiError> {
     let set_condition = move |mut tree: Value| {
         let mut conditions = tree["status"]["conditions"].as_array().cloned().unwrap_or_default();
         let same = conditions.iter().find(|old| old["type"] == "Available" && old["status"] == status);
+        // Another server may have said the same in other words, and the two must not keep correcting each other.
+        if same.is_some() && !is_news {
+            return Ok(tree);
+        }
         let since =
             same.map_or_else(|| Time::from(jiff::Timestamp::now()).to_value(), |old| old["lastTransitionTime"].clone());
         conditions.retain(|old| old["type"] != "Available");
