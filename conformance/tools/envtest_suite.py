@@ -18,9 +18,8 @@ def build() -> None:
     """Call this before `isolate`: Go may have modules to download."""
     if "KELSON_ISOLATED" not in os.environ:
         install("go")
-        subprocess.run(
-            ["go", "test", "-c", "-o", SUITE], cwd=MODULE, env=os.environ | {"PATH": search_path()}, check=True
-        )
+        command = ["go", "test", "-c", "-vet=off", "-ldflags=-s -w", "-o", str(SUITE)]
+        subprocess.run(command, cwd=MODULE, env=os.environ | {"PATH": search_path()}, check=True)
 
 
 def run(target: str, *flags: str) -> subprocess.CompletedProcess[str]:

@@ -55,7 +55,7 @@ fn a_damaged_or_foreign_certificate_is_issued_again() {
 
 #[test]
 fn a_damaged_authority_is_refused_and_left_alone() {
-    let other_key = KeyPair::generate().unwrap().serialize_pem();
+    let other_key = super::key::generate().unwrap().serialize_pem();
     for (key, complaint) in [(None, "ca.key is missing"), (Some("junk"), "ca.key"), (Some(&other_key), "belong")] {
         let folder = tempfile::tempdir().unwrap();
         let original = open(folder.path(), 0).unwrap().authority.certificate;

@@ -155,7 +155,8 @@ fn summarize(page: &mut Page, endpoints: &[Backend]) {
     page.heading("Summary (--all lists every backend)");
     let states = [State::Ready, State::NotReady, State::Terminating];
     let mut rows = vec![header(&["", "READY", "NOT READY", "TERMINATING"])];
-    let groupings: [(&str, fn(&Backend) -> &str); 3] = [
+    type GroupOf = fn(&Backend) -> &str;
+    let groupings: [(&str, GroupOf); 3] = [
         ("all", |_| ""),
         ("zone", |endpoint| endpoint.zone.as_deref().unwrap_or("(none)")),
         ("slice", |endpoint| &endpoint.slice),
