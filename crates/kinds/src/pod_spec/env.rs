@@ -120,8 +120,11 @@ pub(super) fn validate_field_ref(
         None if [VARIABLE_FIELDS, FILE_FIELDS, UNDELIVERABLE_FIELDS].iter().any(|known| known.contains(&field)) => {
             errors.one_of(&field_path, field, allowed)
         }
-        _ => errors.invalid(&field_path, field, format_args!("must be one of {}", allowed.join(", "))),
-    }
+        _ => {
+            errors.invalid(&field_path, field, format_args!("must be one of {}", allowed.join(", ")));
+            false
+        }
+    };
 }
 
 pub(super) fn validate_resource_field_ref(
