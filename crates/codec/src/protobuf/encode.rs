@@ -48,7 +48,9 @@ impl<'a> Encoder<'a> {
         if let Some(object) = object {
             for (key, value) in object.members()? {
                 let key = key.string()?;
-                if let Ok(position) = properties.binary_search_by(|property| property.name.as_bytes().cmp(&key)) {
+                // Comparing the first bytes in place spares most steps a call.
+                let order = |name: &[u8]| name.first().cmp(&key.first()).then_with(|| name.cmp(&key));
+                if let Ok(position) = properties.binary_search_by(|property| order(property.name.as_bytes())) {
                     *self.found.get_mut(frame + position)? = value.unless_null();
                 }
             }

@@ -38,7 +38,10 @@ impl<'a> Tape<'a> {
                 b'{' | b'[' if open.len() == max_depth => return None,
                 b'{' | b'[' => open.push(tokens.len()),
                 b'"' => loop {
-                    at += memchr::memchr2(b'"', b'\\', json.get(at..)?)? + 1;
+                    // Most strings end before a vectorised search has got going.
+                    let rest = json.get(at..)?;
+                    let nearby = rest.iter().take(24).position(|byte| matches!(byte, b'"' | b'\\'));
+                    at += nearby.or_else(|| memchr::memchr2(b'"', b'\\', rest))? + 1;
                     if json.get(at - 1) == Some(&b'"') {
                         break;
                     }

@@ -26,7 +26,7 @@ const MANAGER: &str = "endpoint-controller";
 const OVER_CAPACITY: &str = "endpoints.kubernetes.io/over-capacity";
 const CAPACITY: usize = 1000;
 /// Proxies read slices, so a pod's change gets there first.
-const SLICES_HEAD_START: Duration = Duration::from_millis(5);
+const SLICES_HEAD_START: Duration = Duration::from_millis(15);
 /// Every change rewrites the whole object, so a Service rests in proportion to its size.
 const REST_PER_POD: Duration = Duration::from_micros(200);
 const LONGEST_REST: Duration = Duration::from_secs(2);

@@ -80,7 +80,9 @@ pub(super) fn select(
         after: start.after.as_deref(),
         limit,
     };
-    let mut page = collection.list(&options, &|object| selection.matches_stored(object))?;
+    // The store has narrowed the list to the namespace, and a plain list need not touch each key again.
+    let is_plain = !selection.has_selectors();
+    let mut page = collection.list(&options, &|object| is_plain || selection.matches_stored(object))?;
     // A page that is full and holds the one object that was named has nothing after it.
     if let (Some(namespace), Some(name)) = (namespace, selection.required_value("metadata.name"))
         && page.items.last().is_some_and(|last| *last.key() == Key::new(namespace, name))

@@ -10,8 +10,8 @@ use tokio::sync::Semaphore;
 
 use crate::blocking;
 
-/// A request that works on more bytes than this takes a millisecond or more.
-const QUICK_BYTES: usize = 32 << 10;
+/// A request that works on more bytes than this takes several milliseconds.
+const QUICK_BYTES: usize = 64 << 10;
 /// What one object of a collection counts as, and the most that they count as together.
 const BYTES_PER_OBJECT: usize = 256;
 const MAX_COLLECTION_BYTES: usize = 1 << 20;

@@ -7,6 +7,7 @@ use http::StatusCode;
 use kelson_codec::protobuf;
 use kelson_meta::ApiError;
 use kelson_registry::{List, Stored};
+use parking_lot::Mutex;
 use serde_json::Value;
 
 use super::chunks::{self, CHUNK_BYTES, Chunk};
@@ -57,7 +58,13 @@ impl ProtobufList {
         let is_whole = renderer.projection == Projection::Whole;
         let unconverted = list.items.iter().filter(|item| !is_whole || item.protobuf().get().is_none());
         let convert = || list.items.iter().map(|item| renderer.message(item)).collect::<Result<Vec<_>, _>>();
-        let messages = if is_much(unconverted) { blocking::run(convert) } else { convert() }?;
+        // Clients often list at the same moment, as after a restart. Taking turns, only the first does the work.
+        static FILLING: Mutex<()> = Mutex::new(());
+        let convert_in_turn = || {
+            let _turn = is_whole.then(|| FILLING.lock());
+            convert()
+        };
+        let messages = if is_much(unconverted) { blocking::run(convert_in_turn) } else { convert() }?;
         let (api_version, sizes) = (renderer.item_type().api_version, messages.iter().map(Bytes::len));
         let start = protobuf::list_start(api_version, renderer.list_kind(), &list_metadata(&list), sizes)?;
         Ok(Self { start: Some(start), messages: messages.into_iter() })
