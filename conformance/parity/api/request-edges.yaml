@@ -30,6 +30,9 @@
   steps:
   - *made
   - {<<: *names, get: "/api/v1/namespaces/$NS/configmaps?limit=-1"}
+  - {<<: *names, get: "/api/v1/namespaces/$NS/configmaps?limit=", code: 400}
+  - {<<: *names, delete: "/api/v1/namespaces/$NS/configmaps/a?dryRun=All&gracePeriodSeconds=", code: 400}
+  - {<<: *names, get: "/api/v1/namespaces/$NS/configmaps?timeoutSeconds=", code: 400}
   - {<<: *names, get: "/api/v1/namespaces/$NS/configmaps?watch=0&timeoutSeconds=x", code: 400}
   - {<<: *names, get: "/api/v1/namespaces/$NS/configmaps?timeout=x", code: 400}
   - {<<: *names, get: "/api/v1/namespaces/$NS/configmaps?sendInitialEvents=true", code: 422}

@@ -5,7 +5,7 @@ mod strategic;
 mod strategic_list;
 
 use kelson_meta::ApiError;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 pub use operations::json_patch;
 pub use strategic::strategic_patch;
@@ -17,6 +17,20 @@ pub fn merge_patch(object: &mut Value, patch: Value) -> Result<(), ApiError> {
     if !patch.is_object() {
         return Err(ApiError::bad_request(format!("a merge patch must be an object, not {}", describe(&patch))));
     }
-    json_patch::merge(object, &patch);
+    merge(object, patch);
     Ok(())
+}
+
+/// Moves the patch's values into place. They can be most of the object, and the `json-patch` crate would copy them.
+fn merge(target: &mut Value, patch: Value) {
+    let Value::Object(changes) = patch else { return *target = patch };
+    let mut members = if let Value::Object(members) = target.take() { members } else { Map::new() };
+    for (name, change) in changes {
+        if change.is_null() {
+            members.remove(&name);
+        } else {
+            merge(members.entry(name).or_insert(Value::Null), change);
+        }
+    }
+    *target = Value::Object(members);
 }

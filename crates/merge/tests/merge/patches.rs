@@ -53,6 +53,8 @@ fn a_merge_patch_is_an_object_whose_nulls_remove() {
     let mut object = parse("{'a':{'b':1,'c':2},'l':[1]}");
     merge_patch(&mut object, parse("{'a':{'b':null},'l':[2],'new':{'gone':null}}")).unwrap();
     assert_eq!(object, parse("{'a':{'c':2},'l':[2],'new':{}}"));
+    merge_patch(&mut object, parse("{'a':3,'l':{'b':null,'c':[null]},'new':null}")).unwrap();
+    assert_eq!(object, parse("{'a':3,'l':{'c':[null]}}"));
     assert_eq!(merge_patch(&mut object, json!([])).unwrap_err().code(), 400);
 }
 

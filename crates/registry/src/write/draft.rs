@@ -114,10 +114,10 @@ impl Registry {
             }
             Change::Patch(patch_type, Sent { tree: patch, duplicates, .. }) => {
                 // The other patches can only replace the managed fields, and leaving them out means keeping them.
-                let mut tree = form.with_type(if patch_type == PatchType::Json {
-                    current()?.whole()
-                } else {
-                    current()?.tree.clone()
+                let mut tree = form.with_type(match patch_type {
+                    PatchType::Json => current()?.whole(),
+                    PatchType::Strategic => current()?.tree.clone(),
+                    PatchType::Merge | PatchType::Apply => current()?.without_what_is_replaced_by(&patch),
                 });
                 match patch_type {
                     PatchType::Json => kelson_merge::json_patch(&mut tree, patch)?,

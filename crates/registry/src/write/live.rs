@@ -34,6 +34,13 @@ impl Base {
         tree
     }
 
+    /// What a merge patch has yet to be merged into. A list that it replaces can be most of the object.
+    pub(super) fn without_what_is_replaced_by(&self, patch: &Value) -> Value {
+        let members = self.tree.as_object().into_iter().flatten();
+        let kept = members.filter(|(name, _)| patch.get(name).is_none_or(Value::is_object));
+        Value::Object(kept.map(|(name, value)| (name.clone(), value.clone())).collect())
+    }
+
     pub(super) fn for_tracking(&self) -> kelson_merge::Live<'_> {
         let managed_fields = Some(self.managed_fields.to_value()).filter(|list| !list.is_null());
         kelson_merge::Live { object: &self.tree, managed_fields }

@@ -33,7 +33,7 @@ impl<'a> Query<'a> {
     pub fn integer(&self, name: &str) -> Result<Option<i64>, ApiError> {
         let refuse =
             |text| ApiError::bad_request(format!("the {name} parameter {text:?} is not a 64-bit whole number"));
-        self.get(name).filter(|text| !text.is_empty()).map(|text| text.parse().map_err(|_| refuse(text))).transpose()
+        self.get(name).map(|text| text.parse().map_err(|_| refuse(text))).transpose()
     }
 
     /// `name` is the one object that the request was authorized for, if any.
