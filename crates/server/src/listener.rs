@@ -12,6 +12,7 @@ use hyper::body::Incoming;
 use hyper::server::conn::{http1, http2};
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
+use socket2::SockRef;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsAcceptor;
@@ -36,6 +37,8 @@ const MAX_HEAD_BYTES: u32 = 128 << 10;
 const MAX_STREAMS: u32 = 1000;
 /// What one stream may have queued for a client that does not read.
 const MAX_QUEUED_BYTES: usize = 128 << 10;
+/// What the kernel may hold unsent. Left alone, it clears and keeps megabytes for each slow client.
+const MAX_UNSENT_BYTES: u32 = 128 << 10;
 
 /// A bound socket, and the TLS to speak on it.
 pub struct Listener {
@@ -83,7 +86,7 @@ impl Listener {
 
 // Each phase is boxed, so that an open connection holds the state of its own protocol and nothing else.
 async fn serve_connection(server: &Server, tls: &TlsAcceptor, socket: TcpStream) -> Result<(), BoxError> {
-    socket.set_nodelay(true)?;
+    tune(&socket)?;
     let handshake = Box::pin(timeout(HANDSHAKE_TIMEOUT, tls.accept(socket).map(|done| done.map(Box::new))));
     let Some(stream) = server.stopping().run_until_cancelled(handshake).await else { return Ok(()) };
     let stream: Box<TlsStream<TcpStream>> = stream??;
@@ -117,6 +120,11 @@ async fn serve_connection(server: &Server, tls: &TlsAcceptor, socket: TcpStream)
         let connection = Box::pin(http1_settings().serve_connection(TokioIo::new(stream), service).with_upgrades());
         drive(server, &used, connection, http1::UpgradeableConnection::graceful_shutdown).await
     }
+}
+
+fn tune(socket: &TcpStream) -> std::io::Result<()> {
+    socket.set_nodelay(true)?;
+    SockRef::from(socket).set_tcp_notsent_lowat(MAX_UNSENT_BYTES)
 }
 
 fn http1_settings() -> http1::Builder {

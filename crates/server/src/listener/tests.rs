@@ -40,3 +40,16 @@ async fn http2_bounds_its_streams_and_drops_a_silent_client() {
     assert!(settings.chunks(6).any(|setting| setting == max_concurrent_streams));
     assert_eq!(held.as_secs(), 2 * PING_INTERVAL.as_secs());
 }
+
+#[tokio::test]
+async fn the_kernel_holds_little_for_a_client_that_does_not_read() {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let client = tokio::net::TcpSocket::new_v4().unwrap();
+    client.set_recv_buffer_size(4096).unwrap();
+    let _client = client.connect(listener.local_addr().unwrap()).await.unwrap();
+    let socket = listener.accept().await.unwrap().0;
+    tune(&socket).unwrap();
+    socket.writable().await.unwrap();
+    let taken: usize = std::iter::from_fn(|| socket.try_write(&[0; 4096]).ok()).sum();
+    assert!((1..2 * MAX_UNSENT_BYTES as usize).contains(&taken), "{taken}");
+}
