@@ -14,6 +14,8 @@ use kelson_meta::ApiError;
 use tokio_util::sync::CancellationToken;
 use tower::BoxError;
 
+use crate::spliced::Spliced;
+
 pub(crate) const MAX_BODY_BYTES: usize = 3 << 20;
 /// How long a client may take to send a body.
 const READ_TIMEOUT: Duration = Duration::from_secs(30);
@@ -34,6 +36,7 @@ enum Source {
     Whole(Bytes),
     Socket(Incoming),
     Chunks(BoxStream<'static, Result<Bytes, BoxError>>),
+    Spliced(BoxStream<'static, Result<Spliced, BoxError>>),
 }
 
 impl Body {
@@ -74,8 +77,8 @@ impl Body {
     }
 
     /// An error breaks the transfer off, so that the client cannot take a part for the whole.
-    pub(crate) fn fallible(chunks: impl Stream<Item = Result<Bytes, BoxError>> + Send + 'static) -> Self {
-        Self::new(Source::Chunks(chunks.boxed()))
+    pub(crate) fn fallible(chunks: impl Stream<Item = Result<Spliced, BoxError>> + Send + 'static) -> Self {
+        Self::new(Source::Spliced(chunks.boxed()))
     }
 
     /// Passes on another library's body. If that one fails, so does this.
@@ -162,6 +165,7 @@ impl http_body::Body for Body {
             Source::Whole(bytes) => Poll::Ready(Some(Ok(Frame::data(std::mem::take(bytes))))),
             Source::Socket(incoming) => Pin::new(incoming).poll_frame(cx).map_err(Into::into),
             Source::Chunks(chunks) => chunks.poll_next_unpin(cx).map_ok(Frame::data),
+            Source::Spliced(chunks) => chunks.poll_next_unpin(cx).map_ok(|chunk| Frame::data(chunk.joined())),
         }
     }
 
@@ -169,7 +173,7 @@ impl http_body::Body for Body {
         match &self.source {
             Source::Whole(bytes) => bytes.is_empty(),
             Source::Socket(incoming) => incoming.is_end_stream(),
-            Source::Chunks(_) => false,
+            Source::Chunks(_) | Source::Spliced(_) => false,
         }
     }
 
@@ -177,8 +181,31 @@ impl http_body::Body for Body {
         match &self.source {
             Source::Whole(bytes) => SizeHint::with_exact(bytes.len() as u64),
             Source::Socket(incoming) => incoming.size_hint(),
-            Source::Chunks(_) => SizeHint::default(),
+            Source::Chunks(_) | Source::Spliced(_) => SizeHint::default(),
         }
+    }
+}
+
+/// A body on its way to a socket, which takes spliced chunks as they are.
+pub(crate) struct Outgoing(pub Body);
+
+impl http_body::Body for Outgoing {
+    type Data = Spliced;
+    type Error = BoxError;
+
+    fn poll_frame(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Result<Frame<Spliced>, BoxError>>> {
+        match &mut self.0.source {
+            Source::Spliced(chunks) => chunks.poll_next_unpin(cx).map_ok(Frame::data),
+            _ => Pin::new(&mut self.0).poll_frame(cx).map_ok(|frame| frame.map_data(Spliced::from)),
+        }
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.0.is_end_stream()
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        self.0.size_hint()
     }
 }
 

@@ -26,6 +26,7 @@ mod response;
 mod router;
 mod server;
 mod snapshot;
+mod spliced;
 mod streams;
 mod tls;
 mod upgradable;

@@ -20,6 +20,7 @@ use tokio_rustls::server::TlsStream;
 use tokio_util::task::TaskTracker;
 use tower::BoxError;
 
+use crate::body::Outgoing;
 use crate::cork::Cork;
 use crate::pipeline::Caller;
 use crate::upgradable::Tenancy;
@@ -38,7 +39,8 @@ const MAX_STREAMS: u32 = 1000;
 /// What one stream may have queued for a client that does not read.
 const MAX_QUEUED_BYTES: usize = 128 << 10;
 /// What the kernel may hold unsent. Left alone, it clears and keeps megabytes for each slow client.
-const MAX_UNSENT_BYTES: u32 = 128 << 10;
+/// Much less than this makes a fast client cost more, in wake-ups.
+const MAX_UNSENT_BYTES: u32 = 512 << 10;
 
 /// A bound socket, and the TLS to speak on it.
 pub struct Listener {
@@ -104,7 +106,7 @@ async fn serve_connection(server: &Server, tls: &TlsAcceptor, socket: TcpStream)
             let tenancy = tenancy.clone();
             server.respond(Caller::Remote(peer.clone(), address), request.map(Body::from)).map(move |mut response| {
                 tenancy.extend_if_upgraded(&mut response);
-                Ok::<_, Infallible>(response)
+                Ok::<_, Infallible>(response.map(Outgoing))
             })
         }
     });

@@ -2,6 +2,7 @@
 
 use std::{fmt, sync::Arc};
 
+use bytes::{Buf, Bytes};
 use serde_json::Value;
 
 use crate::{Error, Revision, scan};
@@ -84,8 +85,13 @@ impl Body {
 
     /// Appends the JSON that a client sees. Items of a list pass no type, and a dry-run create no revision.
     pub fn write_json(&self, out: &mut Vec<u8>, type_meta: Option<TypeMeta>, revision: Option<Revision>) {
-        let rest = &self.json[OPENING.len()..];
-        out.reserve(rest.len() + 160);
+        out.reserve(self.json.len() + 160);
+        self.write_head(out, type_meta, revision);
+        out.extend_from_slice(self.tail());
+    }
+
+    /// The part of [`Self::write_json`] that comes before [`Self::tail`].
+    pub fn write_head(&self, out: &mut Vec<u8>, type_meta: Option<TypeMeta>, revision: Option<Revision>) {
         out.push(b'{');
         if let Some(TypeMeta { api_version, kind }) = type_meta {
             out.extend_from_slice(br#""kind":"#);
@@ -98,9 +104,18 @@ impl Body {
         if let Some(revision) = revision {
             out.extend_from_slice(br#""resourceVersion":""#);
             out.extend_from_slice(itoa::Buffer::new().format(revision.0).as_bytes());
-            out.extend_from_slice(if rest.starts_with(b"}") { b"\"" } else { b"\"," });
+            out.extend_from_slice(if self.tail().starts_with(b"}") { b"\"" } else { b"\"," });
         }
-        out.extend_from_slice(rest);
+    }
+
+    pub fn tail(&self) -> &[u8] {
+        &self.json[OPENING.len()..]
+    }
+
+    pub fn shared_tail(&self) -> Bytes {
+        let mut json = Bytes::from_owner(self.json.clone());
+        json.advance(OPENING.len());
+        json
     }
 }
 

@@ -95,7 +95,7 @@ pub fn envelope(api_version: &str, kind: &str, message: &[u8]) -> Vec<u8> {
     out.into_bytes()
 }
 
-/// A list up to its first item. Each [`list_item`] follows, then [`ENVELOPE_END`]. `kind` is the list's own, such as
+/// A list up to its first item. Each item follows, then [`ENVELOPE_END`]. `kind` is the list's own, such as
 /// `PodList`, and `sizes` are those of the items' messages.
 pub fn list_start(
     api_version: &str,
@@ -109,9 +109,10 @@ pub fn list_start(
     Ok(out.into_bytes())
 }
 
-pub fn list_item(out: &mut Vec<u8>, message: &[u8]) {
+/// What comes before an item's message.
+pub fn list_item_start(out: &mut Vec<u8>, size: usize) {
     let mut writer = Writer::from(std::mem::take(out));
-    writer.bytes(2, message);
+    writer.header(2, size);
     *out = writer.into_bytes();
 }
 

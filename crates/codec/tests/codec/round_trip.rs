@@ -125,7 +125,10 @@ fn lists_are_assembled_from_stamped_messages() {
         .map(|(json, version)| protobuf::message(json.as_bytes(), schema, Some(version)).unwrap());
     let metadata = json!({"resourceVersion": "9", "remainingItemCount": 0});
     let mut list = protobuf::list_start("v1", "ConfigMapList", &metadata, items.iter().map(Vec::len)).unwrap();
-    items.iter().for_each(|item| protobuf::list_item(&mut list, item));
+    for item in &items {
+        protobuf::list_item_start(&mut list, item.len());
+        list.extend_from_slice(item);
+    }
     list.extend(protobuf::ENVELOPE_END);
     let expected = json!({"apiVersion": "v1", "kind": "ConfigMapList", "metadata": metadata, "items": [
         {"metadata": {"name": "a", "resourceVersion": "7"}, "data": {"k": "v"}},

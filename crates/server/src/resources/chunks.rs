@@ -3,7 +3,6 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use bytes::Bytes;
 use futures::stream;
 use kelson_meta::ApiError;
 use parking_lot::Mutex;
@@ -11,13 +10,14 @@ use tokio::time::{Instant, sleep_until};
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::Body;
+use crate::spliced::Spliced;
 
 pub(super) const CHUNK_BYTES: usize = 56 << 10;
 /// A client that takes no chunk for this long loses the rest, which may pin objects that are long gone from the store.
 const STALL_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub(super) struct Chunk {
-    pub bytes: Bytes,
+    pub bytes: Spliced,
     pub is_last: bool,
 }
 
@@ -25,7 +25,7 @@ pub(super) struct Chunk {
 pub(super) fn body(mut make: impl FnMut() -> Result<Chunk, ApiError> + Send + 'static) -> Result<Body, ApiError> {
     let first = make()?;
     if first.is_last {
-        return Ok(first.bytes.into());
+        return Ok(first.bytes.joined().into());
     }
     let maker = Arc::new(Mutex::new(Maker { make: Some(Box::new(make)), last_asked: Instant::now() }));
     // A body that nobody polls cannot notice that time passes.
@@ -73,7 +73,9 @@ mod tests {
         for (pause, holders, expected) in [(STALL_TIMEOUT / 2, 2, Ok(10)), (STALL_TIMEOUT * 2, 1, Err(400))] {
             let made = Arc::new(AtomicUsize::new(0));
             let count = made.clone();
-            let make = move || Ok(Chunk { bytes: "x".into(), is_last: count.fetch_add(1, Ordering::Relaxed) == 9 });
+            let make = move || {
+                Ok(Chunk { bytes: bytes::Bytes::from("x").into(), is_last: count.fetch_add(1, Ordering::Relaxed) == 9 })
+            };
             let body = body(make).unwrap();
             tokio::time::sleep(pause).await;
             assert_eq!((made.load(Ordering::Relaxed), Arc::strong_count(&made)), (1, holders));

@@ -16,6 +16,7 @@ use super::render::{Renderer, indent, list_metadata, to_yaml};
 use super::table;
 use crate::media::Encoding;
 use crate::response::with_type;
+use crate::spliced::Splicer;
 use crate::{Response, blocking};
 
 /// Converting more stored bytes than this takes long enough to hold up other requests.
@@ -43,8 +44,8 @@ fn is_much<'a>(items: impl Iterator<Item = &'a Stored>) -> bool {
     })
 }
 
-fn next_buffer(start: &mut Option<Vec<u8>>) -> Vec<u8> {
-    start.take().unwrap_or_else(|| Vec::with_capacity(CHUNK_BYTES + CHUNK_BYTES / 8))
+fn next_buffer(start: &mut Option<Vec<u8>>) -> Splicer {
+    Splicer::new(start.take().unwrap_or_else(|| Vec::with_capacity(CHUNK_BYTES + CHUNK_BYTES / 8)))
 }
 
 /// The envelope starts with its length, so every message is made first. Those of whole objects are shared.
@@ -72,16 +73,17 @@ impl ProtobufList {
 
     fn next_chunk(&mut self) -> Chunk {
         let mut out = next_buffer(&mut self.start);
-        while out.len() < CHUNK_BYTES
+        while out.size() < CHUNK_BYTES
             && let Some(message) = self.messages.next()
         {
-            protobuf::list_item(&mut out, &message);
+            protobuf::list_item_start(&mut out.text, message.len());
+            out.append(&message, || message.clone());
         }
         let is_last = self.messages.len() == 0;
         if is_last {
-            out.extend_from_slice(protobuf::ENVELOPE_END);
+            out.text.extend_from_slice(protobuf::ENVELOPE_END);
         }
-        Chunk { bytes: out.into(), is_last }
+        Chunk { bytes: out.finish(), is_last }
     }
 }
 
@@ -148,19 +150,23 @@ impl TextList {
 
     fn next_chunk(&mut self) -> Result<Chunk, ApiError> {
         let mut out = next_buffer(&mut self.start);
-        while out.len() < CHUNK_BYTES
+        while out.size() < CHUNK_BYTES
             && let Some(item) = self.items.next()
         {
-            self.write_element(&mut out, &item)?;
+            if self.style == Style::Compact && self.renderer.projection == Projection::Whole {
+                self.renderer.splice_item(&mut out, &item);
+            } else {
+                self.write_element(&mut out.text, &item)?;
+            }
             if self.style != Style::Yaml && self.items.len() > 0 {
-                out.push(b',');
+                out.text.push(b',');
             }
         }
         let is_last = self.items.len() == 0;
         if is_last {
-            out.extend_from_slice(self.end.as_bytes());
+            out.text.extend_from_slice(self.end.as_bytes());
         }
-        Ok(Chunk { bytes: out.into(), is_last })
+        Ok(Chunk { bytes: out.finish(), is_last })
     }
 
     fn write_element(&self, out: &mut Vec<u8>, item: &Stored) -> Result<(), ApiError> {

@@ -15,6 +15,7 @@ use super::query::Query;
 use super::table::{self, IncludeObject};
 use crate::media::{Encoding, JSON, YAML};
 use crate::response::with_type;
+use crate::spliced::Splicer;
 use crate::{Response, blocking};
 
 /// JSON longer than this takes about a millisecond to turn into another text.
@@ -95,6 +96,13 @@ impl Renderer {
             Projection::Metadata(api_version) => write_metadata(out, object, api_version),
             _ => object.body().write_json(out, with_type.then(|| self.item_type()), revision(object)),
         }
+    }
+
+    /// A whole object as an item of a list.
+    pub fn splice_item(&self, out: &mut Splicer, object: &Object) {
+        let body = object.body();
+        body.write_head(&mut out.text, self.form.is_custom.then(|| self.item_type()), revision(object));
+        out.append(body.tail(), || body.shared_tail());
     }
 
     pub fn item_type(&self) -> TypeMeta<'_> {
