@@ -56,7 +56,11 @@ impl ControlPlane {
         let cluster_ip = options.network.api_service_ip();
         let advertised = SocketAddr::new(options.serving.advertised_address(cluster_ip.is_ipv6()), port);
 
-        let (mut upkeep, saving) = Upkeep::open(&options.certificates, storage.file("pki"))?;
+        let (mut upkeep, mut saving) = Upkeep::open(&options.certificates, storage.file("pki"))?;
+        // A flag may name one of the files that were just made.
+        if options.paths.lead_through("pki") {
+            saving.finish()?;
+        }
         let mut names = options.network.api_service_names();
         names.push(advertised.ip().to_string());
         let (listener, trusted) = options.serving.listener(socket, names, &mut upkeep)?;

@@ -94,7 +94,7 @@ impl fmt::Display for Shelf {
 pub(crate) struct Saving(Option<JoinHandle<Result<()>>>);
 
 impl Saving {
-    pub(crate) fn finish(mut self) -> Result<()> {
+    pub(crate) fn finish(&mut self) -> Result<()> {
         self.0.take().map_or(Ok(()), |thread| thread.join().map_err(|_| anyhow!("cannot save the credentials"))?)
     }
 }

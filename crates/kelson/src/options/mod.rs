@@ -10,6 +10,7 @@ mod etcd;
 mod front_proxy;
 mod kubelet;
 mod load;
+mod named_paths;
 mod network;
 mod service_accounts;
 mod serving;
@@ -26,6 +27,10 @@ pub(crate) use self::storage::{STORE_FILE, Storage, StorageOptions, default_data
 /// A command whose defaults differ changes them with `mut_arg`, so that its help stays true.
 #[derive(clap::Args)]
 pub(crate) struct Options {
+    // First, because each later field takes its values away.
+    #[command(flatten)]
+    pub paths: named_paths::NamedPaths,
+
     #[command(flatten)]
     pub serving: serving::ServingOptions,
 

@@ -180,6 +180,15 @@ async fn an_authority_that_leaves_its_file_is_no_longer_believed_even_on_open_co
 }
 
 #[tokio::test]
+async fn flags_can_name_the_files_that_the_first_start_makes() {
+    for flag in ["kubelet-certificate-authority", "client-ca-file"] {
+        let home = tempdir().unwrap();
+        let (_server, kubeconfig) = up(home.path(), &["--data-dir=a", &format!("--{flag}=a/pki/ca.crt")]);
+        assert_eq!(code(&config_of(&kubeconfig).await).await, Some(200), "{flag}");
+    }
+}
+
+#[tokio::test]
 async fn servers_with_a_copied_folder_believe_each_others_clients_and_tokens() {
     let home = tempdir().unwrap();
     let home = home.path();
