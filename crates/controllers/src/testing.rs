@@ -145,6 +145,7 @@ impl LaggingServer {
     fn delete(&self, place: [String; 3]) -> Value {
         let Some(mut object) = self.state.lock().objects.get(&place).cloned() else { return Value::Null };
         object["metadata"]["deletionTimestamp"] = "2026-01-01T00:00:00Z".into();
+        object["metadata"]["deletionGracePeriodSeconds"] = Value::Null;
         let object = self.store(place.clone(), object);
         if self.state.lock().objects.contains_key(&place) { object } else { json!({"kind": "Status"}) }
     }
@@ -157,7 +158,9 @@ impl LaggingServer {
         let assigned =
             json!({"namespace": place[1], "name": place[2], "uid": uid, "resourceVersion": revision.to_string()});
         json_patch::merge(&mut object["metadata"], &assigned);
-        let gone = object["metadata"]["deletionTimestamp"].is_string() && object["metadata"]["finalizers"][0].is_null();
+        let metadata = &object["metadata"];
+        let is_held = metadata["finalizers"][0].is_string() || metadata["deletionGracePeriodSeconds"].is_number();
+        let gone = metadata["deletionTimestamp"].is_string() && !is_held;
         state.log.push((place[0].clone(), if gone { "DELETED" } else { "MODIFIED" }, object.clone()));
         if gone {
             state.objects.remove(&place);

@@ -127,7 +127,7 @@ impl Cleaner {
                 }
                 self.pods.patch(&pod, Patch::strategic(json!({"status": status})).on("status")).await?;
             }
-            if pod.metadata.deletion_grace_period_seconds != Some(0) {
+            if !pod.metadata.awaits_only_finalizers() {
                 self.pods.delete_with(&pod, json!({"gracePeriodSeconds": 0})).await?;
             }
         }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use crate::{
-    Config, Running,
+    Config, Running, Simulation,
     objects::{Node, NodeLease, Pod},
     runtime::{Key, Kind},
     testing::LaggingServer,
@@ -76,4 +76,21 @@ async fn the_pods_of_a_deleted_node_go_after_a_while() {
     server.remove(Node::RESOURCE, &Key::cluster("lost"));
     assert_eq!(after(&server, 30, &["sound"]).await, "hasty=True loyal=True patient=True");
     assert_eq!(after(&server, 20, &["sound"]).await, "");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_deletion_that_a_crash_cut_short_is_finished() {
+    let server = LaggingServer::new(0);
+    let simulated = json!({"metadata": {"labels": {Node::SIMULATED: "true"}}});
+    server.upsert(Node::RESOURCE, &Key::cluster("simulated"), &simulated);
+    for node in ["simulated", "missing", ""] {
+        let metadata = json!({"deletionTimestamp": "2020-01-01T00:00:00Z", "deletionGracePeriodSeconds": 0});
+        let pod = json!({"metadata": metadata, "spec": {"nodeName": node}});
+        server.upsert(Pod::RESOURCE, &Key::new("ns", &format!("on-{node}x")), &pod);
+    }
+    assert_eq!(server.all(Pod::RESOURCE).len(), 3);
+    let (selection, simulation) =
+        ("podgc,simulated-kubelet".parse().unwrap(), Simulation { nodes: 1, ..<_>::default() });
+    let _running = crate::start(server.connect(), Config { selection, simulation, ..Config::default() });
+    assert_eq!(after(&server, 60, &[]).await, "");
 }

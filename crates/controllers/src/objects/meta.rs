@@ -75,6 +75,12 @@ impl Meta {
         self.deletion_timestamp.is_some()
     }
 
+    /// Whether only finalizers keep a deleted object. A grace period of zero does not show that by itself: the server
+    /// writes it before it removes the object, and may have stopped in between.
+    pub fn awaits_only_finalizers(&self) -> bool {
+        self.deletion_grace_period_seconds == Some(0) && !self.finalizers.is_empty()
+    }
+
     pub fn label(&self, key: &str) -> Option<&str> {
         self.labels.get(key).map(String::as_str)
     }

@@ -64,7 +64,7 @@ impl Controller for Kubelet {
         if !pod.is_finished() && !is_vanishing {
             self.report(&pod, &node).await?;
         }
-        if pod.metadata.deletion_grace_period_seconds.is_some_and(|grace| grace > 0) {
+        if pod.metadata.is_deleting() && !pod.metadata.awaits_only_finalizers() {
             self.pods.delete_with(&pod, json!({"gracePeriodSeconds": 0})).await?;
         }
         Ok(())

@@ -66,7 +66,7 @@ impl Controller for DaemonSets {
         let prototype = prototype(&set, latest);
         let spec = PodSpec::deserialize(&prototype["spec"]).map_err(ApiError::internal)?;
         let (nodes, pods) = (self.nodes.all(), self.pods.claim(&set).await?);
-        let (posts, homeless) = survey(&spec, &nodes, &pods);
+        let (posts, homeless) = survey(&spec, latest, &nodes, &pods);
 
         let availability = Availability { min_ready_seconds: set.spec.min_ready_seconds, now: now() };
         let planner = Planner { set: &set, posts: &posts, latest, availability };
@@ -86,7 +86,12 @@ impl Controller for DaemonSets {
 }
 
 /// Sorts the pods by node. Also returns those that wait for a node that does not exist.
-fn survey<'a>(spec: &PodSpec, nodes: &'a [Arc<Node>], pods: &[Arc<Pod>]) -> (Vec<Post<'a>>, Vec<Arc<Pod>>) {
+fn survey<'a>(
+    spec: &PodSpec,
+    latest: &str,
+    nodes: &'a [Arc<Node>],
+    pods: &[Arc<Pod>],
+) -> (Vec<Post<'a>>, Vec<Arc<Pod>>) {
     let mut by_node: HashMap<&str, Vec<Arc<Pod>>> = HashMap::new();
     for pod in pods {
         let node = Some(pod.spec.node_name.as_str()).filter(|name| !name.is_empty()).or_else(|| pod.spec.pinned_node());
@@ -102,7 +107,11 @@ fn survey<'a>(spec: &PodSpec, nodes: &'a [Arc<Node>], pods: &[Arc<Pod>]) -> (Vec
             () => Fit::Wanted,
         };
         let mut pods = by_node.remove(name).unwrap_or_default();
-        pods.sort_by_key(|pod| (pod.spec.node_name.is_empty(), pod.metadata.creation_timestamp));
+        // Times are whole seconds, so a surging pod can seem as old as the one that it replaces.
+        pods.sort_by_key(|pod| {
+            let is_latest = pod.metadata.label(POD_REVISION) == Some(latest);
+            (pod.spec.node_name.is_empty(), pod.metadata.creation_timestamp, is_latest)
+        });
         Post { node: name, fit, pods }
     };
     let posts = nodes.iter().map(post).collect();
