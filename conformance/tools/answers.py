@@ -14,6 +14,8 @@ MASKED = {
     "kube-api-access-<random>": r"kube-api-access-\w{5}",
     "<credential>": r"X509SHA256=\w+",
 }
+# Servers order managed fields by time, which depends on where a second happens to end.
+MANAGER_IDENTITY = ("manager", "operation", "subresource", "apiVersion")
 
 
 class Normaliser:
@@ -33,7 +35,7 @@ class Normaliser:
     def __call__(self, value: Any, key: str = "") -> Any:
         if isinstance(value, list):
             if key == "managedFields":
-                value = sorted(value, key=lambda e: [e.get(k, "") for k in ("manager", "operation", "subresource")])
+                value = sorted(value, key=lambda e: [e.get(k, "") for k in MANAGER_IDENTITY])
             return [self(item) for item in value]
         if isinstance(value, dict):
             if key == "metadata":
