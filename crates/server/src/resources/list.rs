@@ -21,6 +21,8 @@ use crate::{Response, blocking};
 
 /// Converting more stored bytes than this takes long enough to hold up other requests.
 const QUICK_BYTES: usize = 64 << 10;
+/// Shared bytes take no memory, so a chunk can hold more of them. Each chunk costs a wake-up of another thread.
+const SPLICED_CHUNK_BYTES: usize = 384 << 10;
 
 impl Renderer {
     pub fn list(self, list: List) -> Result<Response, ApiError> {
@@ -42,6 +44,10 @@ fn is_much<'a>(items: impl Iterator<Item = &'a Stored>) -> bool {
         bytes += size;
         bytes > QUICK_BYTES
     })
+}
+
+fn has_room(chunk: &Splicer) -> bool {
+    chunk.text.len() < CHUNK_BYTES && chunk.size() < SPLICED_CHUNK_BYTES
 }
 
 fn next_buffer(start: &mut Option<Vec<u8>>) -> Splicer {
@@ -73,7 +79,7 @@ impl ProtobufList {
 
     fn next_chunk(&mut self) -> Chunk {
         let mut out = next_buffer(&mut self.start);
-        while out.size() < CHUNK_BYTES
+        while has_room(&out)
             && let Some(message) = self.messages.next()
         {
             protobuf::list_item_start(&mut out.text, message.len());
@@ -150,7 +156,7 @@ impl TextList {
 
     fn next_chunk(&mut self) -> Result<Chunk, ApiError> {
         let mut out = next_buffer(&mut self.start);
-        while out.size() < CHUNK_BYTES
+        while has_room(&out)
             && let Some(item) = self.items.next()
         {
             if self.style == Style::Compact && self.renderer.projection == Projection::Whole {
