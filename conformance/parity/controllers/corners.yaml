@@ -204,12 +204,13 @@
   - {<<: *service, edit: {metadata.labels: {kubernetes.io/service-name: other, endpointslice.kubernetes.io/managed-by: me, service.kubernetes.io/headless: "", endpoints.kubernetes.io/managed-by: me}}}
   - *slices
   - *endpoints
-- name: a slice that is given to another manager is replaced
+- name: a slice that is given to another manager is left alone
   steps:
   - *service
   - {<<: *slices, save: {SLICE: items.0.metadata.name}}
   - {<<: *merge, patch: /apis/discovery.k8s.io/v1/namespaces/$NS/endpointslices/$SLICE, body: {metadata: {labels: {endpointslice.kubernetes.io/managed-by: me}}}}
-  - {<<: *slices, settle: 3}
+  - {sleep: 1}
+  - {get: /apis/discovery.k8s.io/v1/namespaces/$NS/endpointslices/$SLICE, only: [metadata.labels, metadata.generation]}
 - name: a mirror merges repeated addresses and subsets, and needs no ports
   steps:
   - {<<: *service, edit: {spec.selector: null, spec.clusterIP: None}}

@@ -20,7 +20,7 @@ SECRETS, PROVIDERS = f"{CORE}/secrets", ("aesgcm", "aescbc", "secretbox")
 # kube-apiserver puts its own objects right at least this often.
 QUIET_SECONDS = 70
 # kube-apiserver rewrites an object once if its stored bytes are not its own: these it keeps as JSON, or as a beta.
-SPELT_OTHERWISE = ("/apis/example.", "/apis/apiextensions.", "/apis/resource.", "/volumeattributesclasses/")
+SPELT_OTHERWISE = ("/apis/example.", "/apiextensions.", "/apiservices/", "/apis/resource.", "/volumeattributesclasses/")
 
 
 def kinds(first: str, second: str) -> Results:
