@@ -46,12 +46,16 @@ fn is_much<'a>(items: impl Iterator<Item = &'a Stored>) -> bool {
     })
 }
 
-fn has_room(chunk: &Splicer) -> bool {
-    chunk.text.len() < CHUNK_BYTES && chunk.size() < SPLICED_CHUNK_BYTES
+/// A buffer for the next chunk, and its size with shared bytes. The first stays small, as a lone chunk is copied whole.
+fn next_buffer(start: &mut Option<Vec<u8>>) -> (Splicer, usize) {
+    match start.take() {
+        Some(start) => (Splicer::new(start), CHUNK_BYTES),
+        None => (Splicer::new(Vec::with_capacity(CHUNK_BYTES + CHUNK_BYTES / 8)), SPLICED_CHUNK_BYTES),
+    }
 }
 
-fn next_buffer(start: &mut Option<Vec<u8>>) -> Splicer {
-    Splicer::new(start.take().unwrap_or_else(|| Vec::with_capacity(CHUNK_BYTES + CHUNK_BYTES / 8)))
+fn has_room(chunk: &Splicer, size: usize) -> bool {
+    chunk.text.len() < CHUNK_BYTES && chunk.size() < size
 }
 
 /// The envelope starts with its length, so every message is made first. Those of whole objects are shared.
@@ -78,8 +82,8 @@ impl ProtobufList {
     }
 
     fn next_chunk(&mut self) -> Chunk {
-        let mut out = next_buffer(&mut self.start);
-        while has_room(&out)
+        let (mut out, size) = next_buffer(&mut self.start);
+        while has_room(&out, size)
             && let Some(message) = self.messages.next()
         {
             protobuf::list_item_start(&mut out.text, message.len());
@@ -155,8 +159,8 @@ impl TextList {
     }
 
     fn next_chunk(&mut self) -> Result<Chunk, ApiError> {
-        let mut out = next_buffer(&mut self.start);
-        while has_room(&out)
+        let (mut out, size) = next_buffer(&mut self.start);
+        while has_room(&out, size)
             && let Some(item) = self.items.next()
         {
             if self.style == Style::Compact && self.renderer.projection == Projection::Whole {
