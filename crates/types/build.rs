@@ -46,7 +46,7 @@ fn write_struct(code: &mut String, structure: &Struct) -> std::fmt::Result {
     members.sort_by_key(|(_, field)| field.name);
     for (place, field) in members {
         let key = field.name.unwrap_or_default();
-        writeln!(reads, "{key:?} => this{place} = Json::from_value(member),")?;
+        writeln!(reads, "{key:?} => Some(&mut self{place}),")?;
         let mut value = format!("self{place}");
         if let GoType::Slice(of) = &field.go_type
             && let GoType::Struct(element) = **of
@@ -65,12 +65,16 @@ fn write_struct(code: &mut String, structure: &Struct) -> std::fmt::Result {
         "impl Json for {name} {{
 fn from_value(value: Value) -> Self {{
 let mut this = Self::default();
-each_member(value, &mut |key, member| match key {{\n{reads}_ => {{}}\n}});
+assign_members(&mut this, value);
 this
 }}
 fn to_value(&self) -> Value {{ object_value(self) }}
-            fn write(&self, out: &mut Vec<u8>) {{ write_object(self, out) }}
-            fn members(&self, visit: &mut Visit) {{\n{writes}}}
+fn write(&self, out: &mut Vec<u8>) {{ write_object(self, out) }}
+fn members(&self, visit: &mut Visit) {{\n{writes}}}
+fn parts(&mut self) -> Option<&mut dyn Parts> {{ Some(self) }}
+}}
+impl Parts for {name} {{
+fn member(&mut self, name: &str) -> Option<&mut dyn Json> {{ match name {{\n{reads}_ => None\n}} }}
 }}"
     )?;
 

@@ -10,7 +10,7 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomRe
 use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 
-use crate::control_plane::{self, Connector, ControlPlane};
+use crate::control_plane::{Connector, ControlPlane};
 use crate::kubeconfig::TemporaryKubeconfig;
 use crate::manifests::Manifests;
 use crate::options::{Options, Storage};
@@ -125,7 +125,7 @@ impl ClusterBuilder {
 
     /// The life of the cluster's thread. When it returns, the runtime drops every task that is left.
     fn run(self, report: oneshot::Sender<anyhow::Result<Access>>, mut stopped: oneshot::Receiver<()>) {
-        let runtime = match control_plane::runtime().worker_threads(1).build() {
+        let runtime = match crate::threads::runtime().worker_threads(1).build() {
             Ok(runtime) => runtime,
             Err(error) => return drop(report.send(Err(error).context("cannot start threads"))),
         };

@@ -15,6 +15,7 @@ use tokio::time::timeout;
 use crate::kubeconfig::Kubeconfig;
 use crate::options::{Options, Storage};
 use crate::peers::Membership;
+use crate::threads::ControllerThreads;
 use crate::upkeep::Upkeep;
 
 /// How long serving waits for the controllers. One may be held up by what is stored, such as a webhook that is down,
@@ -24,16 +25,6 @@ const SERVE_ANYWAY_AFTER: Duration = Duration::from_secs(1);
 const HANDOVER_DEADLINE: Duration = Duration::from_secs(3);
 const AUDIT_GRACE: Duration = Duration::from_millis(500);
 const READY_DEADLINE: Duration = Duration::from_secs(120);
-/// Room for the deepest object that is accepted, even in a debug build. Only the pages that are touched cost memory.
-const STACK_BYTES: usize = 8 << 20;
-
-/// The threads that a control plane needs.
-pub(crate) fn runtime() -> tokio::runtime::Builder {
-    let mut builder = tokio::runtime::Builder::new_multi_thread();
-    builder.enable_all().thread_name("kelson").thread_stack_size(STACK_BYTES);
-    builder.on_thread_start(kelson_server::adopt_thread);
-    builder
-}
 
 /// A running store, API server and set of controllers.
 pub(crate) struct ControlPlane {
@@ -43,11 +34,22 @@ pub(crate) struct ControlPlane {
     candidacy: Candidacy,
     membership: Option<Membership>,
     kubeconfig: Kubeconfig,
+    /// Kept to the end, since a client's request may use a connection that a controller's opened.
+    _threads: ControllerThreads,
 }
 
 impl ControlPlane {
     /// Returns once the API is served, which is nearly always once the whole cluster is ready.
     pub(crate) async fn start(options: &Options, storage: &Storage) -> Result<Self> {
+        Ok(Self::start_telling(options, storage, |_| Ok(())).await?.0)
+    }
+
+    /// Calls `tell` once the settings have proved sound, so that clients can start up while the controllers do.
+    pub(crate) async fn start_telling<T>(
+        options: &Options,
+        storage: &Storage,
+        tell: impl FnOnce(&Kubeconfig) -> Result<T>,
+    ) -> Result<(Self, T)> {
         // The store's lock comes first, as it guards the credentials too.
         let store = storage.open().await?;
         // Early clients now wait in the socket's backlog, and their first answer is from a server that is ready.
@@ -58,7 +60,7 @@ impl ControlPlane {
 
         let (mut upkeep, mut saving) = Upkeep::open(&options.certificates, storage.file("pki"))?;
         // A flag may name one of the files that were just made.
-        if options.paths.lead_through("pki") {
+        if options.paths.may_lead_through("pki") {
             saving.finish()?;
         }
         let mut names = options.network.api_service_names();
@@ -89,12 +91,17 @@ impl ControlPlane {
             true => Membership::join(&store, advertised).await.map(|(member, servers)| (Some(member), servers))?,
             false => (None, watch::channel(Some(vec![advertised])).1),
         };
+        let threads = ControllerThreads::start().context("cannot start threads")?;
+        let kubeconfig = Kubeconfig::new(format!("https://{address}"), trusted, &mut upkeep);
+        let told = tell(&kubeconfig)?;
+
         let repair = SelfRepair { cluster_ip, servers, repair_endpoints: options.network.repairs_endpoints() };
-        let (selected, candidacy) = match store.is_shared() {
+        let (selected, candidacy) = threads.enter(|| match store.is_shared() {
             true => kelson_controllers::start_elected(connect.clone(), controller_config, &advertised.to_string()),
             false => (kelson_controllers::start(connect.clone(), controller_config), Candidacy::default()),
-        };
-        let controllers = vec![Arc::new(kelson_controllers::start_self_repair(connect, repair)), Arc::new(selected)];
+        });
+        let self_repair = threads.enter(|| kelson_controllers::start_self_repair(connect, repair));
+        let controllers = vec![Arc::new(self_repair), Arc::new(selected)];
         server.health().register("etcd", Probe::Readiness, move || store.problem().map_or(Ok(()), Err));
         controllers.iter().for_each(|running| register_checks(&server, running));
         queue_metrics.show(&controllers[0]);
@@ -103,16 +110,9 @@ impl ControlPlane {
             tracing::info!("some controllers are not ready yet; /readyz?verbose names them");
         }
 
-        let kubeconfig = Kubeconfig::new(format!("https://{address}"), trusted, &mut upkeep);
         upkeep.start(&server, published);
-        Ok(Self {
-            serving: tokio::spawn(listener.serve(server.clone())),
-            server,
-            controllers,
-            candidacy,
-            membership,
-            kubeconfig,
-        })
+        let serving = tokio::spawn(listener.serve(server.clone()));
+        Ok((Self { server, serving, controllers, candidacy, membership, kubeconfig, _threads: threads }, told))
     }
 
     /// Waits for any controller that was slow to start.

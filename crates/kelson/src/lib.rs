@@ -16,6 +16,7 @@ mod manifests;
 mod options;
 mod peers;
 mod private_file;
+mod threads;
 mod upkeep;
 
 pub use cluster::{Cluster, ClusterBuilder, Error};

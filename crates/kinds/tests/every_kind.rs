@@ -70,6 +70,26 @@ fn defaulting_twice_changes_nothing() {
 }
 
 #[test]
+fn stored_text_reads_back_as_the_same_object() {
+    for_each_pair(|kind, mut object, _, case| {
+        object.meta_mut().resource_version.clear();
+        let text = String::from_utf8(object.stored_text()).unwrap();
+        assert_eq!(kind.read(&text).unwrap().tree(), object.tree(), "{case}");
+    });
+}
+
+#[test]
+fn amending_takes_the_metadata_and_the_chosen_members() {
+    for_each_pair(|kind, new, old, case| {
+        let is_taken = |name: &str| name.len().is_multiple_of(2);
+        let members = |object: &dyn Object| object.tree().as_object().unwrap().clone().into_iter();
+        let taken = members(&*new).filter(|(name, _)| name == "metadata" || is_taken(name));
+        let kept = members(&*old).filter(|(name, _)| name != "metadata" && !is_taken(name));
+        assert_eq!(kind.amend(&*old, new.tree(), &is_taken).tree(), taken.chain(kept).collect::<Value>(), "{case}");
+    });
+}
+
+#[test]
 fn a_row_has_a_cell_for_each_column() {
     for_each_pair(|kind, object, _, case| {
         assert_eq!(kind.cells(&*object, Timestamp::UNIX_EPOCH).len(), kind.columns().len(), "{case}");

@@ -96,6 +96,9 @@ impl Body {
     pub(crate) fn until(self, stop: CancellationToken) -> Self {
         match self.source {
             Source::Whole(_) => self,
+            Source::Spliced(chunks) => {
+                Self { source: Source::Spliced(chunks.take_until(stop.cancelled_owned()).boxed()), held: self.held }
+            }
             _ => Self::new(Source::Chunks(self.into_data_stream().take_until(stop.cancelled_owned()).boxed())),
         }
     }

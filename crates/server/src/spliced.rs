@@ -9,6 +9,7 @@ use bytes::{Buf, Bytes};
 const WORTH_SHARING: usize = 2 << 10;
 
 /// Text, with shared bytes that belong at offsets in it.
+#[derive(Default)]
 pub(crate) struct Splicer {
     pub text: Vec<u8>,
     inserts: Vec<(usize, Bytes)>,

@@ -1,6 +1,9 @@
 //! An object's content, as canonical JSON.
 
-use std::{fmt, sync::Arc};
+use std::{
+    fmt,
+    sync::{Arc, OnceLock},
+};
 
 use bytes::{Buf, Bytes};
 use serde_json::Value;
@@ -8,6 +11,7 @@ use serde_json::Value;
 use crate::{Error, Revision, scan};
 
 const OPENING: &[u8] = br#"{"metadata":{"#;
+const METADATA_START: usize = OPENING.len() - 1;
 
 /// The `apiVersion` and `kind` to splice into a body.
 #[derive(Clone, Copy, Debug)]
@@ -18,11 +22,16 @@ pub struct TypeMeta<'a> {
 
 /// Compact JSON that starts with `{"metadata":{` and has no `kind`, `apiVersion` or `resourceVersion`, with the API
 /// version that it is written in. Clones share the bytes, and equal bodies mean that a write would change nothing.
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone)]
 pub struct Body {
     api_version: Arc<str>,
     json: Arc<[u8]>,
+    /// The metadata is often half of an object, and every look at another member would have to scan through it.
+    metadata_end: OnceLock<usize>,
 }
+
+/// A name and its value, as JSON text.
+pub type Member<'a> = (&'a [u8], &'a [u8]);
 
 impl Body {
     /// Encodes an object, leaving out the three fields that are spliced in on reading.
@@ -44,7 +53,7 @@ impl Body {
             }
         }
         json.push(b'}');
-        Self { api_version: api_version.into(), json: json.into() }
+        Self { api_version: api_version.into(), json: json.into(), metadata_end: OnceLock::new() }
     }
 
     /// Takes JSON that is already in the canonical form. Only its opening is checked.
@@ -52,7 +61,7 @@ impl Body {
         if !json.starts_with(OPENING) {
             return Err(Error::Malformed("its JSON does not start with its metadata".into()));
         }
-        Ok(Self { api_version: api_version.into(), json: json.into() })
+        Ok(Self { api_version: api_version.into(), json: json.into(), metadata_end: OnceLock::new() })
     }
 
     pub fn api_version(&self) -> &str {
@@ -65,13 +74,23 @@ impl Body {
 
     /// The JSON text of the value at a dotted path, such as `metadata.deletionTimestamp`. It scans on each call.
     pub fn raw(&self, path: &str) -> Option<&[u8]> {
-        self.json.get(scan::find(&self.json, path)?)
+        let json = if path.split('.').next() == Some("metadata") { self.json() } else { self.content() };
+        json.get(scan::find(json, path)?)
     }
 
-    /// The members of the object at a dotted path, or of the whole for an empty one: each name and value as JSON text.
-    pub fn members(&self, path: &str) -> impl Iterator<Item = (&[u8], &[u8])> {
-        let start = if path.is_empty() { Some(0) } else { scan::start(&self.json, path) };
-        scan::members(&self.json, start.unwrap_or(self.json.len())).map(|(name, place)| (name, &self.json[place]))
+    /// The text after the metadata.
+    pub fn content(&self) -> &[u8] {
+        let end =
+            self.metadata_end.get_or_init(|| scan::value_end(&self.json, METADATA_START).unwrap_or(self.json.len()));
+        &self.json[*end..]
+    }
+
+    pub fn content_members(&self) -> impl Iterator<Item = Member<'_>> {
+        members(self.content(), 0)
+    }
+
+    pub fn metadata_members(&self) -> impl Iterator<Item = Member<'_>> {
+        members(&self.json, METADATA_START)
     }
 
     /// Parses the body into a tree, which has no `kind`, `apiVersion` or `resourceVersion` either.
@@ -119,11 +138,23 @@ impl Body {
     }
 }
 
+impl PartialEq for Body {
+    fn eq(&self, other: &Self) -> bool {
+        self.api_version == other.api_version && self.json == other.json
+    }
+}
+
+impl Eq for Body {}
+
 /// Shows no content, because a body may be a Secret.
 impl fmt::Debug for Body {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} bytes of {}", self.json.len(), self.api_version)
     }
+}
+
+fn members(json: &[u8], start: usize) -> impl Iterator<Item = Member<'_>> {
+    scan::members(json, start).map(|(name, place)| (name, &json[place]))
 }
 
 fn write_member(out: &mut Vec<u8>, name: &str, value: &Value) {

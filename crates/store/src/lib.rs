@@ -25,7 +25,7 @@ mod watch;
 mod write;
 
 pub use at_rest::{Cipher, Decoded, ENCRYPTED, Encoding, Opened, Plain};
-pub use body::{Body, TypeMeta};
+pub use body::{Body, Member, TypeMeta};
 pub use collection::{Collection, CollectionSpec, ListOptions, Page};
 pub use embedded::restore;
 pub use error::{Error, OpenError};

@@ -3,9 +3,9 @@
 
 use std::ops::Range;
 
-/// The members of the JSON object at `start`: each key as written, and where its value lies.
+/// The members that follow the brace or comma at `start`: each key as written, and where its value lies.
 pub(crate) fn members(json: &[u8], start: usize) -> impl Iterator<Item = (&[u8], Range<usize>)> {
-    let mut next_key = (json.get(start) == Some(&b'{')).then_some(start + 1);
+    let mut next_key = precedes_member(json, start).then_some(start + 1);
     std::iter::from_fn(move || {
         let (key, value_start) = key_at(json, next_key.take()?)?;
         let end = value_end(json, value_start)?;
@@ -14,25 +14,25 @@ pub(crate) fn members(json: &[u8], start: usize) -> impl Iterator<Item = (&[u8],
     })
 }
 
-/// Where the value at a dotted path lies.
+/// Where the value at a dotted path lies, in an object or in the rest of one from a comma on.
 pub(crate) fn find(json: &[u8], path: &str) -> Option<Range<usize>> {
-    let start = start(json, path)?;
+    let start = path.split('.').try_fold(0, |object, name| member_start(json, object, name))?;
     Some(start..value_end(json, start)?)
 }
 
-pub(crate) fn start(json: &[u8], path: &str) -> Option<usize> {
-    path.split('.').try_fold(0, |object, name| member_start(json, object, name))
+fn precedes_member(json: &[u8], at: usize) -> bool {
+    matches!(json.get(at), Some(b'{' | b','))
 }
 
 /// Unlike [`members`], this does not scan through the value that it finds.
 fn member_start(json: &[u8], object: usize, name: &str) -> Option<usize> {
-    let (mut at, mut separator) = (object, b'{');
-    while json.get(at) == Some(&separator) {
+    let mut at = object;
+    while precedes_member(json, at) {
         let (key, value_start) = key_at(json, at + 1)?;
         if key == name.as_bytes() {
             return Some(value_start);
         }
-        (at, separator) = (value_end(json, value_start)?, b',');
+        at = value_end(json, value_start)?;
     }
     None
 }
@@ -59,7 +59,7 @@ fn string_end(json: &[u8], opening_quote: usize) -> Option<usize> {
     }
 }
 
-fn value_end(json: &[u8], start: usize) -> Option<usize> {
+pub(crate) fn value_end(json: &[u8], start: usize) -> Option<usize> {
     let (mut at, mut depth) = (start, 0_usize);
     loop {
         match json.get(at)? {

@@ -6,10 +6,11 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use kelson_meta::Quantity;
 use serde_json::Value;
 
+use crate::Parts;
 use crate::text::{write_list, write_object, write_string};
 
 /// A value that converts to and from JSON as its Go counterpart does.
-pub trait Json {
+pub trait Json: Assign {
     /// Expects a normalised value. Anything of the wrong type becomes the zero value.
     fn from_value(value: Value) -> Self
     where
@@ -25,6 +26,22 @@ pub trait Json {
 
     /// Visits the members of a struct or a JSON object, in the order of their names.
     fn members(&self, _visit: &mut Visit) {}
+
+    /// The struct, map or list that this is or points to. An absent one is made. Scalars and trees are only assigned.
+    fn parts(&mut self) -> Option<&mut dyn Parts> {
+        None
+    }
+}
+
+/// [`Json::from_value`] in place, for a value whose type is erased.
+pub trait Assign {
+    fn assign(&mut self, value: Value);
+}
+
+impl<T: Json> Assign for T {
+    fn assign(&mut self, value: Value) {
+        *self = T::from_value(value);
+    }
 }
 
 pub type Visit<'a> = dyn FnMut(&str, &dyn Json) + 'a;
@@ -37,11 +54,14 @@ pub(crate) mod prelude {
     pub use serde_json::{Map, Value};
 
     pub(crate) use crate::text::write_object;
-    pub use crate::{IntOrString, Json, MicroTime, Time, Visit};
+    pub use crate::{IntOrString, Json, MicroTime, Parts, Time, Visit};
 
-    pub fn each_member(object: Value, visit: &mut dyn FnMut(&str, Value)) {
-        if let Value::Object(members) = object {
-            members.into_iter().for_each(|(key, member)| visit(&key, member));
+    pub fn assign_members(target: &mut dyn Parts, object: Value) {
+        let Value::Object(members) = object else { return };
+        for (name, value) in members {
+            if let Some(member) = target.member(&name) {
+                member.assign(value);
+            }
         }
     }
 
@@ -170,7 +190,7 @@ impl Json for Arc<Value> {
     }
 }
 
-impl<T: Json> Json for Option<T> {
+impl<T: Json + Default> Json for Option<T> {
     fn from_value(value: Value) -> Self {
         if value.is_null() { None } else { Some(T::from_value(value)) }
     }
@@ -188,6 +208,10 @@ impl<T: Json> Json for Option<T> {
             None => Value::Null.write(out),
         }
     }
+
+    fn parts(&mut self) -> Option<&mut dyn Parts> {
+        self.get_or_insert_default().parts()
+    }
 }
 
 impl<T: Json> Json for Box<T> {
@@ -202,11 +226,15 @@ impl<T: Json> Json for Box<T> {
     fn write(&self, out: &mut Vec<u8>) {
         T::write(self, out);
     }
+
+    fn parts(&mut self) -> Option<&mut dyn Parts> {
+        T::parts(self)
+    }
 }
 
 // Plain loops below: iterator adapters would be instantiated for each of some 250 element types.
 
-impl<T: Json> Json for Vec<T> {
+impl<T: Json + Default> Json for Vec<T> {
     fn from_value(value: Value) -> Self {
         let Value::Array(elements) = value else { return Self::new() };
         let mut list = Self::with_capacity(elements.len());
@@ -227,9 +255,23 @@ impl<T: Json> Json for Vec<T> {
     fn write(&self, out: &mut Vec<u8>) {
         if self.is_empty() { Value::Null.write(out) } else { write_list(self.len(), &|at| &self[at], out) }
     }
+
+    fn parts(&mut self) -> Option<&mut dyn Parts> {
+        Some(self)
+    }
 }
 
-impl<T: Json> Json for BTreeMap<String, T> {
+impl<T: Json + Default> Parts for Vec<T> {
+    fn item(&mut self) -> Option<&mut dyn Json> {
+        // Most lists have one item, and many items are large.
+        if self.is_empty() {
+            self.reserve_exact(1);
+        }
+        Some(self.push_mut(T::default()))
+    }
+}
+
+impl<T: Json + Default> Json for BTreeMap<String, T> {
     fn from_value(value: Value) -> Self {
         let mut map = Self::new();
         if let Value::Object(members) = value {
@@ -252,5 +294,15 @@ impl<T: Json> Json for BTreeMap<String, T> {
         for (name, member) in self {
             visit(name, member);
         }
+    }
+
+    fn parts(&mut self) -> Option<&mut dyn Parts> {
+        Some(self)
+    }
+}
+
+impl<T: Json + Default> Parts for BTreeMap<String, T> {
+    fn member(&mut self, name: &str) -> Option<&mut dyn Json> {
+        Some(self.entry(name.to_owned()).or_default())
     }
 }

@@ -4,10 +4,12 @@
 //! their JSON keys, and an inline struct after its type. The structs have no `kind` or `apiVersion`, and no behaviour.
 
 mod json;
+mod read;
 mod scalars;
 mod text;
 
-pub use json::{Json, Visit};
+pub use json::{Assign, Json, Visit};
+pub use read::{Parts, read_into};
 pub use scalars::{IntOrString, MicroTime, Time};
 pub use text::stored_text;
 

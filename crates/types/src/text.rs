@@ -48,13 +48,24 @@ pub(crate) fn write_list<'a>(length: usize, item: &dyn Fn(usize) -> &'a dyn Json
 }
 
 pub(crate) fn write_string(text: &str, out: &mut Vec<u8>) {
-    // With no early exit, the compiler tests many bytes at once.
-    if text.bytes().fold(false, |found, byte| found | (byte < b' ') | (byte == b'"') | (byte == b'\\')) {
+    if needs_escapes(text.as_bytes()) {
         return drop(serde_json::to_writer(out, text));
     }
     out.push(b'"');
     out.extend_from_slice(text.as_bytes());
     out.push(b'"');
+}
+
+/// Tests eight bytes at once. Most texts are too short for the compiler's own vector loop to get going.
+fn needs_escapes(text: &[u8]) -> bool {
+    let Some(last) = text.last_chunk() else { return text.iter().any(|&byte| matches!(byte, ..b' ' | b'"' | b'\\')) };
+    let all = |byte| u64::from_ne_bytes([byte; 8]);
+    // Subtracting from a byte that is too small sets its top bit.
+    let below = |word: u64, limit| word.wrapping_sub(all(limit)) & !word;
+    let marks = |word| below(word, b' ') | below(word ^ all(b'"'), 1) | below(word ^ all(b'\\'), 1);
+    let words = text.as_chunks().0.iter();
+    words.fold(marks(u64::from_ne_bytes(*last)), |found, word| found | marks(u64::from_ne_bytes(*word))) & all(0x80)
+        != 0
 }
 
 #[cfg(test)]
@@ -63,6 +74,17 @@ mod tests {
 
     use super::*;
     use crate::apps::v1::StatefulSet;
+
+    #[test]
+    fn any_byte_that_needs_an_escape_is_found_in_any_place() {
+        for (length, byte) in (1..20).flat_map(|length| (0..=u8::MAX).map(move |byte| (length, byte))) {
+            for at in 0..length {
+                let mut text = vec![b' '; length];
+                text[at] = byte;
+                assert_eq!(needs_escapes(&text), byte < b' ' || b"\"\\".contains(&byte), "{text:?}");
+            }
+        }
+    }
 
     #[test]
     fn the_text_is_that_of_the_tree() {

@@ -206,25 +206,22 @@ impl Step {
             Self::Create(shape, endpoints) => {
                 let mut metadata = template.metadata(&Meta::default());
                 metadata["generateName"] = format!("{}-", template.service.name()).into();
-                let mut body = body(metadata, &shape.ports, &endpoints);
+                let mut body = body(metadata, &shape.ports);
+                body["endpoints"] = json!(endpoints);
                 body["addressType"] = shape.address_type.into();
                 slices.create(template.service.namespace(), body).await.map(Some)
             }
             Self::Update(slice, ports, endpoints) => {
-                let patch = Patch::merge(body(template.metadata(&slice.metadata), &ports, &endpoints));
-                slices.patch(&slice, patch).await.map(Some)
+                let patch = Patch::merge(body(template.metadata(&slice.metadata), &ports));
+                slices.patch(&slice, patch.with_list("endpoints", &endpoints)?).await.map(Some)
             }
             Self::Delete(slice) => slices.delete(&slice).await.map(|()| None),
         }
     }
 }
 
-fn body(metadata: Value, ports: &[Port], endpoints: &[Endpoint]) -> Value {
-    json!({
-        "metadata": metadata,
-        "ports": (!ports.is_empty()).then_some(ports),
-        "endpoints": (!endpoints.is_empty()).then_some(endpoints),
-    })
+fn body(metadata: Value, ports: &[Port]) -> Value {
+    json!({"metadata": metadata, "ports": (!ports.is_empty()).then_some(ports)})
 }
 
 /// Carries out a plan, and returns the slices that it wrote. Every write is awaited even if one fails.

@@ -129,21 +129,21 @@ impl Api {
     }
 
     pub async fn post(&self, path: &str, body: &Value) -> Result<Bytes> {
-        self.exchange(Method::POST, path, JSON, Some((JSON, body))).await
+        self.exchange(Method::POST, path, JSON, Some((JSON, text_of(body)))).await
     }
 
     pub async fn put(&self, path: &str, body: &Value) -> Result<Bytes> {
-        self.exchange(Method::PUT, path, JSON, Some((JSON, body))).await
+        self.exchange(Method::PUT, path, JSON, Some((JSON, text_of(body)))).await
     }
 
     /// Patches the object at `path`, whatever its version.
     pub async fn patch(&self, path: &str, patch: &Patch) -> Result<Bytes> {
         let path = format!("{path}{}", patch.path_suffix());
-        self.exchange(Method::PATCH, &path, JSON, Some((patch.content_type(), patch.body()))).await
+        self.exchange(Method::PATCH, &path, JSON, Some((patch.content_type(), patch.text()))).await
     }
 
     pub async fn delete(&self, path: &str, options: &Value) -> Result<Bytes> {
-        self.exchange(Method::DELETE, path, JSON, Some((JSON, options))).await
+        self.exchange(Method::DELETE, path, JSON, Some((JSON, text_of(options)))).await
     }
 
     pub(super) async fn read(&self, path: &str) -> Result<Bytes> {
@@ -155,22 +155,19 @@ impl Api {
         self.send(Method::GET, path, JSON, None).await
     }
 
-    async fn exchange(&self, method: Method, path: &str, accept: &str, body: Option<(&str, &Value)>) -> Result<Bytes> {
+    async fn exchange(&self, method: Method, path: &str, accept: &str, body: Option<(&str, Vec<u8>)>) -> Result<Bytes> {
         let answer = async { collect(self.send(method, path, accept, body).await?).await };
         tokio::time::timeout(TIMEOUT, answer).await.map_err(|error| unanswered(&error))?
     }
 
-    async fn send(&self, method: Method, path: &str, accept: &str, body: Option<(&str, &Value)>) -> Result<Body> {
+    async fn send(&self, method: Method, path: &str, accept: &str, body: Option<(&str, Vec<u8>)>) -> Result<Body> {
         if self.tenure.as_ref().is_some_and(Tenure::is_over) {
             return Err(ApiError::unavailable("this server no longer holds the controllers' Lease"));
         }
         let head = Request::builder().method(method).uri(path);
         let head = head.header(header::ACCEPT, accept).header(header::USER_AGENT, self.manager);
         let request = match body {
-            Some((content_type, body)) => {
-                let body = serde_json::to_vec(body).map_err(ApiError::internal)?;
-                head.header(header::CONTENT_TYPE, content_type).body(Body::from(body))
-            }
+            Some((content_type, body)) => head.header(header::CONTENT_TYPE, content_type).body(Body::from(body)),
             None => head.body(Body::empty()),
         };
         let request = request.map_err(|error| ApiError::bad_request(format!("cannot request {path}: {error}")))?;
@@ -181,6 +178,11 @@ impl Api {
         }
         Err(refusal(status.as_u16(), &collect(response.into_body()).await?))
     }
+}
+
+pub(super) fn text_of(body: &Value) -> Vec<u8> {
+    // A `Value` always serialises.
+    serde_json::to_vec(body).unwrap_or_default()
 }
 
 async fn collect(body: Body) -> Result<Bytes> {

@@ -10,8 +10,6 @@ use futures::FutureExt;
 use http_body_util::BodyExt;
 use kelson_meta::ApiError;
 use parking_lot::RwLock;
-use serde::Deserialize;
-use serde_json::value::RawValue;
 use tokio::{
     sync::{Notify, watch},
     time::Instant,
@@ -23,6 +21,7 @@ use super::{
     queue::backoff,
     resource::escape,
     store::{Entry, Store, Transition},
+    watch_event::Event,
 };
 
 const MAX_EVENT_BYTES: usize = 32 << 20;
@@ -49,13 +48,6 @@ pub(super) struct Feed {
     /// Weak, because listeners hold caches. They live as long as their controller.
     listeners: RwLock<Vec<Weak<Listener>>>,
     doubted: Notify,
-}
-
-#[derive(Deserialize)]
-struct Event<'a> {
-    r#type: &'a str,
-    #[serde(borrow)]
-    object: &'a RawValue,
 }
 
 impl Feed {
@@ -147,7 +139,7 @@ impl Feed {
     /// The objects of a namespace, or all if it is empty, as the server has them now; and the list's version.
     pub async fn read_all(&self, api: &Api, namespace: &str) -> Result<(Vec<Entry>, String)> {
         let mut objects = Vec::new();
-        let version = api.pages(&self.query(namespace), &mut |item| objects.extend(self.decoded(item))).await?;
+        let version = api.pages(&self.query(namespace), &mut |item| objects.extend(self.decoded(item.get()))).await?;
         Ok((objects, version))
     }
 
@@ -194,16 +186,16 @@ impl Feed {
     }
 
     fn handle(&self, line: &[u8], version: &mut String) -> Result {
-        let event: Event = serde_json::from_slice(line).map_err(|error| unreadable(&self.resource.plural, &error))?;
+        let event = Event::parse(line).map_err(|error| unreadable(&self.resource.plural, &error))?;
         let object = match event.r#type {
-            "ERROR" => return Err(refusal(500, event.object.get().as_bytes())),
+            "ERROR" => return Err(refusal(500, event.object.as_bytes())),
             "BOOKMARK" => None,
             _ => self.decoded(event.object),
         };
         *version = match object.as_ref().and_then(|object| object.meta().version()) {
             Some(version) => version,
             None => {
-                let page = serde_json::from_str::<Page>(event.object.get());
+                let page = serde_json::from_str::<Page>(event.object);
                 page.map_err(|error| unreadable(&self.resource.plural, &error))?.metadata.resource_version
             }
         };
@@ -216,8 +208,8 @@ impl Feed {
     }
 
     /// One unreadable object must not hide all the others.
-    fn decoded(&self, object: &RawValue) -> Option<Entry> {
+    fn decoded(&self, object: &str) -> Option<Entry> {
         let resource = &*self.resource.plural;
-        (self.decode)(object.get()).inspect_err(|error| tracing::error!(resource, %error, "skipped an object")).ok()
+        (self.decode)(object).inspect_err(|error| tracing::error!(resource, %error, "skipped an object")).ok()
     }
 }

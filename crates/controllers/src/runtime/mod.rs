@@ -22,6 +22,7 @@ mod setup;
 mod store;
 mod supervisor;
 mod tenure;
+mod watch_event;
 mod writes;
 
 pub use api::{Api, Connect, Failure, Result};

@@ -1,13 +1,18 @@
 //! A change to part of an object.
 
+use kelson_meta::ApiError;
+use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::{Result, api::text_of};
 use crate::objects::{Condition, Labels, Meta};
 
 /// Sent through a [`Cache`](super::Cache), a patch fails with a conflict unless the object is still as it was read.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Patch {
     body: Value,
+    /// A further member, as text: its name, a colon and its value.
+    list: Option<String>,
     format: Format,
     subresource: &'static str,
     any_version: bool,
@@ -23,7 +28,7 @@ enum Format {
 impl Patch {
     /// A JSON merge patch: `null` removes a field, and a list replaces the old one.
     pub fn merge(body: Value) -> Self {
-        Self { body, format: Format::Merge, subresource: "", any_version: false }
+        Self { body, list: None, format: Format::Merge, subresource: "", any_version: false }
     }
 
     /// A strategic merge patch, which merges lists such as conditions by their keys. Built-in kinds only.
@@ -57,6 +62,12 @@ impl Patch {
         Self::merge(json!({"metadata": {"finalizers": finalizers}}))
     }
 
+    /// Also replaces a top-level list, or removes it if `items` is empty. A long one is spared becoming a tree.
+    pub fn with_list(self, name: &str, items: &[impl Serialize]) -> Result<Self> {
+        let items = serde_json::to_string(&(!items.is_empty()).then_some(items)).map_err(ApiError::internal)?;
+        Ok(Self { list: Some(format!("{}:{items}", Value::from(name))), ..self })
+    }
+
     /// Sends it to a subresource.
     pub fn on(self, subresource: &'static str) -> Self {
         Self { subresource, ..self }
@@ -69,6 +80,17 @@ impl Patch {
 
     pub fn body(&self) -> &Value {
         &self.body
+    }
+
+    pub(super) fn text(&self) -> Vec<u8> {
+        let mut text = text_of(&self.body);
+        if let Some(list) = &self.list {
+            text.pop();
+            text.extend((text != b"{").then_some(b','));
+            text.extend_from_slice(list.as_bytes());
+            text.push(b'}');
+        }
+        text
     }
 
     pub(super) fn guarded(mut self, meta: &Meta) -> Self {
@@ -106,4 +128,16 @@ pub(super) fn identify(body: &mut Value, meta: &Meta, with_version: bool) {
 pub fn replacing(present: &Labels, wanted: &Labels) -> Value {
     let removed = present.keys().map(|key| (key.as_str(), Value::Null));
     removed.chain(wanted.iter().map(|(key, value)| (key.as_str(), value.as_str().into()))).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_list_joins_the_other_members() {
+        let sent = |body, items: &[u8]| Patch::merge(body).with_list("list", items).unwrap().text();
+        assert_eq!(sent(json!({"a": {}}), &[1, 2]), br#"{"a":{},"list":[1,2]}"#);
+        assert_eq!(sent(json!({}), &[]), br#"{"list":null}"#);
+    }
 }

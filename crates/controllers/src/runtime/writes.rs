@@ -135,7 +135,7 @@ impl Handle {
 
     fn absorb(&self, body: &[u8]) -> Result<Entry> {
         let feed = &self.watch.feed;
-        let decoded = (feed.decode)(&String::from_utf8_lossy(body));
+        let decoded = (feed.decode)(str::from_utf8(body).map_err(ApiError::internal)?);
         let object = decoded.map_err(|error| unreadable(&feed.resource.plural, &error))?;
         feed.update(|store| store.answered(object.clone()));
         Ok(object)

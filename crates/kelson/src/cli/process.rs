@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use rustix::process::{Resource, Rlimit, getppid, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::control_plane;
+use crate::threads;
 
 const PARENT_POLL: Duration = Duration::from_millis(100);
 /// How long blocking work gets to finish once the command is done.
@@ -21,7 +21,7 @@ pub(super) fn block_on<T>(command: impl Future<Output = Result<T>>) -> Result<T>
     if let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files }) {
         tracing::debug!(%error, "cannot raise the limit on open files");
     }
-    let runtime = control_plane::runtime().build().context("cannot start threads")?;
+    let runtime = threads::runtime().build().context("cannot start threads")?;
     let result = runtime.block_on(command);
     runtime.shutdown_timeout(EXIT_GRACE);
     result

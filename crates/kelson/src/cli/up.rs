@@ -9,7 +9,8 @@ use anyhow::Result;
 use super::logging::LogOptions;
 use super::process;
 use crate::control_plane::ControlPlane;
-use crate::options::{Options, StorageOptions};
+use crate::kubeconfig::{Kubeconfig, TemporaryKubeconfig};
+use crate::options::{Options, Storage, StorageOptions};
 
 #[derive(clap::Args)]
 pub(super) struct Up {
@@ -32,23 +33,8 @@ impl Up {
         self.log.install();
         let stop = process::stop_requested()?;
         let storage = self.storage.given_or_default()?;
-        let plane = ControlPlane::start(&self.options, &storage).await?;
-
-        // Other commands find the cluster through its data folder, wherever the user wants the kubeconfig.
-        if let (Some(_), Some(path)) = (&self.kubeconfig, storage.file("kubeconfig")) {
-            plane.kubeconfig().save(&path)?;
-        }
-        let temporary;
-        let kubeconfig = match self.kubeconfig.or_else(|| storage.file("kubeconfig")) {
-            Some(path) => {
-                plane.kubeconfig().save(&path)?;
-                std::path::absolute(path)?
-            }
-            None => {
-                temporary = plane.kubeconfig().save_temporarily()?;
-                temporary.path.clone()
-            }
-        };
+        let save = |kubeconfig: &Kubeconfig| self.save(kubeconfig, &storage);
+        let (plane, (kubeconfig, _temporary)) = ControlPlane::start_telling(&self.options, &storage, save).await?;
 
         let ready = format!("kelson is ready at {}. To use it, paste this into a shell:", plane.kubeconfig().server);
         super::logging::announce(tracing::Level::INFO, ready);
@@ -59,5 +45,16 @@ impl Up {
         stop.await;
         plane.stop().await;
         Ok(ExitCode::SUCCESS)
+    }
+
+    /// Returns the path to show, and what keeps the file if it has no lasting place.
+    fn save(&self, kubeconfig: &Kubeconfig, storage: &Storage) -> Result<(PathBuf, Option<TemporaryKubeconfig>)> {
+        // Other commands find the cluster through its data folder, wherever the user wants the kubeconfig.
+        let paths: Vec<PathBuf> = storage.file("kubeconfig").into_iter().chain(self.kubeconfig.clone()).collect();
+        paths.iter().try_for_each(|path| kubeconfig.save(path))?;
+        match paths.last() {
+            Some(path) => Ok((std::path::absolute(path)?, None)),
+            None => kubeconfig.save_temporarily().map(|temporary| (temporary.path.clone(), Some(temporary))),
+        }
     }
 }

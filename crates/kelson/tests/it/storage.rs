@@ -55,6 +55,17 @@ async fn the_right_to_every_path_is_no_right_to_a_snapshot() {
 }
 
 #[tokio::test]
+async fn a_key_that_would_not_read_back_is_not_stored() {
+    let cluster = kelson::Cluster::builder().flag("--controllers=none").start().await.unwrap();
+    let (client, key) = (cluster.client(), "$serde_json::private::RawValue");
+    let create = "POST /apis/apps/v1/namespaces/default/controllerrevisions";
+    for (data, code) in [(json!({"a": {key: "x"}}), 400), (json!({"a": key, "b": format!(r#"{{"{key}":1}}"#)}), 201)] {
+        let revision = json!({"metadata": {"name": "a"}, "revision": 1, "data": data});
+        assert_eq!(send(&client, create, &[], Some(&revision)).await.code, code, "{data}");
+    }
+}
+
+#[tokio::test]
 async fn encryption_leaves_no_secret_in_the_clear() {
     let home = tempdir().unwrap();
     let leaks = || {

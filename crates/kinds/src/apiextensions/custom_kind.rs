@@ -61,8 +61,8 @@ impl Object for CustomObject {
         tree
     }
 
-    fn stored_text(&self) -> Vec<u8> {
-        kelson_types::stored_text(&self.metadata, &self.content)
+    fn content(&self) -> &dyn Json {
+        &self.content
     }
 
     fn boxed_clone(&self) -> Box<dyn Object> {
@@ -115,6 +115,24 @@ impl Kind for CustomKind {
         let mut content = if let Value::Object(members) = tree { members } else { Map::new() };
         let metadata = content.remove("metadata").map(ObjectMeta::from_value).unwrap_or_default();
         Box::new(CustomObject { metadata, content: content.into(), excused: OnceLock::new() })
+    }
+
+    fn read(&self, text: &str) -> serde_json::Result<Box<dyn Object>> {
+        let mut tree = Value::Null;
+        kelson_types::read_into(&mut tree, text)?;
+        Ok(self.decode(tree))
+    }
+
+    fn amend(&self, object: &dyn Object, mut tree: Value, is_taken: &dyn Fn(&str) -> bool) -> Box<dyn Object> {
+        if let Some(members) = tree.as_object_mut() {
+            members.retain(|name, _| name == "metadata" || is_taken(name));
+            object.each_member(&mut |name, member| {
+                if !is_taken(name) {
+                    members.insert(name.to_owned(), member.to_value());
+                }
+            });
+        }
+        self.decode(tree)
     }
 
     fn set_defaults(&self, object: &mut dyn Object) {

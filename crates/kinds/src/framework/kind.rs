@@ -4,7 +4,8 @@ use std::marker::PhantomData;
 
 use jiff::Timestamp;
 use kelson_meta::FieldErrors;
-use serde_json::Value;
+use kelson_types::Json;
+use serde_json::{Map, Value};
 
 use super::strategy::wrong_kind;
 use super::{Column, Context, Object, Rules, Strategy};
@@ -14,6 +15,10 @@ pub trait Kind: Send + Sync {
     fn rules(&self) -> &Rules;
     /// Takes a tree that its schema has normalised. Applies no defaults.
     fn decode(&self, tree: Value) -> Box<dyn Object>;
+    /// Like [`Kind::decode`], for the text of a stored object.
+    fn read(&self, text: &str) -> serde_json::Result<Box<dyn Object>>;
+    /// A copy of `object` whose metadata and taken members are as in `tree`, absent if they are absent there.
+    fn amend(&self, object: &dyn Object, tree: Value, is_taken: &dyn Fn(&str) -> bool) -> Box<dyn Object>;
     fn set_defaults(&self, object: &mut dyn Object);
     /// `old` is absent on a create.
     fn prepare(&self, object: &mut dyn Object, old: Option<&dyn Object>, context: &Context);
@@ -70,6 +75,17 @@ impl Registration {
     }
 }
 
+fn replace_members(object: &mut dyn Json, tree: Value, is_taken: &dyn Fn(&str) -> bool) {
+    let mut members = if let Value::Object(members) = tree { members } else { Map::new() };
+    object.members(&mut |name, _| _ = members.entry(name).or_insert(Value::Null));
+    let Some(fields) = object.parts() else { return };
+    for (name, value) in members.into_iter().filter(|(name, _)| name == "metadata" || is_taken(name)) {
+        if let Some(field) = fields.member(&name) {
+            field.assign(value);
+        }
+    }
+}
+
 struct Erased<T>(PhantomData<fn() -> T>);
 
 impl<T: Strategy> Kind for Erased<T> {
@@ -79,6 +95,18 @@ impl<T: Strategy> Kind for Erased<T> {
 
     fn decode(&self, tree: Value) -> Box<dyn Object> {
         Box::new(T::from_value(tree))
+    }
+
+    fn read(&self, text: &str) -> serde_json::Result<Box<dyn Object>> {
+        let mut object = Box::new(T::default());
+        kelson_types::read_into(&mut *object, text)?;
+        Ok(object)
+    }
+
+    fn amend(&self, object: &dyn Object, tree: Value, is_taken: &dyn Fn(&str) -> bool) -> Box<dyn Object> {
+        let mut copy = Box::new(object.downcast_ref::<T>().cloned().unwrap_or_default());
+        replace_members(&mut *copy, tree, is_taken);
+        copy
     }
 
     fn set_defaults(&self, object: &mut dyn Object) {

@@ -3,18 +3,17 @@
 use std::any::Any;
 
 use kelson_types::meta::v1::ObjectMeta;
-use kelson_types::{HasMetadata, Json};
-use serde_json::Value;
+use kelson_types::{HasMetadata, Json, Visit};
+use serde_json::{Map, Value};
 
 /// A decoded object whose kind is known only at run time.
 pub trait Object: Any + Send + Sync {
     fn meta(&self) -> &ObjectMeta;
     fn meta_mut(&mut self) -> &mut ObjectMeta;
+    /// Holds the object's other members. Whether the metadata is among them varies.
+    fn content(&self) -> &dyn Json;
     /// The object as JSON, without `kind` and `apiVersion`.
     fn tree(&self) -> Value;
-
-    /// The same as text, in the store's form.
-    fn stored_text(&self) -> Vec<u8>;
     fn boxed_clone(&self) -> Box<dyn Object>;
 }
 
@@ -31,8 +30,8 @@ impl<T: Json + HasMetadata + Clone + Send + Sync + 'static> Object for T {
         self.to_value()
     }
 
-    fn stored_text(&self) -> Vec<u8> {
-        kelson_types::stored_text(self.metadata(), self)
+    fn content(&self) -> &dyn Json {
+        self
     }
 
     fn boxed_clone(&self) -> Box<dyn Object> {
@@ -41,6 +40,39 @@ impl<T: Json + HasMetadata + Clone + Send + Sync + 'static> Object for T {
 }
 
 impl dyn Object {
+    /// The object as text, in the store's form.
+    pub fn stored_text(&self) -> Vec<u8> {
+        kelson_types::stored_text(self.meta(), self.content())
+    }
+
+    /// Visits every member but the metadata.
+    pub fn each_member(&self, visit: &mut Visit) {
+        self.content().members(&mut |name, member| {
+            if name != "metadata" {
+                visit(name, member);
+            }
+        });
+    }
+
+    /// A tree of the metadata and the wanted members. The managed fields are left out: they are often half of an
+    /// object, and most steps need none of them.
+    pub fn tree_with(&self, is_wanted: &dyn Fn(&str) -> bool) -> Value {
+        let mut metadata = Map::new();
+        self.meta().members(&mut |name, field| {
+            if name != "managedFields" {
+                metadata.insert(name.to_owned(), field.to_value());
+            }
+        });
+        let mut tree = Map::new();
+        tree.insert("metadata".to_owned(), Value::Object(metadata));
+        self.each_member(&mut |name, member| {
+            if is_wanted(name) {
+                tree.insert(name.to_owned(), member.to_value());
+            }
+        });
+        Value::Object(tree)
+    }
+
     pub fn downcast_ref<T: Object>(&self) -> Option<&T> {
         (self as &dyn Any).downcast_ref()
     }

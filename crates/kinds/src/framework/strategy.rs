@@ -34,7 +34,7 @@ pub struct Context<'a> {
 /// The write path itself validates the metadata, keeps the status out of other writes and the rest out of status
 /// writes, and raises the generation.
 #[allow(unused_variables, reason = "the defaults do nothing, and the names document the arguments")]
-pub trait Strategy: Object + Json + Sized {
+pub trait Strategy: Object + Json + Clone + Default {
     const RULES: Rules = Rules::DEFAULT;
     /// Empty for the columns that any kind has: Name and Created At.
     const COLUMNS: &'static [Column] = &[];

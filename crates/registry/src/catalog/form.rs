@@ -70,7 +70,12 @@ impl Form {
 
     /// The typed form of an object that is already in this version.
     pub fn decode(&self, object: &kelson_store::Object) -> Result<Box<dyn Object>> {
-        Ok(self.strategy().decode(tree_of(object)?))
+        let text = str::from_utf8(object.body().json()).map_err(|why| unreadable(object, why))?;
+        let mut decoded = self.strategy().read(text).map_err(|why| unreadable(object, why))?;
+        if object.revision().0 > 0 {
+            decoded.meta_mut().resource_version = object.revision().to_string();
+        }
+        Ok(decoded)
     }
 
     /// Adds `apiVersion` and `kind`, which trees leave out.
@@ -85,12 +90,15 @@ impl Form {
 
 /// A stored object as a tree, with its resourceVersion but without `apiVersion` and `kind`.
 pub fn tree_of(object: &kelson_store::Object) -> Result<Value> {
-    let unreadable = |why| ApiError::internal(format!("the stored object {} is unreadable: {why}", object.key()));
-    let mut tree = object.body().parse().map_err(unreadable)?;
+    let mut tree = object.body().parse().map_err(|why| unreadable(object, why))?;
     if let Some(metadata) = tree.get_mut("metadata").and_then(Value::as_object_mut)
         && object.revision().0 > 0
     {
         metadata.insert("resourceVersion".into(), object.revision().to_string().into());
     }
     Ok(tree)
+}
+
+fn unreadable(object: &kelson_store::Object, why: impl std::fmt::Display) -> ApiError {
+    ApiError::internal(format!("the stored object {} is unreadable: {why}", object.key()))
 }

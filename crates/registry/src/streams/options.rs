@@ -63,8 +63,8 @@ impl Object for Options {
         self.tree.clone()
     }
 
-    fn stored_text(&self) -> Vec<u8> {
-        kelson_types::stored_text(&self.metadata, &self.tree)
+    fn content(&self) -> &dyn Json {
+        &self.tree
     }
 
     fn boxed_clone(&self) -> Box<dyn Object> {

@@ -126,7 +126,7 @@ impl Endpoint for Scaler {
 async fn admit(registry: &Registry, call: &Call, change: Change, live: &Value) -> Result<Box<dyn Object>> {
     let strategy = call.form().strategy();
     let old = strategy.decode(live.clone());
-    let mut scale = registry.draft_change(call, change, Some(crate::write::Base::new(live.clone())))?;
+    let mut scale = registry.draft_change(call, change, Some(&*old))?;
     let differs = |sent: &str, current: &str| !sent.is_empty() && sent != current;
     if differs(&scale.meta().uid, &old.meta().uid) {
         return Err(call.conflict("Precondition failed: the Scale has the UID of an earlier object"));

@@ -1,8 +1,9 @@
 //! Drops what a write may not change: the status from a write to the object, and all else from a write to a part.
 
-use kelson_kinds::Part;
+use kelson_kinds::{Object, Part};
 use serde_json::{Map, Value};
 
+use super::patch::Reach;
 use crate::catalog::Handler;
 use crate::{Call, Registry};
 
@@ -21,22 +22,30 @@ impl Call {
 }
 
 impl Registry {
-    pub(super) fn confine(&self, call: &Call, mut sent: Value, live: Option<&Value>) -> Value {
-        match (call.part(), live) {
-            (Some(part), Some(live)) => {
-                self.status_guard.protect(call, part, &mut sent["metadata"], &live["metadata"]);
-                let untouched = live.as_object().into_iter().flatten().filter(|(field, _)| *field != "metadata");
-                let mut tree = Value::Object(untouched.map(|(field, value)| (field.clone(), value.clone())).collect());
-                set(&mut tree, part.path, take(&mut sent, part.path));
-                set(&mut tree, &["metadata"], take(&mut sent, &["metadata"]));
-                return tree;
+    /// The object that takes from `sent` what this write may change, and the rest from `live`.
+    pub(super) fn confine(
+        &self,
+        call: &Call,
+        mut sent: Value,
+        reach: &Reach,
+        live: Option<&dyn Object>,
+    ) -> Box<dyn Object> {
+        let (strategy, keeps_status) = (call.form().strategy(), call.has_separate_status());
+        let Some(live) = live else {
+            if keeps_status && !strategy.rules().status_on_create {
+                set(&mut sent, &["status"], None);
             }
-            _ if !call.has_separate_status() => {}
-            (_, Some(live)) => set(&mut sent, &["status"], live.get("status").cloned()),
-            (_, None) if call.form().strategy().rules().status_on_create => {}
-            (_, None) => set(&mut sent, &["status"], None),
-        }
-        sent
+            return strategy.decode(sent);
+        };
+        let Some(part) = call.part() else {
+            return strategy.amend(live, sent, &|name| reach.includes(name) && !(keeps_status && name == "status"));
+        };
+        let holds_part = |name: &str| reach.includes(name) && part.path.first() == Some(&name);
+        let mut tree = live.tree_with(&|name| holds_part(name) && part.path.len() > 1);
+        self.status_guard.protect(call, part, &mut sent["metadata"], &tree["metadata"]);
+        set(&mut tree, part.path, take(&mut sent, part.path));
+        set(&mut tree, &["metadata"], take(&mut sent, &["metadata"]));
+        strategy.amend(live, tree, &holds_part)
     }
 
     /// An applier must not come to own metadata that its write is not allowed to change.

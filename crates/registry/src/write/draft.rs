@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use kelson_kinds::Object;
-use kelson_merge::{Scope, Writer};
+use kelson_merge::{Live, Scope, Writer};
 use kelson_meta::{ApiError, FieldErrors, FieldPath};
 use kelson_schema::custom::normalise_applied;
 use serde_json::Value;
 
-use super::{Base, metadata_text};
+use super::patch::{Reach, patched};
+use super::{metadata_text, ownership};
 use crate::{Call, FieldValidation, Form, Registry, Result};
 
 /// Their kinds are never stored, but Kubernetes answers them with managed fields all the same.
@@ -77,10 +78,14 @@ enum Source {
 
 impl Registry {
     /// The object that a change asks for: pruned, confined, defaulted, and with its managed fields up to date.
-    /// `base` is in the call's form, and absent for a create. The object keeps the UID and resourceVersion that were
+    /// `live` is in the call's form, and absent for a create. The object keeps the UID and resourceVersion that were
     /// sent, for the caller to check.
-    pub(crate) fn draft_change(&self, call: &Call, change: Change, base: Option<Base>) -> Result<Box<dyn Object>> {
-        let (base, live) = (base.as_ref(), base.as_ref().map(|base| &base.tree));
+    pub(crate) fn draft_change(
+        &self,
+        call: &Call,
+        change: Change,
+        live: Option<&dyn Object>,
+    ) -> Result<Box<dyn Object>> {
         let form = call.form();
         let now = jiff::Timestamp::now().strftime("%Y-%m-%dT%H:%M:%SZ").to_string();
         let owned_paths = call.part().map(|part| [part.path, &["metadata"]]);
@@ -97,55 +102,38 @@ impl Registry {
             },
             time: &now,
         };
-        let current = || base.ok_or_else(|| call.not_found());
+        let current = || live.ok_or_else(|| call.not_found());
         let is_tracked = matches!(change, Change::Patch(PatchType::Apply, _) | Change::Computed(_));
-        let mut tree = match change {
-            Change::Replace(sent) => conform(call, sent, Source::Body)?,
+        let (mut tree, reach) = match change {
+            Change::Replace(sent) => (conform(call, sent, Source::Body)?, Reach::All),
             Change::Computed(compute) => {
-                conform(call, form.with_type(compute(current()?.whole())?).into(), Source::Patch)?
+                (conform(call, form.with_type(compute(current()?.tree())?).into(), Source::Patch)?, Reach::All)
             }
             Change::Patch(PatchType::Apply, Sent { tree: mut body, duplicates, .. }) => {
                 check_type(form, &body, true)?;
-                self.confine_applied(call, &mut body, live);
-                let applied = writer
-                    .apply(base.map(Base::for_tracking), body, call.options.force == Some(true))
-                    .map_err(Into::<ApiError>::into)?;
-                conform(call, Sent { tree: form.with_type(applied), duplicates, again: None }, Source::Apply)?
+                let base = live.map(|live| live.tree_with(&|_| true));
+                self.confine_applied(call, &mut body, base.as_ref());
+                let managed_fields = live.and_then(ownership::managed_fields);
+                let base = base.as_ref().map(|object| Live { object, managed_fields });
+                let applied = writer.apply(base, body, call.options.force == Some(true));
+                let tree = form.with_type(applied.map_err(Into::<ApiError>::into)?);
+                (conform(call, Sent { tree, duplicates, again: None }, Source::Apply)?, Reach::All)
             }
             Change::Patch(patch_type, Sent { tree: patch, duplicates, .. }) => {
-                // The other patches can only replace the managed fields, and leaving them out means keeping them.
-                let mut tree = form.with_type(match patch_type {
-                    PatchType::Json => current()?.whole(),
-                    PatchType::Strategic => current()?.tree.clone(),
-                    PatchType::Merge | PatchType::Apply => current()?.without_what_is_replaced_by(&patch),
-                });
-                match patch_type {
-                    PatchType::Json => kelson_merge::json_patch(&mut tree, patch)?,
-                    PatchType::Strategic => kelson_merge::strategic_patch(&mut tree, patch, form.schema())?,
-                    PatchType::Merge | PatchType::Apply => kelson_merge::merge_patch(&mut tree, patch)?,
-                }
-                if kelson_codec::is_too_deep(&tree) {
-                    return Err(ApiError::bad_request("the patched object is nested too deeply"));
-                }
-                conform(call, Sent { tree, duplicates, again: None }, Source::Patch)?
+                let (tree, reach) = patched(form, current()?, patch_type, patch)?;
+                (conform(call, Sent { tree, duplicates, again: None }, Source::Patch)?, reach)
             }
         };
         check_identity(call, &mut tree)?;
         let clears_fields = tree["metadata"]["managedFields"].as_array().is_some_and(Vec::is_empty);
-        let mut object = defaulted(form, self.confine(call, tree, live));
+        let mut object = self.confine(call, tree, &reach, live);
+        form.strategy().set_defaults(&mut *object);
         if live.is_none() {
             // Only a delete sets these, so a creator must not come to own them.
             (object.meta_mut().deletion_timestamp, object.meta_mut().deletion_grace_period_seconds) = (None, None);
         }
         if !is_tracked && (call.tracks_fields() || REVIEW_GROUPS.contains(&form.group.as_str())) {
-            let mut tree = object.tree();
-            if clears_fields {
-                // The typed form cannot tell an empty list from none.
-                tree["metadata"]["managedFields"] = Value::Array(Vec::new());
-            }
-            writer.track(base.map(Base::for_tracking), &mut tree);
-            let managed_fields = tree.pointer_mut("/metadata/managedFields").map(Value::take);
-            object.meta_mut().managed_fields = managed_fields.map(kelson_types::Json::from_value).unwrap_or_default();
+            ownership::track(form, &writer, live, &mut *object, clears_fields);
         }
         Ok(object)
     }
@@ -155,7 +143,9 @@ impl Registry {
         prune(call.form(), &mut tree)
             .map_err(|why| ApiError::internal(format!("a webhook's patch is unusable: {why}")))?;
         check_identity(call, &mut tree)?;
-        Ok(defaulted(call.form(), self.confine(call, tree, old.map(Object::tree).as_ref())))
+        let mut object = self.confine(call, tree, &Reach::All, old);
+        call.form().strategy().set_defaults(&mut *object);
+        Ok(object)
     }
 }
 
@@ -164,12 +154,6 @@ impl Call {
     fn tracks_fields(&self) -> bool {
         self.endpoint().is_none() || self.subresource.as_ref().is_some_and(|sub| sub.verbs.contains(&"update"))
     }
-}
-
-fn defaulted(form: &Form, tree: Value) -> Box<dyn Object> {
-    let mut object = form.strategy().decode(tree);
-    form.strategy().set_defaults(&mut *object);
-    object
 }
 
 /// Removes the type and the unknown fields, whose paths it returns.

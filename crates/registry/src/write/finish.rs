@@ -1,12 +1,15 @@
 //! From a draft to an object that is admitted, complete and valid.
 
+use std::sync::LazyLock;
+
 use kelson_kinds::common::{
     metadata_warnings, validate_finalizer_domains, validate_metadata, validate_metadata_update,
 };
 use kelson_kinds::{Context, Generation, Object};
 use kelson_meta::{ApiError, FieldErrors, FieldPath};
-use kelson_store::Body;
+use kelson_store::{Body, Member};
 use kelson_types::meta::v1::ObjectMeta;
+use memchr::memmem::Finder;
 
 use super::Live;
 use crate::admission::{Operation, Request};
@@ -14,6 +17,9 @@ use crate::{Call, Registry, Result};
 
 /// How often a generated name that is taken is drawn again.
 const NAME_DRAWS: usize = 8;
+/// serde_json takes this key for an instruction, so an object that held it could not be read again, or deleted.
+const RESERVED_KEY: &str = r#""$serde_json::private::RawValue""#;
+static RESERVED_MEMBER: LazyLock<Finder> = LazyLock::new(|| Finder::new(&format!("{RESERVED_KEY}:")).into_owned());
 
 /// An object that is ready to be stored, and the same as text.
 pub(super) struct Finished {
@@ -23,24 +29,27 @@ pub(super) struct Finished {
 
 impl Finished {
     pub fn new(call: &Call, object: Box<dyn Object>) -> Result<Self> {
-        let body = Body::from_canonical(call.resource.form.api_version.clone(), &object.stored_text());
+        let text = object.stored_text();
+        if RESERVED_MEMBER.find(&text).is_some() {
+            return Err(ApiError::bad_request(format!("the key {RESERVED_KEY} is reserved, and cannot be stored")));
+        }
+        let body = Body::from_canonical(call.resource.form.api_version.clone(), &text);
         Ok(Self { body: body.map_err(ApiError::internal)?, object })
     }
 
     /// Whether it is `live` again, apart from the times in its managed fields.
     pub fn repeats(&self, live: &Live) -> bool {
         let (new, old) = (&self.body, live.served.body());
-        let is_same = |path, except: &[&str]| members(new, path, except).eq(members(old, path, except));
         let trees = || old.parse().ok().zip(new.parse().ok());
         new.json() == old.json()
-            || (is_same("metadata", &["managedFields"])
-                && is_same("", &["metadata"])
+            || (new.content() == old.content()
+                && except(new.metadata_members(), "managedFields").eq(except(old.metadata_members(), "managedFields"))
                 && trees().is_some_and(|(old, new)| kelson_merge::differs_only_in_times(&old, &new)))
     }
 }
 
-fn members<'a>(body: &'a Body, path: &'a str, except: &'a [&str]) -> impl Iterator<Item = (&'a [u8], &'a [u8])> {
-    body.members(path).filter(|(name, _)| !except.iter().any(|other| other.as_bytes() == *name))
+fn except<'a>(members: impl Iterator<Item = Member<'a>>, name: &str) -> impl Iterator<Item = Member<'a>> {
+    members.filter(move |(other, _)| *other != name.as_bytes())
 }
 
 impl Registry {
@@ -74,8 +83,12 @@ impl Registry {
         }
         strategy.prepare(&mut *object, old, &context);
         let mut finished = Finished::new(call, object)?;
-        if let Some(live) = live.filter(|live| raises_generation(call, &finished.body, live.served.body())) {
-            finished.object.meta_mut().generation = live.object.meta().generation.saturating_add(1);
+        if let Some(live) = live
+            && let next = live.object.meta().generation.saturating_add(1)
+            && finished.object.meta().generation != next
+            && raises_generation(call, &finished.body, live.served.body())
+        {
+            finished.object.meta_mut().generation = next;
             finished = Finished::new(call, finished.object)?;
         }
 
@@ -144,8 +157,8 @@ fn drop_repeated_owners(call: &Call, metadata: &mut ObjectMeta) {
 }
 
 fn raises_generation(call: &Call, new: &Body, old: &Body) -> bool {
-    let except: &[&str] = if call.has_separate_status() { &["metadata", "status"] } else { &["metadata"] };
-    let content_changed = || members(new, "", except).ne(members(old, "", except));
+    let differs_beside_status = || except(new.content_members(), "status").ne(except(old.content_members(), "status"));
+    let content_changed = || new.content() != old.content() && (!call.has_separate_status() || differs_beside_status());
     match call.form().strategy().rules().generation {
         _ if call.subresource_name() == "status" => false,
         Generation::Untracked => false,

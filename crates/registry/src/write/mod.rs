@@ -1,6 +1,6 @@
 //! The one write path.
 //!
-//! `draft` turns what a client sent into an object: decode, patch or apply, prune, confine, default, track.
+//! `draft` turns what a client sent into an object: decode, `patch` or apply, prune, `confine`, default, `ownership`.
 //! `finish` admits, allocates, prepares and validates it. `commit` stores it if the live object is still the one that
 //! the draft was based on. `create`, `update` and `delete` are the verbs over those steps.
 
@@ -11,6 +11,8 @@ mod delete;
 mod draft;
 mod finish;
 mod live;
+mod ownership;
+mod patch;
 mod retry;
 mod status_metadata;
 mod update;
@@ -22,7 +24,6 @@ pub use commit::{Companions, Effects};
 pub(crate) use delete::check_delete_preconditions;
 pub(crate) use draft::prune;
 pub use draft::{Change, PatchType, Sent};
-pub(crate) use live::Base;
 use live::Live;
 pub use retry::Failure;
 pub(crate) use retry::Turns;

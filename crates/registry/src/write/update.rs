@@ -41,11 +41,11 @@ impl Registry {
     }
 
     async fn try_update(&self, call: &Call, change: Change) -> Result<Answer, Failure> {
-        let Some((live, base)) = self.live_with_base(call).await? else {
+        let Some(live) = self.live(call).await? else {
             return self.create_by_update(call, change).await;
         };
         let is_put = matches!(change, Change::Replace(_));
-        let draft = self.draft_change(call, change, Some(base))?;
+        let draft = self.draft_change(call, change, Some(&*live.object))?;
         check_preconditions(call, &*draft, &live, is_put)?;
         let finished = self.finish(call, draft, Some(&live)).await?;
         Ok(Answer::Ok(self.replace(call, live, finished).await?))

@@ -100,9 +100,7 @@ impl Renderer {
 
     /// A whole object as an item of a list.
     pub fn splice_item(&self, out: &mut Splicer, object: &Object) {
-        let body = object.body();
-        body.write_head(&mut out.text, self.form.is_custom.then(|| self.item_type()), revision(object));
-        out.append(body.tail(), || body.shared_tail());
+        splice_whole(out, object, self.form.is_custom.then(|| self.item_type()));
     }
 
     pub fn item_type(&self) -> TypeMeta<'_> {
@@ -154,6 +152,13 @@ impl Renderer {
 /// An object that was never stored has none.
 pub(crate) fn revision(object: &Object) -> Option<kelson_store::Revision> {
     Some(object.revision()).filter(|revision| revision.0 > 0)
+}
+
+/// Appends a whole object without copying its stored bytes.
+pub(super) fn splice_whole(out: &mut Splicer, object: &Object, type_meta: Option<TypeMeta>) {
+    let body = object.body();
+    body.write_head(&mut out.text, type_meta, revision(object));
+    out.append(body.tail(), || body.shared_tail());
 }
 
 /// Appends an object as PartialObjectMetadata.

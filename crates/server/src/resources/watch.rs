@@ -3,7 +3,6 @@
 use std::pin::Pin;
 use std::time::Duration;
 
-use bytes::Bytes;
 use futures::stream;
 use http::StatusCode;
 use kelson_codec::protobuf;
@@ -14,11 +13,13 @@ use serde_json::json;
 use tokio::time::{Instant, Sleep, sleep_until};
 
 use super::chunks::CHUNK_BYTES;
+use super::negotiate::Projection;
 use super::query::Query;
-use super::render::{Renderer, to_yaml};
+use super::render::{Renderer, splice_whole, to_yaml};
 use crate::media::{Encoding, JSON, YAML};
 use crate::metrics::WatchEvents;
 use crate::response::with_type;
+use crate::spliced::{Spliced, Splicer};
 use crate::{Body, Response};
 
 /// A watch without a timeout ends after one to two times this, so that clients do not all come back at once.
@@ -62,11 +63,11 @@ pub(super) fn stream(watch: Watch, renderer: Renderer, timing: Timing, sent: Wat
     let chunks = stream::unfold(Some(streamer), |streamer| async {
         let mut streamer = streamer?;
         match streamer.next_chunk().await {
-            Ok(chunk) => Some((chunk?, Some(streamer))),
-            Err(error) => Some((streamer.error_event(&error).ok()?.into(), None)),
+            Ok(chunk) => Some((Ok(chunk?), Some(streamer))),
+            Err(error) => Some((Ok(streamer.error_event(&error).ok()?), None)),
         }
     });
-    with_type(StatusCode::OK, content_type, Body::stream(chunks))
+    with_type(StatusCode::OK, content_type, Body::fallible(chunks))
 }
 
 struct Streamer {
@@ -82,10 +83,10 @@ struct Streamer {
 
 impl Streamer {
     /// The events that are ready, up to about [`CHUNK_BYTES`], or `None` at the end.
-    async fn next_chunk(&mut self) -> Result<Option<Bytes>, ApiError> {
-        let mut out = Vec::new();
+    async fn next_chunk(&mut self) -> Result<Option<Spliced>, ApiError> {
+        let mut out = Splicer::default();
         self.write_unsent(&mut out)?;
-        while out.is_empty() {
+        while out.size() == 0 {
             tokio::select! {
                 biased;
                 () = &mut self.alarm => {
@@ -105,11 +106,11 @@ impl Streamer {
                 }
             }
         }
-        Ok(Some(out.into()))
+        Ok(Some(out.finish()))
     }
 
-    fn write_unsent(&mut self, out: &mut Vec<u8>) -> Result<(), ApiError> {
-        while out.len() < CHUNK_BYTES {
+    fn write_unsent(&mut self, out: &mut Splicer) -> Result<(), ApiError> {
+        while out.size() < CHUNK_BYTES {
             let Some(event) = self.unsent.next() else {
                 // An idle watch keeps no buffer.
                 self.unsent = Vec::new().into_iter();
@@ -120,7 +121,7 @@ impl Streamer {
         Ok(())
     }
 
-    fn write_event(&mut self, out: &mut Vec<u8>, event: Event) -> Result<(), ApiError> {
+    fn write_event(&mut self, out: &mut Splicer, event: Event) -> Result<(), ApiError> {
         match event {
             Event::Added(object) => self.write(out, "ADDED", &object),
             Event::Modified(object) => self.write(out, "MODIFIED", &object),
@@ -132,7 +133,7 @@ impl Streamer {
 
     fn write_bookmark(
         &mut self,
-        out: &mut Vec<u8>,
+        out: &mut Splicer,
         revision: Revision,
         ends_initial_events: bool,
     ) -> Result<(), ApiError> {
@@ -144,46 +145,52 @@ impl Streamer {
         self.write(out, "BOOKMARK", &self.renderer.form.detach(&tree))
     }
 
-    fn write(&mut self, out: &mut Vec<u8>, event_type: &str, object: &Stored) -> Result<(), ApiError> {
+    fn write(&mut self, out: &mut Splicer, event_type: &str, object: &Stored) -> Result<(), ApiError> {
         self.sent.0.inc();
         let renderer = &self.renderer;
         if renderer.encoding == Encoding::Protobuf {
-            out.extend_from_slice(&protobuf::watch_frame(event_type, &renderer.enveloped(object)?));
+            out.text.extend_from_slice(&protobuf::watch_frame(event_type, &renderer.enveloped(object)?));
             return Ok(());
         }
-        text_frame(out, renderer.encoding, event_type, |out| match event_type {
-            "BOOKMARK" => renderer.write_bookmark(out, object),
-            _ => renderer.write_json(out, object, !std::mem::replace(&mut self.columns_sent, true)),
+        text_frame(out, renderer.encoding, event_type, |out| {
+            match (event_type, renderer.encoding, renderer.projection) {
+                ("BOOKMARK", ..) => renderer.write_bookmark(&mut out.text, object),
+                (_, Encoding::Json, Projection::Whole) => {
+                    splice_whole(out, object, Some(renderer.item_type()));
+                    Ok(())
+                }
+                _ => renderer.write_json(&mut out.text, object, !std::mem::replace(&mut self.columns_sent, true)),
+            }
         })
     }
 
-    fn error_event(&self, error: &ApiError) -> Result<Vec<u8>, ApiError> {
-        let (status, mut out) = (error.to_status(), Vec::new());
-        if self.renderer.encoding == Encoding::Protobuf {
-            return Ok(protobuf::watch_frame("ERROR", &protobuf::encode(&status)?));
+    fn error_event(&self, error: &ApiError) -> Result<Spliced, ApiError> {
+        let (status, mut out) = (error.to_status(), Splicer::default());
+        match self.renderer.encoding {
+            Encoding::Protobuf => out.text = protobuf::watch_frame("ERROR", &protobuf::encode(&status)?),
+            encoding => text_frame(&mut out, encoding, "ERROR", |out| {
+                serde_json::to_writer(&mut out.text, &status).map_err(ApiError::internal)
+            })?,
         }
-        text_frame(&mut out, self.renderer.encoding, "ERROR", |out| {
-            serde_json::to_writer(out, &status).map_err(ApiError::internal)
-        })?;
-        Ok(out)
+        Ok(out.finish())
     }
 }
 
-/// One event as a line of JSON or a YAML document.
+/// One event as a line of JSON, or as a YAML document, for which `write_object` must write only text.
 fn text_frame(
-    out: &mut Vec<u8>,
+    out: &mut Splicer,
     encoding: Encoding,
     event_type: &str,
-    write_object: impl FnOnce(&mut Vec<u8>) -> Result<(), ApiError>,
+    write_object: impl FnOnce(&mut Splicer) -> Result<(), ApiError>,
 ) -> Result<(), ApiError> {
-    let start = out.len();
-    [r#"{"type":""#, event_type, r#"","object":"#].iter().for_each(|part| out.extend_from_slice(part.as_bytes()));
+    let start = out.text.len();
+    [r#"{"type":""#, event_type, r#"","object":"#].iter().for_each(|part| out.text.extend_from_slice(part.as_bytes()));
     write_object(out)?;
-    out.extend_from_slice(b"}\n");
+    out.text.extend_from_slice(b"}\n");
     if encoding == Encoding::Yaml {
-        let document = to_yaml(&out.split_off(start))?;
-        out.extend_from_slice(b"---\n");
-        out.extend_from_slice(&document);
+        let document = to_yaml(&out.text.split_off(start))?;
+        out.text.extend_from_slice(b"---\n");
+        out.text.extend_from_slice(&document);
     }
     Ok(())
 }
