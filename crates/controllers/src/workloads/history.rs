@@ -11,12 +11,16 @@ use super::{
     up_to,
 };
 use crate::{
-    objects::Meta,
+    objects::{Meta, Pod},
     runtime::{Key, Patch, Result, kind},
 };
 
 /// The label by which a pod names its revision.
 pub const POD_REVISION: &str = "controller-revision-hash";
+
+pub fn is_at_revision(pod: &Pod, revision: &str) -> bool {
+    pod.metadata.label(POD_REVISION) == Some(revision)
+}
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]

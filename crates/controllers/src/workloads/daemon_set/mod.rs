@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 
 use super::{
     family::Family,
-    history::{POD_REVISION, Revision},
+    history::{POD_REVISION, Revision, is_at_revision},
     pods::Availability,
     rest,
     template::append,
@@ -109,8 +109,7 @@ fn survey<'a>(
         let mut pods = by_node.remove(name).unwrap_or_default();
         // Times are whole seconds, so a surging pod can seem as old as the one that it replaces.
         pods.sort_by_key(|pod| {
-            let is_latest = pod.metadata.label(POD_REVISION) == Some(latest);
-            (pod.spec.node_name.is_empty(), pod.metadata.creation_timestamp, is_latest)
+            (pod.spec.node_name.is_empty(), pod.metadata.creation_timestamp, is_at_revision(pod, latest))
         });
         Post { node: name, fit, pods }
     };

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::model::{DaemonSet, DaemonSetStatus, Pace};
 use crate::{
     objects::Pod,
-    workloads::{count, history::POD_REVISION, pods::Availability, seconds_after, up_to},
+    workloads::{count, history::is_at_revision, pods::Availability, seconds_after, up_to},
 };
 
 /// A node, and the DaemonSet's pods for it: scheduled ones first, and then the older ones.
@@ -84,7 +84,7 @@ impl<'a> Planner<'a> {
         let (mut old, mut new) = (None, None);
         for pod in post.pods.iter().filter(|pod| !pod.metadata.is_deleting()) {
             let has_room = surges || (old.is_none() && new.is_none());
-            let place = if self.is_latest(pod) { &mut new } else { &mut old };
+            let place = if is_at_revision(pod, self.latest) { &mut new } else { &mut old };
             // A pod that fails at once is replaced no more than once a second.
             let grown = seconds_after(pod.metadata.creation_timestamp.unwrap_or_default(), 1);
             if pod.is_finished() && grown > self.availability.now {
@@ -107,7 +107,7 @@ impl<'a> Planner<'a> {
             observed_generation: self.set.metadata.generation,
             desired_number_scheduled: desired,
             current_number_scheduled: with(&|_| true),
-            updated_number_scheduled: with(&|pod| self.is_latest(pod)),
+            updated_number_scheduled: with(&|pod| is_at_revision(pod, self.latest)),
             number_misscheduled: count(
                 self.posts.iter().filter(|post| post.fit != Fit::Wanted && !post.pods.is_empty()),
             ),
@@ -119,10 +119,6 @@ impl<'a> Planner<'a> {
 
     fn wanted(&self) -> impl Iterator<Item = &Post<'a>> {
         self.posts.iter().filter(|post| post.fit == Fit::Wanted)
-    }
-
-    fn is_latest(&self, pod: &Pod) -> bool {
-        pod.metadata.label(POD_REVISION) == Some(self.latest)
     }
 }
 

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use super::model::{StatefulSet, StatefulSetStatus};
 use crate::{
     objects::Pod,
-    workloads::{MAX_BURST, count, history::POD_REVISION, pods::Availability},
+    workloads::{MAX_BURST, count, history::is_at_revision, pods::Availability},
 };
 
 pub type Members = BTreeMap<i64, Arc<Pod>>;
@@ -42,7 +42,7 @@ pub fn plan(set: &StatefulSet, pods: &Members, latest: &str, availability: Avail
     }
     plan.delete.extend(surplus.into_iter().filter(|pod| !pod.metadata.is_deleting()).cloned());
 
-    let is_outdated = |pod: &Pod| pod.metadata.label(POD_REVISION) != Some(latest);
+    let is_outdated = |pod: &Pod| !is_at_revision(pod, latest);
     let updatable = set.first_updated_ordinal()..set.ordinals().end;
     let mut from_the_top = updatable.rev().map(|ordinal| pods.get(&ordinal));
     let next = from_the_top.find(|pod| pod.is_none_or(|pod| is_outdated(pod) || !is_healthy(pod))).flatten();
@@ -58,7 +58,7 @@ pub fn status(
     availability: Availability,
 ) -> StatefulSetStatus {
     let staying = || pods.values().filter(|pod| !pod.metadata.is_deleting());
-    let at = |revision| count(staying().filter(|pod| pod.metadata.label(POD_REVISION) == Some(revision)));
+    let at = |revision| count(staying().filter(|pod| is_at_revision(pod, revision)));
     let ready = count(pods.values().filter(|pod| pod.is_ready()));
     let has_rolled = set.rolls() && [count(pods), ready, at(latest)] == [set.spec.replicas; 3];
     let current = if has_rolled { latest } else { current };
