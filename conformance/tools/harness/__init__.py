@@ -1,0 +1,1 @@
+"""The modules behind the commands in the folder above."""

@@ -1,0 +1,1 @@
+"""Ways to talk to a server: plain requests, load, protobuf, and the Go programs."""

@@ -1,0 +1,1 @@
+"""Making requests for two servers, and comparing their answers."""

@@ -1,0 +1,1 @@
+"""The larger checks and inputs of `strain`."""
