@@ -129,6 +129,8 @@ fn token_key(shelf: &mut Shelf) -> Result<String> {
         Some(key) => key,
         None => key::generate()?.serialize_pem(),
     };
+    // kube-apiserver's --service-account-key-file takes an EC private key in no other form.
+    let key = key::as_sec1(&key).unwrap_or(key);
     shelf.put(FILE, &key);
     Ok(key)
 }

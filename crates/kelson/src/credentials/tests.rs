@@ -38,6 +38,19 @@ fn each_certificate_is_renewed_when_a_third_of_its_time_is_left() {
 }
 
 #[test]
+fn a_token_key_in_pkcs8_is_saved_as_the_same_key_in_sec1() {
+    for algorithm in [&rcgen::PKCS_ECDSA_P256_SHA256, &rcgen::PKCS_ECDSA_P384_SHA384] {
+        let (folder, before) = (tempfile::tempdir().unwrap(), rcgen::KeyPair::generate_for(algorithm).unwrap());
+        let file = folder.path().join("service-account.key");
+        fs::write(&file, before.serialize_pem()).unwrap();
+        let in_use = open(folder.path(), 0).unwrap().token_key;
+        assert!(in_use.starts_with("-----BEGIN EC PRIVATE KEY-----\n"));
+        assert_eq!(fs::read_to_string(&file).unwrap(), in_use);
+        assert_eq!(key::read(&in_use).unwrap().public_key_raw(), before.public_key_raw());
+    }
+}
+
+#[test]
 fn a_damaged_or_foreign_certificate_is_issued_again() {
     let other = tempfile::tempdir().unwrap();
     let other = open(other.path(), 0).unwrap().admin;
