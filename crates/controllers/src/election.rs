@@ -1,4 +1,7 @@
-//! Runs the controllers on one of several servers, under the Leases of kube-controller-manager and kube-scheduler.
+//! Runs the controllers on one of several servers, under a Lease.
+//!
+//! The scheduler does kube-scheduler's job, and so shares its Lease. The others have a Lease of their own, since a
+//! kube-controller-manager may run beside them for the controllers that kelson lacks.
 
 use std::{sync::Arc, time::Duration};
 
@@ -17,11 +20,18 @@ use crate::{
 };
 
 const LEASES: &str = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases";
+const OWN_LEASE: &str = "kelson-controller-manager";
+const MANAGER: &str = "kube-controller-manager";
+const SCHEDULER: &str = "kube-scheduler";
+const IDENTITY_PREFIX: &str = "kelson-";
 /// Others wait this long after the last renewal that they saw.
 const LEASE_SECONDS: i32 = 15;
 /// The leader stops this long after it sent its last renewal, which leaves its writes time to land.
 const TENURE: Duration = Duration::from_secs(10);
 const RETRY: Duration = Duration::from_secs(2);
+
+/// Tells whether a kube-apiserver serves this cluster too.
+pub type HasKubeApiserver = Arc<dyn Fn() -> bool + Send + Sync>;
 
 /// The means to hand the Leases over at once, instead of letting them run out.
 #[derive(Default)]
@@ -40,20 +50,33 @@ impl Candidacy {
 }
 
 /// Like [`start`](crate::start), but each controller runs only while this server holds its Lease.
-pub fn start_elected(connect: Connect, config: Config, server: &str) -> (Running, Candidacy) {
+pub fn start_elected(
+    connect: Connect,
+    config: Config,
+    server: &str,
+    has_kube_apiserver: HasKubeApiserver,
+) -> (Running, Candidacy) {
     let (hub, config) = (crate::hub(connect), Arc::new(config));
     // A restarted server must not pass for its former self, which could still be running.
-    let identity = format!("kelson-{server}_{}", uuid::Uuid::new_v4());
+    let identity = format!("{IDENTITY_PREFIX}{server}_{}", uuid::Uuid::new_v4());
     let (mut running, candidacy) = (Running::default(), Candidacy::default());
     let selected = crate::specs().filter(|spec| config.selection.includes(spec.name));
     let (scheduler, others): (Vec<_>, Vec<_>) = selected.partition(|spec| spec.name == "scheduler");
-    for (lease, specs) in [("kube-controller-manager", others), ("kube-scheduler", scheduler)] {
+    let lock = |name, component| LeaseLock {
+        api: hub.api(&format!("system:{component}")),
+        name,
+        identity: identity.clone(),
+        last_seen: (String::new(), Instant::now()),
+    };
+    let manager = ManagerLease { lock: lock(MANAGER, MANAGER), has_kube_apiserver, rival: None };
+    for (component, ballot, specs) in [
+        (MANAGER, Ballot { lock: lock(OWN_LEASE, MANAGER), manager: Some(manager) }, others),
+        (SCHEDULER, Ballot { lock: lock(SCHEDULER, SCHEDULER), manager: None }, scheduler),
+    ] {
         if specs.is_empty() {
             continue;
         }
-        let api = hub.api(&format!("system:{lease}"));
-        let ballot = Ballot { api, lease, identity: identity.clone(), last_seen: (String::new(), Instant::now()) };
-        running.spawn_task(lease, |problem| {
+        running.spawn_task(component, |problem| {
             let candidate = Candidate { hub: hub.clone(), config: config.clone(), specs, problem };
             candidacy.candidates.track_future(candidate.run(ballot, candidacy.withdrawn.clone()))
         });
@@ -74,9 +97,9 @@ impl Candidate {
             loop {
                 let asked = Instant::now();
                 if let Ok(Ok(true)) = timeout(TENURE, ballot.claim()).await {
-                    tracing::info!(lease = ballot.lease, "this server leads");
+                    tracing::info!(lease = ballot.lock.name, "this server leads");
                     self.lead(&mut ballot, Tenure::until(asked + TENURE)).await;
-                    tracing::warn!(lease = ballot.lease, "this server lost the Lease, and stopped its controllers");
+                    tracing::warn!(lease = ballot.lock.name, "this server lost the Lease, and stopped its controllers");
                 }
                 self.problem.send_replace(None);
                 sleep(RETRY).await;
@@ -114,29 +137,85 @@ impl Candidate {
     }
 }
 
-/// One server's dealings with one Lease.
+/// What a server must hold to run one set of controllers.
 struct Ballot {
+    lock: LeaseLock,
+    manager: Option<ManagerLease>,
+}
+
+impl Ballot {
+    async fn claim(&mut self) -> Result<bool> {
+        let Some(manager) = &mut self.manager else { return self.lock.claim().await };
+        if manager.has_rival().await? {
+            // Still looking means that, when a leader dies, both its Leases run out together.
+            return self.lock.observe().await.map(|_| false);
+        }
+        Ok(self.lock.claim().await? && manager.claim_if_needed().await?)
+    }
+
+    async fn release(&self) -> Result {
+        if let Some(manager) = &self.manager {
+            manager.lock.release().await?;
+        }
+        self.lock.release().await
+    }
+}
+
+/// kube-controller-manager's Lease, which does not say what its holder runs. A holder that comes with a kube-apiserver
+/// belongs to a whole control plane, and so runs the same controllers as kelson. Any other is taken for a helper.
+struct ManagerLease {
+    lock: LeaseLock,
+    has_kube_apiserver: HasKubeApiserver,
+    /// It stays a rival for as long as it holds the Lease, even if its kube-apiserver goes.
+    rival: Option<String>,
+}
+
+impl ManagerLease {
+    async fn has_rival(&mut self) -> Result<bool> {
+        let holder = self.lock.observe().await?.1;
+        let is_rival = |holder: &String| {
+            self.rival.as_ref() == Some(holder) || holder.starts_with(IDENTITY_PREFIX) || (self.has_kube_apiserver)()
+        };
+        let rival = holder.filter(is_rival);
+        if let Some(holder) = rival.as_ref().filter(|_| rival != self.rival) {
+            tracing::info!(holder, "this server runs no controllers while the Lease {MANAGER} has this holder");
+        }
+        self.rival = rival;
+        Ok(self.rival.is_some())
+    }
+
+    async fn claim_if_needed(&mut self) -> Result<bool> {
+        if (self.has_kube_apiserver)() { self.lock.claim().await } else { self.lock.release().await.map(|()| true) }
+    }
+}
+
+/// One server's dealings with one Lease.
+struct LeaseLock {
     api: Api,
-    lease: &'static str,
+    name: &'static str,
     identity: String,
     /// The Lease's version, and when it was first seen. Clocks differ, so the times in it are not used.
     last_seen: (String, Instant),
 }
 
-impl Ballot {
-    /// Takes or renews the Lease, unless another holds it.
-    async fn claim(&mut self) -> Result<bool> {
-        let mut lease = self.read().await?;
+impl LeaseLock {
+    /// The Lease, and who else holds it, unless their time has run out.
+    async fn observe(&mut self) -> Result<(Lease, Option<String>)> {
+        let lease = self.read().await?;
         if self.last_seen.0 != lease.metadata.resource_version {
             self.last_seen = (lease.metadata.resource_version.clone(), Instant::now());
         }
+        let seconds = lease.spec.lease_duration_seconds.unwrap_or(LEASE_SECONDS).unsigned_abs();
+        let is_live = self.last_seen.1.elapsed() < Duration::from_secs(seconds.into());
+        let other = lease.spec.holder_identity.clone().filter(|it| is_live && !it.is_empty() && *it != self.identity);
+        Ok((lease, other))
+    }
+
+    /// Takes or renews the Lease, unless another holds it.
+    async fn claim(&mut self) -> Result<bool> {
+        let (mut lease, None) = self.observe().await? else { return Ok(false) };
         let (spec, now) = (&mut lease.spec, Timestamp::now());
-        let holder = spec.holder_identity.as_deref().unwrap_or_default();
-        if holder != self.identity {
-            let seconds = spec.lease_duration_seconds.unwrap_or(LEASE_SECONDS).unsigned_abs();
-            if !holder.is_empty() && self.last_seen.1.elapsed() < Duration::from_secs(seconds.into()) {
-                return Ok(false);
-            }
+        if spec.holder_identity.as_ref() != Some(&self.identity) {
             spec.lease_transitions = Some(spec.lease_transitions.map_or(0, |count| count.saturating_add(1)));
             (spec.holder_identity, spec.acquire_time) = (Some(self.identity.clone()), Some(now.into()));
         }
@@ -153,9 +232,9 @@ impl Ballot {
     }
 
     async fn read(&self) -> Result<Lease> {
-        match self.api.get::<Value>(&format!("{LEASES}/{}", self.lease)).await {
+        match self.api.get::<Value>(&format!("{LEASES}/{}", self.name)).await {
             Err(error) if error.is_missing() => {
-                Ok(Lease::from_value(serde_json::json!({"metadata": {"name": self.lease}})))
+                Ok(Lease::from_value(serde_json::json!({"metadata": {"name": self.name}})))
             }
             found => found.map(Lease::from_value),
         }
@@ -164,7 +243,7 @@ impl Ballot {
     async fn write(&self, lease: &Lease) -> Result {
         match lease.metadata.resource_version.as_str() {
             "" => self.api.post(LEASES, &lease.to_value()).await.map(drop),
-            _ => self.api.put(&format!("{LEASES}/{}", self.lease), &lease.to_value()).await.map(drop),
+            _ => self.api.put(&format!("{LEASES}/{}", self.name), &lease.to_value()).await.map(drop),
         }
     }
 }

@@ -25,7 +25,7 @@ use std::sync::Arc;
 
 pub use certificates::{AuthorityError, CertificateAuthority, Subject};
 pub use changing::Changing;
-pub use election::{Candidacy, start_elected};
+pub use election::{Candidacy, HasKubeApiserver, start_elected};
 pub use lifecycle::SignToken;
 pub use networking::{PodRangeError, PodRanges};
 pub use repair::{SelfRepair, start_self_repair};

@@ -14,7 +14,7 @@ use tokio::time::timeout;
 
 use crate::kubeconfig::Kubeconfig;
 use crate::options::{Options, Storage};
-use crate::peers::Membership;
+use crate::peers::{self, Membership};
 use crate::threads::ControllerThreads;
 use crate::upkeep::Upkeep;
 
@@ -97,7 +97,12 @@ impl ControlPlane {
 
         let repair = SelfRepair { cluster_ip, servers, repair_endpoints: options.network.repairs_endpoints() };
         let (selected, candidacy) = threads.enter(|| match store.is_shared() {
-            true => kelson_controllers::start_elected(connect.clone(), controller_config, &advertised.to_string()),
+            true => kelson_controllers::start_elected(
+                connect.clone(),
+                controller_config,
+                &advertised.to_string(),
+                Arc::new(peers::kube_apiserver_probe(&store)),
+            ),
             false => (kelson_controllers::start(connect.clone(), controller_config), Candidacy::default()),
         });
         let self_repair = threads.enter(|| kelson_controllers::start_self_repair(connect, repair));
@@ -110,6 +115,7 @@ impl ControlPlane {
             tracing::info!("some controllers are not ready yet; /readyz?verbose names them");
         }
 
+        tokio::spawn(server.stopping().clone().run_until_cancelled_owned(halt_if_invalidated(server.clone())));
         upkeep.start(&server, published);
         let serving = tokio::spawn(listener.serve(server.clone()));
         Ok((Self { server, serving, controllers, candidacy, membership, kubeconfig, _threads: threads }, told))
@@ -155,6 +161,10 @@ impl ControlPlane {
             tracing::error!("the last audit events were not written");
         }
     }
+}
+
+async fn halt_if_invalidated(server: Server) {
+    server.halt(server.registry().store().invalidated().await);
 }
 
 /// Gives each controller a line in `/readyz`.

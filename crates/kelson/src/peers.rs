@@ -23,6 +23,12 @@ const RULE: &str = "beside a kube-apiserver, all servers need one --secure-port 
 /// The live servers, unless they cannot be published together.
 pub(crate) type Servers = watch::Receiver<Option<Vec<SocketAddr>>>;
 
+/// Tells whether a kube-apiserver serves this store now.
+pub(crate) fn kube_apiserver_probe(store: &Store) -> impl Fn() -> bool + use<> {
+    let leases = store.collection(kelson_persistence::SERVER_LEASES);
+    move || !Roll::of(&leases).others.is_empty()
+}
+
 /// This server's place among them.
 pub(crate) struct Membership {
     lease: OwnLease,
@@ -48,15 +54,25 @@ impl Membership {
             bail!("a kube-apiserver on this etcd serves at {theirs}, and this server at {address}: {RULE}");
         }
         known.servers(address.port()).map_err(anyhow::Error::msg)?;
-        lease.renew().await.context("cannot take this server's lease in etcd")?;
+        // `keep` takes it once there is room, and it takes a running server to make that.
+        if let Err(error) = lease.renew().await
+            && !store.is_full()
+        {
+            return Err(error).context("cannot take this server's lease in etcd");
+        }
 
         // An observer runs before any watch hears of a later change, so no repair works from an older list.
-        let (servers, leases) = (watch::Sender::new(None), lease.leases.clone());
+        let (servers, own) = (watch::Sender::new(None), lease.clone());
         let receiver = servers.subscribe();
         lease.leases.observe(move |old, new| {
-            if old.is_none() || new.is_none() {
-                let listed = Roll::of(&leases).servers(address.port());
-                servers.send_replace(listed.inspect_err(|why| tracing::error!("{why}")).ok());
+            // On a full etcd the leases of live servers run out too.
+            let listed = (!own.store.is_full()).then(|| Roll::of(&own.leases).servers(address.port()));
+            if let Some(Err(why)) = listed.as_ref().filter(|_| old.is_none() || new.is_none()) {
+                tracing::error!("{why}");
+            }
+            let listed = listed.and_then(Result::ok);
+            if *servers.borrow() != listed {
+                servers.send_replace(listed);
             }
         });
         let mut tasks = JoinSet::new();

@@ -1,5 +1,8 @@
 //! The objects that every cluster starts with.
 
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
 use futures::future::try_join_all;
 use kelson_kinds::Object;
 use kelson_meta::ApiError;
@@ -10,11 +13,34 @@ use serde_json::{Value, json};
 use crate::{Call, Registry, Result};
 
 const NAMESPACES: &[&str] = &["default", "kube-node-lease", "kube-public", "kube-system"];
+const RETRY_DELAY: Duration = Duration::from_secs(2);
 
 impl Registry {
-    /// Creates whatever is missing. The writes are queued together, so they share their commits.
-    pub(crate) async fn bootstrap(&self) -> Result<()> {
+    /// A full store must not stop a start, since it takes a running server to make room. The objects then come later.
+    pub(crate) async fn bootstrap(self: &Arc<Self>) -> Result<()> {
         self.check_allowances()?;
+        match self.create_missing().await {
+            Err(error) if error.code() >= 500 && self.store.is_full() => {
+                tokio::spawn(Self::create_missing_later(Arc::downgrade(self)));
+                Ok(())
+            }
+            outcome => outcome,
+        }
+    }
+
+    async fn create_missing_later(registry: Weak<Self>) {
+        loop {
+            tokio::time::sleep(RETRY_DELAY).await;
+            let Some(registry) = registry.upgrade() else { return };
+            if !registry.store.is_full() {
+                let Err(error) = registry.create_missing().await else { return };
+                tracing::warn!(%error, "the objects that every cluster starts with are not up to date");
+            }
+        }
+    }
+
+    /// The writes are queued together, so they share their commits.
+    async fn create_missing(&self) -> Result<()> {
         let namespace = |name| json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}});
         let mut objects: Vec<Value> = NAMESPACES.iter().map(namespace).collect();
         objects.extend(kelson_kinds::scheduling::bootstrap_objects());

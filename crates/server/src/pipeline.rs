@@ -65,6 +65,10 @@ impl Server {
             let unparsed = Attributes { user: user.clone(), ..attributes::of_page(&request) };
             exchange.received(audit, parsed.as_ref().unwrap_or(&unparsed), &mut request, address)?;
         }
+        // Even who the caller is, and what they may do, would be decided from objects that are no longer true.
+        if let Some(why) = self.halted_for().filter(|_| !parsed.as_ref().is_ok_and(attributes::is_probe)) {
+            return Err(ApiError::unavailable(why).with_retry_after(1));
+        }
         proven?;
         exchange.authenticated();
         let mut attributes = parsed?;
@@ -85,7 +89,11 @@ impl Server {
         let answered = tokio::time::timeout(limit, load::route(self, &attributes, claimant, request)).await;
         let response = answered.map_err(|_| ApiError::timeout(format!("the request took over {limit:?}")))??;
         // A watch has no end of its own, and would hold up a shutdown.
-        Ok(if attributes.verb == "watch" { response.map(|body| body.until(self.stopping().clone())) } else { response })
+        Ok(if attributes.verb == "watch" {
+            response.map(|body| body.until(self.watches_end().clone()))
+        } else {
+            response
+        })
     }
 }
 

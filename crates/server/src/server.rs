@@ -1,7 +1,7 @@
 //! The state that requests share.
 
 use std::net::SocketAddr;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use kelson_registry::Registry;
 use kelson_registry::outbound::Identity;
@@ -36,6 +36,8 @@ struct Shared {
     load: Arc<Load>,
     requests: Arc<Requests>,
     stopping: CancellationToken,
+    watches_end: CancellationToken,
+    halted_for: OnceLock<String>,
 }
 
 impl Server {
@@ -57,6 +59,8 @@ impl Server {
             health,
             discovery: discovery::Cache::default(),
             openapi: openapi::Cache::default(),
+            watches_end: stopping.child_token(),
+            halted_for: OnceLock::new(),
             stopping,
         }))
     }
@@ -76,6 +80,23 @@ impl Server {
     /// Cancelling this ends every watch, and makes the listener wind down.
     pub fn stopping(&self) -> &CancellationToken {
         &self.0.stopping
+    }
+
+    /// Ends every watch, and from now on answers only the health checks, which fail so that the process is restarted.
+    pub fn halt(&self, why: String) {
+        if self.0.halted_for.set(why.clone()).is_ok() {
+            tracing::error!("this server has stopped serving: {why}");
+            self.health().register("serving", Probe::Liveness, move || Err(why.clone()));
+            self.0.watches_end.cancel();
+        }
+    }
+
+    pub(crate) fn halted_for(&self) -> Option<&String> {
+        self.0.halted_for.get()
+    }
+
+    pub(crate) fn watches_end(&self) -> &CancellationToken {
+        &self.0.watches_end
     }
 
     pub(crate) fn authenticator(&self) -> &Authenticator {

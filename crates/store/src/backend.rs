@@ -22,6 +22,16 @@ pub(crate) trait Backend: Send + Sync {
         None
     }
 
+    /// Whether it has room only for deletes.
+    fn is_full(&self) -> bool {
+        false
+    }
+
+    /// Resolves, with the reason, if what was published turns out not to be the backend's history.
+    async fn invalidated(&self) -> String {
+        std::future::pending().await
+    }
+
     /// Finishes the commits that it has accepted, and releases its resources.
     fn close(&self);
 }

@@ -29,7 +29,7 @@ pub use body::{Body, Member, TypeMeta};
 pub use collection::{Collection, CollectionSpec, ListOptions, Page};
 pub use embedded::restore;
 pub use error::{Error, OpenError};
-pub use etcd::EtcdSettings;
+pub use etcd::{EtcdSettings, EtcdTls, ImportError, import};
 pub use history::{Change, ChangeKind};
 pub use key::{Key, Revision};
 pub use object::{Flaw, Object};

@@ -80,6 +80,16 @@ impl Store {
         self.0.backend.problem()
     }
 
+    /// Whether there is room only for deletes.
+    pub fn is_full(&self) -> bool {
+        self.0.backend.is_full()
+    }
+
+    /// Resolves, with the reason, if what is in memory must never be served again, as after a restore of etcd.
+    pub async fn invalidated(&self) -> String {
+        self.0.backend.invalidated().await
+    }
+
     /// The prefix of each collection that has objects.
     pub fn prefixes(&self) -> Vec<String> {
         let tables = self.0.cache.read().tables().into_iter();
@@ -136,6 +146,7 @@ impl Store {
     ///
     /// On etcd, a second put or delete in one collection gets a revision of its own, so that a watch can resume between
     /// the two. Such a put comes first and such a delete last, so a crash can leave a spare record but never lose one.
+    /// So can a full etcd, on which a commit that begins with a delete goes without its puts.
     pub async fn commit(&self, writes: Vec<Write>) -> Result<Vec<Change>, Error> {
         write::check_shape(&writes, &self.0.cache)?;
         self.0.backend.commit(writes).await

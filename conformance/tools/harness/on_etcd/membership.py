@@ -26,7 +26,7 @@ from harness.servers.cluster import Cluster
 from harness.servers.local import paused
 
 LEASES = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases"
-MANAGER_LEASE = f"{LEASES}/kube-controller-manager"
+OWN_LEASE = f"{LEASES}/kelson-controller-manager"
 SIMULATED = ["--simulated-nodes=3"]
 NAMES = (f"probe-{number}" for number in count())
 
@@ -73,7 +73,7 @@ def ports(target: str) -> Results:
         )
 
 
-def holder(servers: Sequence[Cluster], lease: str = MANAGER_LEASE) -> Cluster | None:
+def holder(servers: Sequence[Cluster], lease: str = OWN_LEASE) -> Cluster | None:
     """The one among them that holds the Lease."""
     identity = send(servers[0], "GET", lease)[1].get("spec", {}).get("holderIdentity", "")
     return next((server for server in servers if f"{server.address}:{server.port}" in identity), None)
@@ -82,7 +82,7 @@ def holder(servers: Sequence[Cluster], lease: str = MANAGER_LEASE) -> Cluster | 
 def leader(servers: Sequence[Cluster]) -> Cluster:
     soon(lambda: holder(servers))
     if (found := holder(servers)) is None:
-        raise SystemExit(f"no live server holds the Lease: {send(servers[0], 'GET', MANAGER_LEASE)[1]}")
+        raise SystemExit(f"no live server holds the Lease: {send(servers[0], 'GET', OWN_LEASE)[1]}")
     return found
 
 
@@ -124,13 +124,13 @@ def leadership(target: str) -> Results:
         )
 
         stranger = {"spec": {"holderIdentity": "someone-else", "leaseDurationSeconds": 3600}}
-        taken = version(must(new, "PATCH", MANAGER_LEASE, stranger))
+        taken = version(must(new, "PATCH", OWN_LEASE, stranger))
         time.sleep(LEASE_SECONDS)
         account = new_namespace(new)
         time.sleep(3)
-        untouched = version(must(new, "GET", MANAGER_LEASE)) == taken
+        untouched = version(must(new, "GET", OWN_LEASE)) == taken
         yield "while someone else holds the Lease, no controller runs", untouched and code_of(new, account) == 404
-        must(new, "PATCH", MANAGER_LEASE, {"spec": {"holderIdentity": "", "leaseDurationSeconds": 1}})
+        must(new, "PATCH", OWN_LEASE, {"spec": {"holderIdentity": "", "leaseDurationSeconds": 1}})
         yield "they catch up once it is given back", await_served(new, account)
 
         leaving = leader(servers)

@@ -1,12 +1,12 @@
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use http::Uri;
 use jiff::SignedDuration;
 use kelson_registry::outbound::{Identity, Trust, client_config};
-use kelson_store::EtcdSettings;
+use kelson_store::{EtcdSettings, EtcdTls};
 
 use super::read_flag_file;
 
@@ -31,7 +31,7 @@ pub(crate) struct EtcdOptions {
 
     /// What the keys in etcd start with
     #[arg(long, value_name = "PATH", default_value = "/registry", requires = "etcd_servers")]
-    pub etcd_prefix: String,
+    etcd_prefix: String,
 
     /// How much history etcd keeps; 0 leaves compaction to others
     #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = parse_interval, requires = "etcd_servers")]
@@ -55,10 +55,50 @@ impl EtcdOptions {
         })
     }
 
-    fn tls(&self) -> Result<Arc<rustls::ClientConfig>> {
-        let read = |flag, file: &Option<PathBuf>| file.as_ref().map(|file| read_flag_file(flag, file)).transpose();
-        let trust = read("--etcd-cafile", &self.etcd_cafile)?.map_or(Trust::System, |pem| Trust::Bundle(pem.into()));
-        let identity = read("--etcd-certfile", &self.etcd_certfile)?.zip(read("--etcd-keyfile", &self.etcd_keyfile)?);
+    /// Reads the files again for each connection, and keeps the last certificates that were sound while they are not.
+    fn tls(&self) -> Result<EtcdTls> {
+        let files = self.read_files(None)?;
+        let (options, current) = (self.clone(), Mutex::new((files.config()?, files, String::new())));
+        Ok(Arc::new(move || {
+            let (config, files, complaint) = &mut *current.lock().unwrap_or_else(PoisonError::into_inner);
+            match options.read_files(Some(files)).and_then(|now| Ok((now.config()?, now))) {
+                Ok(sound) => ((*config, *files), *complaint) = (sound, String::new()),
+                // Connections are tried many times a second while etcd is away.
+                Err(error) if *complaint == format!("{error:#}") => {}
+                Err(error) => {
+                    *complaint = format!("{error:#}");
+                    tracing::warn!("keeping the old certificates for etcd: {complaint}");
+                }
+            }
+            config.clone()
+        }))
+    }
+
+    fn read_files(&self, before: Option<&TlsFiles>) -> Result<TlsFiles> {
+        let read = |flag, file: &Option<PathBuf>, text: fn(&TlsFiles) -> &Option<String>| match (file, before) {
+            // A pipe cannot be read twice.
+            (Some(file), Some(before)) if file.metadata().is_ok_and(|it| !it.is_file()) => Ok(text(before).clone()),
+            _ => file.as_ref().map(|file| read_flag_file(flag, file)).transpose(),
+        };
+        Ok(TlsFiles {
+            authorities: read("--etcd-cafile", &self.etcd_cafile, |it| &it.authorities)?,
+            certificate: read("--etcd-certfile", &self.etcd_certfile, |it| &it.certificate)?,
+            key: read("--etcd-keyfile", &self.etcd_keyfile, |it| &it.key)?,
+        })
+    }
+}
+
+/// The text of each file that was given.
+struct TlsFiles {
+    authorities: Option<String>,
+    certificate: Option<String>,
+    key: Option<String>,
+}
+
+impl TlsFiles {
+    fn config(&self) -> Result<Arc<rustls::ClientConfig>> {
+        let trust = self.authorities.clone().map_or(Trust::System, |pem| Trust::Bundle(pem.into()));
+        let identity = self.certificate.clone().zip(self.key.clone());
         let identity = identity.map(|(certificate, key)| Identity { certificate, key });
         let config = client_config(&trust, Vec::new(), identity.as_ref()).map_err(|why| anyhow!(why));
         let mut config = config.context("cannot use --etcd-cafile, --etcd-certfile and --etcd-keyfile")?;

@@ -80,7 +80,8 @@ impl Registry {
                     Answer::Ok(marked)
                 });
             }
-            Plan::MarkThenRemove if !is_marked && !is_partial => {
+            // A full store has no room for the mark.
+            Plan::MarkThenRemove if !is_marked && !is_partial && !self.store.is_full() => {
                 let object = finished.object.boxed_clone();
                 let marked = self.put(call, finished, Some(live)).await?;
                 self.remove(call, Live { stored: marked.clone(), served: marked, object }).await?

@@ -170,7 +170,10 @@ impl Remote {
 impl Server {
     /// Registers the local APIs, and from then on looks after all APIServices until the server stops.
     pub async fn start_aggregation(&self) -> Result<(), ApiError> {
-        local::sync(self).await?;
+        match local::sync(self).await {
+            Err(_) if self.registry().store().is_full() => self.aggregator().check_locals.notify_one(),
+            synced => synced?,
+        }
         let server = self.clone();
         let upkeep = async move { tokio::join!(local::run(&server), availability::run(&server)) };
         tokio::spawn(self.stopping().clone().run_until_cancelled_owned(upkeep));

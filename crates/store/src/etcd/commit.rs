@@ -10,6 +10,7 @@ use super::{
     CATCH_UP_PATIENCE, Shared,
     member::describe,
     messages::{self, Compare, Operation, Txn, TxnAnswer, revision_of},
+    space::{FULL, NO_SPACE},
     unavailable,
 };
 use crate::{Change, Error, Expect, Flaw, Object, Revision, Write, write::Action};
@@ -23,11 +24,13 @@ type Step<'a> = (usize, &'a Write);
 impl Shared {
     pub(super) async fn commit(&self, writes: Vec<Write>) -> Result<Vec<Change>, Error> {
         let mut written = HashSet::new();
-        let (main, extra): (Vec<Step>, Vec<Step>) = writes.iter().enumerate().partition(|(_, write)| {
+        // A full etcd takes no put, so a delete goes without those that free its claims. Their repair loop finds them.
+        let skips_puts = self.is_full() && writes.first().is_some_and(|write| matches!(write.action, Action::Delete));
+        let steps = writes.iter().enumerate().filter(|(_, write)| !(skips_puts && is_put(write)));
+        let (main, extra): (Vec<Step>, Vec<Step>) = steps.partition(|(_, write)| {
             matches!(write.action, Action::Check) || written.insert(write.collection.id.position)
         });
-        let (early, late): (Vec<Step>, Vec<Step>) =
-            extra.into_iter().partition(|(_, write)| matches!(write.action, Action::Put(_)));
+        let (early, late): (Vec<Step>, Vec<Step>) = extra.into_iter().partition(|(_, write)| is_put(write));
         let mut done = Vec::new();
         for steps in early.chunks(1).chain([&main[..]]) {
             match self.transact(steps).await {
@@ -60,6 +63,9 @@ impl Shared {
 
     async fn transact(&self, steps: &[Step<'_>]) -> Result<Vec<(usize, Change)>, Error> {
         let member = self.member().await?;
+        if steps.iter().any(|(_, write)| is_put(write)) && self.is_still_full(&member).await {
+            return Err(Error::Unavailable(FULL.into()));
+        }
         let (mut txn, mut in_flight, mut before) = (Txn::default(), Vec::new(), Vec::new());
         for &(position, write) in steps {
             before.push(self.replaced_by(position, write).await?);
@@ -73,7 +79,8 @@ impl Shared {
             match &write.action {
                 Action::Put(body) => {
                     let encoded = self.values.encode(write, body)?;
-                    let lease = self.leases.lasting(&member, write.ttl).await?;
+                    let lease = self.leases.lasting(&member, write.ttl).await;
+                    let lease = lease.map_err(|status| unavailable(&self.explain(&status)))?;
                     txn.success.push(Operation::put(key, encoded.value.clone(), lease));
                     in_flight.push(encoded);
                 }
@@ -125,13 +132,26 @@ impl Shared {
 
     fn failure(&self, status: &Status) -> Error {
         self.leases.forget();
-        let why = describe(status);
+        let why = self.explain(status);
         if why.contains("request is too large") || why.contains("larger than max") {
             Error::TooLarge
         } else if REFUSALS.iter().any(|refusal| why.contains(refusal)) {
             unavailable(&why)
         } else {
-            Error::OutcomeUnknown(format!("etcd: {why}"))
+            // Lack of space is among these: etcd can report it for a write that it has applied.
+            Error::OutcomeUnknown(if why == FULL { why } else { format!("etcd: {why}") })
         }
     }
+
+    fn explain(&self, status: &Status) -> String {
+        if !status.message().contains(NO_SPACE) {
+            return describe(status);
+        }
+        self.set_full(true);
+        FULL.into()
+    }
+}
+
+fn is_put(write: &Write) -> bool {
+    matches!(write.action, Action::Put(_))
 }

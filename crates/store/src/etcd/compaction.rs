@@ -6,7 +6,7 @@ use bytes::Bytes;
 
 use super::{
     Shared,
-    member::describe,
+    member::{Member, describe},
     messages::{self, Compaction, Compare, Empty, Operation, Txn, TxnAnswer, revision_of},
 };
 use crate::Revision;
@@ -35,6 +35,12 @@ pub(super) async fn run(shared: Arc<Shared>, interval: Duration) {
 /// Compacts up to the last round's revision, unless another server has taken a turn since.
 async fn compact(shared: &Shared, last: Round) -> Result<Round, String> {
     let member = shared.member().await.map_err(|error| error.to_string())?;
+    if shared.is_full() {
+        // No turn can be taken, and it is now that old revisions most need to go.
+        let current = shared.revision_at(&member).await?;
+        compact_to(&member, last.current).await?;
+        return Ok(Round { current, ..last });
+    }
     let txn = Txn {
         compare: vec![Compare::written_at(TURN_KEY, last.turn_taken_at)],
         success: vec![Operation::put(TURN_KEY, last.current.to_string().into(), 0)],
@@ -46,9 +52,16 @@ async fn compact(shared: &Shared, last: Round) -> Result<Round, String> {
         let turn_taken_at = answer.outcomes.first().and_then(|outcome| outcome.probed()).unwrap_or_default();
         return Ok(Round { turn_taken_at, current });
     }
-    if last.current > Revision(0) {
-        let compaction = Compaction { revision: last.current.0.cast_signed() };
-        member.call::<_, Empty>(messages::COMPACT, compaction).await.map_err(|status| describe(&status))?;
-    }
+    compact_to(&member, last.current).await?;
     Ok(Round { turn_taken_at: current, current })
+}
+
+async fn compact_to(member: &Member, revision: Revision) -> Result<(), String> {
+    if revision == Revision(0) {
+        return Ok(());
+    }
+    match member.call::<_, Empty>(messages::COMPACT, Compaction { revision: revision.0.cast_signed() }).await {
+        Err(status) if !status.message().contains(messages::COMPACTED) => Err(describe(&status)),
+        _ => Ok(()),
+    }
 }

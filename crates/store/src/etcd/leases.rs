@@ -3,13 +3,12 @@
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
+use tonic::Status;
 
 use super::{
-    member::{Member, describe},
+    member::Member,
     messages::{self, Lease, LeaseRequest},
-    unavailable,
 };
-use crate::Error;
 
 const LONGEST_SHARING: Duration = Duration::from_secs(60);
 /// etcd deletes all of a lease's keys in one step, which holds up everything else.
@@ -27,7 +26,7 @@ struct Recent {
 
 impl Leases {
     /// A lease that lasts at least `ttl`, and at most a twentieth longer. Zero is none.
-    pub async fn lasting(&self, member: &Member, ttl: Option<Duration>) -> Result<i64, Error> {
+    pub async fn lasting(&self, member: &Member, ttl: Option<Duration>) -> Result<i64, Status> {
         let Some(ttl) = ttl else { return Ok(0) };
         let now = Instant::now();
         if let Some(recent) = &mut *self.0.lock()
@@ -38,8 +37,7 @@ impl Leases {
         }
         let sharing = Duration::from_secs(ttl.as_secs() / 20).min(LONGEST_SHARING);
         let request = LeaseRequest { seconds: ttl.saturating_add(sharing).as_secs_f64().ceil() as i64 };
-        let granted = member.call(messages::LEASE_GRANT, request).await;
-        let Lease { id } = granted.map_err(|status| unavailable(&describe(&status)))?;
+        let Lease { id } = member.call(messages::LEASE_GRANT, request).await?;
         if !sharing.is_zero() {
             *self.0.lock() = Some(Recent { id, ttl, until: now + sharing, objects: 1 });
         }

@@ -1,6 +1,6 @@
 //! A connection to one member of an etcd cluster.
 
-use std::{error::Error, sync::Arc, time::Duration};
+use std::{error::Error, time::Duration};
 
 use futures::Stream;
 use http::{Uri, uri::PathAndQuery};
@@ -12,16 +12,16 @@ use tokio::{
     net::TcpStream,
     time::timeout,
 };
-use tokio_rustls::{
-    TlsConnector,
-    rustls::{ClientConfig, pki_types::ServerName},
-};
+use tokio_rustls::{TlsConnector, rustls::pki_types::ServerName};
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 use tonic::{Request, Status, Streaming, body::Body, client::Grpc, metadata::MetadataValue};
 use tonic_prost::ProstCodec;
 use tower::BoxError;
 
-use super::messages::{self, Empty, MemberStatus, WatchAnswer, WatchRequest};
+use super::{
+    EtcdTls,
+    messages::{self, Empty, MemberStatus, WatchAnswer, WatchRequest},
+};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 /// Longer than etcd's own limit on a proposal, so that its verdict comes first.
@@ -41,10 +41,10 @@ pub(super) struct Member {
 
 impl Member {
     /// Returns once the member has answered, since one that is frozen still accepts connections.
-    pub async fn connect(url: &Uri, tls: Option<&Arc<ClientConfig>>) -> Result<Self, String> {
+    pub async fn connect(url: &Uri, tls: Option<&EtcdTls>) -> Result<Self, String> {
         let attempt = async {
             let member = Self::dial(url, tls).await.map_err(|error| causes(&*error))?;
-            let status: MemberStatus = member.call(messages::STATUS, Empty {}).await.map_err(|it| describe(&it))?;
+            let status = member.status().await.map_err(|it| describe(&it))?;
             let version: Vec<u64> = status.version.split(['.', '-']).map_while(|part| part.parse().ok()).collect();
             if *version < OLDEST_VERSION[..] {
                 return Err(format!("it is etcd {}, and kelson needs 3.5.13 or later", status.version));
@@ -54,14 +54,14 @@ impl Member {
         timeout(CONNECT_TIMEOUT, attempt).await.unwrap_or_else(|_| Err("it does not answer".into()))
     }
 
-    async fn dial(url: &Uri, tls: Option<&Arc<ClientConfig>>) -> Result<Self, BoxError> {
+    async fn dial(url: &Uri, tls: Option<&EtcdTls>) -> Result<Self, BoxError> {
         let host = url.host().unwrap_or_default().trim_matches(['[', ']']);
         let socket = TcpStream::connect((host, url.port_u16().unwrap_or(2379))).await?;
         socket.set_nodelay(true)?;
         if url.scheme_str() != Some("https") {
             return Self::over(url, socket).await;
         }
-        let connector = TlsConnector::from(tls.ok_or("no certificates to trust were given")?.clone());
+        let connector = TlsConnector::from(tls.ok_or("no certificates to trust were given")?());
         Self::over(url, connector.connect(ServerName::try_from(host.to_owned())?, socket).await?).await
     }
 
@@ -74,6 +74,10 @@ impl Member {
     /// Whether a call could still be sent.
     pub fn is_open(&self) -> bool {
         !self.sender.is_closed()
+    }
+
+    pub async fn status(&self) -> Result<MemberStatus, Status> {
+        self.call(messages::STATUS, Empty {}).await
     }
 
     pub async fn call<Q, A>(&self, method: &'static str, message: Q) -> Result<A, Status>

@@ -12,8 +12,16 @@ pub const WATCH: &str = "/etcdserverpb.Watch/Watch";
 pub const LEASE_GRANT: &str = "/etcdserverpb.Lease/LeaseGrant";
 pub const STATUS: &str = "/etcdserverpb.Maintenance/Status";
 
+/// How etcd refuses a revision that it no longer has.
+pub const COMPACTED: &str = "required revision has been compacted";
+
 pub fn revision_of(header: &Option<Header>) -> Revision {
     Revision(header.as_ref().map_or(0, |header| header.revision.cast_unsigned()))
+}
+
+/// The first key that sorts after this one.
+pub fn key_after(key: &[u8]) -> Bytes {
+    [key, b"\0"].concat().into()
 }
 
 impl KeyValue {
@@ -23,13 +31,21 @@ impl KeyValue {
 }
 
 impl Compare {
+    const GREATER: i32 = 1;
+    const LESS: i32 = 2;
+
     /// Holds if the key was last written at this revision, or for zero if it is absent.
     pub fn written_at(key: Bytes, revision: Revision) -> Self {
         Self { target: 2, key, mod_revision: Some(revision.0.cast_signed()), ..Self::default() }
     }
 
     pub fn exists(key: Bytes) -> Self {
-        Self { is_greater: true, ..Self::written_at(key, Revision(0)) }
+        Self { relation: Self::GREATER, ..Self::written_at(key, Revision(0)) }
+    }
+
+    /// Holds if no key in the range was written after this revision, and so for zero if there is none.
+    pub fn all_written_by(key: Bytes, end: Bytes, revision: Revision) -> Self {
+        Self { relation: Self::LESS, end, ..Self::written_at(key, revision.next()) }
     }
 }
 
@@ -39,7 +55,11 @@ impl Operation {
     }
 
     pub fn delete(key: Bytes) -> Self {
-        Self { delete: Some(Range { key, ..Range::default() }), ..Self::default() }
+        Self::delete_range(key, Bytes::new())
+    }
+
+    pub fn delete_range(key: Bytes, end: Bytes) -> Self {
+        Self { delete: Some(Range { key, end, ..Range::default() }), ..Self::default() }
     }
 
     /// Reads a key's revision.
@@ -109,14 +129,16 @@ pub struct Put {
 
 #[derive(Clone, PartialEq, Message)]
 pub struct Compare {
-    #[prost(bool, tag = "1")]
-    pub is_greater: bool,
+    #[prost(int32, tag = "1")]
+    pub relation: i32,
     #[prost(int32, tag = "2")]
     pub target: i32,
     #[prost(bytes = "bytes", tag = "3")]
     pub key: Bytes,
     #[prost(int64, optional, tag = "6")]
     pub mod_revision: Option<i64>,
+    #[prost(bytes = "bytes", tag = "64")]
+    pub end: Bytes,
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -219,4 +241,7 @@ pub struct Lease {
 pub struct MemberStatus {
     #[prost(string, tag = "2")]
     pub version: String,
+    /// Among them are the alarms of the whole cluster.
+    #[prost(string, repeated, tag = "8")]
+    pub errors: Vec<String>,
 }

@@ -5,13 +5,20 @@
 
 mod commit;
 mod compaction;
+mod fingerprints;
 mod follow;
+mod import;
 mod leases;
+mod listing;
 mod member;
 mod messages;
+mod space;
 mod values;
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, atomic::AtomicBool},
+    time::Duration,
+};
 
 use async_trait::async_trait;
 use http::Uri;
@@ -22,6 +29,7 @@ use tokio::{
 use tokio_rustls::rustls::ClientConfig;
 use tokio_util::sync::CancellationToken;
 
+pub use self::import::{ImportError, import};
 use self::{
     leases::Leases,
     member::{Member, describe},
@@ -32,6 +40,7 @@ use crate::{Change, Cipher, Encoding, Error, OpenError, Revision, Write, backend
 
 /// How long a start waits for etcd, which may be starting too.
 const START_PATIENCE: Duration = Duration::from_secs(20);
+const RETRY_DELAY: Duration = Duration::from_millis(100);
 /// How long a request waits for a connection. It covers an election, or a move to another member.
 const CONNECTION_PATIENCE: Duration = Duration::from_secs(3);
 /// How long a request waits for etcd's revision, and for the cache to reach it.
@@ -40,10 +49,13 @@ const CATCH_UP_PATIENCE: Duration = Duration::from_secs(10);
 const FIRST_NUDGE: Duration = Duration::from_millis(3);
 const LATER_NUDGES: Duration = Duration::from_millis(50);
 
+/// Gives the certificates for each new connection, so that they can change while the store is open.
+pub type EtcdTls = Arc<dyn Fn() -> Arc<ClientConfig> + Send + Sync>;
+
 pub struct EtcdSettings {
     pub servers: Vec<Uri>,
     /// For the servers whose scheme is `https`.
-    pub tls: Option<Arc<ClientConfig>>,
+    pub tls: Option<EtcdTls>,
     /// What every key starts with, such as `/registry`.
     pub prefix: String,
     pub encoding: Arc<dyn Encoding>,
@@ -62,6 +74,9 @@ struct Shared {
     /// When etcd was last asked for its revision, and what it said.
     last_asked: Mutex<Option<(Instant, Result<Revision, Error>)>>,
     wants_progress: Notify,
+    is_full: AtomicBool,
+    /// Why the cache must never be served again. It is set once.
+    invalid: watch::Sender<Option<String>>,
     closed: CancellationToken,
 }
 
@@ -74,6 +89,8 @@ impl Etcd {
             link: watch::Sender::new(Err("no server has been tried".into())),
             last_asked: Mutex::default(),
             wants_progress: Notify::new(),
+            is_full: AtomicBool::new(false),
+            invalid: watch::Sender::new(None),
             closed: CancellationToken::new(),
         });
         let stop_on_failure = shared.closed.clone().drop_guard();
@@ -83,7 +100,7 @@ impl Etcd {
         let (began, mut link) = (Instant::now(), shared.link.subscribe());
         loop {
             let Some(problem) = link.borrow_and_update().as_ref().err().cloned() else { break };
-            if began.elapsed() > START_PATIENCE {
+            if began.elapsed() > START_PATIENCE || shared.invalid.borrow().is_some() {
                 return Err(OpenError::Etcd(problem));
             }
             let _ = link.changed().await;
@@ -115,6 +132,14 @@ impl Backend for Etcd {
         self.0.link.borrow().as_ref().err().cloned()
     }
 
+    fn is_full(&self) -> bool {
+        self.0.is_full()
+    }
+
+    async fn invalidated(&self) -> String {
+        unavailable(&self.0.invalidated().await).to_string()
+    }
+
     fn close(&self) {
         self.0.closed.cancel();
     }
@@ -124,6 +149,9 @@ impl Shared {
     async fn member(&self) -> Result<Arc<Member>, Error> {
         if self.closed.is_cancelled() {
             return Err(Error::Closed);
+        }
+        if let Some(why) = &*self.invalid.borrow() {
+            return Err(unavailable(why));
         }
         let mut link = self.link.subscribe();
         let is_usable = |link: &Result<Arc<Member>, _>| link.as_ref().is_ok_and(|member| member.is_open());
@@ -159,14 +187,36 @@ impl Shared {
 
     async fn revision_at(&self, member: &Member) -> Result<Revision, String> {
         let seen = self.cache.read().revision;
-        let nothing = Range { key: self.values.range().0, keys_only: true, ..Range::default() };
-        let page: Page = member.call(messages::RANGE, nothing).await.map_err(|status| describe(&status))?;
-        match revision_of(&page.header) {
-            revision if revision < seen => {
-                Err(format!("it went back from revision {seen} to {revision}, as after a restore; restart kelson"))
-            }
-            revision => Ok(revision),
+        let ask = || async {
+            let nothing = Range { key: self.values.range().0, keys_only: true, ..Range::default() };
+            let page: Page = member.call(messages::RANGE, nothing).await.map_err(|status| describe(&status))?;
+            Ok::<_, String>(revision_of(&page.header))
+        };
+        let mut revision = ask().await?;
+        if revision < seen {
+            // The verdict is final, so it must not rest on one stale answer from a member that was frozen.
+            revision = ask().await?;
         }
+        if revision < seen {
+            return Err(self.restored(&format!("it went back from revision {seen} to {revision}")));
+        }
+        Ok(revision)
+    }
+
+    /// What was derived from the cache, here and in clients, trusts revisions never to repeat. Only a start mends that.
+    fn restored(&self, evidence: &str) -> String {
+        tracing::warn!("etcd has another history than the one this server followed: {evidence}");
+        self.invalidate("it was restored or replaced while this server ran; restart kelson".into())
+    }
+
+    fn invalidate(&self, why: String) -> String {
+        self.invalid.send_modify(|first| _ = first.get_or_insert_with(|| why.clone()));
+        why
+    }
+
+    async fn invalidated(&self) -> String {
+        // The sender lives as long as `self`, so the wait cannot fail.
+        self.invalid.subscribe().wait_for(Option::is_some).await.ok().and_then(|why| why.clone()).unwrap_or_default()
     }
 
     /// Waits for the cache. The revision may be that of a key outside the prefix, for which no event comes.

@@ -41,6 +41,11 @@ impl Values {
         (self.root.clone().into(), format!("{}0", &self.root[..self.root.len() - 1]).into())
     }
 
+    /// The key that is there while an import is unfinished. It is in no collection.
+    pub fn import_marker(&self) -> Bytes {
+        format!("{}kelson-unfinished-move", self.root).into()
+    }
+
     pub fn path(&self, write: &Write) -> String {
         [&self.root, write.collection.prefix(), "/", write.key.as_str()].concat()
     }
