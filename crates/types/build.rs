@@ -16,6 +16,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
             writeln!(code, "pub mod {version} {{\nuse crate::json::prelude::*;")?;
             for structure in package {
                 write_struct(&mut code, structure)?;
+                write_description(&mut code, structure)?;
             }
             code += "}\n";
         }
@@ -89,6 +90,49 @@ fn metadata_mut(&mut self) -> &mut crate::meta::v1::ObjectMeta {{ &mut self.meta
         )?;
     }
     Ok(())
+}
+
+/// Writes the facts that `src/described.rs` explains.
+fn write_description(code: &mut String, structure: &Struct) -> std::fmt::Result {
+    let name = structure.short_name();
+    let fields: Vec<Field> = json_members(structure, "").into_iter().map(|(_, field)| field).collect();
+    let (mut types, mut keys) = (String::new(), String::new());
+    for field in &fields {
+        write!(types, "pub {}: Member<{}>, ", identifier(field), shape(&field.go_type))?;
+        write!(keys, "{}: Member::new({:?}), ", identifier(field), field.name.unwrap_or_default())?;
+    }
+    writeln!(
+        code,
+        "pub struct {name}Members {{ {types} }}
+impl Described for {name} {{ type Members = {name}Members; const MEMBERS: {name}Members = {name}Members {{ {keys} }}; }}"
+    )?;
+
+    let named = |name: &str| fields.iter().find(|field| field.name == Some(name)).map(|field| &field.go_type);
+    if let (Some(_), Some(status)) = (named("metadata"), named("status")) {
+        writeln!(code, "impl crate::HasStatus for {name} {{ type Status = {}; }}", shape(status))?;
+    }
+    if let Some(GoType::Slice(condition)) = named("conditions") {
+        writeln!(code, "impl crate::HasConditions for {name} {{ type Condition = {}; }}", shape(condition))?;
+    }
+    let api_version = structure.tags.get("apiVersion");
+    let mut served = kelson_table::resources().iter();
+    if let Some(resource) = served.find(|resource| Some(resource.api_version) == api_version && resource.kind == name) {
+        let facts = [("API_VERSION", resource.api_version), ("KIND", name), ("PLURAL", resource.plural)];
+        let facts = facts.map(|(fact, value)| format!("const {fact}: &str = {value:?};"));
+        writeln!(code, "impl crate::Served for {name} {{ {} }}", facts.concat())?;
+    }
+    Ok(())
+}
+
+/// What a value looks like in JSON: its type without pointers, and with quantities and bytes as text.
+fn shape(go_type: &GoType) -> String {
+    match go_type {
+        GoType::Pointer(to) => shape(to),
+        GoType::Slice(of) | GoType::WrappedSlice(of) => format!("Vec<{}>", shape(of)),
+        GoType::Map(of) => format!("BTreeMap<String, {}>", shape(of)),
+        GoType::Leaf("Quantity" | "bytes") => "String".to_owned(),
+        GoType::Leaf(_) | GoType::Struct(_) => rust_type(go_type),
+    }
 }
 
 /// Each field that JSON shows, those of inline structs included, with the Rust path to it.

@@ -54,7 +54,7 @@ pub(crate) mod prelude {
     pub use serde_json::{Map, Value};
 
     pub(crate) use crate::text::write_object;
-    pub use crate::{IntOrString, Json, MicroTime, Parts, Time, Visit};
+    pub use crate::{Described, IntOrString, Json, Member, MicroTime, Parts, Time, Visit};
 
     pub fn assign_members(target: &mut dyn Parts, object: Value) {
         let Value::Object(members) = object else { return };

@@ -3,11 +3,13 @@
 //! They follow Go's zero-value rules, so only what is a pointer there is an `Option` here. Fields are named after
 //! their JSON keys, and an inline struct after its type. The structs have no `kind` or `apiVersion`, and no behaviour.
 
+mod described;
 mod json;
 mod read;
 mod scalars;
 mod text;
 
+pub use described::{Described, HasConditions, HasStatus, Member, Served};
 pub use json::{Assign, Json, Visit};
 pub use read::{Parts, read_into};
 pub use scalars::{IntOrString, MicroTime, Time};
@@ -30,7 +32,7 @@ pub use generated::*;
 mod tests {
     use serde_json::{Value, json};
 
-    use super::{Json, apps, core, discovery, rbac};
+    use super::{Described, Json, Served, apps, core, discovery, rbac};
 
     fn rewritten<T: Json>(value: Value) -> Value {
         T::from_value(value).to_value()
@@ -50,6 +52,13 @@ mod tests {
         let value = json!({"exec": {"command": ["true"]}, "periodSeconds": 1});
         assert_eq!(core::v1::Probe::from_value(value.clone()).probe_handler.exec.unwrap().command, ["true"]);
         assert_eq!(rewritten::<core::v1::Probe>(value.clone()), value);
+    }
+
+    #[test]
+    fn a_description_has_the_keys_and_the_resource() {
+        assert_eq!(core::v1::PodStatus::MEMBERS.pod_ips.key, "podIPs");
+        assert_eq!(core::v1::Probe::MEMBERS.exec.key, "exec");
+        assert_eq!([apps::v1::DaemonSet::API_VERSION, apps::v1::DaemonSet::PLURAL], ["apps/v1", "daemonsets"]);
     }
 
     #[test]
