@@ -22,9 +22,9 @@ PATIENCE = float(os.environ.get("PATIENCE", "45"))
 class Group(ExitStack):
     """`with Group() as group:` runs an etcd, and the servers that are added, until the block ends."""
 
-    def __init__(self, members: int = 1, tls: bool = False) -> None:
+    def __init__(self, members: int = 1, tls: bool = False, etcd_flags: Sequence[str] = ()) -> None:
         super().__init__()
-        self.etcd = self.enter_context(Etcd(members, tls))
+        self.etcd = self.enter_context(Etcd(members, tls, etcd_flags))
         self.servers: list[Cluster] = []
 
     def prepare(self, target: str, flags: Sequence[str] = (), controllers: bool = False, port: int = PORT) -> Cluster:

@@ -12,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -32,7 +33,8 @@ def encoded(data: str | bytes) -> str:
 class Etcd:
     """`with Etcd() as etcd:` runs one until the block ends. With `tls`, it demands a client certificate."""
 
-    def __init__(self, members: int = 1, tls: bool = False) -> None:
+    def __init__(self, members: int = 1, tls: bool = False, own_flags: Sequence[str] = ()) -> None:
+        self.own_flags = own_flags
         self.folder = Path(tempfile.mkdtemp(prefix="etcd-"))
         ports = free_ports(2 * members)
         self.ports, self.peers = ports[:members], [f"http://127.0.0.1:{port}" for port in ports[members:]]
@@ -41,13 +43,17 @@ class Etcd:
         self.flags = [f"--etcd-servers={','.join(self.urls)}"]
         self.tls: ssl.SSLContext | None = None
         if tls:
-            make_cert(self.folder, "ca", "/CN=etcd-ca")
-            make_cert(self.folder, "server", "/CN=etcd", "IP:127.0.0.1", "ca")
-            make_cert(self.folder, "client", "/CN=client", ca="ca")
-            ca, cert, key = (self.folder / name for name in ("ca.crt", "client.crt", "client.key"))
-            self.flags += [f"--etcd-cafile={ca}", f"--etcd-certfile={cert}", f"--etcd-keyfile={key}"]
-            self.tls = ssl.create_default_context(cafile=ca)
-            self.tls.load_cert_chain(cert, key)
+            self.make_certificates()
+            files = {"cafile": "ca.crt", "certfile": "client.crt", "keyfile": "client.key"}
+            self.flags += [f"--etcd-{flag}={self.folder / name}" for flag, name in files.items()]
+
+    def make_certificates(self) -> None:
+        """From a new authority, in the place of any earlier ones."""
+        make_cert(self.folder, "ca", "/CN=etcd-ca")
+        make_cert(self.folder, "server", "/CN=etcd", "IP:127.0.0.1", "ca")
+        make_cert(self.folder, "client", "/CN=client", ca="ca")
+        self.tls = ssl.create_default_context(cafile=self.folder / "ca.crt")
+        self.tls.load_cert_chain(self.folder / "client.crt", self.folder / "client.key")
 
     def __enter__(self) -> Etcd:
         try:
@@ -78,6 +84,7 @@ class Etcd:
                 f"--initial-advertise-peer-urls={self.peers[member]}",
                 f"--initial-cluster={','.join(f'{name}={url}' for name, url in enumerate(self.peers))}",
                 *(tls if self.tls else []),
+                *self.own_flags,
             ]
             self.processes[member] = spawn(self.folder, f"etcd-{member}", command)
 
@@ -126,6 +133,9 @@ class Etcd:
 
     def put(self, key: str, value: bytes) -> int:
         return int(self.call("kv/put", {"key": encoded(key), "value": encoded(value)})["header"]["revision"])
+
+    def delete(self, key: str) -> int:
+        return int(self.call("kv/deleterange", {"key": encoded(key)})["header"]["revision"])
 
     def is_compacted(self, revision: int) -> bool:
         try:
