@@ -15,6 +15,7 @@ mod quantity;
 pub mod rfc3339;
 mod schedule;
 mod selector;
+pub mod time_zone;
 
 pub use api_error::{ApiError, Cause, GroupResource};
 pub use duration::human_duration;

@@ -42,7 +42,10 @@ impl Schedule {
         let (zone, text) = match text.strip_prefix("TZ=").or_else(|| text.strip_prefix("CRON_TZ=")) {
             Some(rest) => {
                 let (name, rest) = rest.split_once(' ').unwrap_or((rest, ""));
-                (Some(TimeZone::get(name).map_err(|_| format!("{name:?} is not a known time zone"))?), rest.trim())
+                (
+                    Some(crate::time_zone::named(name).ok_or_else(|| format!("{name:?} is not a known time zone"))?),
+                    rest.trim(),
+                )
             }
             None => (None, text),
         };

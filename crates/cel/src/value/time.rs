@@ -5,7 +5,7 @@ use std::fmt;
 use jiff::{
     SignedDuration,
     civil::{Date, DateTime},
-    tz::{Offset, TimeZone},
+    tz::Offset,
 };
 
 use crate::{EvalError, error::Result};
@@ -153,7 +153,7 @@ impl Timestamp {
     pub fn in_zone(self, zone: &str) -> Result<DateTime> {
         let offset = parse_offset(zone).or_else(|| {
             let instant = Offset::UTC.to_timestamp(self.utc).unwrap_or(jiff::Timestamp::MAX);
-            Some(if zone.is_empty() { Offset::UTC } else { TimeZone::get(zone).ok()?.to_offset(instant) })
+            Some(if zone.is_empty() { Offset::UTC } else { kelson_meta::time_zone::named(zone)?.to_offset(instant) })
         });
         Ok(self.at(offset.ok_or_else(|| EvalError::not_a("a known time zone", zone))?))
     }

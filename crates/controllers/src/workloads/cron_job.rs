@@ -58,8 +58,10 @@ struct Timing {
 
 impl CronJob {
     fn zone(&self) -> std::result::Result<TimeZone, String> {
-        let named = |name: &String| TimeZone::get(name).map_err(|_| format!("{name:?} is not a known time zone"));
-        self.spec.time_zone.as_ref().map_or_else(|| Ok(TimeZone::system()), named)
+        let named = |name: &String| {
+            kelson_meta::time_zone::named(name).ok_or_else(|| format!("{name:?} is not a known time zone"))
+        };
+        self.spec.time_zone.as_ref().map_or_else(|| Ok(kelson_meta::time_zone::system()), named)
     }
 
     fn timing(&self, now: Timestamp) -> std::result::Result<Timing, String> {

@@ -111,8 +111,7 @@ fn validate_spec(cron_job: &CronJob, accepted_zone: Option<&str>, context: &Cont
     }
 }
 
-/// jiff ignores case, and Kubernetes does not.
 fn time_zone(name: &str) -> Result<(), &'static str> {
-    let known = jiff::tz::db().get(name).is_ok_and(|zone| zone.iana_name() == Some(name));
+    let known = kelson_meta::time_zone::named(name).is_some();
     if known { Ok(()) } else { Err("unknown time zone; use a name from the IANA database, such as Europe/Berlin") }
 }
