@@ -102,3 +102,23 @@ fn a_plugin_that_cannot_be_had_stops_the_start() {
         assert!(said.contains(expected), "{flags:?}: {said}");
     }
 }
+
+#[tokio::test]
+async fn only_a_create_that_would_be_stored_is_refused_for_its_resource_version() {
+    let cluster = cluster(&[]).await;
+    let (client, maps) = (cluster.client(), format!("{CORE}/configmaps"));
+    let cases = [
+        ("", "taken", "0", 201),
+        ("?dryRun=All", "new", "7", 201),
+        ("?dryRun=All", "taken", "7", 409),
+        ("?dryRun=All", "Not_A_Name", "7", 422),
+        ("", "Not_A_Name", "7", 422),
+        ("", "new", "7", 400),
+        ("", "new", "no number", 201),
+    ];
+    for (query, name, version, code) in cases {
+        let body = json!({"metadata": {"name": name, "resourceVersion": version}});
+        let reply = post(&client, &format!("{maps}{query}"), body).await;
+        assert_eq!(reply.code, code, "{query} {name} {version}: {}", reply.text);
+    }
+}

@@ -14,10 +14,7 @@ impl Registry {
         }
         let (mut change, mut attempts) = (Change::Replace(sent).for_each_attempt(), self.turns.attempts(call));
         loop {
-            let mut draft = self.draft_change(call, change()?, None)?;
-            if !matches!(std::mem::take(&mut draft.meta_mut().resource_version).as_str(), "" | "0") {
-                return Err(ApiError::bad_request("resourceVersion should not be set on objects to be created"));
-            }
+            let draft = self.draft_change(call, change()?, None)?;
             if let Some(outcome) = attempts.judge(self.insert(call, draft).await).await {
                 return outcome;
             }
@@ -27,6 +24,11 @@ impl Registry {
     /// One attempt to store a new object. A name that was taken meanwhile is a lost race, and shows in the next.
     pub(super) async fn insert(&self, call: &Call, draft: Box<dyn Object>) -> Result<Answer, Failure> {
         let finished = self.finish(call, draft, None).await?;
+        // As in Kubernetes, only storage objects to a version, so a dry run may carry one.
+        let has_version = finished.object.meta().resource_version.parse::<u64>().is_ok_and(|version| version != 0);
+        if has_version && !call.options.is_dry_run() {
+            return Err(ApiError::bad_request("resourceVersion should not be set on objects to be created").into());
+        }
         Ok(Answer::Created(self.put(call, finished, None).await?))
     }
 
