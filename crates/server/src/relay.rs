@@ -1,10 +1,11 @@
 //! Passing a request on to another server, and its answer back. An upgraded connection is passed on as bytes.
 
-use http::header::{CONNECTION, HeaderName, UPGRADE};
+use http::header::{CONNECTION, HeaderName, LOCATION, UPGRADE};
 use http::{HeaderMap, HeaderValue, StatusCode};
 use http_body_util::BodyExt;
 use hyper::upgrade::OnUpgrade;
 use hyper_util::rt::TokioIo;
+use kelson_meta::ApiError;
 use kelson_registry::outbound::Client;
 use tokio_util::sync::CancellationToken;
 
@@ -23,19 +24,47 @@ const HOP_BY_HOP: &[&str] = &[
     "upgrade",
 ];
 
+pub(crate) enum RelayError {
+    Unreachable(String),
+    /// Clients follow a redirect with their credentials, wherever it leads.
+    Redirected,
+}
+
+impl RelayError {
+    pub fn into_api_error(self, unreachable: impl FnOnce(String) -> ApiError) -> ApiError {
+        match self {
+            Self::Unreachable(why) => unreachable(why),
+            Self::Redirected => ApiError::new(
+                502,
+                "",
+                "the backend answered with a redirect that is not safe to follow with your credentials",
+            ),
+        }
+    }
+}
+
 /// `vouch` sets the headers that the other server trusts. It runs last, so that a client cannot have them removed by
-/// naming them in `Connection`. Whatever is still streaming ends with `stopping`.
+/// naming them in `Connection`. `relocate` turns the answer's `Location` into one that is safe to follow, and a
+/// redirect without one is refused. Whatever is still streaming ends with `stopping`.
 pub(crate) async fn relay(
     client: &Client,
     mut request: Request,
     vouch: impl FnOnce(&mut HeaderMap),
+    relocate: impl FnOnce(&str) -> Option<String>,
     stopping: &CancellationToken,
-) -> Result<Response, String> {
+) -> Result<Response, RelayError> {
     let caller = hyper::upgrade::on(&mut request);
     drop_hop_by_hop(request.headers_mut());
     vouch(request.headers_mut());
-    let mut response = client.send(request.map(BodyExt::boxed_unsync)).await?;
+    let mut response = client.send(request.map(BodyExt::boxed_unsync)).await.map_err(RelayError::Unreachable)?;
     drop_hop_by_hop(response.headers_mut());
+    if let Some(location) = response.headers().get(LOCATION) {
+        match relocate(&String::from_utf8_lossy(location.as_bytes())).and_then(|safe| safe.try_into().ok()) {
+            Some(safe) => drop(response.headers_mut().insert(LOCATION, safe)),
+            None if response.status().is_redirection() => return Err(RelayError::Redirected),
+            None => {}
+        }
+    }
     if response.status() == StatusCode::SWITCHING_PROTOCOLS {
         let joined = join(caller, hyper::upgrade::on(&mut response));
         tokio::spawn(stopping.clone().run_until_cancelled_owned(joined));

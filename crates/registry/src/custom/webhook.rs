@@ -7,15 +7,20 @@ use kelson_kinds::common::{validate_annotations, validate_labels};
 use kelson_meta::{FieldErrors, FieldPath};
 use kelson_types::Json;
 use kelson_types::apiextensions::v1::WebhookConversion;
-use kelson_types::meta::v1::ObjectMeta;
+use kelson_types::meta::v1::{ObjectMeta, Status};
 use serde_json::{Value, json};
 
-use crate::outbound::{Outbound, Webhook};
+use crate::outbound::review::{Envelope, read_status};
+use crate::outbound::{Answer, Outbound, Webhook};
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_OBJECTS_PER_REVIEW: usize = 100;
 /// A review is closed once it is this large, so that the answer stays within what the client reads.
 const MAX_REVIEW_BYTES: usize = 1 << 20;
+/// Converted objects become trees. They may take this many times the bytes of their review, which allows for
+/// indentation, and `SPARE_BYTES` more.
+const MAX_GROWTH: usize = 8;
+const SPARE_BYTES: usize = 3 << 20;
 
 pub(super) struct ConversionWebhook {
     outbound: Outbound,
@@ -73,30 +78,40 @@ impl ConversionWebhook {
         let request = json!({"uid": uid, "desiredAPIVersion": desired, "objects": objects});
         let review = json!({"apiVersion": self.review_version, "kind": "ConversionReview", "request": request});
         let client = self.client.get_or_init(|| self.outbound.webhook(&self.client_config)).as_ref()?;
-        let answer = client.post(review.to_string().into_bytes(), TIMEOUT).await?;
-        converted_objects(answer, &self.review_version, &uid, count)
+        let review = review.to_string().into_bytes();
+        let room = MAX_GROWTH * review.len() + SPARE_BYTES;
+        converted_objects(&client.post(review, TIMEOUT).await?, &self.review_version, &uid, count, room)
     }
 }
 
-fn converted_objects(mut answer: Value, review_version: &str, uid: &str, count: usize) -> Result<Vec<Value>, String> {
-    let result = &answer["response"]["result"];
-    // The older review did not ask webhooks to repeat these.
-    if review_version.ends_with("/v1") {
-        if answer["apiVersion"] != review_version || answer["kind"] != "ConversionReview" {
-            return Err(format!("the answer is not a ConversionReview of {review_version}"));
+fn converted_objects(
+    answer: &Answer,
+    review_version: &str,
+    uid: &str,
+    count: usize,
+    room: usize,
+) -> Result<Vec<Value>, String> {
+    let (mut result, mut objects) = (Status::default(), "null");
+    let envelope = Envelope::read(answer, |name, value| match name {
+        "result" => read_status(value, &mut result),
+        "convertedObjects" => {
+            objects = value.json();
+            Ok(())
         }
-        if answer["response"]["uid"] != uid {
-            return Err(format!("the answer's response.uid is {}, not {uid:?}", answer["response"]["uid"]));
-        }
+        _ => Ok(()),
+    });
+    let checked = envelope.and_then(|envelope| envelope.check(review_version, "ConversionReview", uid));
+    checked.map_err(|why| format!("the answer is invalid: {why}"))?;
+    if result.status != "Success" {
+        let said = Some(result.message).filter(|message| !message.is_empty());
+        return Err(said.unwrap_or_else(|| "the answer's response.result.status is not Success".into()));
     }
-    if result["status"] != "Success" {
-        return Err(result["message"]
-            .as_str()
-            .unwrap_or("the answer's response.result.status is not Success")
-            .to_owned());
+    if objects.len() > room {
+        return Err(format!("the converted objects take {} bytes, of at most {room} for this review", objects.len()));
     }
-    match answer.pointer_mut("/response/convertedObjects").map(Value::take) {
-        Some(Value::Array(objects)) if objects.len() == count => Ok(objects),
+    let parsed = kelson_codec::json::parse(objects.as_bytes());
+    match parsed.map_err(|why| format!("the converted objects are unreadable: {why}"))?.value {
+        Value::Array(objects) if objects.len() == count => Ok(objects),
         _ => Err(format!("the answer does not hold {count} converted objects")),
     }
 }
@@ -174,7 +189,9 @@ mod tests {
             let result = json!({"status": status, "message": "the webhook's reason"});
             let response = json!({"uid": uid, "result": result, "convertedObjects": [{}]});
             let answer = json!({"apiVersion": version, "kind": "ConversionReview", "response": response});
-            let found = converted_objects(answer, &version, "1", count).err();
+            let answer = Answer::new(answer.to_string().into()).unwrap();
+            let found = converted_objects(&answer, &version, "1", count, "[{}]".len()).err();
+            assert!(converted_objects(&answer, &version, "1", count, 3).is_err());
             assert_eq!(found.is_some(), problem.is_some(), "{found:?}");
             assert!(found.unwrap_or_default().contains(problem.unwrap_or_default()));
         }

@@ -1,26 +1,29 @@
 //! Calls from the server to a Service or a URL: admission webhooks, conversion webhooks, aggregated APIs and kubelets.
 //!
 //! `resolve` finds a target's address, `proxy` decides whether the call goes there or through HTTPS_PROXY, and `client`
-//! makes it.
+//! makes it. `answer` reads what comes back.
 
+mod answer;
 mod client;
 mod connect;
 mod no_proxy;
 mod proxy;
 mod resolve;
+pub mod review;
 mod tls;
 
 use std::fmt;
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::str::FromStr;
 use std::sync::Arc;
 
 use kelson_store::Store;
 use serde_json::{Value, json};
 
-pub use client::{Client, RequestBody};
+pub use answer::{Answer, Raw};
+pub use client::{Client, MAX_HEADERS, RequestBody};
 pub use no_proxy::NoProxy;
-pub use proxy::ProxySettings;
+pub use proxy::{ProxySettings, proxy_variable};
 use resolve::Resolver;
 pub use resolve::{Fault, is_simulated};
 pub use tls::{Identity, Trust, client_config, crypto};
@@ -97,6 +100,10 @@ pub struct Address {
 impl Address {
     pub fn new(host: &str, port: u16) -> Self {
         Self { host: host.trim_start_matches('[').trim_end_matches(']').to_owned(), port }
+    }
+
+    pub fn is_loopback(&self) -> bool {
+        self.host == "localhost" || self.host.parse().is_ok_and(|ip: IpAddr| ip.to_canonical().is_loopback())
     }
 }
 
@@ -175,9 +182,8 @@ pub struct Webhook {
 
 impl Webhook {
     /// Posts a review and returns the answer. An error says which route was taken, and why.
-    pub async fn post(&self, review: Vec<u8>, timeout: std::time::Duration) -> Result<Value, String> {
-        let request = http::Request::post(format!("{}?timeout={}s", self.path, timeout.as_secs()));
-        self.client.exchange_json(request, review, timeout).await
+    pub async fn post(&self, review: Vec<u8>, timeout: std::time::Duration) -> Result<Answer, String> {
+        self.client.post_json(&format!("{}?timeout={}s", self.path, timeout.as_secs()), review.into(), timeout).await
     }
 }
 

@@ -1,7 +1,6 @@
 //! Whether a call goes straight to its address or through HTTPS_PROXY.
 
 use std::fmt;
-use std::net::IpAddr;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -40,15 +39,15 @@ pub(super) struct Way {
     pub description: String,
 }
 
+/// The value of a variable such as HTTPS_PROXY, or of its lower-case form if it is unset or empty.
+pub fn proxy_variable(name: &str) -> String {
+    let values = [name, &name.to_lowercase()].map(|name| std::env::var(name).unwrap_or_default());
+    values.into_iter().find(|value| !value.is_empty()).unwrap_or_default()
+}
+
 impl ProxySettings {
-    /// HTTPS_PROXY and NO_PROXY, or else the same in lower case.
     pub fn from_environment() -> Self {
-        let variable = |name: &str| {
-            let mut values =
-                [name, &name.to_lowercase()].map(|name| std::env::var(name).unwrap_or_default()).into_iter();
-            values.find(|value| !value.is_empty()).unwrap_or_default()
-        };
-        Self::new(&variable("HTTPS_PROXY"), &variable("NO_PROXY"))
+        Self::new(&proxy_variable("HTTPS_PROXY"), &proxy_variable("NO_PROXY"))
     }
 
     pub fn new(https_proxy: &str, no_proxy: &str) -> Self {
@@ -63,8 +62,7 @@ impl ProxySettings {
     /// Chooses for a target that has these names and resolves to this address. A proxy would be asked for `tunnel_to`.
     pub(super) fn choose(&self, names: &[Address], resolved: Address, tunnel_to: &Address) -> Result<Way, String> {
         let Some(proxy) = &self.proxy else { return Ok(Way::direct(resolved, "HTTPS_PROXY is not set")) };
-        if resolved.host == "localhost" || resolved.host.parse().is_ok_and(|ip: IpAddr| ip.to_canonical().is_loopback())
-        {
+        if resolved.is_loopback() {
             return Ok(Way::direct(resolved, "loopback is never proxied"));
         }
         let mut known: Vec<&Address> = names.iter().chain([&resolved]).collect();

@@ -6,13 +6,14 @@ use std::time::Duration;
 
 use futures::future::join_all;
 use kelson_meta::ApiError;
-use kelson_registry::outbound::{Client, Fault};
+use kelson_registry::outbound::{Answer, Client, Fault};
 use kelson_registry::{Change, User};
+use kelson_types::meta::v1::APIResource;
 use kelson_types::{Json, Time};
 use serde_json::{Value, json};
 
-use super::forward::identity_headers;
-use super::{Remote, State};
+use super::forward::{hashed_url, identity_headers};
+use super::{Remote, State, resources};
 use crate::Server;
 
 const CHECK_TIMEOUT: Duration = Duration::from_secs(5);
@@ -39,11 +40,7 @@ async fn check(server: &Server, remote: &Remote) -> bool {
     let (outcome, before) = (discover(server, remote).await, remote.state());
     let (state, condition) = match outcome {
         Ok(resources) => (
-            State {
-                problem: None,
-                resources: Some(Arc::new(resources)),
-                openapi_url: openapi_url(server, remote).await,
-            },
+            State { problem: None, resources: Some(resources.into()), openapi_url: openapi_url(server, remote).await },
             ("True", "Passed", "all checks passed".into()),
         ),
         Err(Fault { reason, message }) => (
@@ -60,30 +57,26 @@ async fn check(server: &Server, remote: &Remote) -> bool {
         && is_well
 }
 
-async fn discover(server: &Server, remote: &Remote) -> Result<Value, Fault> {
+async fn discover(server: &Server, remote: &Remote) -> Result<Vec<APIResource>, Fault> {
     let failed = |message: String| Fault { reason: "FailedDiscoveryCheck", message };
     let client = remote.client(server).map_err(failed)?;
     client.check_backends()?;
-    get(&client, &format!("/apis/{}", remote.api_version)).await.map_err(failed)
+    let answer = get(&client, &format!("/apis/{}", remote.api_version)).await.map_err(failed)?;
+    resources::read(&answer).map_err(|why| failed(format!("its list of resources is unusable: {why}")))
 }
 
-/// Where it serves its group version's OpenAPI v3 document, if it does. Only the hash is taken from its own index.
+/// Where it serves its group version's OpenAPI v3 document, if it does.
 async fn openapi_url(server: &Server, remote: &Remote) -> Option<String> {
-    let (index, path) =
-        (get(&*remote.client(server).ok()?, "/openapi/v3").await.ok()?, format!("apis/{}", remote.api_version));
-    let own_url = index["paths"][&path]["serverRelativeURL"].as_str()?;
-    let hash = own_url.split_once("?hash=").map_or("", |(_, hash)| hash);
-    hash.bytes().all(|byte| byte.is_ascii_alphanumeric()).then(|| format!("/openapi/v3/{path}?hash={hash}"))
+    let index = get(&*remote.client(server).ok()?, "/openapi/v3").await.ok()?;
+    let path = format!("apis/{}", remote.api_version);
+    let own_url = index.root().member("paths")?.member(&path)?.member("serverRelativeURL")?;
+    hashed_url(&format!("/openapi/v3/{path}"), &own_url.text().ok()?)
 }
 
-async fn get(client: &Client, path: &str) -> Result<Value, String> {
+async fn get(client: &Client, path: &str) -> Result<Answer, String> {
     let checker =
         User { name: "system:kube-aggregator".into(), groups: vec!["system:masters".into()], ..User::default() };
-    let mut request = http::Request::get(path);
-    if let Some(headers) = request.headers_mut() {
-        *headers = identity_headers(&checker).map_err(|error| error.to_string())?;
-    }
-    client.exchange_json(request, Vec::new(), CHECK_TIMEOUT).await
+    client.get_json(path, identity_headers(&checker).map_err(|error| error.to_string())?, CHECK_TIMEOUT).await
 }
 
 async fn report(

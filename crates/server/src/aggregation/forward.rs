@@ -10,6 +10,7 @@ use crate::relay::relay;
 use crate::{Request, Response, Server};
 
 const PREFIX: &str = "x-remote-";
+const MAX_HASH_BYTES: usize = 256;
 const ESCAPED_IN_NAMES: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
 
 pub(crate) async fn forward(
@@ -31,7 +32,17 @@ pub(crate) async fn forward(
         headers.extend(identity);
     };
     let client = remote.client(server).map_err(unavailable)?;
-    relay(&client, request, vouch, server.stopping()).await.map_err(unavailable)
+    let document = request.uri().path().starts_with("/openapi/").then(|| request.uri().path().to_owned());
+    // An OpenAPI document that is asked for by an old hash redirects to its current one.
+    let relocate = |location: &str| hashed_url(&document?, location).filter(|own| own == location);
+    relay(&client, request, vouch, relocate, server.stopping()).await.map_err(|error| error.into_api_error(unavailable))
+}
+
+/// `path` with the hash in an aggregated API's own URL for an OpenAPI document. Nothing else is taken from that URL.
+pub(super) fn hashed_url(path: &str, own_url: &str) -> Option<String> {
+    let hash = own_url.split_once("?hash=").map_or("", |(_, hash)| hash);
+    let is_plain = hash.len() <= MAX_HASH_BYTES && hash.bytes().all(|byte| byte.is_ascii_alphanumeric());
+    is_plain.then(|| format!("{path}?hash={hash}"))
 }
 
 /// The headers by which a front proxy names a user.

@@ -6,6 +6,7 @@
 mod availability;
 mod forward;
 pub(crate) mod local;
+mod resources;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -16,6 +17,7 @@ use kelson_registry::catalog::{self, tree_of};
 use kelson_registry::outbound::{Client, Identity, Target, Trust};
 use kelson_registry::{Call, Registry, Stored};
 use kelson_store::Collection;
+use kelson_types::meta::v1::APIResource;
 use parking_lot::{Mutex, RwLock};
 use serde_json::Value;
 use tokio::sync::{Notify, watch};
@@ -56,8 +58,8 @@ pub(crate) struct Remote {
 pub(crate) struct State {
     /// Why the last check failed. Until the first one is over, nothing is known and there are no resources.
     pub problem: Option<String>,
-    /// The last APIResourceList that it gave.
-    pub resources: Option<Arc<Value>>,
+    /// The last that it listed.
+    pub resources: Option<Arc<[APIResource]>>,
     pub openapi_url: Option<String>,
 }
 

@@ -49,7 +49,8 @@ async fn upgrade(server: &Server, call: &Call, mut request: Request) -> Result<R
     let socket = if is_translated { Handshake::begin(&mut request, |it| it == translated)? } else { None };
     let Some(socket) = socket else {
         *request.uri_mut() = kubelet_uri(&destination)?;
-        let response = relay(&destination.client, request, |_| (), server.stopping()).await.map_err(unreachable)?;
+        let response = relay(&destination.client, request, |_| (), |_| None, server.stopping()).await;
+        let response = response.map_err(|error| error.into_api_error(unreachable))?;
         return match response.status() {
             StatusCode::SWITCHING_PROTOCOLS => Ok(response),
             _ => Err(refusal(call, response).await),

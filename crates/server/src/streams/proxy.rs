@@ -4,6 +4,7 @@ use http::header::{HOST, LOCATION};
 use http::{HeaderMap, HeaderValue, Method, StatusCode};
 use kelson_meta::ApiError;
 use kelson_registry::Call;
+use url::{Position, Url};
 
 use super::uri;
 use crate::relay::relay;
@@ -36,9 +37,10 @@ pub(super) async fn serve(
     }
 
     let authority = request.uri().authority().and_then(|authority| authority.as_str().parse().ok());
+    let host = authority.or_else(|| request.headers().get(HOST).cloned());
     let forwarded = [
         ("x-forwarded-uri", Some(header(path, "")?)),
-        ("x-forwarded-host", authority.or_else(|| request.headers().get(HOST).cloned())),
+        ("x-forwarded-host", host.clone()),
         ("x-forwarded-proto", Some(HeaderValue::from_static("https"))),
     ];
     let vouch = |headers: &mut HeaderMap| {
@@ -48,24 +50,27 @@ pub(super) async fn serve(
         }
     };
     *request.uri_mut() = uri(&destination.path, &query)?;
-    let response = relay(&destination.client, request, vouch, server.stopping()).await;
-    let mut response =
-        response.map_err(|why| ApiError::unavailable(format!("error trying to reach service: {why}")))?;
-
-    let location = response.headers().get(LOCATION).and_then(|location| location.to_str().ok());
-    let prefix = uri(&prefix, "")?.to_string();
-    if let Some(location) = location.and_then(|it| through_proxy(it, destination.client.authority(), &prefix)) {
-        response.headers_mut().insert(LOCATION, location.try_into().map_err(ApiError::internal)?);
-    }
-    Ok(response)
+    let (asked, prefix) = (request.uri().clone(), uri(&prefix, "")?);
+    let relocate = |location: &str| {
+        let asked = format!("http://{}{asked}", destination.client.authority());
+        through_proxy(location, &asked, host.as_ref().and_then(|host| host.to_str().ok()), prefix.path())
+    };
+    let unreachable = |why| ApiError::unavailable(format!("error trying to reach service: {why}"));
+    let response = relay(&destination.client, request, vouch, relocate, server.stopping()).await;
+    response.map_err(|error| error.into_api_error(unreachable))
 }
 
-/// Where a redirect within the workload at `authority` leads for the proxy's client, if that differs.
-fn through_proxy(location: &str, authority: &str, prefix: &str) -> Option<String> {
-    let own = ["http://", "https://"].iter().find_map(|scheme| location.strip_prefix(scheme)?.strip_prefix(authority));
-    let path = own.unwrap_or(location);
-    let is_own_path = path.starts_with('/') && (own.is_some() || !path.starts_with("//"));
-    is_own_path.then(|| if path.starts_with(prefix) { path.to_owned() } else { format!("{prefix}{path}") })
+/// Where the proxy's client finds what a workload calls `location`, unless that is outside the workload. `asked` is
+/// the URL that the workload answered, and `own_host` what it was told of this server.
+fn through_proxy(location: &str, asked: &str, own_host: Option<&str>, prefix: &str) -> Option<String> {
+    let asked = Url::parse(asked).ok()?;
+    // This resolves every `..`, so none is left to lead out of the prefix.
+    let url = asked.join(location).ok().filter(|url| ["http", "https"].contains(&url.scheme()))?;
+    let own = own_host.and_then(|host| Url::parse(&format!("https://{host}")).ok());
+    let is_at = |it: &Url| (it.host(), it.port_or_known_default()) == (url.host(), url.port_or_known_default());
+    let has_prefix = url.path().strip_prefix(prefix).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'));
+    let prefix = if has_prefix { "" } else { prefix };
+    (is_at(&asked) || own.as_ref().is_some_and(is_at)).then(|| format!("{prefix}{}", &url[Position::BeforePath..]))
 }
 
 #[cfg(test)]
@@ -73,17 +78,28 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_redirect_within_the_workload_stays_behind_the_proxy() {
+    fn a_redirect_stays_behind_the_proxy_or_leads_nowhere() {
         let cases = [
-            ("/a?b", Some("/proxy/a?b")),
+            ("/a?b#c", Some("/proxy/a?b#c")),
+            ("a/b", Some("/proxy/in/a/b")),
             ("http://10.0.0.1:80/a", Some("/proxy/a")),
+            ("http://10.0.0.1", Some("/proxy/")),
             ("/proxy/a", Some("/proxy/a")),
+            ("https://api:6443/proxy/a", Some("/proxy/a")),
+            ("https://api:6443/secrets", Some("/proxy/secrets")),
+            ("/proxy-b", Some("/proxy/proxy-b")),
+            ("../../../secrets", Some("/proxy/secrets")),
+            ("/proxy/%2e%2E/secrets", Some("/proxy/secrets")),
             ("http://10.0.0.1:8080/a", None),
+            ("http://10.0.0.1:80@example.com/a", None),
+            ("https://api:6444/proxy/a", None),
             ("//example.com/a", None),
-            ("a/b", None),
+            ("/\\example.com/a", None),
+            ("ftp://10.0.0.1:80/a", None),
         ];
         for (location, expected) in cases {
-            assert_eq!(through_proxy(location, "10.0.0.1:80", "/proxy").as_deref(), expected, "{location}");
+            let found = through_proxy(location, "http://10.0.0.1:80/in/here", Some("api:6443"), "/proxy");
+            assert_eq!(found.as_deref(), expected, "{location}");
         }
     }
 }

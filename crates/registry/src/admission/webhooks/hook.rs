@@ -1,16 +1,15 @@
-//! One webhook: whether it applies, the call, and what its answer means.
+//! One webhook: whether it applies, and the call.
 
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
 use kelson_kinds::Object;
 use kelson_meta::ApiError;
 use kelson_types::Json;
 use kelson_types::admissionregistration::v1::{MatchResources, MutatingWebhook, NamedRuleWithOperations};
-use serde_json::{Value, json};
+use serde_json::Value;
 
+use super::response::{Question, Response};
 use crate::admission::Request;
 use crate::admission::conditions::Conditions;
 use crate::admission::matching::Matcher;
@@ -86,7 +85,7 @@ impl Hook {
         let outcome = self.ask(request, review, may_patch).await;
         let verdict = match outcome.as_ref().map(|response| &response.verdict) {
             Ok(Ok(_)) => Verdict::Allowed,
-            Ok(Err(status)) => Verdict::Denied(denial(&self.name, status.clone()).code()),
+            Ok(Err(denial)) => Verdict::Denied(denial.code()),
             Err(_) if self.ignores_failures => Verdict::FailureIgnored,
             Err(_) => Verdict::Failed,
         };
@@ -106,118 +105,15 @@ impl Hook {
         for (key, value) in &response.audit_annotations {
             request.call.audit.add(&format!("{}/{key}", self.name), value);
         }
-        response.verdict.map_err(|status| denial(&self.name, status))
+        response.verdict
     }
 
     async fn ask(&self, request: &Request<'_>, review: &Value, may_patch: bool) -> Result<Response, String> {
         let client = self.client.get_or_init(|| request.registry.outbound().webhook(&self.client_config));
         let body = format!(r#"{{"kind":"AdmissionReview","apiVersion":"{}","request":{review}}}"#, self.review_version);
         let answer = client.as_ref()?.post(body.into_bytes(), self.timeout).await?;
-        Response::read(&answer, &self.review_version, &review["uid"], may_patch)
+        let uid = review["uid"].as_str().unwrap_or_default();
+        Response::read(&answer, &Question { webhook: &self.name, version: &self.review_version, uid, may_patch })
             .map_err(|why| format!("received invalid webhook response: {why}"))
-    }
-}
-
-#[derive(Debug, PartialEq)]
-struct Response {
-    /// The patch of an approval, or the Status of a denial.
-    verdict: Result<Option<Value>, Value>,
-    warnings: Vec<String>,
-    audit_annotations: Vec<(String, String)>,
-}
-
-impl Response {
-    fn read(answer: &Value, version: &str, uid: &Value, may_patch: bool) -> Result<Self, String> {
-        let response = answer.get("response").filter(|response| response.is_object()).ok_or("it has no response")?;
-        let patch = response["patch"].as_str().filter(|patch| !patch.is_empty());
-        // The older version of the protocol asks for none of this.
-        if version == "admission.k8s.io/v1" {
-            let faults = [
-                (
-                    answer["apiVersion"] != version || answer["kind"] != "AdmissionReview",
-                    "it is not an AdmissionReview of admission.k8s.io/v1",
-                ),
-                (response["uid"] != *uid, "response.uid is not the request's"),
-                (patch.is_some() && !may_patch, "a validating webhook may not return a patch"),
-                (
-                    patch.is_some() != (response["patchType"] == "JSONPatch"),
-                    "patch and a patchType of JSONPatch must come together",
-                ),
-            ];
-            if let Some((_, fault)) = faults.iter().find(|(found, _)| *found) {
-                return Err((*fault).to_owned());
-            }
-        }
-        let patch = patch.filter(|_| may_patch).map(decode_patch).transpose()?;
-        let warnings = response["warnings"].as_array().into_iter().flatten().filter_map(Value::as_str);
-        let annotations = response["auditAnnotations"].as_object().into_iter().flatten();
-        Ok(Self {
-            verdict: match response["allowed"].as_bool() {
-                Some(true) => Ok(patch.filter(|patch| !patch.is_null() && *patch != json!([]))),
-                _ => Err(response["status"].clone()),
-            },
-            warnings: warnings.map(str::to_owned).collect(),
-            audit_annotations: annotations.filter_map(|(key, it)| Some((key.clone(), it.as_str()?.into()))).collect(),
-        })
-    }
-}
-
-fn decode_patch(text: &str) -> Result<Value, String> {
-    let bytes = BASE64_STANDARD.decode(text).map_err(|_| "its patch is not base64")?;
-    kelson_codec::json::parse(&bytes).map(|parsed| parsed.value).map_err(|why| format!("its patch is not JSON: {why}"))
-}
-
-/// The webhook's own Status, with a code that is a failure and a message that names the webhook.
-fn denial(webhook: &str, status: Value) -> ApiError {
-    let mut status = if status.is_object() { status } else { json!({}) };
-    let said = ["message", "reason"].iter().filter_map(|field| status[field].as_str()).find(|text| !text.is_empty());
-    let explanation = said.map_or(" without explanation".to_owned(), |text| format!(": {text}"));
-    status["message"] = format!("admission webhook {webhook:?} denied the request{explanation}").into();
-    status["code"] = status["code"].as_u64().filter(|code| (400..600).contains(code)).unwrap_or(400).into();
-    ApiError::from_status(&status)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_a_well_formed_answer_counts() {
-        let patch = BASE64_STANDARD.encode(r#"[{"op":"remove","path":"/a"}]"#);
-        let cases = [
-            (json!({"uid": "1", "allowed": true}), true, Some("allowed")),
-            (json!({"uid": "1"}), true, Some("denied")),
-            (json!({"uid": "1", "allowed": "true"}), true, Some("denied")),
-            (json!({"uid": "2", "allowed": true}), true, None),
-            (json!({"uid": "1", "allowed": true, "patch": patch, "patchType": "JSONPatch"}), true, Some("patched")),
-            (json!({"uid": "1", "allowed": true, "patch": patch, "patchType": "JSONPatch"}), false, None),
-            (json!({"uid": "1", "allowed": true, "patch": patch}), true, None),
-            (json!({"uid": "1", "allowed": true, "patch": "W10=", "patchType": "JSONPatch"}), true, Some("allowed")),
-            (json!(null), true, None),
-        ];
-        for (response, may_patch, expected) in cases {
-            let answer = json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response});
-            let verdict = Response::read(&answer, "admission.k8s.io/v1", &json!("1"), may_patch).ok().map(|read| {
-                match read.verdict {
-                    Ok(None) => "allowed",
-                    Ok(Some(_)) => "patched",
-                    Err(_) => "denied",
-                }
-            });
-            assert_eq!(verdict, expected, "{response}");
-        }
-    }
-
-    #[test]
-    fn a_denial_is_always_a_failure_that_names_the_webhook() {
-        let cases = [
-            (json!({"code": 403, "message": "no"}), 403, "admission webhook \"w\" denied the request: no"),
-            (json!({"code": 200, "reason": "Nope"}), 400, "admission webhook \"w\" denied the request: Nope"),
-            (json!(null), 400, "admission webhook \"w\" denied the request without explanation"),
-        ];
-        for (status, code, message) in cases {
-            let error = denial("w", status);
-            assert_eq!((error.code(), error.message()), (code, message));
-        }
     }
 }

@@ -1,6 +1,7 @@
 //! MutatingAdmissionWebhook and ValidatingAdmissionWebhook.
 
 mod hook;
+mod response;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
