@@ -1,6 +1,7 @@
 //! Accepting connections and speaking HTTP on them.
 
 use std::convert::Infallible;
+use std::net::SocketAddr;
 use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -12,6 +13,7 @@ use hyper::body::Incoming;
 use hyper::server::conn::{http1, http2};
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
+use kelson_registry::outbound::MAX_HEADERS;
 use socket2::SockRef;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::time::{sleep, timeout};
@@ -36,6 +38,9 @@ const SHUTDOWN_GRACE: Duration = Duration::from_millis(400);
 const ACCEPT_RETRY: Duration = Duration::from_millis(100);
 const MAX_HEAD_BYTES: u32 = 128 << 10;
 const MAX_STREAMS: u32 = 1000;
+/// How many cancelled streams may await the server's first look at them, and how many streams the server may reset
+/// for a client's mistakes. A Go client cancels all its requests at once when a context ends; more is a flood.
+const MAX_RESETS: usize = 5 * MAX_STREAMS as usize;
 /// What one stream may have queued for a client that does not read.
 const MAX_QUEUED_BYTES: usize = 128 << 10;
 /// What the kernel may hold unsent. Left alone, it clears and keeps megabytes for each slow client.
@@ -67,6 +72,7 @@ impl Listener {
                     let (server, tls) = (server.clone(), self.tls.clone());
                     connections.spawn(async move {
                         if let Err(error) = serve_connection(&server, &tls, socket).await {
+                            let peer = SocketAddr::new(peer.ip().to_canonical(), peer.port());
                             tracing::debug!(%peer, %error, "a connection failed");
                         }
                     });
@@ -93,7 +99,8 @@ async fn serve_connection(server: &Server, tls: &TlsAcceptor, socket: TcpStream)
     let Some(stream) = server.stopping().run_until_cancelled(handshake).await else { return Ok(()) };
     let stream: Box<TlsStream<TcpStream>> = stream??;
 
-    let address = stream.get_ref().0.peer_addr()?.ip();
+    // A socket for both families gives IPv4 addresses in IPv6's form.
+    let address = stream.get_ref().0.peer_addr()?.ip().to_canonical();
     let session = stream.get_ref().1;
     let is_http2 = session.alpn_protocol() == Some(b"h2");
     let peer = Arc::new(server.authenticator().identify(session.peer_certificates().unwrap_or_default()));
@@ -131,7 +138,12 @@ fn tune(socket: &TcpStream) -> std::io::Result<()> {
 
 fn http1_settings() -> http1::Builder {
     let mut builder = http1::Builder::new();
-    builder.timer(TokioTimer::new()).header_read_timeout(HEAD_TIMEOUT).max_buf_size(MAX_HEAD_BYTES as usize);
+    builder
+        .timer(TokioTimer::new())
+        .header_read_timeout(HEAD_TIMEOUT)
+        .max_buf_size(MAX_HEAD_BYTES as usize)
+        .max_header_size(MAX_HEAD_BYTES as usize)
+        .max_headers(MAX_HEADERS);
     builder
 }
 
@@ -142,6 +154,8 @@ fn http2_settings() -> http2::Builder<TokioExecutor> {
         .keep_alive_interval(PING_INTERVAL)
         .keep_alive_timeout(PING_INTERVAL)
         .max_concurrent_streams(MAX_STREAMS)
+        .max_pending_accept_reset_streams(MAX_RESETS)
+        .max_local_error_reset_streams(MAX_RESETS)
         .max_header_list_size(MAX_HEAD_BYTES)
         .max_send_buf_size(MAX_QUEUED_BYTES);
     builder

@@ -41,6 +41,36 @@ async fn http2_bounds_its_streams_and_drops_a_silent_client() {
     assert_eq!(held.as_secs(), 2 * PING_INTERVAL.as_secs());
 }
 
+#[tokio::test(start_paused = true)]
+async fn only_bytes_limit_the_number_of_headers() {
+    let (start, line) = ("GET / HTTP/1.1\r\n", "a: b\r\n");
+    let most = (MAX_HEAD_BYTES as usize - start.len() - 2) / line.len();
+    for (count, code) in [(110, 200), (most, 200), (most + 1, 431), (2 * most, 431)] {
+        let (answer, _) = fall_silent(format!("{start}{}\r\n", line.repeat(count)).as_bytes(), false).await;
+        assert!(answer.starts_with(format!("HTTP/1.1 {code}").as_bytes()), "{count}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_client_may_cancel_all_its_streams_at_once_but_not_flood() {
+    let frame = |kind: u8, flags: u8, stream: u32, payload: &[u8]| {
+        [&[0, 0, payload.len() as u8, kind, flags][..], &stream.to_be_bytes(), payload].concat()
+    };
+    // HEADERS for `GET https:///`, and RST_STREAM with CANCEL.
+    let request = |stream| frame(1, 5, stream, &[0x82, 0x87, 0x84]);
+    let cancelled = |stream| [request(stream), frame(3, 0, stream, &[0, 0, 0, 8])].concat();
+    for (count, is_flood) in [(2 * MAX_STREAMS, false), (4 * MAX_RESETS as u32, true)] {
+        let last = 2 * count + 1;
+        let mut bytes = HTTP2_START.to_vec();
+        bytes.extend((1..last).step_by(2).flat_map(cancelled).chain(request(last)));
+        // The runtime would otherwise interrupt the reading, and the server would get to each stream in time.
+        let (answer, _) = tokio::task::coop::unconstrained(fall_silent(&bytes, true)).await;
+        let has = |part: &[u8]| answer.windows(part.len()).any(|window| window == part);
+        let answers_last = has(&[&[1, 5][..], &last.to_be_bytes()].concat());
+        assert_eq!((answers_last, has(b"too_many_resets")), (!is_flood, is_flood), "{count}");
+    }
+}
+
 #[tokio::test]
 async fn the_kernel_holds_little_for_a_client_that_does_not_read() {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
