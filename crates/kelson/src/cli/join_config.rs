@@ -83,7 +83,7 @@ impl JoinConfig {
         let expiry = Timestamp::now().checked_add(self.token_ttl).ok().filter(|_| self.token_ttl.is_positive());
         let expiry = expiry.context("--token-ttl must be a positive duration, such as 24h")?;
 
-        let cluster = self.target.find().await?;
+        let cluster = self.target.find()?;
         let client = cluster.client()?;
         let domain = published(&client, "kube-public", "cluster-domain", "clusterDomain").await?;
         let authority =

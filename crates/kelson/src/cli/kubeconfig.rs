@@ -36,7 +36,7 @@ pub(super) struct Args {
 
 impl Args {
     pub(super) async fn run(self) -> Result<ExitCode> {
-        let cluster = self.target.find().await?;
+        let cluster = self.target.find()?;
         let groups: Vec<_> = self.groups.iter().map(String::as_str).collect();
         let identity = cluster.issue(&self.user, &groups, self.lifetime).await?;
         let expiry = Certificate::first_in(&identity.certificate).context("cannot read the new certificate")?.valid.end;

@@ -1,6 +1,7 @@
 //! The command line.
 
 mod apiserver;
+mod client_config;
 mod completions;
 mod envtest;
 mod etcd;

@@ -57,7 +57,7 @@ impl Snapshot {
 
 /// An earlier file of that name stays until the new one is whole.
 async fn save(target: &Target, file: &Path) -> Result<usize> {
-    let cluster = target.find().await?;
+    let cluster = target.find()?;
     let request = http::Request::get("/kelson/snapshot").body(Vec::new().into())?;
     let answer = cluster.client()?.send(request).await;
     let (head, mut body) = answer.with_context(|| format!("{} does not answer", cluster.server()))?.into_parts();

@@ -8,16 +8,15 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::certificates::v1::CertificateSigningRequest;
 use kube::api::{Api, DeleteParams, Patch, PatchParams, PostParams};
-use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::config::Kubeconfig;
 use kube::{Client, Config, ResourceExt};
 use serde_json::json;
 
+use super::client_config;
 use crate::credentials::{Authority, Certificate, Holder, Identity, Shelf, to_pem};
 
 const SIGNING_TIMEOUT: Duration = Duration::from_secs(30);
 const SIGNING_POLL: Duration = Duration::from_millis(50);
-/// A server that accepts a connection and then says nothing must not hang the command.
-const READ_TIMEOUT: Duration = Duration::from_secs(60);
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Cluster")]
@@ -33,19 +32,14 @@ pub(super) struct Target {
 
 impl Target {
     /// Only reads files, so the cluster need not be running.
-    pub(super) async fn find(&self) -> Result<FoundCluster> {
+    pub(super) fn find(&self) -> Result<FoundCluster> {
         let files = self.kubeconfig_files()?;
         let mut merged = Kubeconfig::default();
         for file in &files {
             let context = || format!("cannot use the kubeconfig {}", file.display());
             merged = Kubeconfig::read_from(file).and_then(|next| merged.merge(next)).with_context(context)?;
         }
-        let config = Config::from_custom_kubeconfig(merged, &KubeConfigOptions::default()).await;
-        let mut config = config.context("cannot use the kubeconfig")?;
-        config.read_timeout = Some(READ_TIMEOUT);
-        if config.cluster_url.host().is_some_and(is_loopback) {
-            config.proxy_url = None;
-        }
+        let config = client_config::from_kubeconfig(merged, None).context("cannot use the kubeconfig")?;
         let authority = files.iter().find_map(|file| authority_beside(file, &config));
         Ok(FoundCluster { config, authority })
     }
@@ -71,10 +65,6 @@ impl Target {
         );
         Ok(vec![file])
     }
-}
-
-fn is_loopback(host: &str) -> bool {
-    host == "localhost" || host.trim_matches(['[', ']']).parse().is_ok_and(|ip: std::net::IpAddr| ip.is_loopback())
 }
 
 /// The authority in the data folder that holds `kubeconfig`, if it signed the client's own certificate. Any other may

@@ -15,6 +15,7 @@ mod network;
 mod service_accounts;
 mod serving;
 mod simulation;
+mod socket;
 mod storage;
 
 use std::path::Path;

@@ -1,31 +1,33 @@
-use std::io::ErrorKind;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 use kelson_registry::outbound::crypto;
 use kelson_server::{Listener, TlsSettings};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::sign::CertifiedKey;
-use tokio::net::{TcpListener, TcpSocket};
+use tokio::net::TcpListener;
 use tokio::sync::watch;
 
 use super::read_flag_file;
+use super::socket::{self, Network};
 use crate::credentials::{Certificate, Credentials, Identity, only_certificates};
 use crate::default_route;
 use crate::upkeep::{Upkeep, update};
 
-const ACCEPT_BACKLOG: u32 = 4096;
-
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Serving")]
 pub(crate) struct ServingOptions {
-    /// The address to listen on
+    /// The address to listen on; 0.0.0.0 and :: mean every address of both families
     #[arg(long, value_name = "IP", default_value = "127.0.0.1")]
     bind_address: IpAddr,
+
+    /// tcp4 keeps to IPv4, and tcp6 to IPv6
+    #[arg(long, value_name = "NETWORK", default_value = "tcp")]
+    bind_network: Network,
 
     /// The port to listen on; 0 picks a free one
     #[arg(long, value_name = "PORT", default_value = "6443")]
@@ -62,25 +64,7 @@ pub(crate) struct ServingOptions {
 
 impl ServingOptions {
     pub(crate) fn bind(&self) -> Result<TcpListener> {
-        let address = SocketAddr::new(self.bind_address, self.secure_port);
-        let listen = || {
-            let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
-            socket.set_reuseaddr(true)?;
-            socket.bind(address)?;
-            socket.listen(ACCEPT_BACKLOG)
-        };
-        listen().map_err(|error| match error.kind() {
-            ErrorKind::AddrInUse => {
-                anyhow!("{address} is in use: stop what listens there, or pass another --secure-port")
-            }
-            ErrorKind::PermissionDenied => {
-                anyhow!("this user may not listen on {address}: pass a --secure-port above 1023")
-            }
-            ErrorKind::AddrNotAvailable => {
-                anyhow!("{} is not this machine's address: pass another --bind-address", address.ip())
-            }
-            _ => anyhow!("cannot listen on {address}: {error}"),
-        })
+        socket::listen(SocketAddr::new(self.bind_address, self.secure_port), self.bind_network)
     }
 
     /// The address at which a client on this machine finds the server.

@@ -18,6 +18,20 @@ fn each_shell_learns_the_commands_and_their_flags() {
     assert!(complaint(kelson(home.path()).args(["completions", "sh"])).contains("bash"));
 }
 
+#[test]
+fn the_api_server_tells_systemd_when_it_is_ready() {
+    let home = tempdir().unwrap();
+    let address = home.path().join("notify");
+    let systemd = UnixDatagram::bind(&address).unwrap();
+    systemd.set_read_timeout(Some(Duration::from_secs(120))).unwrap();
+    let mut command = kelson(home.path());
+    command.args(["apiserver", "--in-memory", "--bind-address=127.0.0.1", "--secure-port=0"]);
+    let _server = Process(command.env("NOTIFY_SOCKET", address).spawn().unwrap());
+    let mut message = [0; 64];
+    let length = systemd.recv(&mut message).unwrap();
+    assert_eq!(&message[..length], b"READY=1");
+}
+
 #[tokio::test]
 async fn the_units_command_tells_systemd_when_the_cluster_can_be_used() {
     let home = tempdir().unwrap();

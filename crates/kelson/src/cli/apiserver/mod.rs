@@ -71,6 +71,7 @@ pub(super) async fn run(flags: Vec<String>) -> Result<ExitCode> {
     let plane = ControlPlane::start(&server.options, &storage).await?;
     let ready = format!("kelson {} is ready at {}", env!("CARGO_PKG_VERSION"), plane.kubeconfig().server);
     super::logging::announce(tracing::Level::INFO, ready);
+    process::notify_systemd();
     let is_under_envtest = !server.storage.etcd.etcd_servers.is_empty() && storage.etcd.is_none();
     tokio::select! {
         () = stop => {}

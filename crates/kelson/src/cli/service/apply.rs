@@ -56,7 +56,7 @@ pub async fn run(args: &Args, target: &Target) -> anyhow::Result<bool> {
     for file in &args.files {
         entries.extend(manifest::read(file)?);
     }
-    let client = target.connect().await?;
+    let client = target.connect()?;
     check(&mut entries, target.namespace.as_deref(), client.default_namespace())?;
 
     let mut results = Vec::new();

@@ -21,7 +21,7 @@ pub struct Args {
 
 /// Returns whether the check passed, if one was asked for.
 pub async fn run(args: &Args, target: &Target) -> anyhow::Result<bool> {
-    let client = target.connect().await?;
+    let client = target.connect()?;
     let namespace = client.default_namespace();
     let is_healthy = if let Some(name) = &args.name {
         let name = ["service/", "services/", "svc/"].iter().find_map(|kind| name.strip_prefix(kind)).unwrap_or(name);

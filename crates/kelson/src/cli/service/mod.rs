@@ -8,14 +8,12 @@ mod render;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::time::Duration;
 
 use anyhow::Context;
-use kube::config::{KubeConfigOptions, Kubeconfig};
-use kube::{Client, Config};
+use kube::Client;
+use kube::config::Kubeconfig;
 
-/// A server that accepts a connection and then says nothing must not hang the command.
-const READ_TIMEOUT: Duration = Duration::from_secs(60);
+use super::client_config;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -49,8 +47,7 @@ struct Target {
 }
 
 impl Target {
-    async fn connect(&self) -> anyhow::Result<Client> {
-        let options = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
+    fn connect(&self) -> anyhow::Result<Client> {
         let loaded = match &self.kubeconfig {
             Some(path) => Kubeconfig::read_from(path),
             None => Kubeconfig::read(),
@@ -58,17 +55,16 @@ impl Target {
         let is_unspecified =
             self.kubeconfig.is_none() && self.context.is_none() && std::env::var_os("KUBECONFIG").is_none();
         let mut config = match loaded {
-            Ok(file) => Config::from_custom_kubeconfig(file, &options).await.context("cannot use the kubeconfig")?,
-            Err(error) => match is_unspecified.then(Config::incluster) {
-                Some(Ok(in_pod)) => in_pod,
-                _ => anyhow::bail!("{error}"),
-            },
+            Ok(file) => {
+                client_config::from_kubeconfig(file, self.context.as_deref()).context("cannot use the kubeconfig")?
+            }
+            Err(error) if is_unspecified => client_config::in_pod()?.with_context(|| error.to_string())?,
+            Err(error) => anyhow::bail!("{error}"),
         };
         if let Some(namespace) = &self.namespace {
             check_name("namespace", namespace)?;
             config.default_namespace.clone_from(namespace);
         }
-        config.read_timeout = Some(READ_TIMEOUT);
         let server = config.cluster_url.clone();
         Client::try_from(config).with_context(|| format!("cannot set up a client for {server}"))
     }
