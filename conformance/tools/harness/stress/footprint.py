@@ -14,6 +14,8 @@ OBJECTS, ROUNDS, UPDATES_PER_ROUND = 64, 12, 10_000
 LEVEL_MIB = 8
 BURST_OBJECTS, BURST_KIB = 3000, 100
 RETURN_SECONDS, KEPT_SHARE = 75, 0.25
+# Swaps the values of `a` and `b`: one patch, yet never a no-op.
+SWAP = [{"op": "move", "from": f"/data/{step[0]}", "path": f"/data/{step[1]}"} for step in ("at", "ba", "tb")]
 
 
 def disk(cluster: Cluster) -> float:
@@ -21,9 +23,7 @@ def disk(cluster: Cluster) -> float:
 
 
 def swap_values(cluster: Cluster, count: int, paths: list[str]) -> None:
-    """Patches that swap the values of `a` and `b`: one body, yet never a no-op."""
-    swap = [{"op": "move", "from": f"/data/{step[0]}", "path": f"/data/{step[1]}"} for step in ("at", "ba", "tb")]
-    load(cluster, count, paths, swap, [":method: PATCH", f"content-type: {OPS}"], streams=8)
+    load(cluster, count, paths, SWAP, [":method: PATCH", f"content-type: {OPS}"], streams=8)
 
 
 def steady(cluster: Cluster, _: Executor) -> str:
