@@ -27,11 +27,11 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         };
         if letter.is_ascii_uppercase() {
             body["apiVersion"] = "v1".into();
-            let polite = writer.apply(Some(&live), body.clone(), false);
-            let Ok(mut applied) = writer.apply(Some(&live), body.clone(), true) else { continue };
+            let polite = writer.apply(Some((&live).into()), body.clone(), false);
+            let Ok(mut applied) = writer.apply(Some((&live).into()), body.clone(), true) else { continue };
             assert!(polite.is_err() || polite.is_ok_and(|it| it == applied), "force only settles conflicts");
             if writer.manager != "kubectl" && !["null", "{}"].iter().any(|empty| body.to_string().contains(empty)) {
-                writer.apply(Some(&applied), body, false).expect("a repeated apply does not conflict");
+                writer.apply(Some((&applied).into()), body, false).expect("a repeated apply does not conflict");
             }
             if normalise(&mut applied, schema).is_ok() {
                 live = applied;
@@ -39,7 +39,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         } else {
             let mut new = live.clone();
             if merge_patch(&mut new, body).is_ok() && normalise(&mut new, schema).is_ok() {
-                writer.track(Some(&live), &mut new);
+                writer.track(Some((&live).into()), &mut new);
                 normalise(&mut new.clone(), schema).expect("the managed fields fit the schema");
                 live = new;
             }

@@ -8,7 +8,7 @@ use kelson_codec::protobuf;
 use kelson_schema::{builtin, normalise};
 
 static KINDS: LazyLock<Vec<(&str, &str)>> =
-    LazyLock::new(|| builtin::resources().into_iter().map(|it| (it.api_version, it.kind)).collect());
+    LazyLock::new(|| builtin::resources().iter().map(|it| (it.api_version, it.kind)).collect());
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let [choice, message @ ..] = input else { return };
