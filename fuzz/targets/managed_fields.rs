@@ -2,6 +2,7 @@
 
 #![no_main]
 
+use futures::FutureExt;
 use kelson_codec::json;
 use kelson_merge::{Scope, Writer, merge_patch};
 use kelson_schema::{builtin, normalise};
@@ -20,6 +21,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
             schema,
             blank: &blank,
             api_version: "v1",
+            versions: None,
             manager: ["kubectl", "one", "two"][usize::from(*letter) % 3],
             subresource: "",
             scope: Scope::AllBut(&[&["status"]]),
@@ -27,11 +29,17 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         };
         if letter.is_ascii_uppercase() {
             body["apiVersion"] = "v1".into();
-            let polite = writer.apply(Some((&live).into()), body.clone(), false);
-            let Ok(mut applied) = writer.apply(Some((&live).into()), body.clone(), true) else { continue };
+            let polite = writer.apply(Some((&live).into()), body.clone(), false).now_or_never().unwrap();
+            let Ok(mut applied) = writer.apply(Some((&live).into()), body.clone(), true).now_or_never().unwrap() else {
+                continue;
+            };
             assert!(polite.is_err() || polite.is_ok_and(|it| it == applied), "force only settles conflicts");
             if writer.manager != "kubectl" && !["null", "{}"].iter().any(|empty| body.to_string().contains(empty)) {
-                writer.apply(Some((&applied).into()), body, false).expect("a repeated apply does not conflict");
+                writer
+                    .apply(Some((&applied).into()), body, false)
+                    .now_or_never()
+                    .unwrap()
+                    .expect("a repeated apply does not conflict");
             }
             if normalise(&mut applied, schema).is_ok() {
                 live = applied;
@@ -39,7 +47,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         } else {
             let mut new = live.clone();
             if merge_patch(&mut new, body).is_ok() && normalise(&mut new, schema).is_ok() {
-                writer.track(Some((&live).into()), &mut new);
+                writer.track(Some((&live).into()), &mut new).now_or_never().unwrap();
                 normalise(&mut new.clone(), schema).expect("the managed fields fit the schema");
                 live = new;
             }

@@ -1,6 +1,7 @@
-//! Patches, managed fields and server-side apply, as pure functions of JSON values and a schema.
+//! Patches, managed fields and server-side apply, as functions of JSON values and a schema.
 //!
-//! This crate knows nothing of kinds or I/O. Its functions recurse, so callers bound the depth of what they decode.
+//! This crate knows nothing of kinds or I/O: the caller supplies the conversions between [`Versions`]. Its functions
+//! recurse, so callers bound the depth of what they decode.
 
 mod fields;
 mod json;
@@ -8,5 +9,7 @@ mod managed;
 mod patch;
 
 pub use fields::Scope;
-pub use managed::{ApplyError, Conflict, Live, Owner, Writer, differs_only_in_times, lend_replicas, return_replicas};
+pub use managed::{
+    ApplyError, Conflict, Live, Owner, Version, Versions, Writer, differs_only_in_times, lend_replicas, return_replicas,
+};
 pub use patch::{json_patch, merge_patch, strategic_patch};

@@ -3,6 +3,7 @@
 /allow  /deny  /warn  /error (HTTP 500)  /slow (3 s)  /wrong-uid  /convert (sets apiVersion only)
 /label/KEY/VALUE (adds a label)  /replicas/N (sets spec.replicas)  /bad-patch (removes a missing path)
 /command/WORD (sets the command of an exec)
+/convert/OLD/NEW (also renames a field of the spec, which is OLD in v1 and NEW in other versions)
 """
 
 from __future__ import annotations
@@ -48,6 +49,10 @@ def answer(action: str, args: list[str], request: dict[str, Any]) -> dict[str, A
             return patched({"op": "remove", "path": "/no/such/path"})
         case "convert":
             converted = [o | {"apiVersion": request["desiredAPIVersion"]} for o in request["objects"]]
+            if args:
+                source, target = reversed(args) if request["desiredAPIVersion"].endswith("/v1") else args
+                for spec in (o["spec"] for o in converted if source in (o.get("spec") or {})):
+                    spec[target] = spec.pop(source)
             return {"result": {"status": "Success"}, "convertedObjects": converted}
         case "slow":
             time.sleep(3)

@@ -50,9 +50,19 @@ pub(super) fn to_v1(tree: Value) -> Value {
     v1::HorizontalPodAutoscaler { metadata, spec, status }.to_value()
 }
 
-/// An annotation that does not parse counts as absent, as in Kubernetes.
 pub(super) fn to_v2(tree: Value) -> Value {
-    let v1::HorizontalPodAutoscaler { metadata, spec, status } = Json::from_value(tree);
+    let mut autoscaler = read_v1(tree);
+    autoscaler.set_defaults();
+    autoscaler.to_value()
+}
+
+pub(super) fn to_v2_without_defaults(tree: Value) -> Value {
+    read_v1(tree).to_value()
+}
+
+/// An annotation that does not parse counts as absent, as in Kubernetes.
+fn read_v1(tree: Value) -> v2::HorizontalPodAutoscaler {
+    let v1::HorizontalPodAutoscaler { mut metadata, spec, status } = Json::from_value(tree);
     let carried = |key| metadata.annotations.get(key).and_then(|text| serde_json::from_str::<Value>(text).ok());
     let list = |key| match carried(key) {
         Some(Value::Array(items)) if items.iter().all(Value::is_object) => items,
@@ -65,13 +75,17 @@ pub(super) fn to_v2(tree: Value) -> Value {
         readings
             .push(json!({"type": "Resource", "resource": {"name": "cpu", "current": {"averageUtilization": percent}}}));
     }
-    let spec = v2::HorizontalPodAutoscalerSpec {
+    let mut spec = v2::HorizontalPodAutoscalerSpec {
         scale_target_ref: Json::from_value(spec.scale_target_ref.to_value()),
         min_replicas: spec.min_replicas,
         max_replicas: spec.max_replicas,
         metrics: metrics.chain(spec.target_cpu_utilization_percentage.map(cpu_utilization)).collect(),
         behavior: behavior.filter(|behavior| *behavior != v2::HorizontalPodAutoscalerBehavior::default()).map(Box::new),
     };
+    // This is what no target means in v1, so it belongs to the conversion.
+    if spec.metrics.is_empty() {
+        spec.metrics.push(cpu_utilization(80));
+    }
     let status = v2::HorizontalPodAutoscalerStatus {
         observed_generation: status.observed_generation,
         last_scale_time: status.last_scale_time,
@@ -80,9 +94,8 @@ pub(super) fn to_v2(tree: Value) -> Value {
         current_metrics: readings.into_iter().map(Json::from_value).collect(),
         conditions: list(CONDITIONS).into_iter().map(Json::from_value).collect(),
     };
-    let mut autoscaler = v2::HorizontalPodAutoscaler { metadata, spec, status };
-    autoscaler.set_defaults();
-    autoscaler.to_value()
+    metadata.annotations.retain(|key, _| !ANNOTATIONS.contains(&key.as_str()));
+    v2::HorizontalPodAutoscaler { metadata, spec, status }
 }
 
 #[cfg(test)]

@@ -17,6 +17,7 @@ pub const KINDS: &[Registration] = &[
     Registration::of::<v1::HorizontalPodAutoscaler>("autoscaling/v1", AUTOSCALER).converted(Conversion {
         stored_as: "autoscaling/v2",
         to_stored: conversion::to_v2,
+        to_stored_without_defaults: conversion::to_v2_without_defaults,
         from_stored: conversion::to_v1,
     }),
     Registration::of::<v2::HorizontalPodAutoscaler>("autoscaling/v2", AUTOSCALER),

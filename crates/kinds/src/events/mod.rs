@@ -13,6 +13,7 @@ use crate::{Column, Context, Conversion, Registration, Rules, Strategy};
 pub const KINDS: &[Registration] = &[Registration::of::<Event>("events.k8s.io/v1", "Event").converted(Conversion {
     stored_as: "v1",
     to_stored,
+    to_stored_without_defaults: to_stored,
     from_stored,
 })];
 

@@ -62,6 +62,8 @@ pub struct Registration {
 pub struct Conversion {
     pub stored_as: &'static str,
     pub to_stored: fn(Value) -> Value,
+    /// For tracking ownership, where a default would hide that a field was removed.
+    pub to_stored_without_defaults: fn(Value) -> Value,
     pub from_stored: fn(Value) -> Value,
 }
 

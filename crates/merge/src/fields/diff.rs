@@ -36,6 +36,10 @@ fn except<'v>(object: Option<&'v Value>, names: &'static [&str]) -> impl Iterato
 }
 
 impl Changes {
+    pub fn is_empty(&self) -> bool {
+        self.written.is_empty() && self.removed.is_empty()
+    }
+
     /// Records how one part of a container changed.
     fn compare(&mut self, element: impl Fn() -> String, old: Option<&Value>, new: Option<&Value>, schema: &Schema) {
         let mut below = Changes::default();

@@ -3,9 +3,9 @@
 use serde_json::Value;
 
 use super::entries::{self, APPLY, Entries, Entry};
+use super::versions::VersionedChanges;
 use super::{ApplyError, Conflict, Live, Writer, last_applied};
 use crate::fields::overlay::overlay;
-use crate::fields::prune::prune;
 use crate::fields::set::{self, FieldSet};
 use crate::fields::{check, diff};
 use crate::json;
@@ -17,38 +17,35 @@ impl Writer<'_> {
     /// The object that results from applying `body`, exactly as the client sent it, to `live` or to nothing.
     ///
     /// It has its managed fields, and still needs normalising and defaulting.
-    pub fn apply(&self, live: Option<Live>, body: Value, force: bool) -> Result<Value, ApplyError> {
+    pub async fn apply(&self, live: Option<Live<'_>>, body: Value, force: bool) -> Result<Value, ApplyError> {
         self.check(&body)?;
         let (live, managed_fields) = live.map(|live| (live.object, live.managed_fields)).unzip();
         let base = live.unwrap_or(self.blank);
         let mut merged = base.clone();
         entries::take_list(&mut merged);
         let mut entries = Entries::from_stored(managed_fields.flatten());
-        entries.follow(self.schema);
         if live.is_some() && entries.0.is_empty() {
             let first = Writer { manager: FIRST_MANAGER, ..*self };
-            first.record_update(&mut entries, self.changes(self.blank, &merged));
+            first.record_update(&mut entries, VersionedChanges::new(self.changes(self.blank, &merged)));
         }
+        self.follow(&mut entries);
         let annotation = last_applied::refreshed(self.manager, base, &body);
 
         let mut stated = diff::stated(&body, self.schema);
         overlay(&mut merged, body, self.schema);
         let former = entries.remove(self.identity(APPLY));
         if let Some(former) = &former {
-            // The name keeps `metadata` itself from being pruned.
-            let name = set::of_path(&["metadata", "name"]);
-            let owners: Vec<&FieldSet> = entries.0.iter().map(|entry| &entry.fields).chain([&stated, &name]).collect();
-            prune(&mut merged, self.schema, &former.fields, &owners);
+            self.drop_abandoned(&mut merged, former, &stated, &entries).await.map_err(ApplyError::Conversion)?;
         }
 
         let changes = diff::changes(base, &merged, self.schema);
-        let is_changed = !changes.written.is_empty() || !changes.removed.is_empty();
-        let changes = self.confine(changes);
+        let is_changed = !changes.is_empty();
+        let mut changes = VersionedChanges::new(self.confine(changes));
+        self.translate(&mut changes, &entries, base, &merged).await.map_err(ApplyError::Conversion)?;
         if !force {
-            self.refuse_conflicts(base, &entries, &changes.written)?;
+            self.refuse_conflicts(base, &entries, &changes)?;
         }
-        entries.release(&changes.written);
-        entries.release(&changes.removed);
+        changes.release(&mut entries);
         self.scope.confine(&mut stated);
         let time = if is_changed { self.time } else { former.as_ref().map_or("", Entry::time) };
         entries.0.push(Entry::new(self.identity(APPLY), time, stated));
@@ -74,8 +71,9 @@ impl Writer<'_> {
         if problem.is_empty() { Ok(()) } else { Err(ApplyError::Malformed(problem)) }
     }
 
-    fn refuse_conflicts(&self, live: &Value, others: &Entries, written: &FieldSet) -> Result<(), ApplyError> {
-        let overlaps = others.0.iter().map(|entry| (entry, set::intersection(&entry.fields, written)));
+    fn refuse_conflicts(&self, live: &Value, others: &Entries, changes: &VersionedChanges) -> Result<(), ApplyError> {
+        let overlaps =
+            others.0.iter().map(|entry| (entry, set::intersection(&entry.fields, &changes.seen_by(entry).written)));
         let contested: Vec<(&Entry, FieldSet)> = overlaps.filter(|(_, fields)| !fields.is_empty()).collect();
         if contested.is_empty() {
             return Ok(());

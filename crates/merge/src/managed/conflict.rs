@@ -9,12 +9,14 @@ use super::entries::{Entry, Identity, UPDATE};
 /// A Status lists no more conflicts than this.
 const MAX_LISTED: usize = 1000;
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug)]
 pub enum ApplyError {
     /// The body does not fit the kind.
     Malformed(String),
     /// The body would change fields that others own. Those of one owner are adjacent.
     Conflicts(Vec<Conflict>),
+    /// The object could not be shown in the version of one of its owners.
+    Conversion(ApiError),
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -56,6 +58,7 @@ impl fmt::Display for ApplyError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let conflicts = match self {
             Self::Malformed(why) => return write!(f, "the applied configuration is malformed: {why}"),
+            Self::Conversion(error) => return f.write_str(error.message()),
             Self::Conflicts(conflicts) => conflicts.as_slice(),
         };
         if let [Conflict { owner, path }] = conflicts {
@@ -80,7 +83,11 @@ impl std::error::Error for ApplyError {}
 impl From<ApplyError> for ApiError {
     fn from(error: ApplyError) -> Self {
         let message = error.to_string();
-        let ApplyError::Conflicts(conflicts) = error else { return ApiError::bad_request(message) };
+        let conflicts = match error {
+            ApplyError::Malformed(_) => return ApiError::bad_request(message),
+            ApplyError::Conversion(error) => return error,
+            ApplyError::Conflicts(conflicts) => conflicts,
+        };
         conflicts.into_iter().take(MAX_LISTED).fold(ApiError::new(409, "Conflict", message), |status, conflict| {
             status.with_cause("FieldManagerConflict", &conflict.path, format!("conflict with {}", conflict.owner))
         })

@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 
-use kelson_schema::Schema;
 use serde_json::{Map, Value};
 
 use crate::fields::element::Malformed;
@@ -132,18 +131,6 @@ impl Entries {
     pub fn remove(&mut self, identity: Identity) -> Option<Entry> {
         let position = self.0.iter().position(|entry| entry.identity().key() == identity.key())?;
         Some(self.0.remove(position))
-    }
-
-    /// Fits the entries to the schema, which for a custom resource may have changed since they were written.
-    pub fn follow(&mut self, schema: &Schema) {
-        if schema.embedded {
-            self.0.iter_mut().for_each(|entry| set::collapse_atomic(&mut entry.fields, schema));
-        }
-    }
-
-    /// Takes fields from every owner.
-    pub fn release(&mut self, fields: &FieldSet) {
-        self.0.iter_mut().for_each(|entry| set::subtract(&mut entry.fields, fields));
     }
 
     /// Gives fields to an owner, on top of those that it has.

@@ -6,6 +6,7 @@ mod entries;
 mod last_applied;
 mod scale;
 mod track;
+mod versions;
 
 use kelson_schema::Schema;
 use serde_json::Value;
@@ -13,6 +14,7 @@ use serde_json::Value;
 pub use conflict::{ApplyError, Conflict, Owner};
 pub use scale::{lend_replicas, return_replicas};
 pub use track::differs_only_in_times;
+pub use versions::{Version, Versions};
 
 use crate::Scope;
 
@@ -23,6 +25,8 @@ pub struct Writer<'a> {
     /// What a new object is compared with: the kind's zero value, whose empty structs nobody owns.
     pub blank: &'a Value,
     pub api_version: &'a str,
+    /// Without them, every entry is taken to have the paths of this version.
+    pub versions: Option<&'a dyn Versions>,
     pub manager: &'a str,
     /// Empty for the resource itself.
     pub subresource: &'a str,

@@ -3,18 +3,24 @@
 use serde_json::{Map, Value};
 
 use super::entries::{self, Entries, Identity, UPDATE};
+use super::versions::VersionedChanges;
 use super::{Live, Writer};
 use crate::fields::diff::{self, Changes};
 
 impl Writer<'_> {
     /// Sets the managed fields of `new`, which is about to replace `live` or to be created.
-    pub fn track(&self, live: Option<Live>, new: &mut Value) {
+    pub async fn track(&self, live: Option<Live<'_>>, new: &mut Value) {
         let (live, managed_fields) = live.map(|live| (live.object, live.managed_fields)).unzip();
         let mut entries = self.starting_entries(managed_fields.flatten(), entries::take_list(new));
         // An object whose entries were cleared stays untracked until somebody applies to it.
         if live.is_none() || !entries.0.is_empty() {
-            entries.follow(self.schema);
-            self.record_update(&mut entries, self.changes(live.unwrap_or(self.blank), new));
+            self.follow(&mut entries);
+            let old = live.unwrap_or(self.blank);
+            let mut changes = VersionedChanges::new(self.changes(old, new));
+            // An update must get through while a conversion webhook is down, if only to remove a finalizer. Owners
+            // in the versions that could not be reached are then judged by path.
+            let _ = self.translate(&mut changes, &entries, old, new).await;
+            self.record_update(&mut entries, changes);
             entries.store(new);
         }
     }
@@ -34,11 +40,10 @@ impl Writer<'_> {
         chosen.unwrap_or_else(|| Entries::from_stored(live))
     }
 
-    pub(super) fn record_update(&self, entries: &mut Entries, changes: Changes) {
-        entries.release(&changes.removed);
-        if !changes.written.is_empty() {
-            entries.release(&changes.written);
-            entries.grant(self.identity(UPDATE), self.time, changes.written);
+    pub(super) fn record_update(&self, entries: &mut Entries, changes: VersionedChanges) {
+        changes.release(entries);
+        if !changes.own.written.is_empty() {
+            entries.grant(self.identity(UPDATE), self.time, changes.own.written);
         }
         entries.fold_old_updates();
     }

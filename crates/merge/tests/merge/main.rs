@@ -1,6 +1,7 @@
 mod ownership;
 mod patches;
 mod properties;
+mod versions;
 
 use kelson_schema::{Schema, builtin};
 use serde_json::Value;

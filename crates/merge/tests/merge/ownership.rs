@@ -1,3 +1,4 @@
+use futures::FutureExt;
 use kelson_merge::{ApplyError, Scope, Writer, differs_only_in_times, lend_replicas, merge_patch, return_replicas};
 use kelson_schema::builtin;
 use serde_json::{Value, json};
@@ -21,21 +22,32 @@ impl Scene {
         let (subresource, scope) =
             if self.on_status { ("status", Scope::Only(&[&["status"]])) } else { ("", Scope::AllBut(&[&["status"]])) };
         let blank = parse("{'metadata':{},'spec':{'containers':null},'status':{}}");
-        let writer =
-            Writer { schema: pod_schema(), blank: &blank, api_version: "v1", manager, subresource, scope, time: &time };
+        let writer = Writer {
+            schema: pod_schema(),
+            blank: &blank,
+            api_version: "v1",
+            versions: None,
+            manager,
+            subresource,
+            scope,
+            time: &time,
+        };
         write(writer, self.live.as_ref())
     }
 
     pub fn update(&mut self, manager: &str, patch: Value) {
         let mut new = self.live.clone().unwrap_or_else(|| parse("{'apiVersion':'v1','metadata':{'name':'a'}}"));
         merge_patch(&mut new, patch).unwrap();
-        self.write(manager, |writer, live| writer.track(live.map(Into::into), &mut new));
+        self.write(manager, |writer, live| writer.track(live.map(Into::into), &mut new).now_or_never().unwrap());
         self.live = Some(new);
     }
 
     pub fn try_apply(&mut self, manager: &str, mut body: Value, force: bool) -> Result<(), ApplyError> {
         merge_patch(&mut body, parse("{'apiVersion':'v1','metadata':{'name':'a'}}")).unwrap();
-        self.live = Some(self.write(manager, |writer, live| writer.apply(live.map(Into::into), body, force))?);
+        self.live =
+            Some(self.write(manager, |writer, live| {
+                writer.apply(live.map(Into::into), body, force).now_or_never().unwrap()
+            })?);
         Ok(())
     }
 
@@ -228,18 +240,20 @@ fn kubectl_inherits_what_it_applied_client_side() {
 
 #[test]
 fn scaling_takes_the_replica_count_from_its_owner() {
-    let path = ["spec", "priority"];
+    let path = |_: &str| vec!["spec", "priority"];
     let mut scene = Scene::default();
     scene.apply("x", parse("{'spec':{'priority':1,'hostname':'h'}}"));
     let mut scale = parse("{'metadata':{},'spec':{'replicas':1}}");
-    lend_replicas(&scene.at(""), &path, &mut scale);
+    lend_replicas(&scene.at(""), path, &mut scale);
     let mut scaled = parse("{'metadata':{},'spec':{'replicas':2}}");
     scene.write("scaler", |writer, _| {
         let schema = builtin::schema("autoscaling/v1", "Scale").unwrap();
         Writer { schema, api_version: "autoscaling/v1", subresource: "scale", ..writer }
-            .track(Some((&scale).into()), &mut scaled);
+            .track(Some((&scale).into()), &mut scaled)
+            .now_or_never()
+            .unwrap();
     });
-    return_replicas(scene.live.as_mut().unwrap(), &path, "v1", &scaled);
+    return_replicas(scene.live.as_mut().unwrap(), path, "v1", &scaled);
     assert_eq!(scene.at("/metadata/managedFields/0/fieldsV1"), parse("{'f:spec':{'f:hostname':{}}}"));
     let refusal = scene.refusal("x", parse("{'spec':{'priority':3}}"));
     assert!(refusal.ends_with(r#""scaler" with subresource "scale" using v1: .spec.priority"#), "{refusal}");

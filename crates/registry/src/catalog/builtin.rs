@@ -7,6 +7,7 @@ use kelson_meta::GroupResource;
 use kelson_schema::{Schema, builtin as table};
 use kelson_store::{Collection, CollectionSpec, Store};
 
+use super::versions::BuiltinVersions;
 use super::{Backing, Form, Handler, Model, Resource, Storage, Subresource, View};
 use crate::services::{Allocator, ClaimRepair};
 use crate::subresources::{Bindings, Evictions, Scaler};
@@ -64,6 +65,7 @@ fn resource(entry: &table::Resource, store: &Store, config: &Config) -> Option<R
             collection: collection(store, entry.group, entry.plural),
             api_version: registration.conversion.map_or(entry.api_version, |conversion| conversion.stored_as).into(),
             view: registration.conversion.map(|conversion| Arc::new(conversion) as Arc<dyn View>),
+            versions: Some(Arc::new(BuiltinVersions(registration))),
             effects: effects(store, config, entry.plural),
             ttl: (entry.plural == "events").then_some(config.event_ttl),
             retired: Default::default(),

@@ -3,6 +3,7 @@
 pub(crate) mod builtin;
 mod form;
 mod resource;
+mod versions;
 mod view;
 
 use std::collections::HashMap;

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use kelson_kinds::Part;
+use kelson_merge::Versions;
 use kelson_meta::GroupResource;
 use kelson_store::Collection;
 use tokio_util::sync::CancellationToken;
@@ -57,6 +58,8 @@ pub struct Storage {
     pub api_version: Arc<str>,
     /// Absent where stored objects are served as they are.
     pub view: Option<Arc<dyn View>>,
+    /// Absent where all versions have the same paths.
+    pub versions: Option<Arc<dyn Versions>>,
     pub effects: Option<Arc<dyn Effects>>,
     /// How long an object lives after its last write.
     pub ttl: Option<Duration>,

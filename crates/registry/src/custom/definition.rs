@@ -107,11 +107,12 @@ impl Serving {
                 categories: names.categories.clone(),
                 storage_version_hash: Some(version_hash(&storage_api_version, &names.kind)),
                 deprecation: deprecation(outline, version),
-                subresources: subresources(version, &form),
+                subresources: subresources(outline, version, &form),
                 backing: Backing::Stored(Storage {
                     collection: collection.clone(),
                     api_version: storage_api_version.clone(),
                     view: Some(Arc::new(VersionView::new(converter.clone(), kind))),
+                    versions: converter.webhook.is_some().then(|| converter.clone() as _),
                     effects: Some(effects.clone()),
                     ttl: None,
                     retired: retired.clone(),
@@ -160,7 +161,7 @@ impl Model for CustomModel {
     }
 }
 
-fn subresources(version: &Version, form: &Arc<Form>) -> Vec<Arc<Subresource>> {
+fn subresources(outline: &CustomResourceDefinition, version: &Version, form: &Arc<Form>) -> Vec<Arc<Subresource>> {
     let Some(defined) = &version.subresources else { return Vec::new() };
     let subresource = |name: &str, form: Arc<Form>, handler| {
         let (name, kind, verbs) = (name.to_owned(), form.kind.clone(), SUBRESOURCE_VERBS.to_vec());
@@ -171,6 +172,10 @@ fn subresources(version: &Version, form: &Arc<Form>) -> Vec<Arc<Subresource>> {
     let scale = defined.scale.as_ref().zip(kelson_kinds::find("autoscaling/v1", "Scale")).map(|(paths, scale)| {
         let selector = paths.label_selector_path.as_deref();
         let scaler = Scaler::custom(&paths.spec_replicas_path, &paths.status_replicas_path, selector);
+        let scaler = scaler.with_versions(outline.spec.versions.iter().filter_map(|other| {
+            let paths = other.subresources.as_ref()?.scale.as_ref()?;
+            Some((format!("{}/{}", outline.spec.group, other.name), paths.spec_replicas_path.as_str()))
+        }));
         subresource("scale", builtin::form(scale), Handler::Computed(Arc::new(scaler)))
     });
     status.into_iter().chain(scale).collect()

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use async_trait::async_trait;
 use kelson_kinds::apiextensions::CustomKind;
+use kelson_merge::{Version, Versions};
 use kelson_meta::ApiError;
 use kelson_schema::custom::fill_defaults;
 use kelson_store::{Object, Revision};
@@ -39,6 +40,23 @@ impl Converter {
             fill_defaults(tree, kind.schema());
         }
         Ok(())
+    }
+}
+
+#[async_trait]
+impl Versions for Converter {
+    /// Owners in a version that the definition has dropped keep the paths that are still there.
+    fn find(&self, api_version: &str) -> Version<'_> {
+        let kind = self.kinds.iter().find(|kind| kind.api_version() == api_version);
+        kind.map_or(Version::Alike, |kind| Version::Converted(kind.schema()))
+    }
+
+    async fn convert(&self, objects: &mut [Value], from: &str, to: &str) -> Result<()> {
+        // An applied body has not been normalised yet.
+        for metadata in objects.iter_mut().filter_map(|object| object.get_mut("metadata")) {
+            kelson_schema::normalise(metadata, kelson_schema::builtin::object_meta()).map_err(ApiError::bad_request)?;
+        }
+        Self::convert(self, objects.iter_mut().map(|object| (from, object)).collect(), to).await
     }
 }
 

@@ -20,6 +20,8 @@ const NO_REPLICAS: i32 = i32::MIN;
 /// Knows where in its parent each field of a Scale is.
 pub(crate) struct Scaler {
     wanted: Vec<String>,
+    /// The same in each API version, for those who own it there.
+    wanted_by_version: Vec<(String, Vec<String>)>,
     current: Vec<String>,
     selector: Option<Vec<String>>,
     /// Reads the selector as text.
@@ -49,10 +51,21 @@ impl Scaler {
     pub fn custom(spec_replicas: &str, status_replicas: &str, label_selector: Option<&str>) -> Self {
         Self {
             wanted: steps(spec_replicas),
+            wanted_by_version: Vec::new(),
             current: steps(status_replicas),
             selector: label_selector.map(steps),
             read_selector: |text| text.as_str().map(str::to_owned),
         }
+    }
+
+    /// Takes API versions, each with its path of the wanted count.
+    pub fn with_versions<'a>(self, paths: impl Iterator<Item = (String, &'a str)>) -> Self {
+        Self { wanted_by_version: paths.map(|(api_version, path)| (api_version, steps(path))).collect(), ..self }
+    }
+
+    fn wanted_in(&self, api_version: &str) -> Vec<&str> {
+        let found = self.wanted_by_version.iter().find(|(known, _)| known == api_version);
+        found.map_or(&self.wanted, |(_, path)| path).iter().map(String::as_str).collect()
     }
 
     fn scale_of(&self, parent: &Value) -> Value {
@@ -73,20 +86,20 @@ impl Scaler {
     async fn try_update(&self, registry: &Registry, call: &Call, change: Change) -> Result<Answer, Failure> {
         let parent_call = call.on_parent();
         let mut parent = tree_of(&*registry.get(&parent_call, "").await?)?;
-        let path: Vec<&str> = self.wanted.iter().map(String::as_str).collect();
+        let (api_version, path_in) = (&call.resource.form.api_version, |version: &str| self.wanted_in(version));
         let mut live = self.scale_of(&parent);
         if at(&parent, &self.wanted).is_null() {
             live["spec"]["replicas"] = NO_REPLICAS.into();
         }
-        kelson_merge::lend_replicas(&parent, &path, &mut live);
+        kelson_merge::lend_replicas(&parent, path_in, &mut live);
         let scale = admit(registry, call, change, &live).await?.tree();
 
         let replicas = scale["spec"]["replicas"].as_i64().unwrap_or(0);
         if replicas == i64::from(NO_REPLICAS) {
             return Err(ApiError::bad_request(self.missing_replicas()).into());
         }
-        set_replicas(&mut parent, &path, replicas)?;
-        kelson_merge::return_replicas(&mut parent, &path, &call.resource.form.api_version, &scale);
+        set_replicas(&mut parent, &path_in(api_version), replicas)?;
+        kelson_merge::return_replicas(&mut parent, path_in, api_version, &scale);
         // The tree keeps the resourceVersion that it was read at, so a write in between shows as a conflict.
         match registry.update(&parent_call, Change::Computed(Arc::new(move |_| Ok(parent.clone())))).await {
             Ok(answer) => {
@@ -126,7 +139,7 @@ impl Endpoint for Scaler {
 async fn admit(registry: &Registry, call: &Call, change: Change, live: &Value) -> Result<Box<dyn Object>> {
     let strategy = call.form().strategy();
     let old = strategy.decode(live.clone());
-    let mut scale = registry.draft_change(call, change, Some(&*old))?;
+    let mut scale = registry.draft_change(call, change, Some(&*old)).await?;
     let differs = |sent: &str, current: &str| !sent.is_empty() && sent != current;
     if differs(&scale.meta().uid, &old.meta().uid) {
         return Err(call.conflict("Precondition failed: the Scale has the UID of an earlier object"));

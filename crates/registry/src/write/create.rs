@@ -14,7 +14,7 @@ impl Registry {
         }
         let (mut change, mut attempts) = (Change::Replace(sent).for_each_attempt(), self.turns.attempts(call));
         loop {
-            let draft = self.draft_change(call, change()?, None)?;
+            let draft = self.draft_change(call, change()?, None).await?;
             if let Some(outcome) = attempts.judge(self.insert(call, draft).await).await {
                 return outcome;
             }
@@ -35,7 +35,7 @@ impl Registry {
     /// A create that stores nothing itself, such as a review or an eviction.
     async fn post(&self, endpoint: &dyn Endpoint, call: &Call, mut sent: Sent) -> Result<Answer> {
         endpoint.upgrade(&mut sent.tree);
-        let mut object = self.draft_change(call, Change::Replace(sent), None)?;
+        let mut object = self.draft_change(call, Change::Replace(sent), None).await?;
         let name = if call.name.is_empty() { object.meta().name.clone() } else { call.name.clone() };
         let request = Request { registry: self, call, operation: Operation::Create, name: &name, old: None };
         self.admission.mutate(&request, Some(&mut object)).await?;

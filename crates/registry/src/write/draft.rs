@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use kelson_kinds::Object;
-use kelson_merge::{Live, Scope, Writer};
+use kelson_merge::{Live, Scope, Versions, Writer};
 use kelson_meta::{ApiError, FieldErrors, FieldPath};
 use kelson_schema::custom::normalise_applied;
 use serde_json::Value;
@@ -80,7 +80,7 @@ impl Registry {
     /// The object that a change asks for: pruned, confined, defaulted, and with its managed fields up to date.
     /// `live` is in the call's form, and absent for a create. The object keeps the UID and resourceVersion that were
     /// sent, for the caller to check.
-    pub(crate) fn draft_change(
+    pub(crate) async fn draft_change(
         &self,
         call: &Call,
         change: Change,
@@ -93,6 +93,7 @@ impl Registry {
             schema: form.schema(),
             blank: form.blank(),
             api_version: &form.api_version,
+            versions: call.versions(),
             manager: call.options.manager(),
             subresource: call.subresource_name(),
             scope: match &owned_paths {
@@ -115,7 +116,7 @@ impl Registry {
                 self.confine_applied(call, &mut body, base.as_ref());
                 let managed_fields = live.and_then(ownership::managed_fields);
                 let base = base.as_ref().map(|object| Live { object, managed_fields });
-                let applied = writer.apply(base, body, call.options.force == Some(true));
+                let applied = writer.apply(base, body, call.options.force == Some(true)).await;
                 let tree = form.with_type(applied.map_err(Into::<ApiError>::into)?);
                 (conform(call, Sent { tree, duplicates, again: None }, Source::Apply)?, Reach::All)
             }
@@ -133,7 +134,7 @@ impl Registry {
             (object.meta_mut().deletion_timestamp, object.meta_mut().deletion_grace_period_seconds) = (None, None);
         }
         if !is_tracked && (call.tracks_fields() || REVIEW_GROUPS.contains(&form.group.as_str())) {
-            ownership::track(form, &writer, live, &mut *object, clears_fields);
+            ownership::track(form, &writer, live, &mut *object, clears_fields).await;
         }
         Ok(object)
     }
@@ -150,6 +151,11 @@ impl Registry {
 }
 
 impl Call {
+    /// What an endpoint takes, such as a Scale, has only one version.
+    fn versions(&self) -> Option<&dyn Versions> {
+        self.resource.storage().filter(|_| self.endpoint().is_none())?.versions.as_deref()
+    }
+
     /// What is only ever posted and answered has no fields to own.
     fn tracks_fields(&self) -> bool {
         self.endpoint().is_none() || self.subresource.as_ref().is_some_and(|sub| sub.verbs.contains(&"update"))

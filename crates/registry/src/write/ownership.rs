@@ -16,14 +16,20 @@ type Texts = BTreeMap<String, Vec<u8>>;
 
 /// Gives the writer what `object` changes. The typed form cannot tell an empty list of entries from none, so
 /// `clears_fields` does.
-pub(super) fn track(
+pub(super) async fn track(
     form: &Form,
-    writer: &Writer,
+    writer: &Writer<'_>,
     live: Option<&dyn Object>,
     object: &mut dyn Object,
     clears_fields: bool,
 ) {
+    let is_converted =
+        |object: &dyn Object| object.meta().managed_fields.iter().any(|entry| writer.converts_to(&entry.api_version));
     let (before, mut tree) = match live {
+        // A conversion needs the whole object.
+        Some(live) if is_converted(live) || is_converted(object) => {
+            (live.tree_with(&|_| true), object.tree_with(&|_| true))
+        }
         Some(live) => {
             let (old, new) = (texts(live), texts(object));
             (differing(form, live, &old, &new), differing(form, object, &new, &old))
@@ -32,7 +38,7 @@ pub(super) fn track(
     };
     let sent = if clears_fields { Some(Value::Array(Vec::new())) } else { managed_fields(object) };
     set(&mut tree, &["metadata", "managedFields"], sent);
-    writer.track(live.map(|live| Live { object: &before, managed_fields: managed_fields(live) }), &mut tree);
+    writer.track(live.map(|live| Live { object: &before, managed_fields: managed_fields(live) }), &mut tree).await;
     let entries = tree.pointer_mut("/metadata/managedFields").map(Value::take);
     object.meta_mut().managed_fields = entries.map(Json::from_value).unwrap_or_default();
 }

@@ -45,7 +45,7 @@ impl Registry {
             return self.create_by_update(call, change).await;
         };
         let is_put = matches!(change, Change::Replace(_));
-        let draft = self.draft_change(call, change, Some(&*live.object))?;
+        let draft = self.draft_change(call, change, Some(&*live.object)).await?;
         check_preconditions(call, &*draft, &live, is_put)?;
         let finished = self.finish(call, draft, Some(&live)).await?;
         Ok(Answer::Ok(self.replace(call, live, finished).await?))
@@ -76,11 +76,11 @@ impl Registry {
         if !may_create {
             // A body that is wrong in itself is reported before a missing object.
             if matches!(change, Change::Replace(_)) {
-                self.draft_change(call, change, None)?;
+                self.draft_change(call, change, None).await?;
             }
             return Err(call.not_found().into());
         }
-        let mut draft = self.draft_change(call, change, None)?;
+        let mut draft = self.draft_change(call, change, None).await?;
         if !draft.meta().uid.is_empty() {
             return Err(wrong_uid(call, &draft.meta().uid, "").into());
         }
