@@ -9,6 +9,11 @@ pub struct DecodeError {
 }
 
 impl DecodeError {
+    /// What is wrong, for a message about something other than a request.
+    pub fn cause(&self) -> &str {
+        &self.cause
+    }
+
     pub(crate) fn new(format: &'static str, cause: impl ToString) -> Self {
         Self { format, cause: cause.to_string() }
     }

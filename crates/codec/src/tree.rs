@@ -1,4 +1,4 @@
-//! Builds a [`Value`] from JSON or YAML within the limits, and notes repeated keys.
+//! Builds a [`Value`] from JSON within the limits, and notes repeated keys.
 
 use std::fmt;
 
@@ -10,7 +10,7 @@ use serde_json::{Map, Number, Value};
 use crate::limits::{Allowance, deeper};
 
 /// Further repeated keys are not named.
-const MAX_DUPLICATES: usize = 100;
+pub(crate) const MAX_DUPLICATES: usize = 100;
 
 /// A decoded body.
 #[derive(Clone, Debug, PartialEq)]
@@ -23,7 +23,7 @@ pub struct Parsed {
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Dialect {
     Json,
-    /// Keys may be any scalar, and `1.0` is the integer 1.
+    /// JSON that was sent as YAML, where `1.0` is the integer 1.
     Yaml,
 }
 
@@ -36,6 +36,11 @@ pub(crate) fn build<'de, D: Deserializer<'de>>(
     let mut tree = Tree { dialect, allowance, duplicates: Vec::new() };
     let value = Node { tree: &mut tree, path: &FieldPath::ROOT, depth }.deserialize(source)?;
     Ok(Parsed { value, duplicates: tree.duplicates })
+}
+
+/// Kubernetes turns YAML into JSON text, where a whole float has its shortest digits and no point.
+pub(crate) fn whole_number(number: f64) -> Option<i64> {
+    number.to_string().parse().ok()
 }
 
 struct Tree<'a> {
@@ -90,8 +95,10 @@ impl<'de> Visitor<'de> for Node<'_, '_> {
     }
 
     fn visit_f64<E: Error>(self, number: f64) -> Result<Value, E> {
-        if self.tree.dialect == Dialect::Yaml && number.fract() == 0.0 && number.abs() < i64::MAX as f64 {
-            return self.visit_i64(number as i64);
+        if self.tree.dialect == Dialect::Yaml
+            && let Some(whole) = whole_number(number)
+        {
+            return self.visit_i64(whole);
         }
         self.scalar(Number::from_f64(number).ok_or_else(|| E::custom("a number is not finite"))?.into())
     }
@@ -119,11 +126,7 @@ impl<'de> Visitor<'de> for Node<'_, '_> {
         let depth = deeper(self.depth).map_err(Error::custom)?;
         let mut members = Map::new();
         while let Some(key) = source.next_key_seed(Node { tree: self.tree, path: self.path, depth })? {
-            let key = match key {
-                Value::String(key) => key,
-                Value::Bool(_) | Value::Number(_) => key.to_string(),
-                _ => return Err(Error::custom("a key must be a string, a number or a boolean")),
-            };
+            let Value::String(key) = key else { return Err(Error::custom("a key must be a string")) };
             if members.is_empty() {
                 self.tree.allowance.spend_on_object().map_err(Error::custom)?;
             }

@@ -164,7 +164,8 @@ impl ClusterBuilder {
 }
 
 fn add_crd(manifests: &mut Manifests, crd: &CustomResourceDefinition) -> anyhow::Result<()> {
-    manifests.add("a CRD given in code", serde_json::to_value(crd)?)
+    manifests.add("a CRD given in code", serde_json::to_value(crd)?);
+    Ok(())
 }
 
 /// Stops the cluster's thread on drop, and waits until its port is free.

@@ -113,7 +113,10 @@ impl<'e> Run<'e> {
                 });
             }
             Err(error) => {
-                self.errors.invalid(path, &node.type_name, format_args!("{error} evaluating rule: {}", rule.label()));
+                // A stored rule that no longer compiles must not keep an object from losing its finalizers.
+                let is_broken = node.shape.as_ref().is_some_and(|shape| rule.test(shape).is_err());
+                let errors = if is_broken && (subject.is_unchanged)() { &mut self.excused } else { &mut *self.errors };
+                errors.invalid(path, &node.type_name, format_args!("{error} evaluating rule: {}", rule.label()));
                 if error == EvalError::OverBudget {
                     return ControlFlow::Break(());
                 }

@@ -61,6 +61,14 @@ fn expressions_do_and_cost_what_they_do_in_kubernetes() {
 }
 
 #[test]
+fn a_stored_rule_that_does_not_compile_refuses_only_a_change() {
+    let schema = json!({"type": "string", KEYWORD: [{"rule": "self.matches('a++')"}]});
+    let (errors, warnings) = validate(&schema, &json!("a"), Some(&json!("a")));
+    assert_eq!((errors.len(), warnings.len()), (0, 1));
+    assert_eq!(describe(&validate(&schema, &json!("aa"), Some(&json!("a"))).0), "spec Invalid");
+}
+
+#[test]
 fn no_expression_runs_away() {
     let ten = "[0,1,2,3,4,5,6,7,8,9]";
     let doubled = |seed: &str, step: &str, times| format!("[{seed}]{}", format!(".map(x, dyn({step}))").repeat(times));

@@ -55,10 +55,14 @@ fn bad_yaml_is_refused() {
     let aliases: String = (0..10).map(|i| format!("a{0}: &a{0} [{1}]\n", i + 1, format!("*a{i},").repeat(9))).collect();
     let cases: [(Vec<u8>, _); _] = [
         (b"metadata: {name: \"a".into(), "line 1"),
-        (b"data: {a: \xff}".into(), "utf-8"),
+        (b"data: {a: \xff}".into(), "line 1 is not valid UTF-8"),
         (b"? [a]\n: b".into(), "a key must be"),
         (nested_block(MAX_DEPTH + 1).into(), "256 levels"),
-        (format!("x: {}", "[".repeat(100_000)).into(), "limit"),
+        (format!("x: {}", "[".repeat(100_000)).into(), "256 levels"),
+        (format!("a: &a {0}{1}\nb: {0}*a{1}", "[".repeat(200), "]".repeat(200)).into(), "256 levels"),
+        (b"a: &a [*a]".into(), "its own anchor"),
+        (b"a: [!, b]".into(), "tag"),
+        (b"a: \"\\".into(), "end of stream"),
         (format!("a0: &a0 [x]\n{aliases}").into(), "alias"),
         (format!("a: &a {}\nb: [{}]", "x".repeat(100_000), "*a,".repeat(1000)).into(), "too many values"),
     ];

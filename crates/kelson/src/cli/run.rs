@@ -27,7 +27,7 @@ const NOT_FOUND: u8 = 127;
 #[derive(clap::Args)]
 #[command(mut_arg("secure_port", |flag| flag.default_value("0")))]
 pub(super) struct Run {
-    /// Load the manifests in this file or folder first; may be repeated
+    /// Load the manifests in this file or folder, or - for standard input, first; may be repeated
     #[arg(long, value_name = "PATH")]
     apply: Vec<PathBuf>,
 

@@ -74,7 +74,7 @@ fn a_bad_manifest_is_named_and_the_command_never_runs() {
         ("{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, dta: {}}", "dta"),
         ("{apiVersion: example.com/v1, kind: Widget, metadata: {name: a}}", "is its CRD among the manifests?"),
         ("{apiVersion: v1, metadata: {name: a}}", "m.yaml:3: the object has no kind"),
-        ("a: [", "m.yaml:3: the document that starts here is malformed"),
+        ("a: [", "m.yaml is malformed: line 4"),
     ];
     for (manifest, words) in cases {
         let text = format!("{{apiVersion: v1, kind: Secret, metadata: {{name: fine}}}}\n---\n{manifest}\n");

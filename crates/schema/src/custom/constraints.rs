@@ -50,8 +50,9 @@ impl LazyPattern {
         Self { source: source.to_owned(), compiled: OnceLock::new() }
     }
 
-    pub fn is_match(&self, text: &str) -> bool {
-        self.compiled.get_or_init(|| Pattern::new(&self.source)).as_ref().is_ok_and(|pattern| pattern.is_match(text))
+    /// A stored definition can hold a pattern that does not compile.
+    pub fn compiled(&self) -> &Result<Pattern, String> {
+        self.compiled.get_or_init(|| Pattern::new(&self.source))
     }
 }
 

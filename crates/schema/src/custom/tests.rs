@@ -122,6 +122,7 @@ fn values_are_validated_and_unchanged_ones_spared() {
         (one_of, None, "{'b':1}", ""),
         (one_of, None, "{}", "<nil> Invalid, spec.a Required"),
         (one_of, None, "{'a':1,'b':1}", "<nil> Invalid"),
+        ("{'type':'string','pattern':'a++'}", Some("'a'"), "'a'", ""),
         ("{'type':'string','not':{'enum':['root']}}", None, "'root'", "<nil> Invalid"),
         (keyed, None, "[{'k':1},{'k':1,'v':1},{'k':1}]", "spec[1] Duplicate"),
         (keyed, Some("[{'k':1},{'k':1}]"), "[{'k':2},{'k':2}]", ""),

@@ -19,7 +19,8 @@ pub fn validate(value: &Value, old: Option<&Value>, schema: &Schema, path: &Fiel
         return;
     }
     check_type(value, schema, path, errors);
-    if !schema.r#enum.is_empty() && !schema.r#enum.contains(value) {
+    // In Kubernetes a null never matches, not even a null in the list.
+    if !schema.r#enum.is_empty() && (value.is_null() || !schema.r#enum.contains(value)) {
         let show = |allowed: &Value| allowed.as_str().map_or_else(|| allowed.to_string(), str::to_owned);
         let allowed: Vec<String> = schema.r#enum.iter().map(show).collect();
         errors.not_supported(path, value, &allowed.iter().map(String::as_str).collect::<Vec<_>>());
@@ -111,8 +112,12 @@ impl Check<'_> {
             self.errors.too_long(self.path, max);
         } else if let Some(min) = length.min.filter(|min| text.chars().take(*min).count() < *min) {
             self.should(format_args!("be at least {min} chars long"));
-        } else if let Some(pattern) = pattern.as_ref().filter(|pattern| !pattern.is_match(text)) {
-            self.should(format_args!("match '{}'", pattern.source));
+        } else if let Some(pattern) = pattern {
+            match pattern.compiled() {
+                Ok(compiled) if compiled.is_match(text) => {}
+                Ok(_) => self.should(format_args!("match '{}'", pattern.source)),
+                Err(why) => self.should(format_args!("match '{}', which is not valid: {why}", pattern.source)),
+            }
         }
         if let Some(format) = format.filter(|format| !(format.accepts)(text)) {
             let why = format_args!("{} in body must be of type {}: \"{text:.256}\"", self.path, format.name);

@@ -33,8 +33,8 @@ fn decode(encoding: Encoding, bytes: &[u8]) -> Result<Sent, ApiError> {
     let Parsed { value, duplicates } = match encoding {
         Encoding::Json => json::parse(bytes)?,
         // Apply bodies are mostly JSON. For real YAML the parser waits on a thread of its own.
-        Encoding::Yaml if is_json(bytes) => yaml::parse(bytes)?,
-        Encoding::Yaml => blocking::run(|| yaml::parse(bytes))?,
+        Encoding::Yaml if is_json(bytes) => yaml::parse_request(bytes)?,
+        Encoding::Yaml => blocking::run(|| yaml::parse_request(bytes))?,
         Encoding::Protobuf => return Ok(protobuf::decode(bytes)?.into()),
     };
     Ok(Sent { tree: value, duplicates, again: None })

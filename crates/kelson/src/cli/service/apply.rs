@@ -17,7 +17,7 @@ const PROGRESS_INTERVAL: Duration = Duration::from_secs(10);
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A YAML or JSON file of Services, or - for standard input. May be repeated
+    /// A YAML or JSON file of Services, a folder of them, or - for standard input. May be repeated
     #[arg(short, long = "filename", value_name = "FILE", required = true)]
     files: Vec<PathBuf>,
     /// Delete and create a Service whose change cannot be made in place

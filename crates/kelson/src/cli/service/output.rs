@@ -78,7 +78,7 @@ impl Page {
 pub fn print_as(format: Format, value: &impl Serialize) -> anyhow::Result<()> {
     let text = match format {
         Format::Json => serde_json::to_string_pretty(value)? + "\n",
-        Format::Yaml => serde_saphyr::to_string(&serde_json::to_value(value)?)?,
+        Format::Yaml => String::from_utf8(kelson_codec::yaml::to_vec(&serde_json::to_value(value)?)?)?,
     };
     // Both formats put these characters in quotes, where an escape means the same.
     print(&escape(&text, |c| c != '\n' && is_hazardous(c)))

@@ -34,7 +34,7 @@ async fn apply_says_what_it_did() {
     let headless = || web(json!({"clusterIP": "None"}));
     let steps = [
         ("apply -f -", json!([web(json!({})), {"kind": "Pod"}]), false, "item 2: kind"),
-        ("apply -f -", json!([web(json!({})), web(json!({}))]), false, "already in standard input, item 1"),
+        ("apply -f -", json!([web(json!({})), web(json!({}))]), false, "already in standard input:1, item 1"),
         ("apply -f - --dry-run", web(json!({})), true, "service/web created (dry run)\n"),
         ("apply -f -", web(json!({"type": "NodePort"})), true, "service/web created\n"),
         ("apply -f -", web(json!({})), true, "  spec.type: \"NodePort\" -> \"ClusterIP\"\n"),
@@ -70,7 +70,7 @@ async fn describe_checks_and_keeps_control_characters_from_the_terminal() {
         assert!(succeeded && output.contains("Noted") && output.contains("NoEndpoints"), "{output}");
         assert!(output.chars().all(|c| c == '\n' || c == ' ' || c.is_ascii_graphic()), "{output:?}");
         if arguments.contains("-o") {
-            assert_eq!(serde_saphyr::from_str::<Value>(&output).unwrap()["events"][0]["message"], hostile);
+            assert_eq!(kelson_codec::yaml::parse(output.as_bytes()).unwrap().value["events"][0]["message"], hostile);
         }
     }
     let (succeeded, output) = sandbox.run("describe -A --check", Value::Null).await;
