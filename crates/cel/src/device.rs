@@ -3,7 +3,7 @@
 use crate::{
     CompileError,
     compile::{Declarations, Returns, compile},
-    shape::{Form, Shape},
+    types::{Form, Shape},
     types::{Kind, Type},
 };
 

@@ -5,7 +5,7 @@
 use crate::{
     expr::{Expr, Fold, Literal, Loop, Op, Selection},
     library::{Cost, Growth, Overload, tenth},
-    shape::Shape,
+    types::Shape,
     types::{Kind, Type},
 };
 

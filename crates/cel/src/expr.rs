@@ -1,10 +1,13 @@
 //! A checked expression: names are resolved, macros recognised and overloads narrowed.
 
+use std::{borrow::Cow, rc::Rc};
+
 use kelson_schema::Pattern;
 
 use crate::{
     library::Overload,
     types::{Kind, Type},
+    value::Value,
 };
 
 #[derive(Debug)]
@@ -122,6 +125,22 @@ impl Literal {
             Self::String(_) | Self::Pattern(_) => Kind::String,
             Self::Bytes(_) => Kind::Bytes,
             Self::Type(_) => Kind::Type,
+        }
+    }
+}
+
+impl<'a> From<&'a Literal> for Value<'a> {
+    fn from(literal: &'a Literal) -> Self {
+        match literal {
+            Literal::Null => Self::Null,
+            Literal::Bool(value) => Self::Bool(*value),
+            Literal::Int(value) => Self::Int(*value),
+            Literal::Uint(value) => Self::Uint(*value),
+            Literal::Double(value) => Self::Double(*value),
+            Literal::String(text) => text.as_str().into(),
+            Literal::Bytes(bytes) => Self::Bytes(Rc::new(Cow::Borrowed(bytes))),
+            Literal::Type(kind) => Self::Type(*kind),
+            Literal::Pattern(pattern) => Self::Pattern(pattern),
         }
     }
 }

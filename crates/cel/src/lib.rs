@@ -4,6 +4,9 @@
 //! estimate, a run-time budget, values that know their schema, and its own libraries.
 //!
 //! [`Rules`] and [`check_rules`] serve custom resources; [`admission`] serves policies and match conditions.
+//!
+//! A module imports only those before it: `blocking` and `error`, `meter` and `types`, `value`, `library`, `expr`, then
+//! `compile`, `estimate` and `eval`, and last `admission`, `device` and `rules`.
 
 pub mod admission;
 mod blocking;
@@ -16,7 +19,6 @@ mod expr;
 mod library;
 mod meter;
 mod rules;
-mod shape;
 mod types;
 mod value;
 

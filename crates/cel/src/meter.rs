@@ -102,3 +102,26 @@ impl Meter {
         left.map(drop).ok_or(EvalError::OverBudget)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::blocking::set_blocking_runner;
+
+    thread_local! {
+        static CALLS: Cell<u32> = const { Cell::new(0) };
+    }
+
+    #[test]
+    fn only_a_long_evaluation_gives_way() {
+        set_blocking_runner(|work| {
+            CALLS.set(CALLS.get() + 1);
+            work();
+        });
+        for (units, calls) in [(1_000, 0), (55_000, 5)] {
+            let meter = Meter::new(EXPRESSION_LIMIT);
+            (0..units).for_each(|_| meter.charge(1).unwrap());
+            assert_eq!(CALLS.take(), calls);
+        }
+    }
+}

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use serde_json::{Value as Json, json};
 
 use crate::{
-    shape::Shape,
+    types::Shape,
     types::{Kind, Type},
 };
 

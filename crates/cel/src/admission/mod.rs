@@ -8,57 +8,22 @@ use std::rc::Rc;
 
 use serde_json::Value as Json;
 
-pub use crate::compile::Returns;
 use crate::{
     CompileError, EvalError,
     compile::{Compiled, Declarations, compile},
     error::Result,
     eval::{Evaluator, Variable},
-    library::Question,
     meter::{Meter, REQUEST_LIMIT},
     types::{Kind, Type},
-    value::Value,
+    value::{Question, Value},
+};
+pub use crate::{
+    compile::Returns,
+    value::{Access, Authorizer, Decision},
 };
 
 /// What one policy's or webhook's match conditions may cost together.
 const CONDITIONS_LIMIT: u64 = 2_500_000;
-
-/// Answers the questions that expressions put to `authorizer`.
-pub trait Authorizer {
-    fn check(&self, access: Access) -> Decision;
-}
-
-/// May the request's user do this? Either `path` or `resource` is set.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Access {
-    /// The namespace and name of a service account to ask about instead of the user.
-    pub service_account: Option<(String, String)>,
-    pub verb: String,
-    pub path: String,
-    pub group: String,
-    pub resource: String,
-    pub subresource: String,
-    pub namespace: String,
-    pub name: String,
-    pub field_selector: String,
-    pub label_selector: String,
-}
-
-impl Access {
-    pub(crate) fn text_bytes(&self) -> usize {
-        let Self { path, group, resource, subresource, namespace, name, field_selector, label_selector, .. } = self;
-        [path, group, resource, subresource, namespace, name, field_selector, label_selector]
-            .map(String::len)
-            .iter()
-            .sum()
-    }
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Decision {
-    pub allowed: bool,
-    pub reason: String,
-}
 
 /// The names that one policy's or webhook's expressions may use.
 pub struct Scope {

@@ -5,10 +5,9 @@ use std::rc::Rc;
 use super::{Call, Cost, Function, function};
 use crate::{
     EvalError,
-    admission::{Access, Authorizer, Decision},
     error::Result,
     types::Kind,
-    value::Value,
+    value::{Access, Decision, Question, Value},
 };
 
 /// An expression's budget allows two checks.
@@ -41,14 +40,6 @@ pub(super) const FUNCTIONS: &[Function] = &[
     function("Decision.errored() -> bool", |_| Ok(false.into())),
     function("Decision.error() -> string", |_| Ok("".into())),
 ];
-
-/// A question for the authorizer. Its kind says how far it has been put together.
-#[derive(Clone)]
-pub(crate) struct Question<'a> {
-    pub kind: Kind,
-    pub authorizer: &'a dyn Authorizer,
-    pub access: Access,
-}
 
 /// A copy of the receiver, to build on.
 fn question<'a>(call: &Call<'_, 'a>) -> Result<Question<'a>> {

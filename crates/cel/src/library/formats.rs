@@ -4,12 +4,11 @@ use kelson_meta::names::{self, Verdict};
 use kelson_schema::custom::has_format;
 
 use super::{Call, Cost, Function, function};
-use crate::{EvalError, error::Result, value::Value};
-
-pub(crate) struct NamedFormat {
-    pub name: &'static str,
-    check: fn(&str) -> Verdict,
-}
+use crate::{
+    EvalError,
+    error::Result,
+    value::{NamedFormat, Value},
+};
 
 /// Declares each format, and the function that is named after it.
 macro_rules! formats {

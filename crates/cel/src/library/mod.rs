@@ -17,11 +17,8 @@ mod versions;
 
 use std::{collections::HashMap, sync::LazyLock};
 
-pub(crate) use authorizer::Question;
 pub(crate) use cost::{Cost, Growth, tenth};
-pub(crate) use formats::NamedFormat;
 pub(crate) use template::check_template;
-pub(crate) use urls::Url;
 
 use crate::{
     EvalError,

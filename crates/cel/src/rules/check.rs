@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     estimate::estimate,
-    shape::{ListType, Shape},
+    types::{ListType, Shape},
 };
 
 /// The estimated cost of one expression, over all the values that it may run on.

@@ -14,7 +14,7 @@ use kelson_meta::{FieldErrorKind, FieldErrors, FieldPath};
 use serde_json::Value as Json;
 
 use self::{rule::Rule, run::Run};
-use crate::shape::{ListType, Shape};
+use crate::types::{ListType, Shape};
 
 const KEYWORD: &str = "x-kubernetes-validations";
 

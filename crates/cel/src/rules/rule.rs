@@ -9,7 +9,7 @@ use super::field_path::{self, Step};
 use crate::{
     CompileError,
     compile::{Compiled, Declarations, Returns, compile},
-    shape::Shape,
+    types::Shape,
     types::Type,
 };
 

@@ -14,7 +14,7 @@ use crate::{
     error::Result,
     eval::Evaluator,
     meter::{Meter, REQUEST_LIMIT},
-    shape::{ListType, Shape},
+    types::{ListType, Shape},
     value::Value,
 };
 

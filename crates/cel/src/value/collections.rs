@@ -9,7 +9,7 @@ use crate::{
     EvalError,
     error::{Result, excerpt},
     meter::Meter,
-    shape::{Form, ListType, Shape},
+    types::{Form, ListType, Shape},
 };
 
 #[derive(Clone)]

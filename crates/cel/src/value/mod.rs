@@ -1,30 +1,32 @@
 //! Run-time values. They borrow from the object under test, which is never copied or converted as a whole.
 
+mod authorizer;
 mod collections;
 mod compare;
 mod text;
 pub(crate) mod time;
+mod url;
 
 use std::{borrow::Cow, net::IpAddr, rc::Rc};
 
+pub(crate) use authorizer::Question;
+pub use authorizer::{Access, Authorizer, Decision};
 use base64::{Engine, prelude::BASE64_STANDARD, prelude::BASE64_URL_SAFE};
 pub(crate) use collections::{Entries, Key, List, Map};
 pub(crate) use compare::exact_integer;
 use ipnet::IpNet;
-use kelson_meta::Quantity;
+use kelson_meta::{Quantity, names::Verdict};
 use kelson_schema::Pattern;
 use serde_json::Value as Json;
 pub(crate) use text::Text;
 use time::{Duration, Timestamp};
+pub(crate) use url::Url;
 
 use crate::{
     EvalError,
-    admission::Decision,
     error::Result,
-    expr::Literal,
-    library::{NamedFormat, Question, Url},
-    shape::{Form, Shape},
     types::Kind,
+    types::{Form, Shape},
 };
 
 /// How deeply the values that expressions build may nest, so that walking one cannot overflow the stack.
@@ -57,6 +59,11 @@ pub(crate) enum Value<'a> {
     /// The authorizer, or a question to it that is still being put together.
     Question(Rc<Question<'a>>),
     Decision(Rc<Decision>),
+}
+
+pub(crate) struct NamedFormat {
+    pub name: &'static str,
+    pub check: fn(&str) -> Verdict,
 }
 
 impl<'a> Value<'a> {
@@ -166,22 +173,6 @@ impl<'a> Value<'a> {
             Self::Map(Map::Built(_, depth)) => *depth,
             Self::Optional(Some(held)) => held.depth() + 1,
             _ => 0,
-        }
-    }
-}
-
-impl<'a> From<&'a Literal> for Value<'a> {
-    fn from(literal: &'a Literal) -> Self {
-        match literal {
-            Literal::Null => Self::Null,
-            Literal::Bool(value) => Self::Bool(*value),
-            Literal::Int(value) => Self::Int(*value),
-            Literal::Uint(value) => Self::Uint(*value),
-            Literal::Double(value) => Self::Double(*value),
-            Literal::String(text) => text.as_str().into(),
-            Literal::Bytes(bytes) => Self::Bytes(Rc::new(Cow::Borrowed(bytes))),
-            Literal::Type(kind) => Self::Type(*kind),
-            Literal::Pattern(pattern) => Self::Pattern(pattern),
         }
     }
 }

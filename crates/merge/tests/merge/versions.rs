@@ -82,11 +82,7 @@ fn ownership_follows_a_renamed_field() {
             "apply x v1 size=1, apply y v2 count=1, apply x v1 a=1",
             "{a:1,size:1}; x a; y count",
         ),
-        (
-            "a version that is gone owns nothing",
-            "apply x v0 a=1, apply y v1 b=1",
-            "{a:1,b:1}; y b",
-        ),
+        ("a version that is gone owns nothing", "apply x v0 a=1, apply y v1 b=1", "{a:1,b:1}; y b"),
         ("an apply needs the conversion", "apply x v1 size=1, apply y v2 a=1 down", "down"),
         ("an update does not", "apply x v1 size=1 a=1, update u v2 a=2 down", "{a:2,count:1}; x size; u a"),
     ];

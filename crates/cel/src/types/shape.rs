@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use serde_json::Value as Json;
 
-use crate::types::{Kind, Type};
+use super::{Kind, Type};
 
 /// The largest request, which bounds whatever a schema leaves unbounded.
 const REQUEST_BYTES: u64 = 3 << 20;

@@ -1,8 +1,10 @@
 //! The types that the checker works with.
 
+mod shape;
+
 use std::{fmt, sync::Arc};
 
-use crate::shape::Shape;
+pub(crate) use shape::{Form, ListType, Shape};
 
 /// What a value is at run time, without the types of its parts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
