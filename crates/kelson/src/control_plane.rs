@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 use kelson_controllers::{Candidacy, Running, SelfRepair};
 use kelson_registry::{Registry, User};
 use kelson_server::{Probe, Server, Settings};
+use kelson_store::Store;
 use tokio::sync::watch;
 use tokio::task::{JoinHandle, spawn_blocking};
 use tokio::time::timeout;
@@ -107,7 +108,7 @@ impl ControlPlane {
         });
         let self_repair = threads.enter(|| kelson_controllers::start_self_repair(connect, repair));
         let controllers = vec![Arc::new(self_repair), Arc::new(selected)];
-        server.health().register("etcd", Probe::Readiness, move || store.problem().map_or(Ok(()), Err));
+        register_store_checks(&server, store);
         controllers.iter().for_each(|running| register_checks(&server, running));
         queue_metrics.show(&controllers[0]);
         server.registry().metrics().write().register_collector(Box::new(queue_metrics));
@@ -165,6 +166,15 @@ impl ControlPlane {
 
 async fn halt_if_invalidated(server: Server) {
     server.halt(server.registry().store().invalidated().await);
+}
+
+fn register_store_checks(server: &Server, store: Store) {
+    let reachable = store.clone();
+    server.health().register("etcd", Probe::Readiness, move || reachable.problem().map_or(Ok(()), Err));
+    server.health().register("storage-space", Probe::Attention, move || match store.is_full() {
+        true => Err("the store is full, so only reads and deletions work; delete objects, or give it more room".into()),
+        false => Ok(()),
+    });
 }
 
 /// Gives each controller a line in `/readyz`.

@@ -6,7 +6,7 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use tempfile::NamedTempFile;
+use kelson_store::Draft;
 
 /// Creates `folder` and its missing parents. One that exists keeps its permissions.
 pub(crate) fn create_folder(folder: &Path) -> Result<()> {
@@ -52,21 +52,21 @@ pub(crate) fn write_all(folder: &Path, files: &[(String, String)]) -> Result<()>
 }
 
 /// A temporary file beside `path` that holds `text`.
-fn stage(path: &Path, text: &str) -> io::Result<NamedTempFile> {
+fn stage(path: &Path, text: &str) -> io::Result<Draft> {
     let folder = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
     create_folder(folder).map_err(|error| io::Error::other(format!("{error:#}")))?;
-    let mut file = NamedTempFile::new_in(folder)?;
-    file.write_all(text.as_bytes())?;
+    let file = Draft::new_in(folder)?;
+    file.file().write_all(text.as_bytes())?;
     Ok(file)
 }
 
-fn synced(file: NamedTempFile) -> io::Result<NamedTempFile> {
-    file.as_file().sync_all().map(|()| file)
+fn synced(file: Draft) -> io::Result<Draft> {
+    file.file().sync_all().map(|()| file)
 }
 
-fn replace(path: &Path, staged: io::Result<NamedTempFile>) -> Result<()> {
-    let replaced = staged.and_then(|file| Ok(file.persist(path)?));
-    replaced.map(drop).with_context(|| format!("cannot write {}", path.display()))
+fn replace(path: &Path, staged: io::Result<Draft>) -> Result<()> {
+    let replaced = staged.and_then(|file| file.rename(path));
+    replaced.with_context(|| format!("cannot write {}", path.display()))
 }
 
 /// Makes every earlier [`write`] in `folder` permanent.

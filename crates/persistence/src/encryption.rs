@@ -145,6 +145,18 @@ impl Cipher for Encryption {
             }
         })
     }
+
+    fn fingerprint(&self) -> u32 {
+        let writers = self.rules.iter().map(|rule| match rule.providers.first() {
+            Some(Provider::Key { opening, .. }) => (&rule.resources, opening.as_str()),
+            _ => (&rule.resources, ""),
+        });
+        let writers: Vec<_> = writers.collect();
+        if writers.iter().all(|(_, opening)| opening.is_empty()) {
+            return 0;
+        }
+        crc32fast::hash(serde_json::json!(writers).to_string().as_bytes()).max(1)
+    }
 }
 
 #[cfg(test)]

@@ -15,6 +15,8 @@ pub enum Probe {
     Liveness,
     /// The server should get no traffic for now. `/readyz` and `/healthz` fail.
     Readiness,
+    /// An administrator must act, and needs the server to do so. `/healthz` fails, and `/readyz` only lists the failure.
+    Attention,
 }
 
 type Test = Box<dyn Fn() -> Result<(), String> + Send + Sync>;
@@ -59,14 +61,14 @@ fn report<'a>(endpoint: &str, checks: impl Iterator<Item = &'a Check>, query: &s
     let parameters = || form_urlencoded::parse(query.as_bytes());
     let mut excluded: Vec<_> = parameters().filter(|(key, _)| key == "exclude").map(|(_, name)| name).collect();
     let (mut lines, mut passed) = (String::new(), true);
-    for Check { name, test, .. } in checks {
+    for Check { name, test, probe } in checks {
         let _ = if excluded.extract_if(.., |other| other.trim() == *name).count() > 0 {
             writeln!(lines, "[+]{name} excluded: ok")
         } else if test().is_ok() {
             writeln!(lines, "[+]{name} ok")
         } else {
             // Anyone may read this page. The reason is on the check's own, which needs authorization.
-            passed = false;
+            passed &= *probe == Probe::Attention && endpoint == "readyz";
             writeln!(lines, "[-]{name} failed: see /{endpoint}/{name}")
         };
     }
@@ -119,5 +121,16 @@ mod tests {
             assert_eq!(response.status(), code, "{endpoint} {only:?} {query}");
             assert_eq!(response.into_body().read(1000).await.unwrap(), body);
         }
+    }
+
+    #[tokio::test]
+    async fn a_call_for_attention_keeps_the_server_in_service() {
+        let health = Health::default();
+        health.register("space", Probe::Attention, || Err("it is full".into()));
+        let code = |endpoint, only| health.respond(endpoint, only, "").status().as_u16();
+        assert_eq!([code("livez", None), code("readyz", None)], [200, 200]);
+        assert_eq!([code("healthz", None), code("readyz", Some("space"))], [500, 500]);
+        let listed = health.respond("readyz", None, "verbose").into_body().read(1000).await.unwrap();
+        assert_eq!(listed, "[-]space failed: see /readyz/space\nreadyz check passed\n");
     }
 }

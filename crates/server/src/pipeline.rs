@@ -117,7 +117,7 @@ mod tests {
 
     #[tokio::test]
     async fn a_panic_is_a_500_and_harms_no_other_request() {
-        let registry = Registry::start(Store::in_memory(Default::default()).unwrap(), Config::default()).await.unwrap();
+        let registry = Registry::start(Store::in_memory(Default::default()), Config::default()).await.unwrap();
         let authority = rcgen::generate_simple_self_signed([]).unwrap().cert.pem();
         let client_authorities = Authorities::from_pem(&authority).unwrap();
         let authenticator = Authenticator { client_authorities, front_proxy: None, allow_anonymous: false };

@@ -11,6 +11,8 @@ pub const ENCRYPTED: &[u8] = b"k8s:enc:";
 pub trait Cipher: Send + Sync {
     fn seal<'a>(&self, prefix: &str, path: &str, plain: &'a [u8]) -> Result<Cow<'a, [u8]>, String>;
     fn open<'a>(&self, prefix: &str, path: &str, stored: &'a [u8]) -> Result<Opened<'a>, String>;
+    /// A number that changes with what is encrypted and under which key's name. It is 0 if nothing is.
+    fn fingerprint(&self) -> u32;
 }
 
 pub struct Opened<'a> {
@@ -32,6 +34,10 @@ impl Cipher for Plain {
             return Err("it is encrypted; pass the --encryption-provider-config that has its key".into());
         }
         Ok(Opened { plain: stored.into(), is_stale: false })
+    }
+
+    fn fingerprint(&self) -> u32 {
+        0
     }
 }
 

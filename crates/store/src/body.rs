@@ -64,6 +64,15 @@ impl Body {
         Ok(Self { api_version: api_version.into(), json: json.into(), metadata_end: OnceLock::new() })
     }
 
+    /// The reverse of [`Self::shared_parts`].
+    pub(crate) fn from_shared_parts(api_version: Arc<str>, json: Arc<[u8]>) -> Self {
+        Self { api_version, json, metadata_end: OnceLock::new() }
+    }
+
+    pub(crate) fn shared_parts(&self) -> (&Arc<str>, &Arc<[u8]>) {
+        (&self.api_version, &self.json)
+    }
+
     pub fn api_version(&self) -> &str {
         &self.api_version
     }

@@ -6,12 +6,13 @@ use std::{
     sync::Arc,
 };
 
+use kelson_clock::Clock;
 use parking_lot::{ReentrantMutex, RwLock, RwLockReadGuard, RwLockWriteGuard};
-use tokio::sync::watch;
+use tokio::sync::{Notify, watch};
 
 use crate::{
     Change, Revision,
-    history::History,
+    history::{History, Retention},
     shelf::{Observer, Shelf},
     table::Table,
 };
@@ -30,21 +31,25 @@ pub(crate) struct Cache {
     publishing: ReentrantMutex<()>,
     /// The newest revision whose observers have run.
     published: watch::Sender<Revision>,
-    history_budget: usize,
+    pub clock: Clock,
+    pub retention: Retention,
+    /// Told when changes are packed, since those have an age limit.
+    pub packed: Notify,
 }
 
 pub(crate) struct State {
     pub revision: Revision,
     opened_at: Revision,
     ids: HashMap<Arc<str>, ShelfId>,
-    shelves: Vec<Shelf>,
-    history_bytes: usize,
+    pub shelves: Vec<Shelf>,
+    /// The sum over all histories of the bytes that their recent changes take.
+    pub recent_bytes: usize,
 }
 
 impl Cache {
-    pub fn new(state: State, history_budget: usize) -> Self {
-        let published = watch::Sender::new(state.revision);
-        Self { state: RwLock::new(state), publishing: ReentrantMutex::new(()), published, history_budget }
+    pub fn new(state: State, retention: Retention, clock: Clock) -> Self {
+        let (published, publishing) = (watch::Sender::new(state.revision), ReentrantMutex::new(()));
+        Self { state: RwLock::new(state), publishing, published, clock, retention, packed: Notify::new() }
     }
 
     pub fn read(&self) -> RwLockReadGuard<'_, State> {
@@ -77,10 +82,10 @@ impl Cache {
     fn apply(&self, changes: &[(ShelfId, Change)], revision: Revision, forgets_history: bool) {
         let _publishing = self.publishing.lock();
         let (mut observed, mut fired) = (Vec::new(), Vec::new());
+        // Packing first means that a batch, however large, reaches its watchers as it is.
+        self.pack_history();
         {
-            let mut state = self.write();
-            // Trimming first means that a batch, however large, does not push out its own changes.
-            state.trim_history(self.history_budget);
+            let (now, mut state) = (self.clock.instant(), self.write());
             if forgets_history {
                 let unknown = state.revision.next();
                 state.shelves.iter_mut().for_each(|shelf| fired.extend(shelf.signals.get_mut().fire_all(unknown)));
@@ -90,13 +95,12 @@ impl Cache {
                 if !shelf.observers.is_empty() {
                     observed.push((shelf.observers.clone(), id, change));
                 }
-                let growth = shelf.apply(change, &mut fired);
-                state.history_bytes += growth;
+                let growth = shelf.apply(change, now, &mut fired);
+                state.recent_bytes += growth;
             }
             state.revision = revision;
             if forgets_history {
-                state.shelves.iter_mut().for_each(|shelf| shelf.history = History::new(revision));
-                (state.opened_at, state.history_bytes) = (revision, 0);
+                state.start_at(revision);
             }
         }
         for (observers, id, change) in observed {
@@ -138,7 +142,13 @@ impl Cache {
 impl State {
     /// An empty cache, whose history starts at `revision`.
     pub fn new(revision: Revision) -> Self {
-        Self { revision, opened_at: revision, ids: HashMap::new(), shelves: Vec::new(), history_bytes: 0 }
+        Self { revision, opened_at: revision, ids: HashMap::new(), shelves: Vec::new(), recent_bytes: 0 }
+    }
+
+    /// Moves to `revision`, with no history before it.
+    pub fn start_at(&mut self, revision: Revision) {
+        self.shelves.iter_mut().for_each(|shelf| shelf.history = History::new(revision));
+        (self.revision, self.opened_at, self.recent_bytes) = (revision, revision, 0);
     }
 
     /// Finds or makes the shelf for a key prefix.
@@ -167,17 +177,5 @@ impl State {
 
     pub fn shelf_mut(&mut self, id: &ShelfId) -> &mut Shelf {
         &mut self.shelves[id.position]
-    }
-
-    /// Always takes from the longest history, so that each collection keeps an equal share as its floor and a busy
-    /// one cannot push out a quiet one.
-    fn trim_history(&mut self, budget: usize) {
-        // Freeing a slice at a time spares most commits the search.
-        let slice = (budget / 128).max(1);
-        while self.history_bytes > budget
-            && let Some(longest) = self.shelves.iter_mut().max_by_key(|shelf| shelf.history.bytes())
-        {
-            self.history_bytes -= longest.history.forget(slice);
-        }
     }
 }

@@ -1,12 +1,13 @@
 //! Reading one resource's objects.
 
-use std::{fmt, sync::Arc};
+use std::{borrow::Cow, fmt, sync::Arc};
 
 use crate::{
-    Change, Error, Key, Object, Revision, Watch,
+    Error, Key, Object, Revision, Watch,
     cache::{Cache, ShelfId},
+    history::Record,
+    listing::{Scope, listing},
     shelf::{Index, index_value},
-    table::Table,
 };
 
 /// What the store needs to know about a resource.
@@ -95,17 +96,40 @@ impl Collection {
     /// The current objects of one namespace, or of all.
     pub fn all(&self, namespace: Option<&str>) -> Vec<Arc<Object>> {
         let objects = self.cache.read().shelf(&self.id).objects.clone();
-        objects.range(positions(&objects, namespace, None)).cloned().collect()
+        objects.range(Scope { namespace, after: None }.positions(&objects)).cloned().collect()
     }
 
     /// Lists from one snapshot. No lock is held while the filter runs.
     pub fn list(&self, options: &ListOptions, filter: &dyn Fn(&Object) -> bool) -> Result<Page, Error> {
-        let (revision, objects) = self.snapshot(options)?;
-        let positions = positions(&objects, options.namespace, options.after);
-        let mut remaining = positions.len();
-        let examined = objects.range(positions).inspect(|_| remaining -= 1);
-        let items = examined.filter(|it| filter(it)).take(options.limit.unwrap_or(usize::MAX)).cloned().collect();
-        Ok(Page { revision, items, remaining })
+        let narrowing = options.index_value.map(|value| Ok((self.require_index()?, value))).transpose()?;
+        if let Some((field, _)) = narrowing {
+            self.build_index(field);
+        }
+        let state = self.cache.read();
+        let revision = options.at.unwrap_or(state.revision);
+        if revision > state.revision {
+            return Err(Error::Future { requested: revision, current: state.revision });
+        }
+        let shelf = state.shelf(&self.id);
+        let later: Vec<Record> = shelf.history.after(revision)?.collect();
+        let objects = match (narrowing, &shelf.index) {
+            (Some((_, value)), Some(index)) => index.get(value),
+            _ => shelf.objects.clone(),
+        };
+        drop(state);
+
+        let scope = Scope { namespace: options.namespace, after: options.after };
+        let mut listing = listing(&objects, scope, later);
+        // An older version is not in the index.
+        let belongs = |object: &Object| narrowing.is_none_or(|(field, value)| index_value(object, field) == value);
+        let wanted = listing.by_ref().filter(|object| belongs(object) && filter(object));
+        let items = wanted.take(options.limit.unwrap_or(usize::MAX)).map(Cow::into_owned).collect();
+        Ok(Page { revision, items, remaining: listing.remaining() })
+    }
+
+    /// Keeps a revision listable for [`LONGEST_HOLD`](crate::LONGEST_HOLD), unless the history outgrows its bound.
+    pub fn hold(&self, revision: Revision) {
+        self.cache.write().shelf_mut(&self.id).history.hold(revision, self.cache.clock.instant());
     }
 
     /// Follows the changes after a revision, which may lie in the future. With an `index_value`, the watch gets and
@@ -127,34 +151,6 @@ impl Collection {
         self.indexed_field.as_ref().ok_or_else(|| Error::NotIndexed(self.prefix().into()))
     }
 
-    fn snapshot(&self, options: &ListOptions) -> Result<(Revision, Table), Error> {
-        let narrowing = options.index_value.map(|value| Ok((self.require_index()?, value))).transpose()?;
-        if let Some((field, _)) = narrowing {
-            self.build_index(field);
-        }
-        let state = self.cache.read();
-        let revision = options.at.unwrap_or(state.revision);
-        if revision > state.revision {
-            return Err(Error::Future { requested: revision, current: state.revision });
-        }
-        let shelf = state.shelf(&self.id);
-        let to_undo: Vec<Change> = shelf.history.after(revision)?.rev().cloned().collect();
-        let mut objects = match (narrowing, &shelf.index) {
-            (Some((_, value)), Some(index)) => index.get(value),
-            _ => shelf.objects.clone(),
-        };
-        drop(state);
-
-        let belongs = |object: &Arc<Object>| narrowing.is_none_or(|(field, value)| index_value(object, field) == value);
-        for change in to_undo {
-            match change.previous.filter(belongs) {
-                Some(previous) => drop(objects.insert(previous)),
-                None => objects.remove(change.object.key()),
-            }
-        }
-        Ok((revision, objects))
-    }
-
     /// Builds the index from a snapshot, and takes the lock only to catch up with what changed meanwhile.
     fn build_index(&self, field: &str) {
         loop {
@@ -170,7 +166,7 @@ impl Collection {
             let mut state = self.cache.write();
             let shelf = state.shelf_mut(&self.id);
             // If writers overtook the history, the next round is quick: the objects remember their field.
-            let Ok(missed) = shelf.history.after(revision) else { continue };
+            let Some(missed) = shelf.history.recent_after(revision) else { continue };
             missed.for_each(|change| index.apply(field, change));
             shelf.index = Some(index);
         }
@@ -181,12 +177,4 @@ impl fmt::Debug for Collection {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Collection").field(&self.prefix()).finish()
     }
-}
-
-fn positions(objects: &Table, namespace: Option<&str>, after: Option<&str>) -> std::ops::Range<usize> {
-    let start = after.map_or(0, |after| objects.rank(|key| key <= after));
-    let Some(namespace) = namespace.filter(|namespace| !namespace.is_empty()) else { return start..objects.len() };
-    let prefix = format!("{namespace}/");
-    let first = objects.rank(|key| key < prefix.as_str());
-    start.max(first)..objects.rank(|key| key < prefix.as_str() || key.starts_with(&prefix))
 }

@@ -50,8 +50,27 @@ pub enum OpenError {
         path.display()
     )]
     NewerFormat { path: PathBuf, found: i64, supported: i64 },
-    #[error("{} is corrupt ({cause}); restore it from a backup, or move its folder away to start empty", path.display())]
+    #[error(
+        "{} is corrupt ({cause}); restore a snapshot, or keep what is readable with `kelson salvage --data-dir FOLDER`",
+        path.display()
+    )]
     Corrupt { path: PathBuf, cause: String },
+    #[error("{} is corrupt ({cause}); nothing was restored", path.display())]
+    BadSnapshot { path: PathBuf, cause: String },
+    #[error("cannot save {}: {cause}", path.display())]
+    NotSaved { path: PathBuf, cause: String },
+    #[error("there is nothing to salvage in {}: {cause}", path.display())]
+    NothingToSalvage { path: PathBuf, cause: &'static str },
+    #[error(
+        "cannot encrypt {}: the disk is full, and writing the file anew takes up to {mib} MiB; make room and start again",
+        path.display()
+    )]
+    NoRoomToEncrypt { path: PathBuf, mib: u64 },
+    #[error(
+        "{} may hold plain text, and cannot be encrypted ({cause}); delete it and the files that begin with its name, or move them out of the data folder",
+        path.display()
+    )]
+    KeptInTheClear { path: PathBuf, cause: String },
     #[error("cannot open {}: {cause}", path.display())]
     Io { path: PathBuf, cause: String },
     #[error("cannot read {key} in {}: {cause}", path.display())]
@@ -60,6 +79,4 @@ pub enum OpenError {
     Occupied { path: PathBuf },
     #[error("cannot use etcd: {0}")]
     Etcd(String),
-    #[error("cannot start the store's writer thread: {0}")]
-    Thread(String),
 }

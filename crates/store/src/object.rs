@@ -3,6 +3,7 @@
 use std::{any::Any, fmt, ops::Range, sync::OnceLock, time::Duration};
 
 use bytes::Bytes;
+use kelson_clock::Clock;
 
 use crate::{Body, Key, Revision, TypeMeta, embedded::expiry, scan};
 
@@ -67,8 +68,8 @@ impl Object {
     }
 
     /// How long until the embedded store deletes it, if it has a time to live.
-    pub fn time_left(&self) -> Option<Duration> {
-        self.expires_at.map(|deadline| Duration::from_millis(deadline.saturating_sub(expiry::now())))
+    pub fn time_left(&self, clock: &Clock) -> Option<Duration> {
+        self.expires_at.map(|deadline| Duration::from_millis(deadline.saturating_sub(expiry::now(clock))))
     }
 
     pub fn key(&self) -> &Key {

@@ -2,6 +2,7 @@
 
 use std::{collections::HashMap, sync::Arc};
 
+use kelson_clock::Instant;
 use parking_lot::Mutex;
 
 use crate::{
@@ -37,7 +38,7 @@ impl Shelf {
     }
 
     /// Returns the bytes that the history grew by, and adds the signals to wake to `fired`.
-    pub fn apply(&mut self, change: &Change, fired: &mut Vec<Arc<Signal>>) -> usize {
+    pub fn apply(&mut self, change: &Change, now: Instant, fired: &mut Vec<Arc<Signal>>) -> usize {
         match change.stored() {
             Some(object) => drop(self.objects.insert(object.clone())),
             None => self.objects.remove(change.object.key()),
@@ -54,7 +55,7 @@ impl Shelf {
                 }
             }
         }
-        self.history.push(change.clone())
+        self.history.push(change.clone(), now)
     }
 }
 

@@ -1,34 +1,47 @@
 //! The store's front door.
 
-use std::{
-    fs::File,
-    path::{Path, PathBuf},
-    sync::Arc,
-};
+use std::{path::Path, sync::Arc};
+
+use kelson_clock::Clock;
+use tokio::task::AbortHandle;
 
 use crate::{
-    Change, Cipher, Collection, CollectionSpec, Error, EtcdSettings, OpenError, Plain, Revision, Write,
+    Change, Cipher, Collection, CollectionSpec, Error, EtcdSettings, OpenError, Plain, Revision, Snapshot, Write,
     backend::Backend,
     cache::{Cache, State},
-    embedded::{self, Embedded, Journal, Sqlite, Volatile},
+    embedded::{Embedded, Volatile},
     etcd::Etcd,
+    file::FileJournal,
+    history::{self, Retention},
     write,
 };
 
 #[derive(Clone)]
 pub struct Options {
-    /// The memory that replaced and deleted versions may take, for watches and for lists at earlier revisions.
-    pub history_bytes: usize,
+    /// The memory that the newest changes may take as they are. They stay for as long as they fit.
+    pub recent_bytes: usize,
+    /// The memory that older changes may take, packed. They stay for as long as clients are promised them.
+    pub packed_bytes: usize,
     pub cipher: Arc<dyn Cipher>,
+    pub clock: Clock,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { history_bytes: 24 << 20, cipher: Arc::new(Plain) }
+        Self { recent_bytes: 8 << 20, packed_bytes: 256 << 20, cipher: Arc::new(Plain), clock: Clock::real() }
+    }
+}
+
+impl Options {
+    fn cache(&self, state: State, is_shared: bool) -> Arc<Cache> {
+        let retention = Retention::new(self.recent_bytes, self.packed_bytes, is_shared);
+        Arc::new(Cache::new(state, retention, self.clock.clone()))
     }
 }
 
 /// A handle on the store. It is cheap to clone; dropping the last one closes the store.
+///
+/// A store has no thread of its own: it works on the tokio runtime that it was made in.
 #[derive(Clone)]
 pub struct Store(Arc<Inner>);
 
@@ -36,43 +49,55 @@ struct Inner {
     cache: Arc<Cache>,
     backend: Box<dyn Backend>,
     cipher: Arc<dyn Cipher>,
-    place: Place,
-}
-
-enum Place {
-    Memory,
-    File(PathBuf),
-    Etcd,
+    is_shared: bool,
+    ageing: AbortHandle,
 }
 
 impl Store {
     /// A store that keeps nothing once it is closed.
-    pub fn in_memory(options: Options) -> Result<Self, OpenError> {
-        Self::embedded(State::new(Revision::FIRST), Box::new(Volatile), options, Place::Memory)
+    pub fn in_memory(options: Options) -> Self {
+        Self::volatile(State::new(Revision::FIRST), options)
+    }
+
+    /// Such a store that starts with the objects and the revision of a snapshot. It shares them until they change.
+    pub fn from_snapshot(snapshot: &Snapshot, options: Options) -> Self {
+        Self::volatile(snapshot.to_state(), options)
     }
 
     /// Opens the SQLite file at `path`, or creates it and its folder, and loads every object.
     pub fn open(path: &Path, options: Options) -> Result<Self, OpenError> {
-        let (journal, state) = Sqlite::open(path, options.cipher.clone())?;
-        Self::embedded(state, Box::new(journal), options, Place::File(path.to_owned()))
+        let (journal, state) = FileJournal::open(path, options.cipher.clone())?;
+        let (cache, health) = (options.cache(state, false), journal.health());
+        let backend = Embedded::start(cache.clone(), Box::new(journal), Some(health));
+        Ok(Self::new(cache, Box::new(backend), options, false))
     }
 
-    /// Loads every object from etcd, and follows its changes on the current tokio runtime.
+    /// Loads every object from etcd, and follows its changes.
     pub async fn connect(settings: EtcdSettings, options: Options) -> Result<Self, OpenError> {
-        let cache = Arc::new(Cache::new(State::new(Revision(0)), options.history_bytes));
-        let backend = Box::new(Etcd::start(cache.clone(), settings, options.cipher.clone()).await?);
-        Ok(Self(Arc::new(Inner { cache, backend, cipher: options.cipher, place: Place::Etcd })))
+        let cache = options.cache(State::new(Revision(0)), true);
+        let backend = Etcd::start(cache.clone(), settings, options.cipher.clone()).await?;
+        Ok(Self::new(cache, Box::new(backend), options, true))
     }
 
-    fn embedded(state: State, journal: Box<dyn Journal>, options: Options, place: Place) -> Result<Self, OpenError> {
-        let cache = Arc::new(Cache::new(state, options.history_bytes));
-        let backend = Box::new(Embedded::start(cache.clone(), journal)?);
-        Ok(Self(Arc::new(Inner { cache, backend, cipher: options.cipher, place })))
+    fn volatile(state: State, options: Options) -> Self {
+        let cache = options.cache(state, false);
+        let backend = Embedded::start(cache.clone(), Box::new(Volatile), None);
+        Self::new(cache, Box::new(backend), options, false)
+    }
+
+    fn new(cache: Arc<Cache>, backend: Box<dyn Backend>, options: Options, is_shared: bool) -> Self {
+        let ageing = tokio::spawn(history::age(cache.clone())).abort_handle();
+        Self(Arc::new(Inner { cache, backend, cipher: options.cipher, is_shared, ageing }))
+    }
+
+    /// The cluster's clock, by which objects and history expire.
+    pub fn clock(&self) -> &Clock {
+        &self.0.cache.clock
     }
 
     /// Whether other servers may write too, so that reads can lag until [`Store::confirm_current`].
     pub fn is_shared(&self) -> bool {
-        matches!(self.0.place, Place::Etcd)
+        self.0.is_shared
     }
 
     /// Why the data cannot be reached now, if it cannot.
@@ -96,17 +121,9 @@ impl Store {
         tables.filter(|(_, objects)| objects.len() > 0).map(|(id, _)| id.prefix.to_string()).collect()
     }
 
-    /// Copies every object, at one revision, into a nameless file for [`restore`](crate::restore). This blocks the
-    /// caller, and no write.
-    pub fn snapshot(&self) -> Result<File, OpenError> {
-        let folder = match &self.0.place {
-            Place::Memory => std::env::temp_dir(),
-            Place::File(path) => path.with_file_name("."),
-            Place::Etcd => {
-                return Err(OpenError::Etcd("it keeps the data, so save it with etcdctl snapshot save".into()));
-            }
-        };
-        embedded::save(&self.0.cache, &folder, self.0.cipher.clone())
+    /// Every object, as reads see them now.
+    pub fn snapshot(&self) -> Snapshot {
+        Snapshot::of(&self.0.cache.read(), self.0.cipher.clone())
     }
 
     /// A handle on the objects under a key prefix. It may be asked for at any time, and any number of times.
@@ -160,6 +177,7 @@ impl Store {
 
 impl Inner {
     fn close(&self) {
+        self.ageing.abort();
         self.backend.close();
         self.cache.drop_observers();
     }

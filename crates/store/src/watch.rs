@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use tokio::time::{Instant, sleep_until};
 
-use crate::{Change, Collection, Error, Revision, shelf::index_values, signal::Signal};
+use crate::{Change, Collection, Error, Revision, history::Record, shelf::index_values, signal::Signal};
 
 /// A batch ends once its objects weigh this much, which bounds what a stalled watcher holds.
 const BATCH_BYTES: usize = 256 << 10;
@@ -54,7 +54,7 @@ impl Watch {
     /// The next changes, or none if the watch has caught up.
     pub fn try_next(&mut self) -> Result<Vec<Change>, Error> {
         loop {
-            let mut batch = self.advance()?;
+            let mut batch: Vec<_> = self.advance()?.into_iter().map(Record::into_change).collect();
             if let Some((field, value)) = &self.narrowing {
                 batch.retain(|change| index_values(change, field).any(|found| found == &**value));
             }
@@ -74,7 +74,7 @@ impl Watch {
         self.position.max(signal.first_change().map_or(current, Revision::previous))
     }
 
-    fn advance(&mut self) -> Result<Vec<Change>, Error> {
+    fn advance(&mut self) -> Result<Vec<Record>, Error> {
         let state = self.collection.cache.read();
         self.position = self.position_at(state.revision);
         if self.signal.as_ref().is_some_and(|signal| signal.first_change().is_none()) {
@@ -83,14 +83,14 @@ impl Watch {
         self.signal = None;
         let shelf = state.shelf(&self.collection.id);
         let (mut batch, mut bytes) = (Vec::new(), 0);
-        for change in shelf.history.after(self.position)? {
+        for record in shelf.history.after(self.position)? {
             // On etcd several changes can share a revision, and the position cannot stand between them.
-            if (bytes >= BATCH_BYTES || batch.len() >= BATCH_CHANGES) && change.revision > self.position {
+            if (bytes >= BATCH_BYTES || batch.len() >= BATCH_CHANGES) && record.revision() > self.position {
                 return Ok(batch);
             }
-            bytes += change.object.weight();
-            self.position = change.revision;
-            batch.push(change.clone());
+            bytes += record.object_bytes();
+            self.position = record.revision();
+            batch.push(record);
         }
         let mut signals = shelf.signals.lock();
         self.signal = Some(signals.subscribe(self.narrowing.as_ref().map(|(_, value)| &**value)));

@@ -68,6 +68,14 @@ impl Write {
         }
     }
 
+    /// At least what it adds to a file, where a row has a key, and may leave much of a page empty.
+    pub(crate) fn stored_bytes(&self) -> u64 {
+        match self.body_bytes() {
+            0 => 0,
+            bytes => (bytes + bytes.min(4096) + 512) as u64,
+        }
+    }
+
     /// Checks the guard against the stored version. `write` is this write's position in its commit.
     pub(crate) fn verify(&self, write: usize, stored: Option<Revision>) -> Result<(), Error> {
         let key = || self.key.clone();

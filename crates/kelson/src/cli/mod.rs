@@ -12,6 +12,7 @@ mod logging;
 mod move_to_etcd;
 mod process;
 mod run;
+mod salvage;
 mod service;
 mod snapshot;
 mod target;
@@ -45,6 +46,8 @@ enum Command {
     /// Save a running cluster's objects to a file, or bring them back
     #[command(subcommand)]
     Snapshot(snapshot::Snapshot),
+    /// Make a new store of what is readable in a stopped cluster's damaged one
+    Salvage(salvage::Salvage),
     /// Copy a stopped cluster's objects into an empty etcd
     MoveToEtcd(move_to_etcd::MoveToEtcd),
     /// Write the files with which a machine joins the cluster as a node
@@ -83,6 +86,7 @@ fn dispatch(arguments: Vec<OsString>) -> Result<ExitCode> {
         Command::Service(args) => process::block_on(async { Ok(service::run(args).await) }),
         Command::Kubeconfig(args) => process::block_on(args.run()),
         Command::Snapshot(command) => process::block_on(command.run()),
+        Command::Salvage(salvage) => salvage.run(),
         Command::MoveToEtcd(command) => process::block_on(command.run()),
         Command::JoinConfig(join) => process::block_on(join.run()),
         Command::Envtest(envtest) => envtest.run(),

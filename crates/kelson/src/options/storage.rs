@@ -31,7 +31,7 @@ impl Storage {
         Ok(match (&self.etcd, self.file(STORE_FILE)) {
             (Some(etcd), _) => Store::connect(etcd.settings()?, options).await?,
             (None, Some(file)) => Store::open(&file, options)?,
-            (None, None) => Store::in_memory(options)?,
+            (None, None) => Store::in_memory(options),
         })
     }
 }

@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::Path;
 
+use rustix::process::Signal;
 use serde_json::json;
 use tempfile::tempdir;
 
@@ -93,16 +94,77 @@ async fn encryption_leaves_no_secret_in_the_clear() {
     assert!(complaint(kelson(home.path()).arg("up").args(FLAGS)).contains("pass the --encryption-provider-config"));
 }
 
-/// The fixture is never regenerated: it stands for the data that users have.
+#[tokio::test]
+async fn a_refusal_leads_to_a_salvage_that_names_what_is_lost() {
+    let home = tempdir().unwrap();
+    let (mut server, kubeconfig) = up(home.path(), &FLAGS);
+    create_secret(&kubeconfig, "whole").await;
+    let last_seen = create_secret(&kubeconfig, "spoilt").await;
+    server.signal(Signal::TERM);
+    server.exit().await;
+    let file = home.path().join("data/kelson.db");
+    let mut bytes = fs::read(&file).unwrap();
+    let at = bytes.windows(15).rposition(|text| text == br#""name":"spoilt""#).unwrap();
+    bytes[at] ^= 1;
+    fs::write(&file, bytes).unwrap();
+
+    let refusal = complaint(kelson(home.path()).arg("up").args(FLAGS));
+    assert!(refusal.contains("data/kelson.db is corrupt") && refusal.contains("kelson salvage"), "{refusal}");
+    let report = printed(kelson(home.path()).args(["salvage", FLAGS[0]]));
+    assert!(report.contains(r#""secrets/default/spoilt" is damaged"#) && report.contains(".replaced"), "{report}");
+    let (_server, kubeconfig) = up(home.path(), &FLAGS);
+    let left = get(&client_of(&kubeconfig).await, SECRETS).await.json();
+    assert_eq!((left["items"].as_array().unwrap().len(), &left["items"][0]["metadata"]["name"]), (1, &json!("whole")));
+    let number = |revision: &str| revision.parse::<u64>().unwrap();
+    assert!(number(left["metadata"]["resourceVersion"].as_str().unwrap()) >= number(&last_seen) + 1_000_000_000);
+}
+
+#[tokio::test]
+async fn a_server_whose_folder_is_gone_takes_no_write_and_can_still_be_saved() {
+    let home = tempdir().unwrap();
+    let (_server, kubeconfig) = up(home.path(), &[FLAGS[0], FLAGS[1], "--kubeconfig=kubeconfig"]);
+    create_secret(&kubeconfig, "before").await;
+    fs::remove_dir_all(home.path().join("data")).unwrap();
+    let client = client_of(&kubeconfig).await;
+    let refused = send(&client, &format!("POST {SECRETS}"), &[], Some(&json!({"metadata": {"name": "after"}}))).await;
+    assert!(refused.code == 503 && refused.text.contains("kelson.db was removed"), "{}", refused.text);
+    assert_eq!(get(&client, "/readyz").await.code, 500);
+
+    printed(kelson(home.path()).args(["snapshot", "save", "copy", "--kubeconfig=kubeconfig"]));
+    printed(kelson(home.path()).args(["snapshot", "restore", "copy", FLAGS[0]]));
+    let (_successor, kubeconfig) = up(home.path(), &FLAGS);
+    assert_eq!(get(&client_of(&kubeconfig).await, &format!("{SECRETS}/before")).await.code, 200);
+}
+
+/// The fixtures are never regenerated: they stand for the data that users have.
 #[tokio::test]
 async fn data_of_format_1_opens_whole() {
-    let (home, fixture) = (tempdir().unwrap(), Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/format-1"));
-    fs::create_dir(home.path().join("data")).unwrap();
-    fs::copy(fixture.join("kelson.db"), home.path().join("data/kelson.db")).unwrap();
+    let fixture = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/format-1");
+    for origin in ["stopped", "killed", "snapshot"] {
+        let home = tempdir().unwrap();
+        let place = |from: &str, to: &str| fs::copy(fixture.join(from), home.path().join("data").join(to)).unwrap();
+        fs::create_dir(home.path().join("data")).unwrap();
+        match origin {
+            "stopped" => drop(place("kelson.db", "kelson.db")),
+            "killed" => drop([place("kelson.db", "kelson.db"), place("killed.db-wal", "kelson.db-wal")]),
+            _ => drop(printed(
+                kelson(home.path()).args(["snapshot", "restore", FLAGS[0]]).arg(fixture.join("snapshot.db")),
+            )),
+        }
+        // The first start migrates, and the second reads what that left.
+        for _ in 0..2 {
+            assert_has_format_1_objects(home.path(), &fixture, origin != "stopped").await;
+        }
+    }
+}
+
+async fn assert_has_format_1_objects(home: &Path, fixture: &Path, has_later_writes: bool) {
     let keys = format!("--encryption-provider-config={}", fixture.join("encryption.yaml").display());
-    let (_server, kubeconfig) = up(home.path(), &[FLAGS[0], FLAGS[1], &keys]);
+    let (_server, kubeconfig) = up(home, &[FLAGS[0], FLAGS[1], &keys]);
     let client = client_of(&kubeconfig).await;
 
+    let code = async |name: &str| get(&client, &format!("/api/v1/namespaces/default/configmaps/{name}")).await.code;
+    assert_eq!((code("in-the-log").await == 200, code("deleted").await), (has_later_writes, 404));
     let expected: serde_json::Map<_, _> =
         serde_json::from_slice(&fs::read(fixture.join("objects.json")).unwrap()).unwrap();
     for (path, object) in &expected {

@@ -90,7 +90,7 @@ mod tests {
 
     #[tokio::test]
     async fn claims_without_a_service_are_freed_after_their_grace_and_others_stay() {
-        let registry = Registry::start(Store::in_memory(Default::default()).unwrap(), Config::default()).await.unwrap();
+        let registry = Registry::start(Store::in_memory(Default::default()), Config::default()).await.unwrap();
         let call = Call::internal(registry.resource("v1", "services").unwrap(), "default", "");
         let create = async |name: &str, number: i32| {
             let ports = json!([{"port": 80, "nodePort": 30000 + number}]);

@@ -38,7 +38,7 @@ pub(crate) fn register(registry: &Arc<Registry>, load: &Arc<Load>, audit: Option
     let mut metrics = registry.metrics().write();
     metrics.register("kubernetes_build", "The version of this server", Info::new(build));
     metrics.register_collector(Box::new(requests.clone()));
-    metrics.register_collector(Box::new(ObjectCounts(Arc::downgrade(registry))));
+    metrics.register_collector(Box::new(StoreSeries(Arc::downgrade(registry))));
     metrics.register_collector(Box::new(process::Process));
     metrics.register_collector(Box::new(load.clone()));
     if let Some(audit) = audit {
@@ -57,11 +57,14 @@ pub(crate) fn respond(server: &Server, request: &Request) -> Result<Response, Ap
 
 /// Weak, because the registry holds its collectors.
 #[derive(Debug)]
-struct ObjectCounts(Weak<Registry>);
+struct StoreSeries(Weak<Registry>);
 
-impl Collector for ObjectCounts {
+impl Collector for StoreSeries {
     fn encode(&self, mut encoder: DescriptorEncoder) -> fmt::Result {
-        let Some(catalog) = self.0.upgrade().map(|registry| registry.catalog()) else { return Ok(()) };
+        let Some(registry) = self.0.upgrade() else { return Ok(()) };
+        let (catalog, is_full) = (registry.catalog(), i64::from(registry.store().is_full()));
+        let help = "Whether the store has room only for deletions";
+        encoder.encode_descriptor("kelson_storage_full", help, None, MetricType::Gauge)?.encode_gauge(&is_full)?;
         // Versions, and the two groups that serve Events, share a collection. The first to name it stands for all.
         let mut counts = BTreeMap::new();
         for resource in catalog.resources() {

@@ -4,7 +4,7 @@ use std::{collections::HashMap, sync::Arc};
 
 use super::{expiry::millis, queue::Outcome};
 use crate::{
-    Body, Change, Key, Object, Revision, Write,
+    Body, Change, Error, Key, Object, Revision, Write,
     cache::{Cache, ShelfId},
     write::Action,
 };
@@ -25,10 +25,15 @@ impl<'a> Batch<'a> {
     }
 
     /// Stages all of a commit's writes, or none.
-    pub fn commit(&mut self, writes: Vec<Write>) -> Outcome {
+    pub fn commit(&mut self, writes: Vec<Write>, room: &Result<(), Error>) -> Outcome {
         let stored: Vec<_> = writes.iter().map(|write| self.stored(&write.collection.id, &write.key)).collect();
         for (position, (write, stored)) in writes.iter().zip(&stored).enumerate() {
             write.verify(position, stored.as_deref().map(Object::revision))?;
+        }
+        if let Err(no_room) = room
+            && !frees_room(&writes, &stored)
+        {
+            return Err(no_room.clone());
         }
         let changes = writes.into_iter().zip(stored).filter_map(|(write, stored)| match write.action {
             Action::Put(body) => {
@@ -65,4 +70,18 @@ impl<'a> Batch<'a> {
             None => self.cache.read().shelf(id).objects.get(key).cloned(),
         }
     }
+}
+
+/// Whether a commit may use the journal's reserve. Deleting an object can take updates: to mark it, to clear its
+/// finalizers, and to take references to it out of others.
+fn frees_room(writes: &[Write], stored: &[Option<Arc<Object>>]) -> bool {
+    let helps = |(write, stored): (&Write, &Option<Arc<Object>>)| match (&write.action, stored) {
+        (Action::Delete, _) => true,
+        (Action::Put(body), Some(old)) => {
+            body.json().len() < old.body().json().len() || body.raw("metadata.deletionTimestamp").is_some()
+        }
+        _ => false,
+    };
+    // The other writes of a commit only keep account of its first.
+    writes.iter().zip(stored).next().is_some_and(helps)
 }

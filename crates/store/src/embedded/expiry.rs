@@ -1,10 +1,8 @@
 //! Which objects have a time to live, soonest first.
 
-use std::{
-    collections::BTreeMap,
-    sync::Arc,
-    time::{Duration, SystemTime},
-};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
+
+use kelson_clock::Clock;
 
 use crate::{
     Change, Object, Revision,
@@ -12,8 +10,8 @@ use crate::{
 };
 
 /// Milliseconds since the Unix epoch. Deadlines use the wall clock because they outlive the process.
-pub(crate) fn now() -> u64 {
-    SystemTime::UNIX_EPOCH.elapsed().map_or(0, millis)
+pub(crate) fn now(clock: &Clock) -> u64 {
+    u64::try_from(clock.now().as_millisecond()).unwrap_or(0)
 }
 
 pub(super) fn millis(duration: Duration) -> u64 {

@@ -1,37 +1,55 @@
-//! The backend for a store with one server: a writer thread orders the commits and keeps them in a [`Journal`].
+//! The backend for a store with one server: one writer at a time orders the commits and keeps them in a [`Journal`].
+//!
+//! The writer borrows one of the runtime's blocking threads while there is work, so an idle store has none.
 
 mod batch;
 pub(crate) mod expiry;
 mod queue;
-mod rows;
-mod snapshot;
-mod sqlite;
-mod sqlite_file;
 mod writer;
 
 use std::{
+    cell::RefCell,
+    panic::{AssertUnwindSafe, catch_unwind},
     sync::Arc,
-    thread::{self, JoinHandle},
+    time::Duration,
 };
 
 use async_trait::async_trait;
-use parking_lot::Mutex;
-pub use snapshot::restore;
-pub(crate) use snapshot::save;
-pub(crate) use sqlite::Sqlite;
+use kelson_clock::Instant;
+use parking_lot::{Mutex, ReentrantMutex};
+use tokio::{runtime::Handle, sync::Notify, task::AbortHandle};
 
 use self::{queue::Queue, writer::Writer};
 use crate::{
-    Change, Error, OpenError, Revision, Write,
+    Change, Error, Revision, Write,
     backend::Backend,
     cache::{Cache, ShelfId},
+    file::FileHealth,
 };
+
+/// A deadline in wall time comes out a little different each time, which is no reason to set the alarm again.
+const ALARM_PRECISION: Duration = Duration::from_millis(2);
 
 /// Where changes are kept for the next start.
 pub(crate) trait Journal: Send {
+    /// Fails unless `bytes` more can be kept without touching the room that is reserved for deletions.
+    fn make_room(&mut self, _bytes: u64) -> Result<(), Error> {
+        Ok(())
+    }
+
     /// Keeps all of the changes or none, and returns once they are durable. After a failure, the next call reuses
     /// the same revisions.
     fn append(&mut self, changes: &[(ShelfId, Change)]) -> Result<(), Error>;
+
+    /// How soon to call [`Journal::settle`], if there is a need.
+    fn settles_in(&self) -> Option<Duration> {
+        None
+    }
+
+    /// Does the work that no answer had to wait for.
+    fn settle(&mut self) {}
+
+    fn close(self: Box<Self>) {}
 }
 
 /// The journal of a store that lives only in memory.
@@ -44,45 +62,112 @@ impl Journal for Volatile {
 }
 
 pub(crate) struct Embedded {
+    shared: Arc<Shared>,
+    health: Option<Arc<FileHealth>>,
+    alarm: AbortHandle,
+}
+
+struct Shared {
     cache: Arc<Cache>,
-    queue: Arc<Queue>,
-    writer: Mutex<Option<JoinHandle<()>>>,
+    queue: Queue,
+    /// Reentrant, because an observer, which runs inside a write, may drop the last handle on the store.
+    writer: ReentrantMutex<RefCell<Option<Writer>>>,
+    runtime: Handle,
+    alarm_at: Mutex<Option<Instant>>,
+    alarm_moved: Notify,
 }
 
 impl Embedded {
-    pub fn start(cache: Arc<Cache>, journal: Box<dyn Journal>) -> Result<Self, OpenError> {
-        let queue = Arc::new(Queue::new());
-        let writer = Writer::new(cache.clone(), queue.clone(), journal);
-        let writer = thread::Builder::new()
-            .name("store-writer".into())
-            // Observers run here, and may walk deeply nested objects.
-            .stack_size(16 << 20)
-            .spawn(move || writer.run())
-            .map_err(|error| OpenError::Thread(error.to_string()))?;
-        Ok(Self { cache, queue, writer: Mutex::new(Some(writer)) })
+    pub fn start(cache: Arc<Cache>, journal: Box<dyn Journal>, health: Option<Arc<FileHealth>>) -> Self {
+        let writer = Writer::new(cache.clone(), journal);
+        let shared = Arc::new(Shared {
+            cache,
+            queue: Queue::new(),
+            alarm_at: Mutex::new(writer.due_at()),
+            alarm_moved: Notify::new(),
+            writer: ReentrantMutex::new(RefCell::new(Some(writer))),
+            runtime: Handle::current(),
+        });
+        Self { alarm: tokio::spawn(shared.clone().ring_alarms()).abort_handle(), shared, health }
+    }
+}
+
+impl Shared {
+    fn start_writer(self: &Arc<Self>) {
+        let shared = self.clone();
+        self.runtime.spawn_blocking(move || shared.drain());
+    }
+
+    /// Writes until the queue is empty, and closes the journal once the queue is closed too.
+    fn drain(&self) {
+        let slot = self.writer.lock();
+        let Ok(mut slot) = slot.try_borrow_mut() else { return };
+        let Some(writer) = slot.as_mut() else { return };
+        let was_closed = catch_unwind(AssertUnwindSafe(|| {
+            loop {
+                let was_closed = self.queue.is_closed();
+                let Some(commits) = self.queue.take() else { return was_closed };
+                writer.write(commits);
+                self.set_alarm(writer.due_at());
+            }
+        }));
+        match was_closed {
+            Ok(true) => slot.take().into_iter().for_each(Writer::close),
+            Ok(false) => {}
+            // Even after a panic, no commit may be left waiting.
+            Err(_) => {
+                *slot = None;
+                self.queue.abandon();
+            }
+        }
+    }
+
+    /// An alarm that comes too early does no harm, so it is never put off.
+    fn set_alarm(&self, due_at: Option<Instant>) {
+        let mut alarm_at = self.alarm_at.lock();
+        if due_at.is_some_and(|due_at| alarm_at.is_none_or(|at| due_at + ALARM_PRECISION < at)) {
+            *alarm_at = due_at;
+            self.alarm_moved.notify_one();
+        }
+    }
+
+    async fn ring_alarms(self: Arc<Self>) {
+        loop {
+            let Some(at) = *self.alarm_at.lock() else {
+                self.alarm_moved.notified().await;
+                continue;
+            };
+            if self.cache.clock.timeout_at(at, self.alarm_moved.notified()).await.is_err() {
+                *self.alarm_at.lock() = None;
+                let _ = self.queue.mark_due(|| self.start_writer());
+            }
+        }
     }
 }
 
 #[async_trait]
 impl Backend for Embedded {
     async fn commit(&self, writes: Vec<Write>) -> Result<Vec<Change>, Error> {
-        self.queue.submit(writes).await
+        self.shared.queue.submit(writes, || self.shared.start_writer()).await
     }
 
     async fn confirm_current(&self) -> Result<Revision, Error> {
-        let revision = self.cache.read().revision;
-        self.cache.wait_for(revision).await;
+        let revision = self.shared.cache.read().revision;
+        self.shared.cache.wait_for(revision).await;
         Ok(revision)
     }
 
+    fn problem(&self) -> Option<String> {
+        self.health.as_ref()?.problem()
+    }
+
+    fn is_full(&self) -> bool {
+        self.health.as_ref().is_some_and(|health| health.is_full())
+    }
+
     fn close(&self) {
-        self.queue.close();
-        let writer = self.writer.lock().take();
-        // An observer may drop the last handle, and a thread cannot wait for itself.
-        if let Some(writer) = writer.filter(|writer| writer.thread().id() != thread::current().id())
-            && writer.join().is_err()
-        {
-            tracing::error!("the store's writer panicked");
-        }
+        self.alarm.abort();
+        self.shared.queue.close();
+        self.shared.drain();
     }
 }

@@ -2,13 +2,15 @@
 
 use std::{sync::Arc, time::Duration};
 
+use kelson_clock::Instant;
+
 use super::{
     Journal,
     batch::Batch,
     expiry::{self, Deadlines},
-    queue::{Pending, Queue},
+    queue::Pending,
 };
-use crate::{Error, cache::Cache};
+use crate::{Error, Write, cache::Cache};
 
 /// The most expired objects that one batch deletes, so that a backlog does not hold up commits.
 const EXPIRIES_PER_BATCH: usize = 256;
@@ -17,38 +19,39 @@ const RETRY_MILLIS: u64 = 1000;
 
 pub(super) struct Writer {
     cache: Arc<Cache>,
-    queue: Arc<Queue>,
     journal: Box<dyn Journal>,
     deadlines: Deadlines,
     /// When the journal last failed, until it works again.
     failed_at: Option<u64>,
+    settles_at: Option<Instant>,
 }
 
 impl Writer {
-    pub fn new(cache: Arc<Cache>, queue: Arc<Queue>, journal: Box<dyn Journal>) -> Self {
+    pub fn new(cache: Arc<Cache>, journal: Box<dyn Journal>) -> Self {
         let deadlines = Deadlines::of(&cache.read());
-        Self { cache, queue, journal, deadlines, failed_at: None }
+        let mut writer = Self { cache, journal, deadlines, failed_at: None, settles_at: None };
+        writer.settle();
+        writer
     }
 
-    pub fn run(mut self) {
-        while let Some(commits) = self.queue.take(self.patience()) {
-            self.write(commits);
-        }
-    }
-
-    /// How long the writer may sleep before an object is due to expire.
-    fn patience(&self) -> Option<Duration> {
+    /// When there is work even if no commit comes: an object expires, or the journal wants to settle.
+    pub fn due_at(&self) -> Option<Instant> {
+        let clock = &self.cache.clock;
         let retry = self.failed_at.map_or(0, |at| at.saturating_add(RETRY_MILLIS));
-        Some(Duration::from_millis(self.deadlines.soonest()?.max(retry).saturating_sub(expiry::now())))
+        let wait = |soonest: u64| Duration::from_millis(soonest.max(retry).saturating_sub(expiry::now(clock)));
+        let expires_at = self.deadlines.soonest().map(|soonest| clock.instant() + wait(soonest));
+        expires_at.into_iter().chain(self.settles_at).min()
     }
 
-    fn write(&mut self, commits: Vec<Pending>) {
-        let now = expiry::now();
+    pub fn write(&mut self, commits: Vec<Pending>) {
+        let now = expiry::now(&self.cache.clock);
+        let bytes: u64 = commits.iter().flat_map(|commit| &commit.writes).map(Write::stored_bytes).sum();
+        let room = if bytes > 0 { self.journal.make_room(bytes) } else { Ok(()) };
         let mut batch = Batch::new(&self.cache, now);
         for (id, object) in self.deadlines.due(now).take(EXPIRIES_PER_BATCH) {
             batch.delete(id.clone(), object.clone());
         }
-        let decided: Vec<_> = commits.into_iter().map(|commit| (batch.commit(commit.writes), commit.answer)).collect();
+        let decided: Vec<_> = commits.into_iter().map(|it| (batch.commit(it.writes, &room), it.answer)).collect();
         let changes = batch.changes;
 
         let mut failure = None;
@@ -64,6 +67,19 @@ impl Writer {
             // A guard may have passed or failed on a change that was then lost, so a failure is everyone's.
             let _ = answer.send(failure.clone().map_or(outcome, Err));
         }
+        self.settle();
+    }
+
+    pub fn close(self) {
+        self.journal.close();
+    }
+
+    fn settle(&mut self) {
+        let now = self.cache.clock.instant();
+        if self.settles_at.take_if(|at| *at <= now).is_some() {
+            self.journal.settle();
+        }
+        self.settles_at = self.settles_at.into_iter().chain(self.journal.settles_in().map(|delay| now + delay)).min();
     }
 
     fn note_health(&mut self, failure: Option<&Error>, now: u64) {
@@ -73,12 +89,5 @@ impl Writer {
             _ => {}
         }
         self.failed_at = failure.map(|_| now);
-    }
-}
-
-/// Even after a panic, no commit may be left waiting.
-impl Drop for Writer {
-    fn drop(&mut self) {
-        self.queue.abandon();
     }
 }

@@ -101,7 +101,7 @@ impl Import {
         for collection in collections {
             let mut objects = collection.all(None);
             // In order and in whole minutes, the objects that expire share a few leases.
-            objects.sort_by_cached_key(|object| object.time_left());
+            objects.sort_by_cached_key(|object| object.time_left(&collection.cache.clock));
             for object in objects {
                 let write = Write::create(collection, object.key().clone(), object.body().clone());
                 let key = Bytes::from(self.values.path(&write));
@@ -110,7 +110,9 @@ impl Import {
                     self.send(std::mem::take(&mut txn), self.mark()).await?;
                     bytes = 0;
                 }
-                let ttl = object.time_left().map(|left| Duration::from_secs(60 * (left.as_secs() / 60 + 1)));
+                let ttl = object
+                    .time_left(&collection.cache.clock)
+                    .map(|left| Duration::from_secs(60 * (left.as_secs() / 60 + 1)));
                 let lease = leases.lasting(&self.member, ttl).await.map_err(|status| describe(&status))?;
                 (bytes, count) = (bytes + value.len(), count + 1);
                 txn.compare.push(Compare::written_at(key.clone(), Revision(0)));

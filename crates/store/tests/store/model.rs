@@ -43,6 +43,7 @@ async fn run(store: &Store, things: &Collection, mut random: fastrand::Rng) {
         }
         let (then, expected) = random.choice(&past).unwrap();
         assert_eq!((&listed(things, None), &listed(things, Some(*then))), (&model, expected), "step {step}");
+        assert_eq!(paged(things, *then, &mut random), *expected, "step {step}");
     }
     for (position, (from, state)) in past.iter().enumerate() {
         let changes = things.watch(*from, None).unwrap().try_next().unwrap();
@@ -60,4 +61,21 @@ async fn run(store: &Store, things: &Collection, mut random: fastrand::Rng) {
 fn listed(things: &Collection, at: Option<Revision>) -> Model {
     let page = things.list(&ListOptions { at, ..ListOptions::default() }, &|_| true).unwrap();
     page.items.iter().map(|it| (it.key().to_string(), (it.revision(), value(it)))).collect()
+}
+
+/// One namespace after the other, in short pages, each of which must know how many objects are left.
+fn paged(things: &Collection, at: Revision, random: &mut fastrand::Rng) -> Model {
+    let mut model = Model::new();
+    for namespace in ["0", "1"] {
+        let (mut after, mut left) = (None::<String>, None);
+        while left != Some(0) {
+            let (limit, namespace) = (Some(random.usize(1..3)), Some(namespace));
+            let options = ListOptions { at: Some(at), namespace, after: after.as_deref(), limit, index_value: None };
+            let page = things.list(&options, &|_| true).unwrap();
+            assert!(left.is_none_or(|left| left == page.items.len() + page.remaining));
+            (after, left) = (page.items.last().map(|it| it.key().to_string()), Some(page.remaining));
+            model.extend(page.items.iter().map(|it| (it.key().to_string(), (it.revision(), value(it)))));
+        }
+    }
+    model
 }

@@ -10,7 +10,7 @@ use kelson_store::{ChangeKind, CollectionSpec, Error, Expect, Key, ListOptions, 
 
 use crate::{
     model::random_commits_match_a_model,
-    support::{body, set, value},
+    support::{body, noise, set, value},
 };
 
 macro_rules! on_every_backend {
@@ -23,7 +23,7 @@ macro_rules! on_every_backend {
         mod $backend {$(
             #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
             async fn $test() {
-                let options = super::Options { history_bytes: 256 << 10, ..Default::default() };
+                let options = super::Options { recent_bytes: 16 << 10, packed_bytes: 256 << 10, ..Default::default() };
                 if let Some(fixture) = crate::support::$backend(options).await {
                     super::$test(&fixture.store).await;
                 }
@@ -90,7 +90,7 @@ async fn a_slow_watch_expires_and_a_quiet_one_does_not(store: &Store) {
     set(store, &quiet, "one", "changed").await;
     let (mut slow, mut other) = (busy.watch(start, None).unwrap(), quiet.watch(start, None).unwrap());
     for turn in 0..12 {
-        set(store, &busy, "one", &turn.to_string().repeat(64 << 10)).await;
+        set(store, &busy, "one", &noise(turn, 64 << 10)).await;
     }
     assert!(matches!(slow.next().await, Err(Error::Expired { .. })));
     assert_eq!(value(&other.next().await.unwrap()[0].object), "changed");

@@ -1,15 +1,26 @@
 use std::{
+    collections::BTreeMap,
+    fs,
     net::TcpListener,
+    path::{Path, PathBuf},
     process::{Child, Command, Stdio},
     sync::Arc,
 };
 
-use kelson_store::{Body, Change, Collection, Decoded, Encoding, EtcdSettings, Key, Object, Options, Store, Write};
+use kelson_store::{
+    Body, Change, Collection, Decoded, Encoding, EtcdSettings, Key, Object, OpenError, Options, Store, Write,
+};
 use serde_json::json;
 use tempfile::TempDir;
 
 pub fn body(value: &str) -> Body {
     Body::encode("v1", &json!({"value": value}))
+}
+
+/// Text that no other seed's resembles.
+pub fn noise(seed: u64, length: usize) -> String {
+    let mut random = fastrand::Rng::with_seed(seed);
+    (0..length).map(|_| random.alphanumeric()).collect()
 }
 
 pub fn value(object: &Object) -> String {
@@ -26,6 +37,49 @@ pub async fn set(store: &Store, things: &Collection, path: &str, value: &str) ->
     store.commit(vec![write]).await.unwrap().remove(0)
 }
 
+pub async fn remove(store: &Store, things: &Collection, path: &str) -> Change {
+    let old = things.get(&Key::from_path(path)).unwrap();
+    store.commit(vec![Write::delete(things, old.key().clone(), old.revision())]).await.unwrap().remove(0)
+}
+
+pub fn open(path: &Path) -> Result<Store, OpenError> {
+    Store::open(path, Options::default())
+}
+
+/// The objects of the collection `things`, by name.
+pub fn contents(store: &Store) -> BTreeMap<String, String> {
+    store.collection("things").all(None).iter().map(|it| (it.key().to_string(), value(it))).collect()
+}
+
+/// The bytes of a snapshot, as a server sends them.
+pub fn stream(store: &Store) -> Vec<u8> {
+    store.snapshot().into_chunks().flat_map(Result::unwrap).collect()
+}
+
+/// The files of a folder, by name. Those of an open store are what a kill would leave.
+#[derive(Clone, PartialEq)]
+pub struct Files(pub BTreeMap<String, Vec<u8>>);
+
+impl Files {
+    pub fn of(folder: &Path) -> Self {
+        let files = fs::read_dir(folder).unwrap().map(Result::unwrap);
+        Self(files.map(|file| (file.file_name().into_string().unwrap(), fs::read(file.path()).unwrap())).collect())
+    }
+
+    /// A new folder that has them, and the path of `db` in it.
+    pub fn unpack(&self) -> (TempDir, PathBuf) {
+        let folder = TempDir::new().unwrap();
+        self.0.iter().for_each(|(name, bytes)| fs::write(folder.path().join(name), bytes).unwrap());
+        let path = folder.path().join("db");
+        (folder, path)
+    }
+
+    pub fn containing(&self, text: &str) -> Vec<&str> {
+        let files = self.0.iter().filter(|(_, bytes)| memchr::memmem::find(bytes, text.as_bytes()).is_some());
+        files.map(|(name, _)| name.as_str()).collect()
+    }
+}
+
 /// A store, and what must outlive it.
 pub struct Fixture {
     pub store: Store,
@@ -34,7 +88,7 @@ pub struct Fixture {
 }
 
 pub async fn memory(options: Options) -> Option<Fixture> {
-    Some(Fixture { store: Store::in_memory(options).unwrap(), _folder: None, _etcd: None })
+    Some(Fixture { store: Store::in_memory(options), _folder: None, _etcd: None })
 }
 
 pub async fn sqlite(options: Options) -> Option<Fixture> {

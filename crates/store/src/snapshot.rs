@@ -1,0 +1,41 @@
+//! Every object of a store, as of one revision.
+
+use std::sync::Arc;
+
+use crate::{
+    Cipher, Object, Revision,
+    cache::{ShelfId, State},
+    table::Table,
+};
+
+/// A snapshot shares the store's objects, so taking one copies none and holds up no write.
+#[derive(Clone)]
+pub struct Snapshot {
+    pub(crate) revision: Revision,
+    pub(crate) cipher: Arc<dyn Cipher>,
+    tables: Vec<(ShelfId, Table)>,
+}
+
+impl Snapshot {
+    pub(crate) fn of(state: &State, cipher: Arc<dyn Cipher>) -> Self {
+        Self { revision: state.revision, cipher, tables: state.tables() }
+    }
+
+    /// The state of a new store that starts from here.
+    pub(crate) fn to_state(&self) -> State {
+        let mut state = State::new(self.revision);
+        for (id, objects) in &self.tables {
+            let id = state.id(&id.prefix);
+            state.shelf_mut(&id).objects = objects.clone();
+        }
+        state
+    }
+
+    /// Each object with its collection's prefix, oldest first, which is the order of a file's rows.
+    pub(crate) fn objects(&self) -> Vec<(Arc<str>, Arc<Object>)> {
+        let all = self.tables.iter().flat_map(|(id, table)| table.iter().map(|it| (id.prefix.clone(), it.clone())));
+        let mut objects: Vec<_> = all.collect();
+        objects.sort_unstable_by_key(|(_, object)| object.revision());
+        objects
+    }
+}
