@@ -6,6 +6,7 @@
 mod clock;
 mod instant;
 mod random;
+pub mod real;
 
 pub use clock::{Clock, Elapsed};
 pub use fastrand::Rng;
