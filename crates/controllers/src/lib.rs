@@ -23,7 +23,6 @@ mod workloads;
 
 use std::sync::Arc;
 
-pub use certificates::{AuthorityError, CertificateAuthority, Subject};
 pub use changing::Changing;
 pub use election::{Candidacy, HasKubeApiserver, start_elected};
 pub use lifecycle::SignToken;
@@ -53,7 +52,7 @@ pub struct Config {
     /// The certificates by which pods verify the server, published in every namespace.
     pub root_ca_pem: Changing<String>,
     /// Signs approved CertificateSigningRequests. Without it they get an Event that says so.
-    pub certificate_authority: Option<Changing<CertificateAuthority>>,
+    pub certificate_authority: Option<Changing<kelson_pki::Authority>>,
     /// Signs the tokens of ServiceAccount token Secrets. Without it they get an Event that says so.
     pub sign_token: Option<SignToken>,
     pub pod_ranges: PodRanges,

@@ -13,11 +13,11 @@ use tokio::sync::watch;
 use tokio::task::{JoinHandle, spawn_blocking};
 use tokio::time::timeout;
 
+use crate::credentials::CertificateManager;
 use crate::kubeconfig::Kubeconfig;
 use crate::options::{Options, Storage};
 use crate::peers::{self, Membership};
 use crate::threads::ControllerThreads;
-use crate::upkeep::Upkeep;
 
 /// How long serving waits for the controllers. One may be held up by what is stored, such as a webhook that is down,
 /// and then the API is needed to put that right.
@@ -59,26 +59,26 @@ impl ControlPlane {
         let cluster_ip = options.network.api_service_ip();
         let advertised = SocketAddr::new(options.serving.advertised_address(cluster_ip.is_ipv6()), port);
 
-        let (mut upkeep, mut saving) = Upkeep::open(&options.certificates, storage.file("pki"))?;
+        let (mut certificates, mut saving) = CertificateManager::open(&options.certificates, storage.file("pki"))?;
         // A flag may name one of the files that were just made.
         if options.paths.may_lead_through("pki") {
             saving.finish()?;
         }
         let mut names = options.network.api_service_names();
         names.push(advertised.ip().to_string());
-        let (listener, trusted) = options.serving.listener(socket, names, &mut upkeep)?;
-        let (authenticator, access) = options.access.load(&upkeep.credentials())?;
-        let published = options.access.follow(&authenticator, &access, &mut upkeep);
-        let proxy_identity = options.access.proxy_identity(&mut upkeep)?;
+        let (listener, trusted) = options.serving.listener(socket, names, &mut certificates)?;
+        let (authenticator, access) = options.access.load(&certificates.credentials())?;
+        let published = options.access.follow(&authenticator, &access, &mut certificates);
+        let proxy_identity = options.access.proxy_identity(&mut certificates)?;
 
         let address = SocketAddr::new(options.serving.local_address(), port);
         let mut config = options.registry_config()?;
         config.access = access;
-        config.kubelet = options.kubelet.load(upkeep.subscribe())?;
+        config.kubelet = options.kubelet.load(certificates.subscribe())?;
         config.outbound.own_address = Some(address);
         let registry = Registry::start(store, config).await.context("cannot set up the API")?;
         saving.finish()?;
-        let controller_config = options.controllers.config(trusted.clone(), &mut upkeep, &registry)?;
+        let controller_config = options.controllers.config(trusted.clone(), &mut certificates, &registry)?;
         let queue_metrics = controller_config.queue_metrics.clone();
         let (audit, limits) = (options.audit.start()?, options.load.limits());
         let server =
@@ -93,7 +93,7 @@ impl ControlPlane {
             false => (None, watch::channel(Some(vec![advertised])).1),
         };
         let threads = ControllerThreads::start().context("cannot start threads")?;
-        let kubeconfig = Kubeconfig::new(format!("https://{address}"), trusted, &mut upkeep);
+        let kubeconfig = Kubeconfig::new(format!("https://{address}"), trusted, &mut certificates);
         let told = tell(&kubeconfig)?;
 
         let repair = SelfRepair { cluster_ip, servers, repair_endpoints: options.network.repairs_endpoints() };
@@ -117,7 +117,7 @@ impl ControlPlane {
         }
 
         tokio::spawn(server.stopping().clone().run_until_cancelled_owned(halt_if_invalidated(server.clone())));
-        upkeep.start(&server, published);
+        certificates.start(&server, published);
         let serving = tokio::spawn(listener.serve(server.clone()));
         Ok((Self { server, serving, controllers, candidacy, membership, kubeconfig, _threads: threads }, told))
     }

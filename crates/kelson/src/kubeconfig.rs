@@ -1,4 +1,4 @@
-//! The file that tells clients where the cluster is and who they are.
+//! The file that tells clients where the cluster is and who they are. Every kubeconfig that kelson writes is made here.
 
 use std::fs::{File, Permissions};
 use std::io::Write;
@@ -10,16 +10,16 @@ use anyhow::{Context, Result, bail, ensure};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use kelson_codec::yaml;
+use kelson_pki::{Identity, pem};
 use parking_lot::Mutex;
 use serde_json::{Map, Value, json};
 use tempfile::TempDir;
 use tokio::sync::watch;
 
-use crate::credentials::Identity;
+use crate::credentials::CertificateManager;
 use crate::private_file;
-use crate::upkeep::Upkeep;
 
-/// What the cluster, the user and the context are all called.
+/// What the cluster is called, and the administrator's user and context too.
 const NAME: &str = "kelson";
 
 /// The administrator's kubeconfig. The files that it is saved to are rewritten when its certificates change.
@@ -28,12 +28,27 @@ pub(crate) struct Kubeconfig {
     saved: Arc<Mutex<(Entries, Vec<PathBuf>)>>,
 }
 
+/// A cluster, a user, and the context that joins them.
 #[derive(PartialEq)]
-struct Entries {
-    server: String,
-    /// The certificates to trust, as PEM.
-    authority: String,
-    user: Identity,
+pub(crate) struct Entries {
+    cluster: ClusterEntry,
+    /// Of the user and of the context.
+    name: String,
+    credential: Credential,
+}
+
+#[derive(PartialEq)]
+pub(crate) struct ClusterEntry {
+    pub server: String,
+    /// The certificates to trust in place of the system's, as PEM.
+    pub authority: Option<String>,
+    pub tls_server_name: Option<String>,
+}
+
+#[derive(PartialEq)]
+pub(crate) enum Credential {
+    Certificate(Identity),
+    Token(String),
 }
 
 pub(crate) struct TemporaryKubeconfig {
@@ -42,18 +57,14 @@ pub(crate) struct TemporaryKubeconfig {
 }
 
 impl Kubeconfig {
-    pub(crate) fn new(server: String, trusted: watch::Receiver<String>, upkeep: &mut Upkeep) -> Self {
+    pub(crate) fn new(server: String, trusted: watch::Receiver<String>, manager: &mut CertificateManager) -> Self {
         let entries = {
             let server = server.clone();
-            move |user: &Identity| Entries {
-                server: server.clone(),
-                authority: trusted.borrow().clone(),
-                user: user.clone(),
-            }
+            move |user: &Identity| Entries::for_admin(server.clone(), trusted.borrow().clone(), user.clone())
         };
-        let saved = Arc::new(Mutex::new((entries(&upkeep.credentials().admin), Vec::new())));
+        let saved = Arc::new(Mutex::new((entries(&manager.credentials().admin), Vec::new())));
         let this = Self { server, saved: saved.clone() };
-        upkeep.follow("kubeconfig", Vec::new(), move |credentials| {
+        manager.follow("kubeconfig", Vec::new(), move |credentials| {
             let (next, (last, paths)) = (entries(&credentials.admin), &mut *saved.lock());
             if next != *last {
                 paths.iter().map(|path| next.refresh(path)).fold(Ok(()), Result::and)?;
@@ -78,6 +89,21 @@ impl Kubeconfig {
 }
 
 impl Entries {
+    /// Their name lets them stand in `$KUBECONFIG` beside those of other users.
+    pub(crate) fn for_user(cluster: ClusterEntry, user: &str, credential: Credential) -> Self {
+        Self { cluster, name: format!("{user}@{NAME}"), credential }
+    }
+
+    fn for_admin(server: String, authority: String, admin: Identity) -> Self {
+        let cluster = ClusterEntry { server, authority: Some(authority), tls_server_name: None };
+        Self { cluster, name: NAME.into(), credential: Credential::Certificate(admin) }
+    }
+
+    /// A kubeconfig that holds nothing else.
+    pub(crate) fn to_text(&self) -> Result<String> {
+        self.merged_into("")
+    }
+
     fn save(&self, path: &Path) -> Result<()> {
         // Following a link keeps it a link.
         let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
@@ -90,7 +116,7 @@ impl Entries {
             return Ok(());
         }
         // The next start writes our own entries again, so only other people's are worth a wait for the disk.
-        let is_all_ours = after == self.merged_into("")?;
+        let is_all_ours = after == self.to_text()?;
         if is_all_ours { private_file::write_unsynced(&path, &after) } else { private_file::write(&path, &after) }
     }
 
@@ -99,10 +125,10 @@ impl Entries {
         let Ok(path) = path.canonicalize() else { return Ok(()) };
         let refreshed = || {
             let mut config = parse(&private_file::read(&path)?.unwrap_or_default())?;
-            if entry(&mut config, "cluster")?.get("server").is_none_or(|server| *server != self.server) {
+            if entry(&mut config, "cluster", NAME)?.get("server").is_none_or(|server| *server != self.cluster.server) {
                 return Ok(());
             }
-            self.put_certificates(&mut config)?;
+            self.put_credentials(&mut config)?;
             private_file::write(&path, &to_text(config)?)
         };
         refreshed().with_context(|| format!("cannot update {}", path.display()))
@@ -116,31 +142,36 @@ impl Entries {
             File::options().write(true).create_new(true).mode(0o600).open(&path)?.write_all(text.as_bytes())?;
             std::io::Result::Ok(TemporaryKubeconfig { path, folder })
         };
-        write(&self.merged_into("")?).context("cannot write a kubeconfig to the temporary folder")
+        write(&self.to_text()?).context("cannot write a kubeconfig to the temporary folder")
     }
 
     fn merged_into(&self, existing: &str) -> Result<String> {
         let mut config = parse(existing)?;
-        *entry(&mut config, "cluster")? = Map::from_iter([("server".to_owned(), self.server.as_str().into())]);
-        entry(&mut config, "user")?.clear();
-        self.put_certificates(&mut config)?;
+        let cluster = entry(&mut config, "cluster", NAME)?;
+        *cluster = Map::from_iter([("server".to_owned(), self.cluster.server.as_str().into())]);
+        cluster.extend(self.cluster.tls_server_name.as_deref().map(|name| ("tls-server-name".into(), name.into())));
+        entry(&mut config, "user", &self.name)?.clear();
+        self.put_credentials(&mut config)?;
         // The context may also hold the namespace that its owner chose.
-        entry(&mut config, "context")?.extend(["cluster", "user"].map(|key| (key.to_owned(), NAME.into())));
-        for (key, value) in [("apiVersion", "v1"), ("kind", "Config"), ("current-context", NAME)] {
+        let references = [("cluster".into(), NAME.into()), ("user".into(), self.name.as_str().into())];
+        entry(&mut config, "context", &self.name)?.extend(references);
+        for (key, value) in [("apiVersion", "v1"), ("kind", "Config"), ("current-context", &self.name)] {
             config.insert(key.to_owned(), value.into());
         }
         to_text(config)
     }
 
-    fn put_certificates(&self, config: &mut Map<String, Value>) -> Result<()> {
-        let fields = [
-            ("cluster", "certificate-authority-data", &self.authority),
-            ("user", "client-certificate-data", &self.user.certificate),
-            ("user", "client-key-data", &self.user.key),
-        ];
-        for (kind, field, pem) in fields {
-            entry(config, kind)?.insert(field.to_owned(), BASE64_STANDARD.encode(pem).into());
-        }
+    fn put_credentials(&self, config: &mut Map<String, Value>) -> Result<()> {
+        let data = |field: &str, pem: &str| (field.to_owned(), Value::from(BASE64_STANDARD.encode(pem)));
+        let authority = self.cluster.authority.as_deref().map(|pem| data("certificate-authority-data", pem));
+        entry(config, "cluster", NAME)?.extend(authority);
+        entry(config, "user", &self.name)?.extend(match &self.credential {
+            Credential::Token(token) => vec![("token".into(), token.as_str().into())],
+            // A key in the data folder may be in PKCS #8, which not every client reads.
+            Credential::Certificate(Identity { certificate, key }) => {
+                vec![data("client-certificate-data", certificate), data("client-key-data", &pem::with_sec1_key(key))]
+            }
+        });
         Ok(())
     }
 }
@@ -159,17 +190,17 @@ fn to_text(config: Map<String, Value>) -> Result<String> {
     Ok(String::from_utf8(yaml::to_vec(&Value::Object(config))?)?)
 }
 
-/// Our `cluster`, `user` or `context`, which is added if it is not there.
-fn entry<'a>(config: &'a mut Map<String, Value>, kind: &str) -> Result<&'a mut Map<String, Value>> {
+/// The `cluster`, `user` or `context` of this name, which is added if it is not there.
+fn entry<'a>(config: &'a mut Map<String, Value>, kind: &str, name: &str) -> Result<&'a mut Map<String, Value>> {
     let list = config.entry(format!("{kind}s")).or_insert(Value::Null);
     if list.is_null() {
         *list = json!([]);
     }
     let list = list.as_array_mut().with_context(|| format!("`{kind}s` is not a list"))?;
-    if !list.iter().any(|entry| entry["name"] == NAME) {
-        list.push(json!({"name": NAME, kind: {}}));
+    if !list.iter().any(|entry| entry["name"] == name) {
+        list.push(json!({"name": name, kind: {}}));
     }
-    let ours = list.iter_mut().find(|entry| entry["name"] == NAME);
+    let ours = list.iter_mut().find(|entry| entry["name"] == name);
     ours.and_then(|entry| entry.get_mut(kind)?.as_object_mut()).with_context(|| format!("a {kind} is malformed"))
 }
 
@@ -178,8 +209,21 @@ mod tests {
     use super::*;
 
     fn ours(server: &str) -> Entries {
+        with_authority(server, "authority")
+    }
+
+    fn with_authority(server: &str, authority: &str) -> Entries {
         let user = Identity { certificate: "certificate".into(), key: "key".into() };
-        Entries { server: server.into(), authority: "authority".into(), user }
+        Entries::for_admin(server.into(), authority.into(), user)
+    }
+
+    #[test]
+    fn a_key_that_is_kept_in_pkcs8_is_written_as_sec1() {
+        let admin =
+            Identity { certificate: "certificate".into(), key: rcgen::KeyPair::generate().unwrap().serialize_pem() };
+        let config = parse(&Entries::for_admin("here".into(), "authority".into(), admin).to_text().unwrap()).unwrap();
+        let key = BASE64_STANDARD.decode(config["users"][0]["user"]["client-key-data"].as_str().unwrap()).unwrap();
+        assert!(key.starts_with(b"-----BEGIN EC PRIVATE KEY-----\n"));
     }
 
     #[test]
@@ -204,7 +248,7 @@ mod tests {
         let before = ours("here").merged_into("").unwrap().replace("current-context: kelson", "current-context: work");
         for (server, authority) in [("elsewhere", "YXV0aG9yaXR5"), ("here", "bmV3")] {
             std::fs::write(&file, &before).unwrap();
-            Entries { authority: "new".into(), ..ours(server) }.refresh(file.path()).unwrap();
+            with_authority(server, "new").refresh(file.path()).unwrap();
             let after = parse(&std::fs::read_to_string(&file).unwrap()).unwrap();
             assert_eq!(
                 after["clusters"][0]["cluster"],

@@ -17,7 +17,6 @@ mod options;
 mod peers;
 mod private_file;
 mod threads;
-mod upkeep;
 
 pub use cluster::{Cluster, ClusterBuilder, Error};
 

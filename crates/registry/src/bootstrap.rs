@@ -46,6 +46,9 @@ impl Registry {
         objects.extend(kelson_kinds::scheduling::bootstrap_objects());
         objects.extend(kelson_kinds::flowcontrol::bootstrap_objects());
         objects.extend(self.config.outbound.published_objects());
+        if self.store().is_shared() {
+            objects.extend(crate::access::kubelet_client_grant());
+        }
         let seeds = try_join_all(objects.into_iter().map(|object| self.seed(object)));
         futures::try_join!(
             seeds,

@@ -36,8 +36,8 @@ impl Controller for Approver {
         if decided || request.spec.signer_name != KUBELET_CLIENT_SIGNER {
             return Ok(());
         }
-        let Ok(subject) = request.subject() else { return Ok(()) };
-        let is_renewal = subject.common_name == request.spec.username;
+        let Ok(checked) = request.checked() else { return Ok(()) };
+        let is_renewal = checked.name.common_name() == request.spec.username;
         for right in is_renewal.then_some("selfnodeclient").into_iter().chain(["nodeclient"]) {
             if self.may(&request, right).await? {
                 let approved =

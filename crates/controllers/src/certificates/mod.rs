@@ -1,13 +1,9 @@
 //! Controllers that approve, sign and expire CertificateSigningRequests.
 
 mod approval;
-mod authority;
 mod expiry;
 mod request;
 mod signing;
-
-pub use authority::{AuthorityError, CertificateAuthority};
-pub use request::Subject;
 
 use crate::{Config, runtime::Spec};
 

@@ -1,15 +1,12 @@
 //! A CertificateSigningRequest, and what each built-in signer accepts.
 
+use std::ops::Range;
+
 use base64::{Engine, prelude::BASE64_STANDARD};
+use jiff::{SignedDuration, Timestamp};
+use kelson_pki::{AlternativeName, Purpose, SigningRequest, Usages};
 use serde::Deserialize;
 use serde_json::Value;
-use x509_parser::{
-    certification_request::X509CertificationRequest,
-    cri_attributes::ParsedCriAttribute,
-    extensions::{GeneralName, ParsedExtension},
-    pem::parse_x509_pem,
-    prelude::FromDer,
-};
 
 use crate::{
     objects::{Condition, Conditions, Meta},
@@ -19,6 +16,10 @@ use crate::{
 pub const CLIENT_SIGNER: &str = "kubernetes.io/kube-apiserver-client";
 pub const KUBELET_CLIENT_SIGNER: &str = "kubernetes.io/kube-apiserver-client-kubelet";
 pub const KUBELET_SERVING_SIGNER: &str = "kubernetes.io/kubelet-serving";
+
+const LONGEST_LIFE: SignedDuration = SignedDuration::from_hours(365 * 24);
+/// For clients whose clock is behind.
+const BACKDATE: SignedDuration = SignedDuration::from_mins(5);
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -50,16 +51,6 @@ pub struct RequestStatus {
     pub certificate: String,
 }
 
-/// What a valid request asks to have certified. Its other extensions, such as being a CA, are never granted.
-#[derive(Debug)]
-pub struct Subject {
-    pub common_name: String,
-    /// In DER, like the next two. Kept as it came, since a name may repeat an attribute: one for each group.
-    pub name: Vec<u8>,
-    pub public_key: Vec<u8>,
-    pub alternative_names: Option<Vec<u8>>,
-}
-
 impl Request {
     /// Nothing more will happen to it.
     pub fn is_closed(&self) -> bool {
@@ -67,57 +58,59 @@ impl Request {
         !self.status.certificate.is_empty() || conditions.is_true("Denied") || conditions.is_true("Failed")
     }
 
-    /// Its subject, or why its signer must refuse it.
-    pub fn subject(&self) -> Result<Subject, String> {
+    /// What it asks to have certified, or why its signer must refuse it.
+    pub fn checked(&self) -> Result<SigningRequest, String> {
         let pem = BASE64_STANDARD.decode(&self.spec.request).map_err(|error| error.to_string())?;
-        let (_, pem) = parse_x509_pem(&pem).map_err(|error| format!("the request is not PEM: {error}"))?;
-        let (_, parsed) = X509CertificationRequest::from_der(&pem.contents).map_err(|error| error.to_string())?;
-        parsed.verify_signature().map_err(|error| format!("the request's signature cannot be verified: {error}"))?;
-        let info = &parsed.certification_request_info;
-
-        let extensions = info.iter_attributes().filter_map(|attribute| match attribute.parsed_attribute() {
-            ParsedCriAttribute::ExtensionRequest(requested) => Some(&requested.extensions),
-            _ => None,
-        });
-        let alternatives = extensions.flatten().find_map(|extension| match extension.parsed_extension() {
-            ParsedExtension::SubjectAlternativeName(names) => Some((extension.value, names.general_names.as_slice())),
-            _ => None,
-        });
-        // Of several common names, authenticators differ on which counts.
-        let common_names: Vec<_> =
-            info.subject.iter_common_name().map(|name| name.as_str().unwrap_or_default()).collect();
-        let groups: Vec<_> = info.subject.iter_organization().map(|name| name.as_str().unwrap_or_default()).collect();
-        self.check(&common_names, &groups, alternatives.map_or(&[], |(_, names)| names))?;
-        Ok(Subject {
-            common_name: common_names.concat(),
-            name: info.subject.as_raw().to_vec(),
-            public_key: info.subject_pki.raw.to_vec(),
-            alternative_names: alternatives.map(|(der, _)| der.to_vec()),
-        })
+        let parsed = SigningRequest::from_pem(&pem).map_err(|error| format!("spec.request: {error}"))?;
+        self.check(&parsed).map(|()| parsed)
     }
 
-    fn check(&self, common_names: &[&str], groups: &[&str], alternatives: &[GeneralName]) -> Result<(), String> {
+    pub fn usages(&self) -> Usages {
+        Usages {
+            purpose: if self.has_usage("server auth") { Purpose::Server } else { Purpose::Client },
+            digital_signature: self.has_usage("digital signature"),
+            key_encipherment: self.has_usage("key encipherment"),
+        }
+    }
+
+    /// What a signer grants: a year at most.
+    pub fn validity(&self, now: Timestamp) -> Range<Timestamp> {
+        let asked = self.spec.expiration_seconds.map(|seconds| SignedDuration::from_secs(seconds.into()));
+        now - BACKDATE..now + asked.unwrap_or(LONGEST_LIFE).min(LONGEST_LIFE)
+    }
+
+    fn has_usage(&self, usage: &str) -> bool {
+        self.spec.usages.iter().any(|asked| asked == usage)
+    }
+
+    fn check(
+        &self,
+        SigningRequest { name, alternative_names: alternatives, .. }: &SigningRequest,
+    ) -> Result<(), String> {
         let signer = self.spec.signer_name.as_str();
-        let has = |usage: &str| self.spec.usages.iter().any(|asked| asked == usage);
         let purpose = if signer == KUBELET_SERVING_SIGNER { "server auth" } else { "client auth" };
         let allowed = [purpose, "digital signature", "key encipherment"];
-        let is_host = |name: &GeneralName| matches!(name, GeneralName::DNSName(_) | GeneralName::IPAddress(_));
         let for_kubelet = signer != CLIENT_SIGNER;
         let faults = [
-            (!has(purpose), format!("the usages must include {purpose}")),
+            (!self.has_usage(purpose), format!("the usages must include {purpose}")),
             (
                 self.spec.usages.iter().any(|usage| !allowed.contains(&usage.as_str())),
                 format!("the only usages allowed are {allowed:?}"),
             ),
-            (for_kubelet && !has("digital signature"), "the usages must include digital signature".into()),
-            (for_kubelet && groups != ["system:nodes"], "the only organization must be system:nodes".into()),
+            (for_kubelet && !self.has_usage("digital signature"), "the usages must include digital signature".into()),
             (
-                for_kubelet && !matches!(common_names, [name] if name.starts_with("system:node:")),
+                for_kubelet && name.organizations != ["system:nodes"],
+                "the only organization must be system:nodes".into(),
+            ),
+            (
+                // Of several common names, authenticators differ on which counts.
+                for_kubelet && !matches!(&name.common_names[..], [name] if name.starts_with("system:node:")),
                 "the only common name must begin with system:node:".into(),
             ),
             (signer == KUBELET_CLIENT_SIGNER && !alternatives.is_empty(), "alternative names are not allowed".into()),
             (
-                signer == KUBELET_SERVING_SIGNER && (alternatives.is_empty() || !alternatives.iter().all(is_host)),
+                signer == KUBELET_SERVING_SIGNER
+                    && (alternatives.is_empty() || alternatives.contains(&AlternativeName::Other)),
                 "there must be alternative names, each a DNS name or an IP address".into(),
             ),
         ];
@@ -126,12 +119,12 @@ impl Request {
 }
 
 #[cfg(test)]
-pub(super) mod tests {
+mod tests {
     use rcgen::{CertificateParams, DistinguishedName, DnType, KeyPair};
 
     use super::*;
 
-    pub fn request(signer: &str, name: &str, groups: &[&str], hosts: &[&str], usages: &str) -> Request {
+    fn request(signer: &str, name: &str, groups: &[&str], hosts: &[&str], usages: &str) -> Request {
         let mut params = CertificateParams::new(hosts.iter().map(|host| host.to_string()).collect::<Vec<_>>()).unwrap();
         params.distinguished_name = DistinguishedName::new();
         params.distinguished_name.push(DnType::CommonName, name);
@@ -146,6 +139,16 @@ pub(super) mod tests {
         Request {
             spec: RequestSpec { request, usages, signer_name: signer.into(), ..<_>::default() },
             ..<_>::default()
+        }
+    }
+
+    #[test]
+    fn a_certificate_lasts_as_long_as_was_asked_up_to_a_year() {
+        for (asked, granted) in [(Some(3600), 3600), (None, 365 * 86400), (Some(i32::MAX), 365 * 86400)] {
+            let request =
+                Request { spec: RequestSpec { expiration_seconds: asked, ..<_>::default() }, ..<_>::default() };
+            let valid = request.validity(Timestamp::UNIX_EPOCH);
+            assert_eq!([valid.start.as_second(), valid.end.as_second()], [-300, granted]);
         }
     }
 
@@ -166,10 +169,10 @@ pub(super) mod tests {
             (request(KUBELET_CLIENT_SIGNER, node, nodes, &["a"], client), Some("not allowed")),
             (request(KUBELET_SERVING_SIGNER, node, nodes, &["a", "192.0.2.1"], server), None),
             (request(KUBELET_SERVING_SIGNER, node, nodes, &[], server), Some("must be alternative names")),
-            (Request::default(), Some("not PEM")),
+            (Request::default(), Some("PEM block")),
         ];
         for (request, fault) in cases {
-            match (request.subject(), fault) {
+            match (request.checked(), fault) {
                 (Ok(_), None) => {}
                 (Err(error), Some(fault)) if error.contains(fault) => {}
                 (outcome, _) => panic!("expected {fault:?}, got {outcome:?}"),

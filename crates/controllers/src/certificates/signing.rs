@@ -4,12 +4,10 @@ use async_trait::async_trait;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use jiff::Timestamp;
 use kelson_meta::ApiError;
+use kelson_pki::Authority;
 use serde_json::{Value, json};
 
-use super::{
-    CertificateAuthority,
-    request::{CLIENT_SIGNER, KUBELET_CLIENT_SIGNER, KUBELET_SERVING_SIGNER, Request},
-};
+use super::request::{CLIENT_SIGNER, KUBELET_CLIENT_SIGNER, KUBELET_SERVING_SIGNER, Request};
 use crate::{
     Changing, Config,
     objects::{Condition, Conditions},
@@ -19,7 +17,7 @@ use crate::{
 struct Signer {
     requests: Cache<Request>,
     api: Api,
-    authority: Option<Changing<CertificateAuthority>>,
+    authority: Option<Changing<Authority>>,
 }
 
 pub fn build(setup: &Setup, config: &Config) -> Box<dyn Controller> {
@@ -40,10 +38,10 @@ impl Controller for Signer {
             self.requests.warn(&request, "NoSigningKey", "The server does not have its client CA's key");
             return Ok(());
         };
-        let status = match request.subject() {
-            Ok(subject) => {
-                let issued =
-                    authority.issue(&subject, &request.spec.usages, request.spec.expiration_seconds, Timestamp::now());
+        let status = match request.checked() {
+            Ok(checked) => {
+                let now = Timestamp::now();
+                let issued = authority.sign(&checked, request.usages(), request.validity(now), now);
                 json!({"certificate": BASE64_STANDARD.encode(issued.map_err(ApiError::internal)?)})
             }
             Err(fault) => {

@@ -19,6 +19,7 @@ use serde_json::{Value, json};
 
 use super::process::shell_word;
 use super::target::{Target, plainly};
+use crate::kubeconfig::Credential;
 use crate::private_file;
 
 const JOINING_GROUP: &str = "system:bootstrappers:kelson";
@@ -101,14 +102,12 @@ impl JoinConfig {
         let proxy = cluster.issue("system:kube-proxy", &[], PROXY_LIFETIME).await?;
         allow_joining(&client).await?;
         let token = create_token(&client, &self.node, expiry).await?;
-        let mut bootstrap =
-            kelson_codec::yaml::parse(cluster.kubeconfig(Some(&server), "joining", &proxy)?.as_bytes())?.value;
-        bootstrap["users"][0]["user"] = json!({"token": token});
+        let kubeconfig = |user, credential| cluster.kubeconfig(Some(&server), user, credential);
         let files = [
             ("client-ca.crt", authority),
-            ("bootstrap.kubeconfig", yaml(&bootstrap)?),
+            ("bootstrap.kubeconfig", kubeconfig("joining", Credential::Token(token))?),
             ("kubelet.yaml", yaml(&self.kubelet_config(&domain, dns))?),
-            ("kube-proxy.kubeconfig", cluster.kubeconfig(Some(&server), "system:kube-proxy", &proxy)?),
+            ("kube-proxy.kubeconfig", kubeconfig("system:kube-proxy", Credential::Certificate(proxy))?),
             ("kube-proxy.yaml", yaml(&self.proxy_config())?),
         ];
         files.iter().try_for_each(|(name, text)| private_file::write(&output.join(name), text))?;
@@ -263,7 +262,7 @@ async fn create_token(client: &Client, node: &str, expiry: Timestamp) -> Result<
 fn random_word(length: usize) -> Result<String> {
     const ALPHABET: &[u8; 32] = b"abcdefghijklmnopqrstuvwxyz234567";
     let mut bytes = vec![0; length];
-    let random = kelson_registry::outbound::crypto().secure_random;
+    let random = kelson_pki::tls::crypto().secure_random;
     random.fill(&mut bytes).map_err(|_| anyhow!("the system gives no random bytes"))?;
     Ok(bytes.into_iter().map(|byte| char::from(ALPHABET[usize::from(byte) % ALPHABET.len()])).collect())
 }

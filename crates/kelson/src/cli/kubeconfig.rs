@@ -5,9 +5,11 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use jiff::{SignedDuration, Timestamp};
+use kelson_pki::Certificate;
 
 use super::target::Target;
-use crate::credentials::{Certificate, parse_lifetime};
+use crate::credentials::parse_lifetime;
+use crate::kubeconfig::Credential;
 
 /// Signers count from a little earlier, and their clocks differ.
 const SLACK: SignedDuration = SignedDuration::from_mins(10);
@@ -43,7 +45,7 @@ impl Args {
         if expiry < Timestamp::now() + self.lifetime - SLACK {
             eprintln!("warning: the cluster granted less than --lifetime: the certificate expires at {expiry}");
         }
-        let kubeconfig = cluster.kubeconfig(self.server.as_deref(), &self.user, &identity)?;
+        let kubeconfig = cluster.kubeconfig(self.server.as_deref(), &self.user, Credential::Certificate(identity))?;
         std::io::stdout().write_all(kubeconfig.as_bytes()).context("cannot print the kubeconfig")?;
         Ok(ExitCode::SUCCESS)
     }

@@ -7,13 +7,15 @@ use anyhow::{Context, Result, bail, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::certificates::v1::CertificateSigningRequest;
+use kelson_pki::{Authority, Certificate, Identity, PrivateKey, Subject, pem};
 use kube::api::{Api, DeleteParams, Patch, PatchParams, PostParams};
 use kube::config::Kubeconfig;
 use kube::{Client, Config, ResourceExt};
 use serde_json::json;
 
 use super::client_config;
-use crate::credentials::{Authority, Certificate, Holder, Identity, Shelf, to_pem};
+use crate::credentials::KeyStore;
+use crate::kubeconfig::{ClusterEntry, Credential, Entries};
 
 const SIGNING_TIMEOUT: Duration = Duration::from_secs(30);
 const SIGNING_POLL: Duration = Duration::from_millis(50);
@@ -70,7 +72,7 @@ impl Target {
 /// The authority in the data folder that holds `kubeconfig`, if it signed the client's own certificate. Any other may
 /// be left over from before, or belong to another cluster.
 fn authority_beside(kubeconfig: &Path, config: &Config) -> Option<Authority> {
-    let pair = Shelf::new(Some(kubeconfig.with_file_name("pki"))).get_pair("ca").ok()??;
+    let pair = KeyStore::new(Some(kubeconfig.with_file_name("pki"))).get_pair("ca").ok()??;
     let own = BASE64_STANDARD.decode(config.auth_info.client_certificate_data.as_ref()?).ok()?;
     let own = Certificate::first_in(str::from_utf8(&own).ok()?).ok()?;
     Authority::new(&pair).ok().filter(|authority| authority.signed(&own))
@@ -89,7 +91,7 @@ impl FoundCluster {
 
     /// The certificates by which clients verify the server, as PEM. Empty if they use the system's.
     pub(super) fn trusted_certificates(&self) -> String {
-        self.config.root_cert.iter().flatten().map(|der| to_pem("CERTIFICATE", der)).collect()
+        self.config.root_cert.iter().flatten().map(|der| pem::encode_certificate(der)).collect()
     }
 
     pub(super) fn client(&self) -> Result<Client> {
@@ -98,54 +100,41 @@ impl FoundCluster {
 
     /// A new key and client certificate. The signer may grant less than `lifetime`.
     pub(super) async fn issue(&self, user: &str, groups: &[&str], lifetime: SignedDuration) -> Result<Identity> {
-        let holder = Holder::client(user, groups)?;
+        let subject = Subject::client(user, groups)?;
         match &self.authority {
-            Some(authority) => authority.issue(&holder, lifetime, Timestamp::now()),
-            None => request_certificate(Api::all(self.client()?), &holder, lifetime)
+            Some(authority) => Ok(authority.issue(&subject, lifetime, Timestamp::now())?),
+            None => request_certificate(Api::all(self.client()?), &subject, lifetime)
                 .await
                 .with_context(|| format!("cannot get a certificate from {}", self.server())),
         }
     }
 
     /// The text of a kubeconfig with which `user` reaches this cluster, at `server` if not at its usual URL.
-    pub(super) fn kubeconfig(&self, server: Option<&str>, user: &str, identity: &Identity) -> Result<String> {
-        let data = |pem: &str| BASE64_STANDARD.encode(pem);
-        let mut cluster = json!({"server": server.map_or_else(|| self.server(), str::to_owned)});
-        if self.config.root_cert.is_some() {
-            cluster["certificate-authority-data"] = data(&self.trusted_certificates()).into();
-        }
-        if let Some(name) = &self.config.tls_server_name {
-            cluster["tls-server-name"] = name.as_str().into();
-        }
-        let credentials =
-            json!({"client-certificate-data": data(&identity.certificate), "client-key-data": data(&identity.key)});
-        let context = format!("{user}@kelson");
-        let config = json!({
-            "apiVersion": "v1",
-            "kind": "Config",
-            "clusters": [{"name": "kelson", "cluster": cluster}],
-            "users": [{"name": context, "user": credentials}],
-            "contexts": [{"name": context, "context": {"cluster": "kelson", "user": context}}],
-            "current-context": context,
-        });
-        Ok(String::from_utf8(kelson_codec::yaml::to_vec(&config)?)?)
+    pub(super) fn kubeconfig(&self, server: Option<&str>, user: &str, credential: Credential) -> Result<String> {
+        let cluster = ClusterEntry {
+            server: server.map_or_else(|| self.server(), str::to_owned),
+            authority: self.config.root_cert.is_some().then(|| self.trusted_certificates()),
+            tls_server_name: self.config.tls_server_name.clone(),
+        };
+        Entries::for_user(cluster, user, credential).to_text()
     }
 }
 
 /// Makes a CertificateSigningRequest, approves it, and removes it again.
 async fn request_certificate(
     requests: Api<CertificateSigningRequest>,
-    holder: &Holder,
+    subject: &Subject,
     lifetime: SignedDuration,
 ) -> Result<Identity> {
     ensure!(lifetime.as_mins() >= 10, "the API issues no certificate for less than 10m");
-    let (request, key) = holder.signing_request()?;
+    let key = PrivateKey::generate()?;
+    let request = subject.signing_request(&key)?;
     let request = serde_json::from_value(json!({
         "metadata": {"generateName": "kelson-"},
         "spec": {
             "request": BASE64_STANDARD.encode(request),
             "signerName": "kubernetes.io/kube-apiserver-client",
-            "usages": holder.usages(),
+            "usages": ["digital signature", "client auth"],
             "expirationSeconds": i32::try_from(lifetime.as_secs()).unwrap_or(i32::MAX),
         },
     }))?;
@@ -154,7 +143,7 @@ async fn request_certificate(
     // The cluster removes it in time if this user may not.
     let _ = requests.delete(&name, &DeleteParams::default()).await;
     let certificate = signed.ok().context("nothing signed the request: is the csr-signing controller running?")??;
-    Ok(Identity { certificate, key })
+    Ok(Identity { certificate, key: key.to_pem() })
 }
 
 async fn approve_and_wait(requests: &Api<CertificateSigningRequest>, name: &str) -> Result<String> {

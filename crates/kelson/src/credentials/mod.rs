@@ -1,30 +1,20 @@
 //! The cluster's certificate authority, its administrator, and the key that signs tokens.
 
-mod authority;
-mod certificate;
-mod key;
-mod shelf;
-mod subject;
+mod authorities;
+mod key_store;
+mod manager;
 
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use jiff::{SignedDuration, Timestamp};
+use kelson_pki::{Authority, Certificate, Identity, PrivateKey, Subject, pem};
 
-pub(crate) use self::authority::Authority;
-pub(crate) use self::certificate::{Certificate, only_certificates, to_pem};
-pub(crate) use self::shelf::{Saving, Shelf};
-pub(crate) use self::subject::Holder;
+pub(crate) use self::key_store::{KeyStore, Saving};
+pub(crate) use self::manager::{CertificateManager, update};
 
 /// By this common name kelson knows a serving certificate as its own, and so as one that it may replace.
 const SERVER_NAME: &str = "kelson-renews-this";
-
-/// A certificate chain and its key, both as PEM.
-#[derive(Clone, PartialEq, Eq)]
-pub(crate) struct Identity {
-    pub certificate: String,
-    pub key: String,
-}
 
 #[derive(Clone, Copy)]
 pub(crate) struct Lifetimes {
@@ -47,91 +37,100 @@ pub(crate) struct Credentials {
 }
 
 impl Credentials {
-    /// Takes the credentials from `shelf`, after making those that it lacks and renewing those that are due at `now`.
+    /// Takes the credentials from `store`, after making those that it lacks and renewing those that are due at `now`.
     pub(crate) fn open(
-        shelf: &mut Shelf,
+        store: &mut KeyStore,
         given: Option<Authority>,
         lifetimes: Lifetimes,
         now: Timestamp,
     ) -> Result<Self> {
-        let is_lasting = given.is_some() || shelf.is_lasting();
+        let is_lasting = given.is_some() || store.is_lasting();
         let authority = match given {
             Some(authority) => authority,
-            None => Authority::keep(shelf, "ca", lifetimes.authority, now)?,
+            None => authorities::keep(store, "ca", lifetimes.authority, now)?,
         };
-        authority.check_expiry(lifetimes.authority, now)?;
-        let proxy_authority = Authority::keep(shelf, "front-proxy-ca", lifetimes.authority, now)?;
-        let mut keep = |authority: &Authority, file: &str, holder: Holder| {
-            let kept = shelf.get(&format!("{file}.crt"))?.zip(shelf.get(&format!("{file}.key"))?);
+        authorities::check_dates(&authority, lifetimes.authority, now)?;
+        let proxy_authority = authorities::keep(store, "front-proxy-ca", lifetimes.authority, now)?;
+        let mut keep = |authority: &Authority, file: &str, subject: Subject| {
+            let kept = store.get(&format!("{file}.crt"))?.zip(store.get(&format!("{file}.key"))?);
             let kept = kept.map(|(certificate, key)| Identity { certificate, key });
-            let identity = authority.renew(kept, &holder, lifetimes.certificate, now)?;
-            shelf.put_pair(file, &identity);
+            kept.iter().for_each(|kept| log_if_ahead(file, kept, now));
+            let identity = authority.renew(kept, &subject, lifetimes.certificate, now)?;
+            store.put_pair(file, &identity);
             anyhow::Ok(identity)
         };
-        let admin = keep(&authority, "admin", Holder::client("admin", &["system:masters"])?)?;
-        let mut front_proxy = keep(&proxy_authority, "front-proxy", Holder::client("front-proxy-client", &[])?)?;
-        front_proxy.certificate += &proxy_authority.certificate;
-        Ok(Self { authority, admin, front_proxy, token_key: token_key(shelf)?, lifetimes, is_lasting, now })
+        let admin = keep(&authority, "admin", Subject::client("admin", &["system:masters"])?)?;
+        let mut front_proxy = keep(&proxy_authority, "front-proxy", Subject::client("front-proxy-client", &[])?)?;
+        front_proxy.certificate += proxy_authority.bundle();
+        Ok(Self { authority, admin, front_proxy, token_key: token_key(store)?, lifetimes, is_lasting, now })
     }
 
     /// With the same authority, for when a given one can no longer be read.
-    pub(crate) fn renewed(&self, shelf: &mut Shelf, now: Timestamp) -> Result<Self> {
-        Self::open(shelf, Some(self.authority.clone()), self.lifetimes, now)
+    pub(crate) fn renewed(&self, store: &mut KeyStore, now: Timestamp) -> Result<Self> {
+        Self::open(store, Some(self.authority.clone()), self.lifetimes, now)
     }
 
     /// A new certificate with which this cluster believes the user `name`, in `groups`.
-    pub(crate) fn issue_client(&self, name: &str, groups: &[&str]) -> Result<Identity> {
-        self.authority.issue(&Holder::client(name, groups)?, self.lifetimes.certificate, self.now.max(Timestamp::now()))
+    pub(crate) fn issue_client(&self, name: &str, groups: &[&str], now: Timestamp) -> Result<Identity> {
+        Ok(self.authority.issue(&Subject::client(name, groups)?, self.lifetimes.certificate, now)?)
     }
 
     /// A serving certificate for these host names and addresses, followed by the authority's. It is `kept` until that
     /// is due.
     pub(crate) fn renew_server(&self, kept: Option<Identity>, names: &[String]) -> Result<Identity> {
-        let holder = Holder::server(SERVER_NAME, names)?;
-        let mut server = self.authority.renew(kept, &holder, self.lifetimes.certificate, self.now)?;
-        server.certificate += &self.authority.certificate;
+        let subject = Subject::server(SERVER_NAME, names)?;
+        let mut server = self.authority.renew(kept, &subject, self.lifetimes.certificate, self.now)?;
+        server.certificate += self.authority.bundle();
         Ok(server)
     }
 
     /// `apiserver.crt` and `apiserver.key` in `folder`. They are made if need be, and kept current if they are ours.
     pub(crate) fn keep_server(&self, folder: &Path, names: &[String]) -> Result<Identity> {
-        let mut shelf = Shelf::new(Some(folder.to_owned()));
-        let (holder, lifetime) = (Holder::server(SERVER_NAME, names)?, self.lifetimes.certificate);
-        let kept = shelf.get_pair("apiserver")?;
+        let mut store = KeyStore::new(Some(folder.to_owned()));
+        let (subject, lifetime) = (Subject::server(SERVER_NAME, names)?, self.lifetimes.certificate);
+        let kept = store.get_pair("apiserver")?;
         if let Some(kept) = &kept {
-            if !kept.is_own_server() {
+            if !is_own_server(kept) {
                 return Ok(kept.clone());
             }
             let ours = Certificate::first_in(&kept.certificate)?;
             // Clients may have been told to trust this file, and an authority in memory is no better one.
             let is_from_earlier_start = !self.is_lasting && !self.authority.signed(&ours);
-            if is_from_earlier_start && holder.is_named_in(&ours) && self.now < ours.renewal_time(lifetime) {
+            if is_from_earlier_start && subject.is_named_in(&ours) && ours.is_fresh(lifetime, self.now) {
                 return Ok(kept.clone());
             }
+            log_if_ahead("apiserver", kept, self.now);
         }
         let server = self.renew_server(kept, names)?;
-        shelf.put_pair("apiserver", &server);
-        shelf.save()?;
+        store.put_pair("apiserver", &server);
+        store.save()?;
         Ok(server)
     }
 }
 
-impl Identity {
-    /// Whether it is a serving certificate that kelson made.
-    pub(crate) fn is_own_server(&self) -> bool {
-        Certificate::first_in(&self.certificate).is_ok_and(|it| it.common_name == SERVER_NAME)
+/// Whether it is a serving certificate that kelson made.
+pub(crate) fn is_own_server(identity: &Identity) -> bool {
+    Certificate::first_in(&identity.certificate).is_ok_and(|it| it.name.common_name() == SERVER_NAME)
+}
+
+/// For a certificate that is about to be renewed.
+fn log_if_ahead(file: &str, kept: &Identity, now: Timestamp) {
+    if let Some(start) = Certificate::first_in(&kept.certificate).ok().map(|it| it.valid.start).filter(|it| now < *it) {
+        tracing::warn!(
+            "{file}.crt is not valid before {start}, so the clock was ahead or is behind: issuing it again for the same key"
+        );
     }
 }
 
-fn token_key(shelf: &mut Shelf) -> Result<String> {
+fn token_key(store: &mut KeyStore) -> Result<String> {
     const FILE: &str = "service-account.key";
-    let key = match shelf.get(FILE)? {
+    let key = match store.get(FILE)? {
         Some(key) => key,
-        None => key::generate()?.serialize_pem(),
+        None => PrivateKey::generate()?.to_pem(),
     };
     // kube-apiserver's --service-account-key-file takes an EC private key in no other form.
-    let key = key::as_sec1(&key).unwrap_or(key);
-    shelf.put(FILE, &key);
+    let key = pem::with_sec1_key(&key);
+    store.put(FILE, &key);
     Ok(key)
 }
 

@@ -11,9 +11,9 @@ fn day(number: i32) -> Timestamp {
 }
 
 fn open(folder: &Path, on_day: i32) -> Result<Credentials> {
-    let mut shelf = Shelf::new(Some(folder.to_owned()));
-    let credentials = Credentials::open(&mut shelf, None, LIFETIMES, day(on_day))?;
-    shelf.save().map(|()| credentials)
+    let mut store = KeyStore::new(Some(folder.to_owned()));
+    let credentials = Credentials::open(&mut store, None, LIFETIMES, day(on_day))?;
+    store.save().map(|()| credentials)
 }
 
 fn parsed(pem: &str) -> Certificate {
@@ -29,7 +29,7 @@ fn each_certificate_is_renewed_when_a_third_of_its_time_is_left() {
         [(19, 300, 30), (20, 300, 50), (199, 300, 229), (200, 500, 229), (900, 1200, 930)]
     {
         let later = open(folder.path(), on_day).unwrap();
-        let ends = [&later.authority.certificate, &later.admin.certificate, &later.front_proxy.certificate];
+        let ends = [later.authority.bundle(), &later.admin.certificate, &later.front_proxy.certificate];
         assert_eq!(ends.map(|pem| parsed(pem).valid.end), [authority, others, others].map(day), "day {on_day}");
         assert!(later.authority.signed(&parsed(&first.admin.certificate)));
         assert!(first.authority.signed(&parsed(&later.admin.certificate)));
@@ -46,8 +46,26 @@ fn a_token_key_in_pkcs8_is_saved_as_the_same_key_in_sec1() {
         let in_use = open(folder.path(), 0).unwrap().token_key;
         assert!(in_use.starts_with("-----BEGIN EC PRIVATE KEY-----\n"));
         assert_eq!(fs::read_to_string(&file).unwrap(), in_use);
-        assert_eq!(key::read(&in_use).unwrap().public_key_raw(), before.public_key_raw());
+        assert_eq!(PrivateKey::from_pem(&before.serialize_pem()).unwrap().to_pem(), in_use);
     }
+}
+
+#[test]
+fn what_was_made_under_a_clock_that_ran_ahead_is_issued_again_for_the_same_keys() {
+    let [folder, serving] = [(); 2].map(|()| tempfile::tempdir().unwrap());
+    let in_memory = |on_day| Credentials::open(&mut KeyStore::new(None), None, LIFETIMES, day(on_day)).unwrap();
+    let files = |on_day, kind: &str| {
+        open(folder.path(), on_day).unwrap();
+        in_memory(on_day).keep_server(serving.path(), &["a".into()]).unwrap();
+        let paths = ["ca", "admin", "front-proxy-ca", "front-proxy"].map(|name| folder.path().join(name));
+        let paths = paths.into_iter().chain([serving.path().join("apiserver")]);
+        paths.map(|path| fs::read_to_string(path.with_extension(kind)).unwrap()).collect::<Vec<_>>()
+    };
+    let (keys, early) = (files(2, "key"), files(2, "crt"));
+    let mended = files(0, "crt");
+    assert!(mended.iter().all(|pem| parsed(pem).valid.contains(&day(0))));
+    assert_eq!((files(0, "key"), files(0, "crt")), (keys, mended));
+    assert!(open(folder.path(), 0).unwrap().authority.signed(&parsed(&early[1])));
 }
 
 #[test]
@@ -62,16 +80,19 @@ fn a_damaged_or_foreign_certificate_is_issued_again() {
         fs::write(folder.path().join(file), text).unwrap();
         let Credentials { authority, admin, .. } = open(folder.path(), 0).unwrap();
         let certificate = parsed(&fs::read_to_string(folder.path().join("admin.crt")).unwrap());
-        assert!(authority.signed(&certificate) && certificate.is_for(&key::read(&admin.key).unwrap()), "{file}");
+        assert!(
+            authority.signed(&certificate) && certificate.is_for(&PrivateKey::from_pem(&admin.key).unwrap()),
+            "{file}"
+        );
     }
 }
 
 #[test]
 fn a_damaged_authority_is_refused_and_left_alone() {
-    let other_key = super::key::generate().unwrap().serialize_pem();
+    let other_key = PrivateKey::generate().unwrap().to_pem();
     for (key, complaint) in [(None, "ca.key is missing"), (Some("junk"), "ca.key"), (Some(&other_key), "belong")] {
         let folder = tempfile::tempdir().unwrap();
-        let original = open(folder.path(), 0).unwrap().authority.certificate;
+        let original = open(folder.path(), 0).unwrap().authority.bundle().to_owned();
         match key {
             Some(key) => fs::write(folder.path().join("ca.key"), key).unwrap(),
             None => fs::remove_file(folder.path().join("ca.key")).unwrap(),
@@ -100,7 +121,7 @@ fn only_our_own_certificate_in_a_folder_is_replaced() {
     let [pki, other_pki, folder] = [(); 3].map(|()| tempfile::tempdir().unwrap());
     let keep = |credentials: &Credentials, name: &str| credentials.keep_server(folder.path(), &[name.into()]).unwrap();
     let mut last = keep(&open(pki.path(), 0).unwrap(), "a");
-    let in_memory = Credentials::open(&mut Shelf::new(None), None, LIFETIMES, day(20)).unwrap();
+    let in_memory = Credentials::open(&mut KeyStore::new(None), None, LIFETIMES, day(20)).unwrap();
     let cases = [
         ("nothing has changed", open(pki.path(), 1).unwrap(), "a", false),
         ("it is due", open(pki.path(), 20).unwrap(), "a", true),
@@ -112,7 +133,7 @@ fn only_our_own_certificate_in_a_folder_is_replaced() {
         let before = std::mem::replace(&mut last, keep(&credentials, name));
         assert_eq!(before != last, is_replaced, "{rule}");
     }
-    let foreign = open(pki.path(), 20).unwrap().issue_client("kelson", &[]).unwrap().certificate;
+    let foreign = open(pki.path(), 20).unwrap().issue_client("kelson", &[], day(20)).unwrap().certificate;
     fs::write(folder.path().join("apiserver.crt"), &foreign).unwrap();
     assert_eq!(keep(&open(pki.path(), 99).unwrap(), "a").certificate, foreign);
 }
@@ -121,11 +142,11 @@ fn only_our_own_certificate_in_a_folder_is_replaced() {
 fn a_renewal_leaves_a_folder_alone_whose_keys_were_replaced() {
     let folder = tempfile::tempdir().unwrap();
     let admin = open(folder.path(), 0).unwrap().admin.certificate;
-    let mut shelf = Shelf::new(Some(folder.path().to_owned()));
-    Credentials::open(&mut shelf, None, LIFETIMES, day(1)).unwrap();
+    let mut store = KeyStore::new(Some(folder.path().to_owned()));
+    Credentials::open(&mut store, None, LIFETIMES, day(1)).unwrap();
     fs::write(folder.path().join("ca.key"), "another").unwrap();
-    assert_ne!(Credentials::open(&mut shelf, None, LIFETIMES, day(250)).unwrap().admin.certificate, admin);
-    assert!(shelf.save().unwrap_err().to_string().contains("restart kelson"));
+    assert_ne!(Credentials::open(&mut store, None, LIFETIMES, day(250)).unwrap().admin.certificate, admin);
+    assert!(store.save().unwrap_err().to_string().contains("restart kelson"));
     assert_eq!(fs::read_to_string(folder.path().join("admin.crt")).unwrap(), admin);
 }
 

@@ -2,16 +2,15 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use kelson_registry::access::{AccessConfig, CredentialError, Mode, TokenFile};
-use kelson_registry::outbound::Identity;
+use kelson_pki::{Identity, TrustStore, pem};
+use kelson_registry::access::{AccessConfig, Mode, TokenFile};
 use kelson_server::{Authenticator, Authorities};
 use tokio::sync::watch;
 
 use super::front_proxy::FrontProxyOptions;
 use super::service_accounts::ServiceAccountOptions;
 use super::{Switch, read_flag_file};
-use crate::credentials::Credentials;
-use crate::upkeep::Upkeep;
+use crate::credentials::{CertificateManager, Credentials};
 
 const PUBLISHED_CLIENT_CA: &str = "client-ca-file";
 
@@ -77,26 +76,26 @@ impl AccessOptions {
         &self,
         authenticator: &Authenticator,
         config: &AccessConfig,
-        upkeep: &mut Upkeep,
+        manager: &mut CertificateManager,
     ) -> watch::Receiver<Published> {
         let (published, changes) = watch::channel(config.published_authentication.clone());
-        self.front_proxy.follow(authenticator, published.clone(), upkeep);
+        self.front_proxy.follow(authenticator, published.clone(), manager);
         let (file, in_use) = (self.client_ca_file.clone(), authenticator.client_authorities.clone());
-        upkeep.follow("client authorities", file.iter().cloned().collect(), move |credentials| {
+        manager.follow("client authorities", file.iter().cloned().collect(), move |credentials| {
             let pem = client_authorities(credentials, file.as_deref())?;
             replace_authorities(Some(&in_use), &published, PUBLISHED_CLIENT_CA, pem)
         });
         changes
     }
 
-    pub(crate) fn proxy_identity(&self, upkeep: &mut Upkeep) -> Result<Option<watch::Receiver<Identity>>> {
-        self.front_proxy.follow_identity(upkeep)
+    pub(crate) fn proxy_identity(&self, manager: &mut CertificateManager) -> Result<Option<watch::Receiver<Identity>>> {
+        self.front_proxy.follow_identity(manager)
     }
 }
 
 fn client_authorities(credentials: &Credentials, file: Option<&Path>) -> Result<String> {
     let given = file.map(|file| authorities_in("--client-ca-file", file)).transpose()?;
-    Ok(credentials.authority.certificate.clone() + &given.unwrap_or_default())
+    Ok(credentials.authority.bundle().to_owned() + &given.unwrap_or_default())
 }
 
 /// Puts `pem` into use and publishes it under `key`, unless it is there already.
@@ -114,18 +113,14 @@ pub(super) fn replace_authorities(
     Ok(())
 }
 
-pub(super) fn parse_file<T>(flag: &str, file: &Path, parse: fn(&str) -> Result<T, CredentialError>) -> Result<T> {
+pub(super) fn parse_file<T, E>(flag: &str, file: &Path, parse: fn(&str) -> Result<T, E>) -> Result<T>
+where
+    E: std::error::Error + Send + Sync + 'static,
+{
     parse(&read_flag_file(flag, file)?).with_context(|| format!("{flag} {}", file.display()))
 }
 
 /// Only the certificates, since they are published and the file may hold a key as well.
 pub(super) fn authorities_in(flag: &str, file: &Path) -> Result<String> {
-    parse_file(flag, file, |text| Authorities::from_pem(text).map(|_| certificates(text).collect()))
-}
-
-/// The certificate blocks of a PEM text.
-pub(super) fn certificates(pem: &str) -> impl Iterator<Item = String> {
-    const END: &str = "-----END CERTIFICATE-----";
-    let blocks = pem.split_inclusive(END).filter(|block| block.ends_with(END));
-    blocks.filter_map(|block| Some(block.get(block.rfind("-----BEGIN CERTIFICATE-----")?..)?.to_owned() + "\n"))
+    parse_file(flag, file, |text| TrustStore::from_pem(text).and_then(|_| Ok(pem::certificates(text)?.concat())))
 }

@@ -3,9 +3,10 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use jiff::{SignedDuration, Timestamp};
+use kelson_pki::{Authority, Identity};
 
 use super::read_flag_file;
-use crate::credentials::{Authority, Credentials, Identity, Lifetimes, Shelf, parse_lifetime};
+use crate::credentials::{Credentials, KeyStore, Lifetimes, parse_lifetime};
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Certificates")]
@@ -28,9 +29,9 @@ pub(crate) struct CertificateOptions {
 }
 
 impl CertificateOptions {
-    pub(crate) fn load(&self, shelf: &mut Shelf) -> Result<Credentials> {
+    pub(crate) fn load(&self, store: &mut KeyStore) -> Result<Credentials> {
         let lifetimes = Lifetimes { authority: self.ca_lifetime, certificate: self.certificate_lifetime };
-        Credentials::open(shelf, self.given_authority()?, lifetimes, Timestamp::now())
+        Credentials::open(store, self.given_authority()?, lifetimes, Timestamp::now())
     }
 
     pub(crate) fn files(&self) -> Vec<PathBuf> {

@@ -7,7 +7,7 @@ use kelson_registry::Registry;
 use tokio::sync::watch;
 
 use super::simulation::SimulationOptions;
-use crate::upkeep::Upkeep;
+use crate::credentials::CertificateManager;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Controllers")]
@@ -36,12 +36,12 @@ impl ControllerOptions {
     pub(crate) fn config(
         &self,
         root_ca_pem: watch::Receiver<String>,
-        upkeep: &mut Upkeep,
+        manager: &mut CertificateManager,
         registry: &Registry,
     ) -> Result<Config> {
-        let (in_use, signer) = watch::channel(upkeep.credentials().authority.signer.clone());
-        upkeep.follow("signer", Vec::new(), move |credentials| {
-            in_use.send_replace(credentials.authority.signer.clone());
+        let (in_use, signer) = watch::channel(manager.credentials().authority.clone());
+        manager.follow("signer", Vec::new(), move |credentials| {
+            in_use.send_replace(credentials.authority.clone());
             Ok(())
         });
         Ok(Config {

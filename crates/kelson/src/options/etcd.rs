@@ -5,7 +5,8 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, ensure};
 use http::Uri;
 use jiff::SignedDuration;
-use kelson_registry::outbound::{Identity, Trust, client_config};
+use kelson_pki::Identity;
+use kelson_pki::tls::{Trust, client_config};
 use kelson_store::{EtcdSettings, EtcdTls};
 
 use super::read_flag_file;

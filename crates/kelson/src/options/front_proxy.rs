@@ -2,14 +2,13 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use http::HeaderName;
-use kelson_registry::outbound::Identity;
+use kelson_pki::{Identity, pem};
 use kelson_server::{Authenticator, Authorities, FrontProxy, IdentityHeaders};
 use tokio::sync::watch;
 
-use super::access::{Published, authorities_in, certificates, replace_authorities};
+use super::access::{Published, authorities_in, replace_authorities};
 use super::read_flag_file;
-use crate::credentials::Credentials;
-use crate::upkeep::Upkeep;
+use crate::credentials::{CertificateManager, Credentials};
 
 const CA_FLAG: &str = "--requestheader-client-ca-file";
 const PUBLISHED_CA: &str = "requestheader-client-ca-file";
@@ -65,11 +64,11 @@ impl FrontProxyOptions {
         &self,
         authenticator: &Authenticator,
         published: watch::Sender<Published>,
-        upkeep: &mut Upkeep,
+        manager: &mut CertificateManager,
     ) {
         let (options, in_use) = (self.clone(), authenticator.front_proxy.as_ref().map(|it| it.authorities.clone()));
         let files = self.requestheader_client_ca_file.iter().cloned().collect();
-        upkeep.follow("authorities of front proxies", files, move |credentials| {
+        manager.follow("authorities of front proxies", files, move |credentials| {
             replace_authorities(in_use.as_ref(), &published, PUBLISHED_CA, options.authorities(credentials)?)
         });
     }
@@ -77,18 +76,21 @@ impl FrontProxyOptions {
     fn authorities(&self, credentials: &Credentials) -> Result<String> {
         match &self.requestheader_client_ca_file {
             Some(file) => authorities_in(CA_FLAG, file),
-            None => {
-                certificates(&credentials.front_proxy.certificate).last().context("the front proxy has no authority")
-            }
+            None => pem::certificates(&credentials.front_proxy.certificate)?
+                .pop()
+                .context("the front proxy has no authority"),
         }
     }
 
     /// How this server, as a proxy itself, proves who it is to aggregated APIs.
-    pub(super) fn follow_identity(&self, upkeep: &mut Upkeep) -> Result<Option<watch::Receiver<Identity>>> {
-        let Some(first) = self.identity(&upkeep.credentials())? else { return Ok(None) };
+    pub(super) fn follow_identity(
+        &self,
+        manager: &mut CertificateManager,
+    ) -> Result<Option<watch::Receiver<Identity>>> {
+        let Some(first) = self.identity(&manager.credentials())? else { return Ok(None) };
         let (options, (in_use, changes)) = (self.clone(), watch::channel(first));
         let files = self.proxy_client_cert_file.iter().chain(&self.proxy_client_key_file).cloned().collect();
-        upkeep.follow("certificate for aggregated APIs", files, move |credentials| {
+        manager.follow("certificate for aggregated APIs", files, move |credentials| {
             if let Some(identity) = options.identity(credentials)? {
                 in_use.send_replace(identity);
             }
@@ -98,11 +100,9 @@ impl FrontProxyOptions {
     }
 
     fn identity(&self, credentials: &Credentials) -> Result<Option<Identity>> {
-        let own = &credentials.front_proxy;
         let Some((certificate, key)) = self.proxy_client_cert_file.as_ref().zip(self.proxy_client_key_file.as_ref())
         else {
-            let identity = Identity { certificate: own.certificate.clone(), key: own.key.clone() };
-            return Ok(self.requestheader_client_ca_file.is_none().then_some(identity));
+            return Ok(self.requestheader_client_ca_file.is_none().then(|| credentials.front_proxy.clone()));
         };
         let certificate = read_flag_file("--proxy-client-cert-file", certificate)?;
         let given = Identity { certificate, key: read_flag_file("--proxy-client-key-file", key)? };

@@ -2,7 +2,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
-use kelson_registry::outbound::{Identity, Trust};
+use jiff::Timestamp;
+use kelson_pki::Identity;
+use kelson_pki::tls::Trust;
+use kelson_registry::access::{KUBELET_CLIENT, KUBELET_CLIENTS};
 use kelson_registry::streams::{ADDRESS_TYPES, IdentitySource, KubeletSettings};
 use tokio::sync::watch;
 
@@ -44,8 +47,7 @@ impl KubeletOptions {
             }
             None => source(move || {
                 let credentials = credentials.borrow().clone();
-                let own = credentials.issue_client("kube-apiserver-kubelet-client", &["system:masters"])?;
-                Ok(Identity { certificate: own.certificate, key: own.key })
+                credentials.issue_client(KUBELET_CLIENT, &[KUBELET_CLIENTS], Timestamp::now())
             }),
         };
         let address_types = self.kubelet_preferred_address_types.clone();

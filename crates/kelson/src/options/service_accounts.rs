@@ -3,7 +3,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use jiff::SignedDuration;
-use kelson_registry::access::{PublicKey, ServiceAccountTokens, SigningKey};
+use kelson_pki::jws::{PublicKey, SigningKey};
+use kelson_registry::access::ServiceAccountTokens;
 
 use super::Switch;
 use super::access::parse_file;

@@ -4,19 +4,16 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
-use kelson_registry::outbound::crypto;
+use kelson_pki::{Certificate, Identity, pem};
 use kelson_server::{Listener, TlsSettings};
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::sign::CertifiedKey;
 use tokio::net::TcpListener;
 use tokio::sync::watch;
 
 use super::read_flag_file;
 use super::socket::{self, Network};
-use crate::credentials::{Certificate, Credentials, Identity, only_certificates};
+use crate::credentials::{CertificateManager, Credentials, is_own_server, update};
 use crate::default_route;
-use crate::upkeep::{Upkeep, update};
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Serving")]
@@ -88,18 +85,18 @@ impl ServingOptions {
         &self,
         socket: TcpListener,
         mut names: Vec<String>,
-        upkeep: &mut Upkeep,
+        manager: &mut CertificateManager,
     ) -> Result<(Listener, watch::Receiver<String>)> {
         names.extend(["localhost", "127.0.0.1", "::1"].map(String::from));
         names.push(self.local_address().to_string());
         names.extend(self.tls_san.iter().cloned());
         names.sort();
         names.dedup();
-        let (mut identity, trusted) = self.identity(&upkeep.credentials(), &names, None)?;
+        let (mut identity, trusted) = self.identity(&manager.credentials(), &names, None)?;
         let (presented, certificate) = watch::channel(certified_key(&identity)?);
         let (published, trusted) = watch::channel(trusted);
         let options = self.clone();
-        upkeep.follow("serving certificate", self.files(), move |credentials| {
+        manager.follow("serving certificate", self.files(), move |credentials| {
             let (next, trusted) = options.identity(credentials, &names, Some(identity.clone()))?;
             if next != identity {
                 let (key, valid) = (certified_key(&next)?, Certificate::first_in(&next.certificate)?.valid);
@@ -139,7 +136,7 @@ impl ServingOptions {
         names: &[String],
         last: Option<Identity>,
     ) -> Result<(Identity, String)> {
-        let authority = credentials.authority.certificate.clone();
+        let authority = credentials.authority.bundle().to_owned();
         let given = match (&self.tls_cert_file, &self.tls_private_key_file, &self.cert_dir) {
             (Some(certificate), Some(key), _) => Identity {
                 certificate: read_flag_file("--tls-cert-file", certificate)?,
@@ -151,7 +148,7 @@ impl ServingOptions {
                 ensure!(may_make, "apiserver.crt is missing from {}", folder.display());
                 let kept = credentials.keep_server(folder, names)?;
                 ensure!(
-                    self.tls_san.is_empty() || kept.is_own_server(),
+                    self.tls_san.is_empty() || is_own_server(&kept),
                     "--tls-san cannot add names to the apiserver.crt in {}, which kelson did not make",
                     folder.display()
                 );
@@ -160,7 +157,8 @@ impl ServingOptions {
             _ => return Ok((credentials.renew_server(last, names)?, authority)),
         };
         // The file may hold the key as well, and what clients trust is published.
-        let chain = only_certificates(&given.certificate).context("cannot use the serving certificate's file")?;
+        let chain =
+            pem::certificates(&given.certificate).context("cannot use the serving certificate's file")?.concat();
         // Clients that trust the cluster's authority outlive any one certificate from it.
         let is_ours = credentials.authority.signed(&Certificate::first_in(&chain).context("the serving certificate")?);
         Ok((given, if is_ours { authority } else { chain }))
@@ -168,10 +166,5 @@ impl ServingOptions {
 }
 
 fn certified_key(identity: &Identity) -> Result<Arc<CertifiedKey>> {
-    let chain: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(identity.certificate.as_bytes()).collect();
-    let chain = chain.context("the serving certificate is not valid PEM")?;
-    let key = PrivateKeyDer::from_pem_slice(identity.key.as_bytes()).context("the serving key is not a PEM key")?;
-    CertifiedKey::from_der(chain, key, &crypto())
-        .map(Arc::new)
-        .context("cannot serve TLS with this certificate and key")
+    identity.certified_key().context("cannot serve TLS with this certificate and key")
 }

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use futures::{SinkExt, StreamExt};
 use kelson::Cluster;
-use kelson_registry::outbound::crypto;
+use kelson_pki::tls::{ProofOfKey, crypto};
+use kelson_pki::{Certificate, pem};
 use rustls::pki_types::PrivateKeyDer;
 use rustls::{ClientConfig, RootCertStore, ServerConfig};
 use serde_json::{Value, json};
@@ -40,7 +41,7 @@ impl Setting {
         let tls = ServerConfig::builder_with_provider(crypto().into())
             .with_safe_default_protocol_versions()
             .unwrap()
-            .with_no_client_auth()
+            .with_client_cert_verifier(Arc::new(ProofOfKey))
             .with_single_cert(vec![own.cert.der().clone()], key);
         let kubelet = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let status = json!({"addresses": [{"type": "InternalIP", "address": "127.0.0.1"}],
@@ -161,6 +162,34 @@ async fn a_kubelet_is_verified_if_there_is_an_authority() {
 
     let path = format!("{path}?insecureSkipTLSVerifyBackend=true");
     assert_eq!(tokio::join!(get(&client, &path), setting.answer("200 OK\r\nContent-Length: 0\r\n\r\n")).0.code, 200);
+}
+
+#[tokio::test]
+async fn the_certificate_shown_to_kubelets_has_rights_on_them_alone_in_every_mode() {
+    for mode in ["Node,RBAC", "Node", "AlwaysDeny"] {
+        let setting = Setting::new(&[&format!("--authorization-mode={mode}")]).await;
+        let (client, path) = (setting.cluster.client(), format!("{POD}/log"));
+        let (_, (_, kubelet)) =
+            tokio::join!(get(&client, &path), setting.answer("200 OK\r\nContent-Length: 0\r\n\r\n"));
+        let shown = pem::encode_certificate(&kubelet.get_ref().1.peer_certificates().unwrap()[0]);
+        let name = Certificate::first_in(&shown).unwrap().name;
+        let cases = [
+            ("create", "nodes", "proxy", true),
+            ("get", "nodes", "log", true),
+            ("get", "nodes", "metrics", true),
+            ("update", "nodes", "status", false),
+            ("list", "nodes", "", false),
+            ("get", "pods", "proxy", false),
+            ("get", "secrets", "", false),
+        ];
+        for (verb, resource, subresource, expected) in cases {
+            let asked = json!({"verb": verb, "resource": resource, "subresource": subresource, "name": "n"});
+            let spec = json!({"user": name.common_name(), "groups": name.organizations, "resourceAttributes": asked});
+            let line = "POST /apis/authorization.k8s.io/v1/subjectaccessreviews";
+            let review = send(&client, line, &[], Some(&json!({"spec": spec}))).await.json();
+            assert_eq!(review["status"]["allowed"], expected, "{mode}: {asked}");
+        }
+    }
 }
 
 #[tokio::test]

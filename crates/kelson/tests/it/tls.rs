@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use kelson_registry::outbound::crypto;
+use kelson_pki::tls::crypto;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::sign::{CertifiedKey, SingleCertAndKey};

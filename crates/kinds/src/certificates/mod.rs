@@ -1,10 +1,10 @@
 //! certificates.k8s.io: CertificateSigningRequest.
 
-mod pem;
 mod status;
 
 use jiff::{SignedDuration, Timestamp};
 use kelson_meta::{FieldErrors, FieldPath, human_duration, names};
+use kelson_pki::SigningRequest;
 use kelson_types::certificates::v1::CertificateSigningRequest;
 use serde_json::Value;
 
@@ -82,8 +82,8 @@ impl Strategy for CertificateSigningRequest {
     }
 
     fn validate(&self, _: &Context, errors: &mut FieldErrors) {
-        if let Err(why) = pem::check_request(&self.spec.request) {
-            errors.invalid(&SPEC.child("request"), "<request>", why);
+        if let Err(why) = SigningRequest::from_pem(&self.spec.request) {
+            errors.invalid(&SPEC.child("request"), "<request>", why.to_string());
         }
         errors.has_items(&SPEC.child("usages"), &self.spec.usages);
         let mut usages = Seen::new();

@@ -71,7 +71,7 @@ pub(super) fn validate_signing(new: &Status, old: &Status, errors: &mut FieldErr
     if !old.certificate.is_empty() {
         errors.forbidden(&path, "cannot change once it is set");
     }
-    if let Some(why) = super::pem::check_chain(&new.certificate).err().filter(|_| !new.certificate.is_empty()) {
+    if let Some(why) = kelson_pki::pem::check_chain(&new.certificate).err().filter(|_| !new.certificate.is_empty()) {
         errors.invalid(&path, "<certificate data>", why);
     }
 }

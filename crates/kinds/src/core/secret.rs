@@ -2,10 +2,9 @@
 
 use jiff::Timestamp;
 use kelson_meta::{FieldErrors, FieldPath, names};
+use kelson_pki::check_key_pair;
 use kelson_types::core::v1::Secret;
 use serde_json::Value;
-use x509_parser::pem::Pem;
-use x509_parser::public_key::PublicKey;
 
 use super::config_map::{MAX_DATA_BYTES, forbid_once_immutable};
 use crate::checks::{Checks, default_text};
@@ -85,20 +84,4 @@ fn validate_json_key(secret: &Secret, key: &str, errors: &mut FieldErrors) {
         Some(Ok(Value::Object(_) | Value::Null)) => {}
         Some(_) => errors.invalid(&DATA.key(key), "<secret contents redacted>", "must be a JSON object"),
     }
-}
-
-fn check_key_pair(chain: &[u8], key: &[u8]) -> Result<(), &'static str> {
-    let first_block = |bytes, label| {
-        Pem::iter_from_buffer(bytes).map_while(Result::ok).find(|block: &Pem| block.label.ends_with(label))
-    };
-    let leaf = first_block(chain, "CERTIFICATE").ok_or("tls.crt holds no PEM certificate")?;
-    let key = first_block(key, "PRIVATE KEY").ok_or("tls.key holds no PEM private key")?.contents;
-    let certificate = leaf.parse_x509().map_err(|_| "tls.crt holds a malformed certificate")?;
-    // Every encoding of an RSA key holds its modulus, and an EC key holds its point if it is long enough to.
-    let public_part = match certificate.public_key().parsed() {
-        Ok(PublicKey::RSA(rsa)) => rsa.modulus.to_vec(),
-        Ok(PublicKey::EC(point)) if key.len() > point.data().len() * 3 / 2 => point.data().to_vec(),
-        _ => return Ok(()),
-    };
-    memchr::memmem::find(&key, &public_part).map(drop).ok_or("tls.key is not the key of the certificate in tls.crt")
 }

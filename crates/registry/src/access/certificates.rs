@@ -3,8 +3,8 @@
 use async_trait::async_trait;
 use kelson_kinds::Object;
 use kelson_meta::ApiError;
+use kelson_pki::SigningRequest;
 use kelson_types::certificates::v1::CertificateSigningRequest;
-use x509_parser::prelude::{AttributeTypeAndValue, FromDer, X509CertificationRequest};
 
 use super::MASTERS;
 use crate::admission::{Operation, Plugin, Request};
@@ -53,10 +53,10 @@ impl Plugin for CertificateSubjectRestriction {
         let Some(spec) = spec.filter(|spec| spec.signer_name == "kubernetes.io/kube-apiserver-client") else {
             return Ok(());
         };
-        let why = match Requested::parse(&spec.request) {
-            Some(subject) if !subject.organizations.iter().any(|group| group == MASTERS) => return Ok(()),
-            Some(_) => format!("the signer {} does not issue certificates for the group {MASTERS}", spec.signer_name),
-            None => "the subject in spec.request cannot be read".to_owned(),
+        let why = match SigningRequest::name_in(&spec.request) {
+            Ok(subject) if !subject.organizations.iter().any(|group| group == MASTERS) => return Ok(()),
+            Ok(_) => format!("the signer {} does not issue certificates for the group {MASTERS}", spec.signer_name),
+            Err(_) => "the subject in spec.request cannot be read".to_owned(),
         };
         Err(ApiError::forbidden(&request.call.resource.name, request.name, why))
     }
@@ -83,24 +83,4 @@ fn require_right_on_signer(request: &Request, verb: &str) -> Result<()> {
     }
     let why = format!("user not permitted to {verb} requests with signerName {signer:?}");
     Err(ApiError::forbidden(&request.call.resource.name, request.name, why))
-}
-
-/// The subject that a PEM certificate request asks for.
-pub(super) struct Requested {
-    pub common_names: Vec<String>,
-    pub organizations: Vec<String>,
-}
-
-impl Requested {
-    /// `None` also if a name is in an encoding that this cannot read, but a signer might.
-    pub fn parse(pem: &[u8]) -> Option<Self> {
-        let (_, pem) = x509_parser::pem::parse_x509_pem(pem).ok()?;
-        let (_, request) = X509CertificationRequest::from_der(&pem.contents).ok()?;
-        let subject = &request.certification_request_info.subject;
-        let text = |attribute: &AttributeTypeAndValue| attribute.as_str().ok().map(str::to_owned);
-        Some(Self {
-            common_names: subject.iter_common_name().map(text).collect::<Option<_>>()?,
-            organizations: subject.iter_organization().map(text).collect::<Option<_>>()?,
-        })
-    }
 }

@@ -1,6 +1,7 @@
 //! Who a bearer token stands for, and who may do what.
 
 mod certificates;
+mod kubelet_client;
 mod node;
 mod published;
 mod rbac;
@@ -16,12 +17,14 @@ use kelson_types::rbac::v1::PolicyRule;
 use serde_json::Value;
 
 pub(crate) use self::certificates::{CertificateApproval, CertificateSigning, CertificateSubjectRestriction};
+pub(crate) use self::kubelet_client::kubelet_client_grant;
+pub use self::kubelet_client::{KUBELET_CLIENT, KUBELET_CLIENTS};
 use self::node::NodeAuthorizer;
 pub(crate) use self::node::NodeRestriction;
 pub(crate) use self::rbac::EscalationGuard;
 use self::rbac::Rbac;
 pub(crate) use self::tokens::BearerTokens;
-pub use self::tokens::{PublicKey, ServiceAccountTokens, SigningKey, TokenFile};
+pub use self::tokens::{ServiceAccountTokens, TokenFile};
 use crate::{Attributes, Authorizer, Decision, Endpoint, Stored, User};
 
 pub const ANONYMOUS: &str = "system:anonymous";
@@ -54,7 +57,7 @@ impl Default for AccessConfig {
     }
 }
 
-/// What is wrong with a key, a certificate or a file of credentials.
+/// What is wrong with a file of tokens.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct CredentialError(pub String);

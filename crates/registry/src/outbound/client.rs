@@ -12,13 +12,13 @@ use http_body_util::{BodyExt, Full};
 use hyper::body::{Body, Incoming};
 use hyper_util::client::legacy;
 use hyper_util::rt::{TokioExecutor, TokioTimer};
+use kelson_pki::tls::client_config;
 use rustls::pki_types::ServerName;
 use tower::BoxError;
 use url::{Position, Url};
 
 use super::connect::{Connector, DIRECT, TUNNEL};
 use super::proxy::Way;
-use super::tls::client_config;
 use super::{Address, Answer, Fault, Identity, Resolver, Target, Trust};
 
 const MAX_IDLE_CONNECTIONS: usize = 16;

@@ -11,13 +11,13 @@ use http::Uri;
 use hyper::rt::{Read, ReadBufCursor, Write};
 use hyper_util::client::legacy::connect::{Connected, Connection};
 use hyper_util::rt::TokioIo;
+use kelson_pki::tls::client_config;
 use rustls::pki_types::ServerName;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 
 use super::proxy::Proxy;
-use super::tls::client_config;
 use super::{Address, Trust};
 
 /// The pool keeps connections by scheme and authority, so these two tell the connector, and the pool, the way.

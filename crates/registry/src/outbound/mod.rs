@@ -10,7 +10,6 @@ mod no_proxy;
 mod proxy;
 mod resolve;
 pub mod review;
-mod tls;
 
 use std::fmt;
 use std::net::{IpAddr, SocketAddr};
@@ -22,11 +21,12 @@ use serde_json::{Value, json};
 
 pub use answer::{Answer, Raw};
 pub use client::{Client, MAX_HEADERS, RequestBody};
+pub use kelson_pki::Identity;
+pub use kelson_pki::tls::Trust;
 pub use no_proxy::NoProxy;
 pub use proxy::{ProxySettings, proxy_variable};
 use resolve::Resolver;
 pub use resolve::{Fault, is_simulated};
-pub use tls::{Identity, Trust, client_config, crypto};
 
 const DEFAULT_DOMAIN: &str = "cluster.local";
 const HTTPS_PORT: u16 = 443;

@@ -1,96 +1,114 @@
 //! Client certificates.
 
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use jiff::{SignedDuration, Timestamp};
+use kelson_pki::{TrustStore, Verified};
 use kelson_registry::User;
-use kelson_registry::access::{CredentialError, authenticated};
-use parking_lot::RwLock;
-use ring::digest::{SHA256, digest};
-use rustls::RootCertStore;
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, UnixTime};
-use rustls::server::WebPkiClientVerifier;
-use rustls::server::danger::ClientCertVerifier;
+use kelson_registry::access::authenticated;
+use parking_lot::{Mutex, RwLock};
+use rustls::pki_types::CertificateDer;
 
 const CREDENTIAL_ID: &str = "authentication.kubernetes.io/credential-id";
-/// The subject attribute that Kubernetes reads a UID from.
-const UID_OID: &str = "1.3.6.1.4.1.57683.2";
+/// A refused certificate may only be early. Checking it for every request would let a stranger keep the server busy.
+const REFUSAL_HOLDS: SignedDuration = SignedDuration::from_secs(2);
 
 /// The certificate authorities whose clients are believed. Clones share them.
 #[derive(Clone)]
 pub struct Authorities(Arc<Current>);
 
 struct Current {
-    verifier: RwLock<Arc<dyn ClientCertVerifier>>,
+    trusted: RwLock<Arc<TrustStore>>,
     /// Rises after each replacement.
     generation: AtomicU64,
 }
 
-/// The user that a trusted certificate names.
-pub(crate) struct Certified {
-    pub user: Arc<User>,
-    /// Seconds since the epoch.
-    expires: u64,
-    leaf: CertificateDer<'static>,
-    intermediates: Vec<CertificateDer<'static>>,
-    /// Of the authorities that last vouched for it.
-    generation: AtomicU64,
+/// What a certificate proves.
+#[derive(Clone)]
+pub(super) enum Verdict {
+    User(Arc<User>),
+    /// It is trusted, but has no common name.
+    Nameless,
+    /// It is trusted and has this common name, but its UID is empty or repeated.
+    BadUid(Arc<str>),
+    Refused(Arc<str>),
+}
+
+/// The last verdict on the certificate of a connection, which may outlast the certificate or the trust in its issuer.
+#[derive(Default)]
+pub(super) struct VerdictCache(Mutex<Option<Cached>>);
+
+struct Cached {
+    verdict: Verdict,
+    holds: RangeInclusive<Timestamp>,
+    generation: u64,
 }
 
 impl Authorities {
-    pub fn from_pem(pem: &str) -> Result<Self, CredentialError> {
-        let unusable = |error: &dyn std::fmt::Display| CredentialError(format!("a certificate is not usable: {error}"));
-        let mut roots = RootCertStore::empty();
-        for certificate in CertificateDer::pem_slice_iter(pem.as_bytes()) {
-            roots.add(certificate.map_err(|error| unusable(&error))?).map_err(|error| unusable(&error))?;
-        }
-        let provider = Arc::new(crate::tls::crypto());
-        let verifier = WebPkiClientVerifier::builder_with_provider(Arc::new(roots), provider).build();
-        let verifier = verifier.map_err(|_| CredentialError("it holds no PEM certificate".into()))?;
-        Ok(Self(Arc::new(Current { verifier: RwLock::new(verifier), generation: AtomicU64::new(0) })))
+    pub fn from_pem(pem: &str) -> kelson_pki::Result<Self> {
+        let trusted = RwLock::new(Arc::new(TrustStore::from_pem(pem)?));
+        Ok(Self(Arc::new(Current { trusted, generation: AtomicU64::new(0) })))
     }
 
     /// From the next request on, also on connections that are open, only these authorities count.
-    pub fn replace(&self, pem: &str) -> Result<(), CredentialError> {
-        *self.0.verifier.write() = Self::from_pem(pem)?.verifier();
+    pub fn replace(&self, pem: &str) -> kelson_pki::Result<()> {
+        *self.0.trusted.write() = Arc::new(TrustStore::from_pem(pem)?);
         self.0.generation.fetch_add(1, Ordering::Release);
         Ok(())
     }
 
-    fn verifier(&self) -> Arc<dyn ClientCertVerifier> {
-        self.0.verifier.read().clone()
-    }
-
-    /// A connection may outlast its certificate, or the trust in its authority.
-    pub(super) fn still_trust(&self, certified: &Certified) -> bool {
-        let (now, generation) = (UnixTime::now(), self.0.generation.load(Ordering::Acquire));
-        if certified.generation.load(Ordering::Relaxed) != generation {
-            if self.verifier().verify_client_cert(&certified.leaf, &certified.intermediates, now).is_err() {
-                return false;
-            }
-            certified.generation.store(generation, Ordering::Relaxed);
+    pub(super) fn judge(&self, chain: &[CertificateDer], cache: &VerdictCache, now: Timestamp) -> Verdict {
+        let (mut cached, generation) = (cache.0.lock(), self.0.generation.load(Ordering::Acquire));
+        if let Some(cached) = cached.as_ref().filter(|it| it.generation == generation && it.holds.contains(&now)) {
+            return cached.verdict.clone();
         }
-        now.as_secs() <= certified.expires
-    }
-
-    pub(super) fn certify(&self, leaf: &CertificateDer, intermediates: &[CertificateDer]) -> Result<Certified, String> {
-        let generation = AtomicU64::new(self.0.generation.load(Ordering::Acquire));
-        self.verifier().verify_client_cert(leaf, intermediates, UnixTime::now()).map_err(|error| error.to_string())?;
-        let (_, certificate) = x509_parser::parse_x509_certificate(leaf).map_err(|error| error.to_string())?;
-        let subject = certificate.subject();
-        let name =
-            subject.iter_common_name().last().and_then(|name| name.as_str().ok()).filter(|name| !name.is_empty());
-        let uid = subject.iter_attributes().find(|attribute| attribute.attr_type().to_id_string() == UID_OID);
-        let fingerprint: String = digest(&SHA256, leaf).as_ref().iter().map(|byte| format!("{byte:02x}")).collect();
-        let user = User {
-            name: name.ok_or("it has no common name")?.into(),
-            uid: uid.and_then(|uid| uid.as_str().ok()).unwrap_or_default().into(),
-            groups: subject.iter_organization().filter_map(|group| group.as_str().ok()).map(String::from).collect(),
-            extra: [(CREDENTIAL_ID.into(), vec![format!("X509SHA256={fingerprint}")])].into(),
+        let trusted = self.0.trusted.read().clone();
+        let (holds, verdict) = match trusted.verify_client(chain, now) {
+            Ok(verified) => (verified.valid.clone(), holder(verified)),
+            Err(why) => (now..=now + REFUSAL_HOLDS, Verdict::Refused(why.to_string().into())),
         };
-        let expires = certificate.validity().not_after.timestamp().try_into().unwrap_or_default();
-        let intermediates = intermediates.iter().map(|it| it.clone().into_owned()).collect();
-        Ok(Certified { user: authenticated(user), expires, leaf: leaf.clone().into_owned(), intermediates, generation })
+        cached.insert(Cached { verdict, holds, generation }).verdict.clone()
+    }
+}
+
+fn holder(Verified { name, fingerprint, .. }: Verified) -> Verdict {
+    let uid = match &name.uids[..] {
+        _ if name.common_name().is_empty() => return Verdict::Nameless,
+        [] => String::new(),
+        [uid] if !uid.is_empty() => uid.clone(),
+        _ => return Verdict::BadUid(name.common_name().into()),
+    };
+    Verdict::User(authenticated(User {
+        name: name.common_name().into(),
+        uid,
+        groups: name.organizations,
+        extra: [(CREDENTIAL_ID.into(), vec![format!("X509SHA256={fingerprint}")])].into(),
+    }))
+}
+
+#[cfg(test)]
+mod tests {
+    use kelson_pki::{Authority, Identity, PrivateKey, Subject};
+
+    use super::*;
+
+    #[test]
+    fn the_verdict_on_an_open_connection_follows_the_time_and_the_authorities() {
+        let day = |number: i64| Timestamp::constant(1_900_000_000, 0) + SignedDuration::from_hours(24 * number);
+        let (lifetime, key) = (day(9).duration_since(day(0)), PrivateKey::generate().unwrap());
+        let [own, other] = ["own", "other"].map(|name| Authority::self_signed(name, &key, lifetime, day(0)).unwrap());
+        let authority = Authority::new(&Identity { certificate: own.clone(), key: key.to_pem() }).unwrap();
+        let jane = authority.issue(&Subject::client("jane", &[]).unwrap(), lifetime, day(2)).unwrap();
+        let (chain, cache) = (jane.certified_key().unwrap().cert.clone(), VerdictCache::default());
+        let authorities = Authorities::from_pem(&own).unwrap();
+        let is_believed = |on_day| matches!(authorities.judge(&chain, &cache, day(on_day)), Verdict::User(_));
+
+        assert_eq!([1, 2, 10, 3].map(is_believed), [false, true, false, true]);
+        for (trusted, expected) in [(&other, false), (&own, true)] {
+            authorities.replace(trusted).unwrap();
+            assert_eq!(is_believed(3), expected);
+        }
     }
 }

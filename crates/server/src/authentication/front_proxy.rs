@@ -3,9 +3,8 @@
 use http::{HeaderMap, HeaderName};
 use kelson_registry::User;
 use percent_encoding::percent_decode_str;
-use rustls::pki_types::CertificateDer;
 
-use super::{Authorities, Certified};
+use super::{Authorities, Verdict};
 
 pub struct FrontProxy {
     pub authorities: Authorities,
@@ -24,10 +23,15 @@ pub struct IdentityHeaders {
 }
 
 impl FrontProxy {
-    /// The holder of this certificate, if it is such a proxy.
-    pub(super) fn certify(&self, leaf: &CertificateDer, intermediates: &[CertificateDer]) -> Option<Certified> {
-        let certified = self.authorities.certify(leaf, intermediates).ok()?;
-        (self.allowed_names.is_empty() || self.allowed_names.contains(&certified.user.name)).then_some(certified)
+    /// Whether the holder of a certificate on which these authorities gave `verdict` is such a proxy.
+    pub(super) fn accepts(&self, verdict: &Verdict) -> bool {
+        let name = match verdict {
+            Verdict::User(holder) => &*holder.name,
+            Verdict::BadUid(name) => name,
+            Verdict::Nameless => "",
+            Verdict::Refused(_) => return false,
+        };
+        self.allowed_names.is_empty() || self.allowed_names.iter().any(|allowed| allowed == name)
     }
 }
 

@@ -8,14 +8,19 @@ use std::sync::{Arc, LazyLock};
 
 use http::HeaderMap;
 use http::header::AUTHORIZATION;
+use jiff::Timestamp;
 use kelson_meta::ApiError;
 use kelson_registry::access::{ANONYMOUS, authenticated};
 use kelson_registry::{Registry, User};
 use rustls::pki_types::CertificateDer;
 
 pub use self::certificate::Authorities;
-use self::certificate::Certified;
+use self::certificate::{Verdict, VerdictCache};
 pub use self::front_proxy::{FrontProxy, IdentityHeaders};
+
+/// Marks what `nodes/proxy` passes on. A node can give the address of an API server as its own, and the request would
+/// then arrive there with the certificate that is meant for kubelets.
+pub(crate) const FOR_KUBELET: &str = "x-kelson-node-proxy";
 
 static ANONYMOUS_USER: LazyLock<Arc<User>> =
     LazyLock::new(|| authenticated(User { name: ANONYMOUS.into(), ..User::default() }));
@@ -27,24 +32,30 @@ pub struct Authenticator {
     pub allow_anonymous: bool,
 }
 
-/// What the client certificate of a connection proves. It is worked out once, after the handshake.
+/// The certificates that the client of a connection has shown, if any, and what they prove.
 #[derive(Default)]
 pub(crate) struct Peer {
-    has_certificate: bool,
-    certified: Option<Certified>,
-    /// Present if it may speak for others.
-    proxy: Option<Certified>,
+    chain: Vec<CertificateDer<'static>>,
+    as_client: VerdictCache,
+    as_proxy: VerdictCache,
 }
 
 impl Authenticator {
-    pub(crate) fn identify(&self, chain: &[CertificateDer]) -> Peer {
-        let Some((leaf, intermediates)) = chain.split_first() else { return Peer::default() };
-        let proxy = self.front_proxy.as_ref().and_then(|proxy| proxy.certify(leaf, intermediates));
-        let certified = self.client_authorities.certify(leaf, intermediates);
-        if let (Err(why), None) = (&certified, &proxy) {
-            tracing::info!(why, "a client certificate is not trusted");
+    pub(crate) fn identify(&self, chain: &[CertificateDer<'static>]) -> Peer {
+        let peer = Peer { chain: chain.to_vec(), ..Peer::default() };
+        if let Some(Verdict::Refused(why)) = self.judge(&peer).filter(|_| !self.is_proxy(&peer)) {
+            tracing::info!(%why, "a client certificate is not trusted");
         }
-        Peer { has_certificate: true, certified: certified.ok(), proxy }
+        peer
+    }
+
+    fn judge(&self, peer: &Peer) -> Option<Verdict> {
+        (!peer.chain.is_empty()).then(|| self.client_authorities.judge(&peer.chain, &peer.as_client, Timestamp::now()))
+    }
+
+    fn is_proxy(&self, peer: &Peer) -> bool {
+        let proxy = self.front_proxy.as_ref().filter(|_| !peer.chain.is_empty());
+        proxy.is_some_and(|it| it.accepts(&it.authorities.judge(&peer.chain, &peer.as_proxy, Timestamp::now())))
     }
 
     /// A front proxy's word wins over a certificate, and that over a token. Bad credentials never count as none.
@@ -54,20 +65,24 @@ impl Authenticator {
         peer: &Peer,
         headers: &mut HeaderMap,
     ) -> Result<Arc<User>, ApiError> {
+        if headers.contains_key(FOR_KUBELET) {
+            return Err(ApiError::unauthorized("the node's address leads to an API server, and not to a kubelet"));
+        }
         let authorization = headers.remove(AUTHORIZATION);
         let token = authorization.as_ref().and_then(|header| bearer_token(header.to_str().ok()?));
         let offered = crate::websocket::take_bearer_token(headers)?;
         let token = token.or(offered.as_deref());
         let vouched = self.front_proxy.as_ref().and_then(|proxy| proxy.headers.take(headers));
-        let proxy = self.front_proxy.as_ref().zip(peer.proxy.as_ref());
-        let is_proxy = || proxy.is_some_and(|(proxies, certified)| proxies.authorities.still_trust(certified));
-        let user = match (vouched, &peer.certified, token) {
-            (Some(user), ..) if is_proxy() => Some(authenticated(user)),
-            (_, Some(certified), _) if self.client_authorities.still_trust(certified) => Some(certified.user.clone()),
+        let user = match (vouched, self.judge(peer), token) {
+            (Some(user), ..) if self.is_proxy(peer) => Some(authenticated(user)),
+            (_, Some(Verdict::User(user)), _) => Some(user),
             (.., Some(token)) => {
                 registry.authenticate(token).inspect_err(|why| tracing::debug!(why, "a token is refused")).ok()
             }
-            _ => (self.allow_anonymous && !peer.has_certificate).then(|| ANONYMOUS_USER.clone()),
+            (_, Some(Verdict::Refused(_) | Verdict::BadUid(_)), _) => None,
+            // As in Kubernetes, it is bad credentials if the check for a front proxy refuses it.
+            (_, Some(Verdict::Nameless), _) if self.front_proxy.is_some() && !self.is_proxy(peer) => None,
+            _ => self.allow_anonymous.then(|| ANONYMOUS_USER.clone()),
         };
         user.ok_or_else(|| ApiError::unauthorized("Unauthorized"))
     }

@@ -7,6 +7,7 @@ use kelson_registry::Call;
 use url::{Position, Url};
 
 use super::uri;
+use crate::authentication::FOR_KUBELET;
 use crate::relay::relay;
 use crate::{Request, Response, Server, response, websocket};
 
@@ -47,6 +48,11 @@ pub(super) async fn serve(
         for (name, value) in forwarded {
             headers.remove(name);
             value.map(|value| headers.try_insert(name, value));
+        }
+        // A request with no room for the mark must not go without it.
+        let mark = HeaderValue::from_static("1");
+        if call.resource.name.resource == "nodes" && headers.try_insert(FOR_KUBELET, mark.clone()).is_err() {
+            *headers = HeaderMap::from_iter([(http::HeaderName::from_static(FOR_KUBELET), mark)]);
         }
     };
     *request.uri_mut() = uri(&destination.path, &query)?;

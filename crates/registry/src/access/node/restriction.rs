@@ -15,7 +15,6 @@ use kelson_types::resource::v1::ResourceSlice;
 use kelson_types::storage::v1::CSIDriverSpec;
 
 use super::{LEASE_NAMESPACE, USER_PREFIX, labels, name_of, references};
-use crate::access::certificates::Requested;
 use crate::access::part;
 use crate::admission::{Operation, Plugin, Request};
 use crate::{Attributes, Result, Stored, catalog};
@@ -195,7 +194,8 @@ impl Write<'_> {
             return Ok(());
         };
         let own_name = format!("{USER_PREFIX}{}", self.node);
-        let is_own = Requested::parse(&spec.request).is_some_and(|subject| subject.common_names == [own_name]);
+        let is_own =
+            kelson_pki::SigningRequest::name_in(&spec.request).is_ok_and(|subject| subject.common_names == [own_name]);
         self.require(is_own, "request a kubelet certificate in another name")
     }
 

@@ -2,7 +2,6 @@
 
 mod bootstrap;
 mod claims;
-mod keys;
 mod request;
 mod token_file;
 mod verify;
@@ -10,12 +9,12 @@ mod verify;
 use std::sync::Arc;
 use std::time::Duration;
 
+use kelson_pki::jws::{PublicKey, SigningKey};
 use kelson_store::Store;
 use ring::digest::{SHA256, digest};
 use serde_json::{Value, json};
 
 use self::bootstrap::BootstrapTokens;
-pub use self::keys::{PublicKey, SigningKey};
 pub(super) use self::request::TokenRequests;
 pub use self::token_file::TokenFile;
 use self::verify::Verifier;

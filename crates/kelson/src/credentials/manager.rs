@@ -12,7 +12,7 @@ use kelson_server::Server;
 use tokio::sync::watch;
 use tokio::task::spawn_blocking;
 
-use crate::credentials::{Credentials, Saving, Shelf};
+use super::{Credentials, KeyStore, Saving};
 use crate::options::CertificateOptions;
 
 /// How often the given files are looked at.
@@ -26,21 +26,21 @@ const PUBLISH_RETRY: Duration = Duration::from_secs(10);
 type Refresh = Box<dyn FnMut(&Credentials) -> Result<()> + Send>;
 
 /// The credentials, and everything that is made from them or from given files.
-pub(crate) struct Upkeep {
+pub(crate) struct CertificateManager {
     options: CertificateOptions,
-    shelf: Shelf,
+    store: KeyStore,
     credentials: watch::Sender<Arc<Credentials>>,
     /// They are refreshed in this order, each by itself, so that one broken file holds up nothing else.
     parts: Vec<(&'static str, Refresh)>,
     files: Vec<PathBuf>,
 }
 
-impl Upkeep {
+impl CertificateManager {
     pub(crate) fn open(options: &CertificateOptions, folder: Option<PathBuf>) -> Result<(Self, Saving)> {
-        let mut shelf = Shelf::new(folder);
-        let credentials = watch::Sender::new(Arc::new(options.load(&mut shelf)?));
-        let saving = shelf.save_in_background()?;
-        Ok((Self { options: options.clone(), shelf, credentials, parts: Vec::new(), files: options.files() }, saving))
+        let mut store = KeyStore::new(folder);
+        let credentials = watch::Sender::new(Arc::new(options.load(&mut store)?));
+        let saving = store.save_in_background()?;
+        Ok((Self { options: options.clone(), store, credentials, parts: Vec::new(), files: options.files() }, saving))
     }
 
     pub(crate) fn credentials(&self) -> Arc<Credentials> {
@@ -104,15 +104,15 @@ impl Upkeep {
 
     fn renew(&mut self) -> Result<()> {
         let can_be_read_again = !self.options.files().iter().any(|file| is_pipe(file));
-        let reloaded = can_be_read_again.then(|| self.options.load(&mut self.shelf)).and_then(|loaded| {
+        let reloaded = can_be_read_again.then(|| self.options.load(&mut self.store)).and_then(|loaded| {
             loaded.inspect_err(|error| tracing::warn!("keeping the old certificate authority: {error:#}")).ok()
         });
         let renewed = match reloaded {
             Some(renewed) => renewed,
-            None => self.credentials().renewed(&mut self.shelf, Timestamp::now())?,
+            None => self.credentials().renewed(&mut self.store, Timestamp::now())?,
         };
         // A full disk must not make the server's certificates run out.
-        let saved = self.shelf.save();
+        let saved = self.store.save();
         self.credentials.send_replace(Arc::new(renewed));
         saved
     }

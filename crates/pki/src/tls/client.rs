@@ -6,20 +6,17 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
-use rustls::crypto::{CryptoProvider, WebPkiSupportedAlgorithms, ring, verify_tls12_signature, verify_tls13_signature};
+use rustls::crypto::{WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature};
 use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
+use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
+use rustls::sign::SingleCertAndKey;
 use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
 use serde_json::Value;
 use x509_parser::time::ASN1Time;
 
-#[allow(deprecated, reason = "ring has no post-quantum key exchange, but the provider that does is slow to start")]
-pub fn crypto() -> CryptoProvider {
-    // The default order starts with P-384, which takes over a millisecond and costs most clients a round trip.
-    let kx_groups = vec![ring::kx_group::X25519, ring::kx_group::SECP256R1, ring::kx_group::SECP384R1];
-    CryptoProvider { kx_groups, ..ring::default_provider() }
-}
+use super::crypto;
+use crate::Identity;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Trust {
@@ -37,20 +34,6 @@ impl Trust {
             None if config["insecureSkipTLSVerify"] == true => Self::Anyone,
             None => Self::System,
         }
-    }
-}
-
-/// A client certificate and its key, in PEM.
-#[derive(Clone)]
-pub struct Identity {
-    pub certificate: String,
-    pub key: String,
-}
-
-impl Identity {
-    /// Fails unless the certificate and the key are readable and belong together.
-    pub fn check(&self) -> Result<(), String> {
-        client_config(&Trust::Anyone, Vec::new(), Some(self)).map(drop)
     }
 }
 
@@ -75,11 +58,9 @@ pub fn client_config(
     let builder = ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
     let builder =
         builder.map_err(|why| why.to_string())?.dangerous().with_custom_certificate_verifier(Arc::new(verifier));
-    let Some(Identity { certificate, key }) = identity else { return Ok(Arc::new(builder.with_no_client_auth())) };
-    let unusable = |why: &dyn std::fmt::Display| format!("the client certificate is unusable: {why}");
-    let chain = CertificateDer::pem_slice_iter(certificate.as_bytes()).flatten().collect();
-    let key = PrivateKeyDer::from_pem_slice(key.as_bytes()).map_err(|why| unusable(&why))?;
-    builder.with_client_auth_cert(chain, key).map(Arc::new).map_err(|why| unusable(&why))
+    let Some(identity) = identity else { return Ok(Arc::new(builder.with_no_client_auth())) };
+    let key = identity.certified_key().map_err(|why| format!("the client certificate is unusable: {why}"))?;
+    Ok(Arc::new(builder.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(key)))))
 }
 
 #[derive(Debug)]

@@ -6,16 +6,14 @@ use base64::prelude::{BASE64_URL_SAFE_NO_PAD as BASE64, Engine};
 use ring::signature::{self, UnparsedPublicKey};
 use rustls::SignatureScheme;
 use rustls::pki_types::PrivateKeyDer;
-use rustls::pki_types::pem::PemObject;
 use rustls::sign::Signer;
 use serde_json::{Value, json};
-use x509_parser::pem::Pem;
 use x509_parser::prelude::{FromDer, SubjectPublicKeyInfo};
 use x509_parser::public_key;
 use x509_parser::signature_value::EcdsaSigValue;
 
-use super::fingerprint;
-use crate::access::CredentialError;
+use crate::signature::{Hash, unpadded};
+use crate::{Error, Result, key, pem};
 
 const SUPPORTED: &str = "an RSA key of at least 2048 bits, or an EC key on P-256 or P-384";
 
@@ -39,10 +37,10 @@ enum Material {
 
 impl PublicKey {
     /// Every key in a PEM file of public keys, certificates or private keys.
-    pub fn all_from_pem(text: &str) -> Result<Vec<Self>, CredentialError> {
+    pub fn all_from_pem(text: &str) -> Result<Vec<Self>> {
         let mut keys = Vec::new();
-        for block in Pem::iter_from_buffer(text.as_bytes()) {
-            let block = block.map_err(|why| CredentialError(format!("it is not valid PEM: {why}")))?;
+        for block in pem::blocks(pem::unmarked(text.as_bytes())) {
+            let block = block?;
             let key = match block.label.as_str() {
                 "PUBLIC KEY" => Self::from_der(&block.contents),
                 "CERTIFICATE" => block.parse_x509().ok().and_then(|it| Self::from_der(it.public_key().raw)),
@@ -51,9 +49,9 @@ impl PublicKey {
                     .ok()
                     .and_then(|key| Some(SigningKey::from_der(&key)?.public)),
             };
-            keys.push(key.ok_or_else(|| CredentialError(format!("a block in it is not {SUPPORTED}")))?);
+            keys.push(key.ok_or(Error::UnsupportedKey(SUPPORTED))?);
         }
-        if keys.is_empty() { Err(CredentialError("it holds no PEM key".into())) } else { Ok(keys) }
+        if keys.is_empty() { Err(Error::NoKey) } else { Ok(keys) }
     }
 
     fn from_der(der: &[u8]) -> Option<Self> {
@@ -66,10 +64,10 @@ impl PublicKey {
             public_key::PublicKey::EC(point) if point.data().len() == 97 => Material::P384(point.data().into()),
             _ => return None,
         };
-        Some(Self { id: BASE64.encode(fingerprint(der)), material })
+        Some(Self { id: BASE64.encode(Hash::Sha256.of(der)), material })
     }
 
-    pub(super) fn algorithm(&self) -> &'static str {
+    pub fn algorithm(&self) -> &'static str {
         match self.material {
             Material::Rsa { .. } => "RS256",
             Material::P256(_) => "ES256",
@@ -77,7 +75,7 @@ impl PublicKey {
         }
     }
 
-    pub(super) fn to_jwk(&self) -> Value {
+    pub fn to_jwk(&self) -> Value {
         let on_curve = |curve: &str, point: &[u8]| {
             let (x, y) = point[1..].split_at(point.len() / 2);
             json!({"kty": "EC", "crv": curve, "x": BASE64.encode(x), "y": BASE64.encode(y)})
@@ -94,7 +92,7 @@ impl PublicKey {
     }
 
     /// The payload of a token that this key signed. The key decides the algorithm; the token's header has no say.
-    pub(super) fn open(&self, token: &str) -> Option<Vec<u8>> {
+    pub fn open(&self, token: &str) -> Option<Vec<u8>> {
         let (signed, signature) = token.rsplit_once('.')?;
         let (message, signature) = (signed.as_bytes(), BASE64.decode(signature).ok()?);
         let verdict = match &self.material {
@@ -123,10 +121,8 @@ pub struct SigningKey {
 }
 
 impl SigningKey {
-    pub fn from_pem(text: &str) -> Result<Self, CredentialError> {
-        let key = PrivateKeyDer::from_pem_slice(text.as_bytes())
-            .map_err(|_| CredentialError("it holds no PEM private key".into()))?;
-        Self::from_der(&key).ok_or_else(|| CredentialError(format!("it is not {SUPPORTED}")))
+    pub fn from_pem(text: &str) -> Result<Self> {
+        Self::from_der(&key::decode(text)?).ok_or(Error::UnsupportedKey(SUPPORTED))
     }
 
     fn from_der(der: &PrivateKeyDer) -> Option<Self> {
@@ -139,11 +135,11 @@ impl SigningKey {
         Some(Self { signer: key.choose_scheme(&schemes)?.into(), public: PublicKey::from_der(&key.public_key()?)? })
     }
 
-    pub(super) fn public(&self) -> &PublicKey {
+    pub fn public(&self) -> &PublicKey {
         &self.public
     }
 
-    pub(super) fn sign(&self, claims: &impl serde::Serialize) -> Option<String> {
+    pub fn sign(&self, claims: &impl serde::Serialize) -> Option<String> {
         let header = json!({"alg": self.public.algorithm(), "kid": self.public.id}).to_string();
         let signed = format!("{}.{}", BASE64.encode(header), BASE64.encode(serde_json::to_vec(claims).ok()?));
         let signature = self.signer.sign(signed.as_bytes()).ok()?;
@@ -170,13 +166,6 @@ fn side_by_side(der: &[u8], width: usize) -> Option<Vec<u8>> {
         signature.extend_from_slice(number);
     }
     Some(signature)
-}
-
-fn unpadded(mut number: &[u8]) -> &[u8] {
-    while let [0, rest @ ..] = number {
-        number = rest;
-    }
-    number
 }
 
 #[cfg(test)]
@@ -213,8 +202,8 @@ mod tests {
     #[test]
     fn an_unusable_key_is_refused_with_what_would_do() {
         let pem = KeyPair::generate_for(&PKCS_ED25519).unwrap().serialize_pem();
-        assert!(SigningKey::from_pem(&pem).unwrap_err().0.contains("P-256"));
-        assert!(PublicKey::all_from_pem(&pem).unwrap_err().0.contains("P-256"));
+        assert!(SigningKey::from_pem(&pem).unwrap_err().to_string().contains("P-256"));
+        assert!(PublicKey::all_from_pem(&pem).unwrap_err().to_string().contains("P-256"));
         assert!(PublicKey::all_from_pem("junk").is_err());
     }
 }

@@ -6,19 +6,19 @@ use std::path::PathBuf;
 use std::thread::JoinHandle;
 
 use anyhow::{Context, Result, anyhow, ensure};
+use kelson_pki::Identity;
 
-use super::Identity;
 use crate::private_file;
 
 /// Each file is read once. Changes reach the disk together, when they are saved.
-pub(crate) struct Shelf {
+pub(crate) struct KeyStore {
     folder: Option<PathBuf>,
     files: HashMap<String, String>,
     /// Names and texts, in the order in which they must appear.
     unsaved: Vec<(String, String)>,
 }
 
-impl Shelf {
+impl KeyStore {
     pub(crate) fn new(folder: Option<PathBuf>) -> Self {
         Self { folder, files: HashMap::new(), unsaved: Vec::new() }
     }
@@ -81,7 +81,7 @@ impl Shelf {
     }
 }
 
-impl fmt::Display for Shelf {
+impl fmt::Display for KeyStore {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         match &self.folder {
             Some(folder) => folder.display().fmt(formatter),

@@ -1,0 +1,70 @@
+//! Reading a PKCS #10 request for a certificate.
+
+use x509_parser::certification_request::X509CertificationRequest;
+use x509_parser::cri_attributes::ParsedCriAttribute;
+use x509_parser::extensions::{GeneralName, ParsedExtension};
+use x509_parser::prelude::FromDer;
+
+use crate::issue::Content;
+use crate::{Error, Name, Result, pem, signature};
+
+/// What a request asks to have certified. Its other extensions, such as being a CA, are never granted.
+#[derive(Debug)]
+pub struct SigningRequest {
+    pub name: Name,
+    pub alternative_names: Vec<AlternativeName>,
+    pub(crate) content: Content,
+}
+
+/// What kind of thing an alternative name names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum AlternativeName {
+    /// A DNS name or an IP address.
+    Host,
+    Other,
+}
+
+impl SigningRequest {
+    /// The request must be signed by the key that it asks a certificate for.
+    pub fn from_pem(text: &[u8]) -> Result<Self> {
+        let der = decode(text)?;
+        let (request, name) = parse(&der)?;
+        let info = &request.certification_request_info;
+        signature::verify_request(&request)?;
+
+        let extensions = info.iter_attributes().filter_map(|attribute| match attribute.parsed_attribute() {
+            ParsedCriAttribute::ExtensionRequest(requested) => Some(&requested.extensions),
+            _ => None,
+        });
+        let alternatives = extensions.flatten().find_map(|extension| match extension.parsed_extension() {
+            ParsedExtension::SubjectAlternativeName(names) => Some((extension.value, &names.general_names)),
+            _ => None,
+        });
+        let kinds = alternatives.iter().flat_map(|(_, names)| *names).map(|name| match name {
+            GeneralName::DNSName(_) | GeneralName::IPAddress(_) => AlternativeName::Host,
+            _ => AlternativeName::Other,
+        });
+        let content = Content {
+            name: info.subject.as_raw().to_vec(),
+            public_key: info.subject_pki.raw.to_vec(),
+            alternative_names: alternatives.map(|(der, _)| der.to_vec()),
+        };
+        Ok(Self { name, alternative_names: kinds.collect(), content })
+    }
+
+    /// The name that a request asks for, whether or not it is properly signed.
+    pub fn name_in(text: &[u8]) -> Result<Name> {
+        parse(&decode(text)?).map(|(_, name)| name)
+    }
+}
+
+fn decode(text: &[u8]) -> Result<Vec<u8>> {
+    let block = pem::blocks(text).next().and_then(Result::ok).filter(|block| block.label == "CERTIFICATE REQUEST");
+    block.map(|block| block.contents).ok_or(Error::NoRequest)
+}
+
+fn parse(der: &[u8]) -> Result<(X509CertificationRequest<'_>, Name)> {
+    let (_, request) = X509CertificationRequest::from_der(der).map_err(|_| Error::MalformedRequest)?;
+    let name = Name::decode(&request.certification_request_info.subject).ok_or(Error::MalformedRequest)?;
+    Ok((request, name))
+}
