@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Install the pinned programs that the checks need into .tools/, without root.
 
-Usage: install.py [GROUP...], where a group is clients (the default), kubernetes, etcd, node, go or lint.
+Usage: install.py [GROUP...], where a group is clients (the default), kubernetes, etcd, node, go, java or lint.
 Prints a PATH that finds them.
 """
 
@@ -31,6 +31,7 @@ CONDA_PACKAGES = {
     "kubernetes": ["kubernetes-server==1.34.3", "kubernetes-node==1.34.3"],
     "node": ["coredns==1.8.4"],
     "go": ["go-nocgo==1.26.3"],
+    "java": ["openjdk=21", "maven=3.9"],
     "lint": ["cargo-deny==0.19.0", "shellcheck==0.11.0"],
 }
 # With the libraries that a bare Debian may lack.
@@ -41,6 +42,9 @@ NODE_PACKAGES = [
 GO_VERSION = (1, 26)
 # Kubernetes 1.34 needs etcd 3.5.13 or later, which conda-forge does not have.
 ETCD_MODULE = "go.etcd.io/etcd/server/v3@v3.5.21"
+JAVA_VERSION = 17
+FABRIC8_POM = PROJECT / "conformance/fabric8/pom.xml"
+COPY_JARS = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies"
 GROUPS = [*CONDA_PACKAGES, "etcd"]
 
 RATTLER = "py-rattler==0.30.0"
@@ -73,6 +77,8 @@ def install(*groups: str) -> None:
                 once("runtime", NODE_PACKAGES, debian)
             if group == "etcd":
                 install_etcd()
+            elif group == "java":
+                install_java()
             elif group != "go" or not has_go():
                 once(group, CONDA_PACKAGES[group], conda_forge)
 
@@ -112,6 +118,20 @@ def conda_forge(folder: Path, packages: list[str]) -> None:
     else:
         pip(folder, [RATTLER])
         run(PYTHON, "-c", RATTLER_SCRIPT, folder, *packages)
+
+
+def install_java() -> None:
+    found = shutil.which("javac") and shutil.which("mvn") and re.search(r"\d+", run("javac", "--version"))
+    if not found or int(found[0]) < JAVA_VERSION:
+        once("java", CONDA_PACKAGES["java"], conda_forge)
+    once("fabric8", re.findall(r"<(?:artifactId|version)>(.*?)<", FABRIC8_POM.read_text()), fabric8_jars)
+
+
+def fabric8_jars(folder: Path, _: list[str]) -> None:
+    maven: list[str | Path] = ["mvn", "--batch-mode", "--quiet", "--file", FABRIC8_POM]
+    # Maven prints its errors to the standard output, where this program prints only the PATH.
+    command = [*maven, COPY_JARS, f"-DoutputDirectory={folder}"]
+    subprocess.run(command, env=os.environ | {"PATH": search_path()}, stdout=sys.stderr, check=True)
 
 
 def install_etcd() -> None:

@@ -1,0 +1,1 @@
+"""Client certificates in many forms, and what Kubernetes makes of each."""
