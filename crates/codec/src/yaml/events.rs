@@ -129,6 +129,9 @@ fn refuse_unprintable(text: &str) -> Result<(), String> {
 /// Columns are left out, since padding shifts them.
 fn describe(error: &libyaml_safer::Error) -> String {
     let line = error.problem_mark().map_or(0, |mark| mark.line) + 1;
+    if error.problem().contains("cannot start any token") {
+        return format!("line {line}: {}, such as a tab used to indent, or an unquoted @, % or `", error.problem());
+    }
     let context = error.context().zip(error.context_mark());
     let context = context.map(|(what, mark)| format!(" {what} that starts on line {}", mark.line + 1));
     format!("line {line}: {}{}", error.problem(), context.unwrap_or_default())

@@ -60,6 +60,7 @@ fn bad_yaml_is_refused() {
         (nested_block(MAX_DEPTH + 1).into(), "256 levels"),
         (format!("x: {}", "[".repeat(100_000)).into(), "256 levels"),
         (format!("a: &a {0}{1}\nb: {0}*a{1}", "[".repeat(200), "]".repeat(200)).into(), "256 levels"),
+        (b"a:\n\tb: c".into(), "line 2: found character that cannot start any token, such as a tab"),
         (b"a: &a [*a]".into(), "its own anchor"),
         (b"a: [!, b]".into(), "tag"),
         (b"a: \"\\".into(), "end of stream"),

@@ -33,7 +33,7 @@ async fn apply_says_what_it_did() {
     let web = |spec| json!(service("web", spec));
     let headless = || web(json!({"clusterIP": "None"}));
     let steps = [
-        ("apply -f -", json!([web(json!({})), {"kind": "Pod"}]), false, "item 2: kind"),
+        ("apply -f -", json!([web(json!({})), {"apiVersion": "v1", "kind": "Pod"}]), false, "item 2: kind"),
         ("apply -f -", json!([web(json!({})), web(json!({}))]), false, "already in standard input:1, item 1"),
         ("apply -f - --dry-run", web(json!({})), true, "service/web created (dry run)\n"),
         ("apply -f -", web(json!({"type": "NodePort"})), true, "service/web created\n"),
