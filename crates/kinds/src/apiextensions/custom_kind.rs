@@ -44,6 +44,15 @@ struct CustomObject {
     excused: OnceLock<Vec<String>>,
 }
 
+impl CustomObject {
+    /// Whether this is `old`, which is being deleted, with the same content and fewer finalizers.
+    fn only_releases(&self, old: &Self) -> bool {
+        old.metadata.deletion_timestamp.is_some()
+            && self.metadata.finalizers.len() < old.metadata.finalizers.len()
+            && self.content == old.content
+    }
+}
+
 impl Object for CustomObject {
     fn meta(&self) -> &ObjectMeta {
         &self.metadata
@@ -144,7 +153,12 @@ impl Kind for CustomKind {
     fn prepare(&self, _: &mut dyn Object, _: Option<&dyn Object>, _: &Context) {}
 
     fn validate(&self, object: &dyn Object, old: Option<&dyn Object>, context: &Context, errors: &mut FieldErrors) {
-        let excused = object.downcast_ref::<CustomObject>().map(|object| &object.excused);
+        let [new, before] = [Some(object), old].map(|object| object?.downcast_ref::<CustomObject>());
+        // A check on the whole object is not ratcheted when its metadata changes, and could hold it for ever.
+        if new.zip(before).is_some_and(|(new, before)| new.only_releases(before)) {
+            return;
+        }
+        let excused = new.map(|object| &object.excused);
         let (object, old) = (self.whole(object), old.map(|old| self.whole(old)));
         let (schema, old, root) = (self.schema(), old.as_ref(), FieldPath::ROOT);
         let is_whole = context.subresource != "status";

@@ -96,3 +96,25 @@ fn a_status_write_answers_only_for_the_status() {
         assert_eq!(fields(&errors), expected);
     }
 }
+
+#[test]
+fn an_object_that_breaks_its_schema_as_a_whole_can_still_be_deleted() {
+    let version = definition("/spec", "scope", "Cluster".into()).spec.versions.remove(0);
+    let schema = json!({
+        "type": "object",
+        "properties": {"a": {"type": "string"}},
+        "allOf": [{"properties": {"a": {"pattern": "a++"}}}],
+        "x-kubernetes-validations": [{"rule": "self.a.matches('a++')"}],
+    });
+    let kind = CustomKind::new("example.com/v1", "Widget", version, Box::new(move || schema.clone()));
+    let object = |a: &str, finalizers: &[&str]| {
+        kind.decode(
+            json!({"metadata": {"deletionTimestamp": "2030-01-01T00:00:00Z", "finalizers": finalizers}, "a": a}),
+        )
+    };
+    for (a, is_accepted) in [("a", true), ("aa", false)] {
+        let (new, old, mut errors) = (object(a, &[]), object("a", &["f"]), FieldErrors::default());
+        with_context("", |context| kind.validate(&*new, Some(&*old), context, &mut errors));
+        assert_eq!(errors.is_empty(), is_accepted, "{a}");
+    }
+}
