@@ -13,13 +13,13 @@ use tokio::sync::{Notify, watch};
 use crate::{
     Change, Revision,
     history::{History, Retention},
-    shelf::{Observer, Shelf},
     table::Table,
+    watch_cache::{Observer, WatchCache},
 };
 
-/// A collection's place in the cache. Shelves are never removed, so it stays valid.
+/// A collection's place in the cache. Collections are never removed, so it stays valid.
 #[derive(Clone, Debug)]
-pub(crate) struct ShelfId {
+pub(crate) struct CollectionId {
     pub position: usize,
     pub prefix: Arc<str>,
 }
@@ -40,8 +40,8 @@ pub(crate) struct Cache {
 pub(crate) struct State {
     pub revision: Revision,
     opened_at: Revision,
-    ids: HashMap<Arc<str>, ShelfId>,
-    pub shelves: Vec<Shelf>,
+    ids: HashMap<Arc<str>, CollectionId>,
+    pub collections: Vec<WatchCache>,
     /// The sum over all histories of the bytes that their recent changes take.
     pub recent_bytes: usize,
 }
@@ -61,7 +61,7 @@ impl Cache {
     }
 
     /// Makes changes visible, then runs their observers, then wakes their watches.
-    pub fn publish(&self, changes: &[(ShelfId, Change)]) {
+    pub fn publish(&self, changes: &[(CollectionId, Change)]) {
         if let Some((_, last)) = changes.last() {
             self.apply(changes, last.revision, false);
         }
@@ -75,11 +75,11 @@ impl Cache {
     }
 
     /// Jumps to `revision` by the net `changes`. What happened on the way is unknown, so every watch expires.
-    pub fn leap(&self, changes: &[(ShelfId, Change)], revision: Revision) {
+    pub fn leap(&self, changes: &[(CollectionId, Change)], revision: Revision) {
         self.apply(changes, revision, true);
     }
 
-    fn apply(&self, changes: &[(ShelfId, Change)], revision: Revision, forgets_history: bool) {
+    fn apply(&self, changes: &[(CollectionId, Change)], revision: Revision, forgets_history: bool) {
         let _publishing = self.publishing.lock();
         let (mut observed, mut fired) = (Vec::new(), Vec::new());
         // Packing first means that a batch, however large, reaches its watchers as it is.
@@ -88,14 +88,17 @@ impl Cache {
             let (now, mut state) = (self.clock.instant(), self.write());
             if forgets_history {
                 let unknown = state.revision.next();
-                state.shelves.iter_mut().for_each(|shelf| fired.extend(shelf.signals.get_mut().fire_all(unknown)));
+                state
+                    .collections
+                    .iter_mut()
+                    .for_each(|collection| fired.extend(collection.signals.get_mut().fire_all(unknown)));
             }
             for (id, change) in changes {
-                let shelf = state.shelf_mut(id);
-                if !shelf.observers.is_empty() {
-                    observed.push((shelf.observers.clone(), id, change));
+                let collection = state.collection_mut(id);
+                if !collection.observers.is_empty() {
+                    observed.push((collection.observers.clone(), id, change));
                 }
-                let growth = shelf.apply(change, now, &mut fired);
+                let growth = collection.apply(change, now, &mut fired);
                 state.recent_bytes += growth;
             }
             state.revision = revision;
@@ -114,20 +117,21 @@ impl Cache {
         fired.iter().for_each(|signal| signal.wake());
     }
 
-    pub fn observe(&self, id: &ShelfId, observer: Observer) {
+    pub fn observe(&self, id: &CollectionId, observer: Observer) {
         let _publishing = self.publishing.lock();
         let existing = {
             let mut state = self.write();
-            let shelf = state.shelf_mut(id);
-            shelf.observers = shelf.observers.iter().cloned().chain([observer.clone()]).collect();
-            shelf.objects.clone()
+            let collection = state.collection_mut(id);
+            collection.observers = collection.observers.iter().cloned().chain([observer.clone()]).collect();
+            collection.objects.clone()
         };
         existing.iter().for_each(|object| observer(None, Some(object)));
     }
 
     /// Observers often hold collections, which hold the cache.
     pub fn drop_observers(&self) {
-        let observers: Vec<_> = self.write().shelves.iter_mut().map(|it| std::mem::take(&mut it.observers)).collect();
+        let observers: Vec<_> =
+            self.write().collections.iter_mut().map(|it| std::mem::take(&mut it.observers)).collect();
         drop(observers);
     }
 
@@ -142,40 +146,40 @@ impl Cache {
 impl State {
     /// An empty cache, whose history starts at `revision`.
     pub fn new(revision: Revision) -> Self {
-        Self { revision, opened_at: revision, ids: HashMap::new(), shelves: Vec::new(), recent_bytes: 0 }
+        Self { revision, opened_at: revision, ids: HashMap::new(), collections: Vec::new(), recent_bytes: 0 }
     }
 
     /// Moves to `revision`, with no history before it.
     pub fn start_at(&mut self, revision: Revision) {
-        self.shelves.iter_mut().for_each(|shelf| shelf.history = History::new(revision));
+        self.collections.iter_mut().for_each(|collection| collection.history = History::new(revision));
         (self.revision, self.opened_at, self.recent_bytes) = (revision, revision, 0);
     }
 
-    /// Finds or makes the shelf for a key prefix.
-    pub fn id(&mut self, prefix: &str) -> ShelfId {
+    /// Finds or makes the collection for a key prefix.
+    pub fn id(&mut self, prefix: &str) -> CollectionId {
         if let Some(id) = self.ids.get(prefix) {
             return id.clone();
         }
-        let id = ShelfId { position: self.shelves.len(), prefix: prefix.into() };
-        self.shelves.push(Shelf::new(self.opened_at));
+        let id = CollectionId { position: self.collections.len(), prefix: prefix.into() };
+        self.collections.push(WatchCache::new(self.opened_at));
         self.ids.insert(id.prefix.clone(), id.clone());
         id
     }
 
-    pub fn ids(&self) -> impl Iterator<Item = &ShelfId> {
+    pub fn ids(&self) -> impl Iterator<Item = &CollectionId> {
         self.ids.values()
     }
 
     /// Every collection's objects. This copies none of them.
-    pub fn tables(&self) -> Vec<(ShelfId, Table)> {
-        self.ids().map(|id| (id.clone(), self.shelf(id).objects.clone())).collect()
+    pub fn tables(&self) -> Vec<(CollectionId, Table)> {
+        self.ids().map(|id| (id.clone(), self.collection(id).objects.clone())).collect()
     }
 
-    pub fn shelf(&self, id: &ShelfId) -> &Shelf {
-        &self.shelves[id.position]
+    pub fn collection(&self, id: &CollectionId) -> &WatchCache {
+        &self.collections[id.position]
     }
 
-    pub fn shelf_mut(&mut self, id: &ShelfId) -> &mut Shelf {
-        &mut self.shelves[id.position]
+    pub fn collection_mut(&mut self, id: &CollectionId) -> &mut WatchCache {
+        &mut self.collections[id.position]
     }
 }

@@ -4,10 +4,10 @@ use std::{borrow::Cow, fmt, sync::Arc};
 
 use crate::{
     Error, Key, Object, Revision, Watch,
-    cache::{Cache, ShelfId},
+    cache::{Cache, CollectionId},
     history::Record,
     listing::{Scope, listing},
-    shelf::{Index, index_value},
+    watch_cache::{Index, index_value},
 };
 
 /// What the store needs to know about a resource.
@@ -67,7 +67,7 @@ pub struct Page {
 #[derive(Clone)]
 pub struct Collection {
     pub(crate) cache: Arc<Cache>,
-    pub(crate) id: ShelfId,
+    pub(crate) id: CollectionId,
     pub(crate) indexed_field: Option<Arc<str>>,
     pub(crate) kind: Option<Arc<str>>,
 }
@@ -82,7 +82,7 @@ impl Collection {
     }
 
     pub fn len(&self) -> usize {
-        self.cache.read().shelf(&self.id).objects.len()
+        self.cache.read().collection(&self.id).objects.len()
     }
 
     pub fn is_empty(&self) -> bool {
@@ -90,12 +90,12 @@ impl Collection {
     }
 
     pub fn get(&self, key: &Key) -> Option<Arc<Object>> {
-        self.cache.read().shelf(&self.id).objects.get(key).cloned()
+        self.cache.read().collection(&self.id).objects.get(key).cloned()
     }
 
     /// The current objects of one namespace, or of all.
     pub fn all(&self, namespace: Option<&str>) -> Vec<Arc<Object>> {
-        let objects = self.cache.read().shelf(&self.id).objects.clone();
+        let objects = self.cache.read().collection(&self.id).objects.clone();
         objects.range(Scope { namespace, after: None }.positions(&objects)).cloned().collect()
     }
 
@@ -110,11 +110,11 @@ impl Collection {
         if revision > state.revision {
             return Err(Error::Future { requested: revision, current: state.revision });
         }
-        let shelf = state.shelf(&self.id);
-        let later: Vec<Record> = shelf.history.after(revision)?.collect();
-        let objects = match (narrowing, &shelf.index) {
+        let collection = state.collection(&self.id);
+        let later: Vec<Record> = collection.history.after(revision)?.collect();
+        let objects = match (narrowing, &collection.index) {
             (Some((_, value)), Some(index)) => index.get(value),
-            _ => shelf.objects.clone(),
+            _ => collection.objects.clone(),
         };
         drop(state);
 
@@ -129,14 +129,14 @@ impl Collection {
 
     /// Keeps a revision listable for [`LONGEST_HOLD`](crate::LONGEST_HOLD), unless the history outgrows its bound.
     pub fn hold(&self, revision: Revision) {
-        self.cache.write().shelf_mut(&self.id).history.hold(revision, self.cache.clock.instant());
+        self.cache.write().collection_mut(&self.id).history.hold(revision, self.cache.clock.instant());
     }
 
     /// Follows the changes after a revision, which may lie in the future. With an `index_value`, the watch gets and
     /// is woken by only those changes whose object has that value before or after.
     pub fn watch(&self, after: Revision, index_value: Option<&str>) -> Result<Watch, Error> {
         let narrowing = index_value.map(|value| Ok((self.require_index()?.clone(), value.into()))).transpose()?;
-        self.cache.read().shelf(&self.id).history.after(after).map(drop)?;
+        self.cache.read().collection(&self.id).history.after(after).map(drop)?;
         Ok(Watch::new(self.clone(), after, narrowing))
     }
 
@@ -155,20 +155,20 @@ impl Collection {
     fn build_index(&self, field: &str) {
         loop {
             let state = self.cache.read();
-            if state.shelf(&self.id).index.is_some() {
+            if state.collection(&self.id).index.is_some() {
                 return;
             }
-            let (revision, objects) = (state.revision, state.shelf(&self.id).objects.clone());
+            let (revision, objects) = (state.revision, state.collection(&self.id).objects.clone());
             drop(state);
             let mut index = Index::default();
             objects.iter().for_each(|object| index.insert(field, object));
 
             let mut state = self.cache.write();
-            let shelf = state.shelf_mut(&self.id);
+            let collection = state.collection_mut(&self.id);
             // If writers overtook the history, the next round is quick: the objects remember their field.
-            let Some(missed) = shelf.history.recent_after(revision) else { continue };
+            let Some(missed) = collection.history.recent_after(revision) else { continue };
             missed.for_each(|change| index.apply(field, change));
-            shelf.index = Some(index);
+            collection.index = Some(index);
         }
     }
 }

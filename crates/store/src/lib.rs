@@ -21,12 +21,12 @@ mod key;
 mod listing;
 mod object;
 mod scan;
-mod shelf;
 mod signal;
 mod snapshot;
 mod store;
 mod table;
 mod watch;
+mod watch_cache;
 mod write;
 
 pub use at_rest::{Cipher, Decoded, ENCRYPTED, Encoding, Opened, Plain};

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::{
     Cipher, Object, Revision,
-    cache::{ShelfId, State},
+    cache::{CollectionId, State},
     table::Table,
 };
 
@@ -13,7 +13,7 @@ use crate::{
 pub struct Snapshot {
     pub(crate) revision: Revision,
     pub(crate) cipher: Arc<dyn Cipher>,
-    tables: Vec<(ShelfId, Table)>,
+    tables: Vec<(CollectionId, Table)>,
 }
 
 impl Snapshot {
@@ -26,7 +26,7 @@ impl Snapshot {
         let mut state = State::new(self.revision);
         for (id, objects) in &self.tables {
             let id = state.id(&id.prefix);
-            state.shelf_mut(&id).objects = objects.clone();
+            state.collection_mut(&id).objects = objects.clone();
         }
         state
     }

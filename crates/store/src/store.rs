@@ -132,11 +132,11 @@ impl Store {
         let spec = spec.into();
         let mut state = self.0.cache.write();
         let id = state.id(spec.prefix);
-        let shelf = state.shelf_mut(&id);
-        if shelf.indexed_field.is_none() {
-            shelf.indexed_field = spec.indexed_field.map(Arc::from);
+        let collection = state.collection_mut(&id);
+        if collection.indexed_field.is_none() {
+            collection.indexed_field = spec.indexed_field.map(Arc::from);
         }
-        let (indexed_field, kind) = (shelf.indexed_field.clone(), spec.kind.map(Arc::from));
+        let (indexed_field, kind) = (collection.indexed_field.clone(), spec.kind.map(Arc::from));
         Collection { cache: self.0.cache.clone(), id, indexed_field, kind }
     }
 

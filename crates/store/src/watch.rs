@@ -2,9 +2,9 @@
 
 use std::{sync::Arc, time::Duration};
 
-use tokio::time::{Instant, sleep_until};
+use kelson_clock::real::{self, Instant, sleep_until};
 
-use crate::{Change, Collection, Error, Revision, history::Record, shelf::index_values, signal::Signal};
+use crate::{Change, Collection, Error, Revision, history::Record, signal::Signal, watch_cache::index_values};
 
 /// A batch ends once its objects weigh this much, which bounds what a stalled watcher holds.
 const BATCH_BYTES: usize = 256 << 10;
@@ -31,14 +31,14 @@ pub struct Watch {
 
 impl Watch {
     pub(crate) fn new(collection: Collection, position: Revision, narrowing: Option<(Arc<str>, Box<str>)>) -> Self {
-        collection.cache.read().shelf(&collection.id).signals.lock().audience += u32::from(narrowing.is_none());
+        collection.cache.read().collection(&collection.id).signals.lock().audience += u32::from(narrowing.is_none());
         Self { collection, position, narrowing, signal: None, rests_until: None }
     }
 
     /// Waits for the next changes, of which there is at least one. Cancelling the wait loses nothing.
     pub async fn next(&mut self) -> Result<Vec<Change>, Error> {
         loop {
-            if let Some(time) = self.rests_until.filter(|time| *time > Instant::now()) {
+            if let Some(time) = self.rests_until.filter(|time| *time > real::now()) {
                 sleep_until(time).await;
             }
             if let Some(signal) = &self.signal {
@@ -81,9 +81,9 @@ impl Watch {
             return Ok(Vec::new());
         }
         self.signal = None;
-        let shelf = state.shelf(&self.collection.id);
+        let collection = state.collection(&self.collection.id);
         let (mut batch, mut bytes) = (Vec::new(), 0);
-        for record in shelf.history.after(self.position)? {
+        for record in collection.history.after(self.position)? {
             // On etcd several changes can share a revision, and the position cannot stand between them.
             if (bytes >= BATCH_BYTES || batch.len() >= BATCH_CHANGES) && record.revision() > self.position {
                 return Ok(batch);
@@ -92,10 +92,10 @@ impl Watch {
             self.position = record.revision();
             batch.push(record);
         }
-        let mut signals = shelf.signals.lock();
+        let mut signals = collection.signals.lock();
         self.signal = Some(signals.subscribe(self.narrowing.as_ref().map(|(_, value)| &**value)));
         let rest = (REST_PER_WATCHER * signals.audience).min(LONGEST_REST);
-        self.rests_until = (signals.audience >= CROWD && !batch.is_empty()).then(|| Instant::now() + rest);
+        self.rests_until = (signals.audience >= CROWD && !batch.is_empty()).then(|| real::now() + rest);
         Ok(batch)
     }
 }
@@ -104,7 +104,7 @@ impl Drop for Watch {
     fn drop(&mut self) {
         self.signal = None;
         let state = self.collection.cache.read();
-        let mut signals = state.shelf(&self.collection.id).signals.lock();
+        let mut signals = state.collection(&self.collection.id).signals.lock();
         match &self.narrowing {
             Some((_, value)) => signals.release(value),
             None => signals.audience -= 1,

@@ -5,7 +5,7 @@ use std::{collections::HashMap, sync::Arc};
 use super::{expiry::millis, queue::Outcome};
 use crate::{
     Body, Change, Error, Key, Object, Revision, Write,
-    cache::{Cache, ShelfId},
+    cache::{Cache, CollectionId},
     write::Action,
 };
 
@@ -16,7 +16,7 @@ pub(super) struct Batch<'a> {
     revision: Revision,
     /// What the batch has made of each key so far.
     staged: HashMap<(usize, Key), Option<Arc<Object>>>,
-    pub changes: Vec<(ShelfId, Change)>,
+    pub changes: Vec<(CollectionId, Change)>,
 }
 
 impl<'a> Batch<'a> {
@@ -46,28 +46,35 @@ impl<'a> Batch<'a> {
         Ok(changes.collect())
     }
 
-    pub fn delete(&mut self, id: ShelfId, previous: Arc<Object>) -> Change {
+    pub fn delete(&mut self, id: CollectionId, previous: Arc<Object>) -> Change {
         self.stage(id, Change::deletion(self.revision.next(), previous))
     }
 
-    fn put(&mut self, id: ShelfId, key: Key, body: Body, expires_at: Option<u64>, old: Option<Arc<Object>>) -> Change {
+    fn put(
+        &mut self,
+        id: CollectionId,
+        key: Key,
+        body: Body,
+        expires_at: Option<u64>,
+        old: Option<Arc<Object>>,
+    ) -> Change {
         let revision = self.revision.next();
         // All versions of an object share one copy of its key.
         let key = old.as_ref().map_or(key, |old| old.key().clone());
         self.stage(id, Change::put(Arc::new(Object::expiring(key, revision, body, expires_at)), old))
     }
 
-    fn stage(&mut self, id: ShelfId, change: Change) -> Change {
+    fn stage(&mut self, id: CollectionId, change: Change) -> Change {
         self.revision = change.revision;
         self.staged.insert((id.position, change.object.key().clone()), change.stored().cloned());
         self.changes.push((id, change.clone()));
         change
     }
 
-    fn stored(&self, id: &ShelfId, key: &Key) -> Option<Arc<Object>> {
+    fn stored(&self, id: &CollectionId, key: &Key) -> Option<Arc<Object>> {
         match self.staged.get(&(id.position, key.clone())) {
             Some(staged) => staged.clone(),
-            None => self.cache.read().shelf(id).objects.get(key).cloned(),
+            None => self.cache.read().collection(id).objects.get(key).cloned(),
         }
     }
 }

@@ -6,7 +6,7 @@ use kelson_clock::Clock;
 
 use crate::{
     Change, Object, Revision,
-    cache::{ShelfId, State},
+    cache::{CollectionId, State},
 };
 
 /// Milliseconds since the Unix epoch. Deadlines use the wall clock because they outlive the process.
@@ -19,18 +19,18 @@ pub(super) fn millis(duration: Duration) -> u64 {
 }
 
 #[derive(Default)]
-pub(super) struct Deadlines(BTreeMap<(u64, Revision), (ShelfId, Arc<Object>)>);
+pub(super) struct Deadlines(BTreeMap<(u64, Revision), (CollectionId, Arc<Object>)>);
 
 impl Deadlines {
     pub fn of(state: &State) -> Self {
         let mut deadlines = Self::default();
         for id in state.ids() {
-            state.shelf(id).objects.iter().for_each(|object| deadlines.add(id, object));
+            state.collection(id).objects.iter().for_each(|object| deadlines.add(id, object));
         }
         deadlines
     }
 
-    pub fn apply(&mut self, id: &ShelfId, change: &Change) {
+    pub fn apply(&mut self, id: &CollectionId, change: &Change) {
         if let Some(previous) = &change.previous
             && let Some(deadline) = previous.expires_at()
         {
@@ -45,11 +45,11 @@ impl Deadlines {
         self.0.first_key_value().map(|((deadline, _), _)| *deadline)
     }
 
-    pub fn due(&self, now: u64) -> impl Iterator<Item = &(ShelfId, Arc<Object>)> {
+    pub fn due(&self, now: u64) -> impl Iterator<Item = &(CollectionId, Arc<Object>)> {
         self.0.range(..=(now, Revision(u64::MAX))).map(|(_, entry)| entry)
     }
 
-    fn add(&mut self, id: &ShelfId, object: &Arc<Object>) {
+    fn add(&mut self, id: &CollectionId, object: &Arc<Object>) {
         if let Some(deadline) = object.expires_at() {
             self.0.insert((deadline, object.revision()), (id.clone(), object.clone()));
         }

@@ -23,7 +23,7 @@ use self::{queue::Queue, writer::Writer};
 use crate::{
     Change, Error, Revision, Write,
     backend::Backend,
-    cache::{Cache, ShelfId},
+    cache::{Cache, CollectionId},
     file::FileHealth,
 };
 
@@ -39,7 +39,7 @@ pub(crate) trait Journal: Send {
 
     /// Keeps all of the changes or none, and returns once they are durable. After a failure, the next call reuses
     /// the same revisions.
-    fn append(&mut self, changes: &[(ShelfId, Change)]) -> Result<(), Error>;
+    fn append(&mut self, changes: &[(CollectionId, Change)]) -> Result<(), Error>;
 
     /// How soon to call [`Journal::settle`], if there is a need.
     fn settles_in(&self) -> Option<Duration> {
@@ -56,7 +56,7 @@ pub(crate) trait Journal: Send {
 pub(crate) struct Volatile;
 
 impl Journal for Volatile {
-    fn append(&mut self, _: &[(ShelfId, Change)]) -> Result<(), Error> {
+    fn append(&mut self, _: &[(CollectionId, Change)]) -> Result<(), Error> {
         Ok(())
     }
 }

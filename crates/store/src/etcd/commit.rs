@@ -3,7 +3,7 @@
 use std::{collections::HashSet, sync::Arc};
 
 use bytes::Bytes;
-use tokio::time::timeout;
+use kelson_clock::real::timeout;
 use tonic::Status;
 
 use super::{

@@ -3,6 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use bytes::Bytes;
+use kelson_clock::real;
 
 use super::{
     Shared,
@@ -24,7 +25,7 @@ struct Round {
 pub(super) async fn run(shared: Arc<Shared>, interval: Duration) {
     let mut last = Round::default();
     loop {
-        tokio::time::sleep(interval).await;
+        real::sleep(interval).await;
         match compact(&shared, last).await {
             Ok(round) => last = round,
             Err(why) => tracing::warn!(why, "etcd was not compacted"),

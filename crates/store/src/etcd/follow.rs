@@ -4,7 +4,7 @@ use std::{collections::HashMap, convert::Infallible, sync::Arc, time::Duration};
 
 use futures::{StreamExt, stream};
 use http::Uri;
-use tokio::time::{sleep, timeout};
+use kelson_clock::real::{sleep, timeout};
 
 use super::{
     CATCH_UP_PATIENCE, EtcdTls, RETRY_DELAY, Shared,
@@ -13,7 +13,7 @@ use super::{
     member::{Member, describe},
     messages::{CreateWatch, Empty, Event, WatchRequest, revision_of},
 };
-use crate::{Change, Key, Object, Revision, cache::ShelfId};
+use crate::{Change, Key, Object, Revision, cache::CollectionId};
 
 const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(1);
 const HEARTBEAT_TIMEOUT: Duration = Duration::from_secs(3);
@@ -109,7 +109,7 @@ impl Shared {
         }
     }
 
-    fn changes(&self, events: &[Event]) -> Vec<(ShelfId, Change)> {
+    fn changes(&self, events: &[Event]) -> Vec<(CollectionId, Change)> {
         let (mut changes, mut staged) = (Vec::new(), HashMap::new());
         for event in events {
             let Some(pair) = &event.pair else { continue };
@@ -127,10 +127,10 @@ impl Shared {
         changes
     }
 
-    pub(super) fn cached(&self, prefix: &str, key: &Key) -> (ShelfId, Option<Arc<Object>>) {
+    pub(super) fn cached(&self, prefix: &str, key: &Key) -> (CollectionId, Option<Arc<Object>>) {
         let mut state = self.cache.write();
         let id = state.id(prefix);
-        let object = state.shelf(&id).objects.get(key).cloned();
+        let object = state.collection(&id).objects.get(key).cloned();
         (id, object)
     }
 }

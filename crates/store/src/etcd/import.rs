@@ -6,7 +6,7 @@
 use std::{sync::Arc, time::Duration};
 
 use bytes::Bytes;
-use tokio::time::{Instant, sleep};
+use kelson_clock::real::{self, sleep};
 
 use super::{
     EtcdSettings, RETRY_DELAY, START_PATIENCE,
@@ -52,7 +52,7 @@ pub async fn import(
 }
 
 async fn connect(settings: &EtcdSettings) -> Result<Member, String> {
-    let began = Instant::now();
+    let began = real::now();
     for url in settings.servers.iter().cycle() {
         match Member::connect(url, settings.tls.as_ref()).await {
             Err(_) if began.elapsed() < START_PATIENCE => sleep(RETRY_DELAY).await,

@@ -1,7 +1,8 @@
 //! etcd's leases, which give objects a time to live. Objects that are written close together share one.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
+use kelson_clock::real::{self, Instant};
 use parking_lot::Mutex;
 use tonic::Status;
 
@@ -28,7 +29,7 @@ impl Leases {
     /// A lease that lasts at least `ttl`, and at most a twentieth longer. Zero is none.
     pub async fn lasting(&self, member: &Member, ttl: Option<Duration>) -> Result<i64, Status> {
         let Some(ttl) = ttl else { return Ok(0) };
-        let now = Instant::now();
+        let now = real::now();
         if let Some(recent) = &mut *self.0.lock()
             && (recent.ttl == ttl && now < recent.until && recent.objects < MAX_OBJECTS)
         {

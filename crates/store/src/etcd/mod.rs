@@ -22,10 +22,8 @@ use std::{
 
 use async_trait::async_trait;
 use http::Uri;
-use tokio::{
-    sync::{Mutex, Notify, watch},
-    time::{Instant, timeout},
-};
+use kelson_clock::real::{self, Instant, timeout};
+use tokio::sync::{Mutex, Notify, watch};
 use tokio_rustls::rustls::ClientConfig;
 use tokio_util::sync::CancellationToken;
 
@@ -97,7 +95,7 @@ impl Etcd {
         let following = follow::run(shared.clone(), settings.servers, settings.tls);
         tokio::spawn(shared.closed.clone().run_until_cancelled_owned(following));
         // A member that has answered may take long to list, so only failures count against the patience.
-        let (began, mut link) = (Instant::now(), shared.link.subscribe());
+        let (began, mut link) = (real::now(), shared.link.subscribe());
         loop {
             let Some(problem) = link.borrow_and_update().as_ref().err().cloned() else { break };
             if began.elapsed() > START_PATIENCE || shared.invalid.borrow().is_some() {
@@ -165,12 +163,12 @@ impl Shared {
 
     /// Callers that arrive while one question is under way share the next.
     async fn current_revision(&self) -> Result<Revision, Error> {
-        let arrived = Instant::now();
+        let arrived = real::now();
         let mut last = self.last_asked.lock().await;
         if let Some((_, answer)) = last.as_ref().filter(|(asked, _)| *asked > arrived) {
             return answer.clone();
         }
-        let asked = Instant::now();
+        let asked = real::now();
         let answer = loop {
             let member = match self.member().await {
                 Ok(member) => member,
@@ -179,7 +177,7 @@ impl Shared {
             // Asking again is harmless, and the follower moves on from a member that keeps failing.
             match member.retired.run_until_cancelled(self.revision_at(&member)).await {
                 Some(Ok(revision)) => break Ok(revision),
-                _ => tokio::time::sleep(LATER_NUDGES).await,
+                _ => real::sleep(LATER_NUDGES).await,
             }
         };
         last.insert((asked, answer)).1.clone()

@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     Change, Cipher, Error, OpenError,
-    cache::{ShelfId, State},
+    cache::{CollectionId, State},
     embedded::Journal,
 };
 
@@ -109,7 +109,7 @@ impl FileJournal {
     }
 
     /// Opens a transaction, writes the rows into it, and returns the summary that committing it would make true.
-    fn stage(&mut self, changes: &[(ShelfId, Change)]) -> Result<Summary, Fault> {
+    fn stage(&mut self, changes: &[(CollectionId, Change)]) -> Result<Summary, Fault> {
         self.declare_open()?;
         self.recover()?;
         self.in_doubt = true;
@@ -141,7 +141,7 @@ impl FileJournal {
         Ok(())
     }
 
-    fn transact(&mut self, changes: &[(ShelfId, Change)]) -> Result<(), Failure> {
+    fn transact(&mut self, changes: &[(CollectionId, Change)]) -> Result<(), Failure> {
         let summary = self.stage(changes).map_err(Failure::NotStored)?;
         self.database.commit().map_err(|fault| match fault {
             Fault::DiskFull => Failure::NotStored(fault),
@@ -188,7 +188,7 @@ impl Journal for FileJournal {
         claimed.map_err(|fault| self.refuse(fault, bytes))
     }
 
-    fn append(&mut self, changes: &[(ShelfId, Change)]) -> Result<(), Error> {
+    fn append(&mut self, changes: &[(CollectionId, Change)]) -> Result<(), Error> {
         if let Some(problem) = self.health.problem() {
             return Err(Error::Unavailable(format!("the write was not stored: {problem}")));
         }

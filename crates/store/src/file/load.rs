@@ -33,7 +33,11 @@ pub(super) fn load(paths: &Paths, cipher: &dyn Cipher) -> Result<Loaded, Fault> 
         let (object, is_stale) = row.open(api_version, cipher)?;
         has_stale_rows |= is_stale;
         let id = state.id(row.prefix);
-        state.shelf_mut(&id).objects.insert(Arc::new(object)).map_or(Ok(()), |_| Err(row.corrupt("is stored twice")))
+        state
+            .collection_mut(&id)
+            .objects
+            .insert(Arc::new(object))
+            .map_or(Ok(()), |_| Err(row.corrupt("is stored twice")))
     });
     let summary = summary.map_err(|fault| suspect_log(paths, fault))?;
     mark::check(paths, mark::read(paths)?, summary)?;

@@ -36,7 +36,7 @@ impl Cache {
         while self.read().recent_bytes > recent_bytes {
             let state = self.read();
             let Some(position) = longest(&state, |history| history.recent_bytes) else { return };
-            let history = &state.shelves[position].history;
+            let history = &state.collections[position].history;
             let (oldest, packer) = (history.oldest_recent(recent_bytes / SLICES + 1), history.packer.clone());
             drop(state);
             let packed = {
@@ -44,7 +44,7 @@ impl Cache {
                 oldest.iter().map(|(change, at)| packer.pack(change, *at)).collect()
             };
             let mut state = self.write();
-            state.recent_bytes -= state.shelves[position].history.replace_oldest(packed);
+            state.recent_bytes -= state.collections[position].history.replace_oldest(packed);
             let forgotten = forget_beyond(&mut state, packed_bytes);
             drop(state);
             drop(forgotten);
@@ -56,7 +56,9 @@ impl Cache {
     fn forget_aged(&self) -> bool {
         let (now, mut state) = (self.clock.instant(), self.write());
         let mut forgotten = Vec::new();
-        for history in state.shelves.iter_mut().map(|shelf| &mut shelf.history).filter(|it| it.packed_bytes > 0) {
+        for history in
+            state.collections.iter_mut().map(|collection| &mut collection.history).filter(|it| it.packed_bytes > 0)
+        {
             let held = history.held(now);
             forgotten.push(history.forget(|change| {
                 now - change.at > self.retention.window && held.is_none_or(|held| change.revision <= held)
@@ -84,7 +86,7 @@ fn forget_beyond(state: &mut State, budget: usize) -> Vec<Forgotten> {
         && let Some(position) = longest(state, |history| history.packed_bytes)
     {
         let mut freed = 0;
-        forgotten.push(state.shelves[position].history.forget(|change| {
+        forgotten.push(state.collections[position].history.forget(|change| {
             let is_due = freed <= budget / SLICES;
             freed += change.weight;
             is_due
@@ -94,9 +96,9 @@ fn forget_beyond(state: &mut State, budget: usize) -> Vec<Forgotten> {
 }
 
 fn total_packed(state: &State) -> usize {
-    state.shelves.iter().map(|shelf| shelf.history.packed_bytes).sum()
+    state.collections.iter().map(|collection| collection.history.packed_bytes).sum()
 }
 
 fn longest(state: &State, bytes: fn(&History) -> usize) -> Option<usize> {
-    (0..state.shelves.len()).max_by_key(|&position| bytes(&state.shelves[position].history))
+    (0..state.collections.len()).max_by_key(|&position| bytes(&state.collections[position].history))
 }

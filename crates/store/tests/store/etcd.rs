@@ -2,6 +2,7 @@
 
 use std::{borrow::Cow, sync::Arc, time::Duration};
 
+use kelson_clock::real::{self, timeout};
 use kelson_store::{
     Cipher, Error, EtcdSettings, Flaw, ImportError, Key, Opened, Options, Plain, Revision, Store, Write,
 };
@@ -9,7 +10,6 @@ use tokio::{
     io::copy_bidirectional,
     net::{TcpListener, TcpStream},
     sync::watch,
-    time::timeout,
 };
 
 use crate::support::{Etcd, body, set, value};
@@ -111,12 +111,16 @@ impl Cipher for Refusing {
     fn open<'a>(&self, prefix: &str, path: &str, stored: &'a [u8]) -> Result<Opened<'a>, String> {
         Plain.open(prefix, path, stored)
     }
+
+    fn fingerprint(&self) -> u32 {
+        0
+    }
 }
 
 #[tokio::test]
 async fn an_unfinished_import_is_never_served_and_only_its_own_writes_are_discarded() {
     let Some(etcd) = Etcd::start() else { return };
-    let source = Store::in_memory(Options::default()).unwrap();
+    let source = Store::in_memory(Options::default());
     let things = [source.collection("things")];
     for number in 100..300 {
         set(&source, &things[0], &number.to_string(), "").await;
@@ -167,7 +171,7 @@ async fn a_store_that_was_cut_off_resumes_with_no_gap_or_else_expires_its_watche
     let cut = async || {
         switch.send_replace(None);
         while store.problem().is_none() {
-            tokio::time::sleep(Duration::from_millis(5)).await;
+            real::sleep(Duration::from_millis(5)).await;
         }
     };
 

@@ -14,7 +14,7 @@ use crate::{
 
 pub(crate) type Observer = Arc<dyn Fn(Option<&Arc<Object>>, Option<&Arc<Object>>) + Send + Sync>;
 
-pub(crate) struct Shelf {
+pub(crate) struct WatchCache {
     pub objects: Table,
     pub history: History,
     /// The field that lists and watches may be narrowed by. It never changes once set.
@@ -25,7 +25,7 @@ pub(crate) struct Shelf {
     pub signals: Mutex<Signals>,
 }
 
-impl Shelf {
+impl WatchCache {
     pub fn new(horizon: Revision) -> Self {
         Self {
             objects: Table::default(),
