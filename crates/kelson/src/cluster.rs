@@ -2,22 +2,24 @@
 
 use std::fmt;
 use std::path::{Path, PathBuf};
-use std::thread::JoinHandle;
+use std::sync::{Arc, mpsc};
 
 use anyhow::{Context, anyhow};
 use clap::Parser;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
-use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 
-use crate::control_plane::{Connector, ControlPlane};
+use crate::control_plane::Connector;
+use crate::host::Host;
+use crate::instance::Instance;
 use crate::kubeconfig::TemporaryKubeconfig;
 use crate::manifests::Manifests;
 use crate::options::{Options, Storage};
 
 /// An in-memory control plane for a test. Dropping it stops it and removes its kubeconfig.
 ///
-/// It runs on threads of its own, so a test may block while a subprocess talks to it. Any number can run at once.
+/// It runs on kelson's own threads, so a test may block while a subprocess talks to it. All the clusters of a process
+/// share those threads, and any number can run at once.
 ///
 /// ```
 /// use k8s_openapi::api::core::v1::Namespace;
@@ -32,13 +34,13 @@ use crate::options::{Options, Storage};
 /// ```
 pub struct Cluster {
     access: Access,
-    _thread: ServerThread,
+    _task: Task,
+    host: Arc<Host>,
 }
 
-/// What the cluster's thread hands to its owner.
+/// What the cluster's task hands to its owner.
 struct Access {
     connector: Connector,
-    runtime: Handle,
     kubeconfig: TemporaryKubeconfig,
 }
 
@@ -51,7 +53,7 @@ impl Cluster {
     /// An administrator's client. Its requests pass through the whole server, but through no socket.
     pub fn client(&self) -> kube::Client {
         // The client spawns a task, which should live as long as the cluster and not as long as the caller.
-        let _runtime = self.access.runtime.enter();
+        let _runtime = self.host.serving().enter();
         self.access.connector.admin()
     }
 
@@ -116,37 +118,39 @@ impl ClusterBuilder {
     }
 
     async fn spawn(self) -> anyhow::Result<Cluster> {
-        let (report, started) = oneshot::channel();
-        let (stop, stopped) = oneshot::channel();
-        let thread = std::thread::Builder::new().name("kelson".into()).spawn(move || self.run(report, stopped));
-        let thread = ServerThread { stop: Some(stop), thread: Some(thread.context("cannot start a thread")?) };
-        Ok(Cluster { access: started.await.context("the cluster's thread panicked")??, _thread: thread })
-    }
-
-    /// The life of the cluster's thread. When it returns, the runtime drops every task that is left.
-    fn run(self, report: oneshot::Sender<anyhow::Result<Access>>, mut stopped: oneshot::Receiver<()>) {
-        let runtime = match crate::threads::runtime().worker_threads(1).build() {
-            Ok(runtime) => runtime,
-            Err(error) => return drop(report.send(Err(error).context("cannot start threads"))),
-        };
-        runtime.block_on(async {
-            let started = tokio::select! {
-                started = self.start_here() => started,
-                _ = &mut stopped => return,
-            };
-            match started {
-                Ok((plane, access)) => {
-                    drop(report.send(Ok(access)));
-                    let _ = stopped.await;
-                    // There is nothing to save, and the owner is blocked until the thread ends.
-                    drop(plane);
-                }
-                Err(error) => drop(report.send(Err(error))),
-            }
+        let host = Host::shared()?;
+        let ((report, started), (stop, stopped)) = (oneshot::channel(), oneshot::channel());
+        let (is_running, ended) = mpsc::channel();
+        let life = self.run(host.clone(), report, stopped);
+        host.serving().spawn(async move {
+            life.await;
+            drop(is_running);
         });
+        let task = Task { stop: Some(stop), ended: ended.into() };
+        Ok(Cluster { access: started.await.context("the cluster's task panicked")??, _task: task, host })
     }
 
-    async fn start_here(&self) -> anyhow::Result<(ControlPlane, Access)> {
+    async fn run(
+        self,
+        host: Arc<Host>,
+        report: oneshot::Sender<anyhow::Result<Access>>,
+        mut stopped: oneshot::Receiver<()>,
+    ) {
+        let started = tokio::select! {
+            started = self.start_on(&host) => started,
+            _ = &mut stopped => return,
+        };
+        match started {
+            Ok((instance, access)) => {
+                drop(report.send(Ok(access)));
+                let _ = stopped.await;
+                instance.discard().await;
+            }
+            Err(error) => drop(report.send(Err(error))),
+        }
+    }
+
+    async fn start_on(&self, host: &Host) -> anyhow::Result<(Instance, Access)> {
         let first_line = |error: clap::Error| {
             anyhow!("{}", error.to_string().trim_start_matches("error: ").split("\n\n").next().unwrap_or_default())
         };
@@ -154,12 +158,11 @@ impl ClusterBuilder {
         let mut manifests = Manifests::read(&self.paths)?;
         self.crds.iter().try_for_each(|crd| add_crd(&mut manifests, crd))?;
 
-        let plane = ControlPlane::start(&options, &Storage::default()).await?.ready().await?;
-        let connector = plane.connector();
+        let instance = Instance::start(host, &options, &Storage::default()).await?.ready().await?;
+        let connector = instance.connector();
         manifests.apply(&connector.admin()).await?;
-        let access =
-            Access { connector, runtime: Handle::current(), kubeconfig: plane.kubeconfig().save_temporarily()? };
-        Ok((plane, access))
+        let access = Access { connector, kubeconfig: instance.kubeconfig().save_temporarily()? };
+        Ok((instance, access))
     }
 }
 
@@ -168,17 +171,17 @@ fn add_crd(manifests: &mut Manifests, crd: &CustomResourceDefinition) -> anyhow:
     Ok(())
 }
 
-/// Stops the cluster's thread on drop, and waits until its port is free.
-struct ServerThread {
+/// Stops the cluster's task on drop, and waits until its port is free.
+struct Task {
     stop: Option<oneshot::Sender<()>>,
-    thread: Option<JoinHandle<()>>,
+    /// Nothing is sent: the sender goes when the task ends. The lock only makes a cluster `Sync`.
+    ended: parking_lot::Mutex<mpsc::Receiver<()>>,
 }
 
-impl Drop for ServerThread {
+impl Drop for Task {
     fn drop(&mut self) {
         drop(self.stop.take());
-        // A panic there has been printed already, and another one here could abort the test run.
-        let _ = self.thread.take().map(JoinHandle::join);
+        let _ = self.ended.get_mut().recv();
     }
 }
 

@@ -1,8 +1,8 @@
 //! The file that tells clients where the cluster is and who they are. Every kubeconfig that kelson writes is made here.
 
-use std::fs::{File, Permissions};
+use std::fs::File;
 use std::io::Write;
-use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -13,11 +13,11 @@ use kelson_codec::yaml;
 use kelson_pki::{Identity, pem};
 use parking_lot::Mutex;
 use serde_json::{Map, Value, json};
-use tempfile::TempDir;
 use tokio::sync::watch;
 
 use crate::credentials::CertificateManager;
 use crate::private_file;
+use crate::scratch_folder::ScratchFolder;
 
 /// What the cluster is called, and the administrator's user and context too.
 const NAME: &str = "kelson";
@@ -53,7 +53,7 @@ pub(crate) enum Credential {
 
 pub(crate) struct TemporaryKubeconfig {
     pub path: PathBuf,
-    pub folder: TempDir,
+    pub folder: ScratchFolder,
 }
 
 impl Kubeconfig {
@@ -136,8 +136,7 @@ impl Entries {
 
     fn save_temporarily(&self) -> Result<TemporaryKubeconfig> {
         let write = |text: &str| {
-            let owner_only = Permissions::from_mode(0o700);
-            let folder = tempfile::Builder::new().prefix("kelson-").permissions(owner_only).tempdir()?;
+            let folder = ScratchFolder::new()?;
             let path = folder.path().join("kubeconfig");
             File::options().write(true).create_new(true).mode(0o600).open(&path)?.write_all(text.as_bytes())?;
             std::io::Result::Ok(TemporaryKubeconfig { path, folder })

@@ -11,12 +11,14 @@ mod cluster;
 mod control_plane;
 mod credentials;
 mod default_route;
+mod host;
+mod instance;
 mod kubeconfig;
 mod manifests;
 mod options;
 mod peers;
 mod private_file;
-mod threads;
+mod scratch_folder;
 
 pub use cluster::{Cluster, ClusterBuilder, Error};
 

@@ -13,6 +13,7 @@ use http_body_util::Full;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use hyper_util::server::conn::auto;
+use kelson_clock::real;
 use serde_json::json;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
@@ -71,7 +72,7 @@ pub(super) async fn is_at(url: &str) -> Result<bool> {
         let mut socket = loop {
             match TcpStream::connect(&address).await {
                 Ok(socket) => break socket,
-                Err(_) => tokio::time::sleep(PROBE_RETRY).await,
+                Err(_) => real::sleep(PROBE_RETRY).await,
             }
         };
         socket.write_all(b"GET /version HTTP/1.0\r\n\r\n").await?;
@@ -80,5 +81,5 @@ pub(super) async fn is_at(url: &str) -> Result<bool> {
         std::io::Result::Ok(String::from_utf8_lossy(&answer).contains(NAME))
     };
     let silent = || format!("nothing answers at {url}: start it first, or correct --etcd-servers");
-    tokio::time::timeout(PROBE_TIMEOUT, ask).await.ok().with_context(silent)?.with_context(silent)
+    real::timeout(PROBE_TIMEOUT, ask).await.ok().with_context(silent)?.with_context(silent)
 }

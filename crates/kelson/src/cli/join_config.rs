@@ -13,6 +13,7 @@ use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use k8s_openapi::api::discovery::v1::EndpointSlice;
 use k8s_openapi::api::networking::v1::ServiceCIDR;
 use k8s_openapi::api::rbac::v1::ClusterRoleBinding;
+use kelson_clock::{Clock, real};
 use kube::Client;
 use kube::api::{Api, Patch, PatchParams, PostParams};
 use serde_json::{Value, json};
@@ -81,7 +82,7 @@ impl JoinConfig {
         let output = self.output.clone().unwrap_or_else(|| self.node.clone().into());
         let is_unused = !output.exists() || output.read_dir().is_ok_and(|mut entries| entries.next().is_none());
         ensure!(is_unused, "{} is in the way: remove it, or pass another --output", output.display());
-        let expiry = Timestamp::now().checked_add(self.token_ttl).ok().filter(|_| self.token_ttl.is_positive());
+        let expiry = Clock::real().now().checked_add(self.token_ttl).ok().filter(|_| self.token_ttl.is_positive());
         let expiry = expiry.context("--token-ttl must be a positive duration, such as 24h")?;
 
         let cluster = self.target.find()?;
@@ -205,7 +206,7 @@ async fn advertised_url(client: &Client) -> Result<String> {
     });
     let address =
         address.context("the cluster advertises no address: start it with --advertise-address, or pass --server")?;
-    let dialled = tokio::time::timeout(DIAL_TIMEOUT, tokio::net::TcpStream::connect(address)).await;
+    let dialled = real::timeout(DIAL_TIMEOUT, tokio::net::TcpStream::connect(address)).await;
     ensure!(
         matches!(dialled, Ok(Ok(_))),
         "nothing answers at the advertised address {address}: start the cluster with --bind-address=0.0.0.0, or pass --server"

@@ -4,7 +4,8 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use jiff::{SignedDuration, Timestamp};
+use jiff::SignedDuration;
+use kelson_clock::Clock;
 use kelson_pki::Certificate;
 
 use super::target::Target;
@@ -42,7 +43,7 @@ impl Args {
         let groups: Vec<_> = self.groups.iter().map(String::as_str).collect();
         let identity = cluster.issue(&self.user, &groups, self.lifetime).await?;
         let expiry = Certificate::first_in(&identity.certificate).context("cannot read the new certificate")?.valid.end;
-        if expiry < Timestamp::now() + self.lifetime - SLACK {
+        if expiry < Clock::real().now() + self.lifetime - SLACK {
             eprintln!("warning: the cluster granted less than --lifetime: the certificate expires at {expiry}");
         }
         let kubeconfig = cluster.kubeconfig(self.server.as_deref(), &self.user, Credential::Certificate(identity))?;

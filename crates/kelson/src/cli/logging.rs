@@ -4,6 +4,7 @@ use std::io::{IsTerminal, Write, stderr};
 use std::panic::PanicHookInfo;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use kelson_clock::Clock;
 use serde_json::json;
 use tracing::Level;
 use tracing_subscriber::filter::Targets;
@@ -53,7 +54,7 @@ fn log_panic(panic: &PanicHookInfo) {
 pub(super) fn announce(level: Level, line: impl std::fmt::Display) {
     let mut line = line.to_string();
     if IS_JSON.load(Ordering::Relaxed) {
-        line = json!({"timestamp": jiff::Timestamp::now(), "level": level.as_str(), "message": line}).to_string();
+        line = json!({"timestamp": Clock::real().now(), "level": level.as_str(), "message": line}).to_string();
     }
     // Nobody may be reading, which is no reason to stop.
     let _ = writeln!(stderr(), "{line}");

@@ -76,21 +76,21 @@ fn dispatch(arguments: Vec<OsString>) -> Result<ExitCode> {
     let flags = || arguments.iter().skip(1).map(|flag| flag.to_string_lossy().into_owned()).collect();
     // envtest starts its two programs by name.
     let command = match arguments.first().and_then(|path| Path::new(path).file_name()?.to_str()) {
-        Some("etcd") => return process::block_on(etcd::run(flags())),
+        Some("etcd") => return process::block_on(async |_| etcd::run(flags()).await),
         Some("kube-apiserver") => Command::Apiserver { flags: flags() },
         _ => Cli::parse_from(&arguments).command,
     };
     match command {
-        Command::Up(up) => process::block_on(up.run()),
-        Command::Run(run) => process::block_on(run.run()),
-        Command::Service(args) => process::block_on(async { Ok(service::run(args).await) }),
-        Command::Kubeconfig(args) => process::block_on(args.run()),
-        Command::Snapshot(command) => process::block_on(command.run()),
+        Command::Up(up) => process::block_on(async |host| up.run(host).await),
+        Command::Run(run) => process::block_on(async |host| run.run(host).await),
+        Command::Service(args) => process::block_on(async |_| Ok(service::run(args).await)),
+        Command::Kubeconfig(args) => process::block_on(async |_| args.run().await),
+        Command::Snapshot(command) => process::block_on(async |_| command.run().await),
         Command::Salvage(salvage) => salvage.run(),
-        Command::MoveToEtcd(command) => process::block_on(command.run()),
-        Command::JoinConfig(join) => process::block_on(join.run()),
+        Command::MoveToEtcd(command) => process::block_on(async |_| command.run().await),
+        Command::JoinConfig(join) => process::block_on(async |_| join.run().await),
         Command::Envtest(envtest) => envtest.run(),
-        Command::Apiserver { flags } => process::block_on(apiserver::run(flags)),
+        Command::Apiserver { flags } => process::block_on(async |host| apiserver::run(host, flags).await),
         Command::Completions { shell } => completions::print(shell, Cli::command()),
     }
 }

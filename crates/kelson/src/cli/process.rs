@@ -5,25 +5,21 @@ use std::os::unix::net::{SocketAddr, UnixDatagram};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use rustix::process::{Resource, Rlimit, getppid, getrlimit, setrlimit};
+use kelson_clock::real;
+use rustix::process::getppid;
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::threads;
+use crate::host::Host;
 
 const PARENT_POLL: Duration = Duration::from_millis(100);
 /// How long blocking work gets to finish once the command is done.
 const EXIT_GRACE: Duration = Duration::from_millis(200);
 
 /// Runs a command on all cores.
-pub(super) fn block_on<T>(command: impl Future<Output = Result<T>>) -> Result<T> {
-    // Each HTTP/1.1 watch is a socket, and the usual soft limit is 1024.
-    let files = getrlimit(Resource::Nofile);
-    if let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files }) {
-        tracing::debug!(%error, "cannot raise the limit on open files");
-    }
-    let runtime = threads::runtime().build().context("cannot start threads")?;
-    let result = runtime.block_on(command);
-    runtime.shutdown_timeout(EXIT_GRACE);
+pub(super) fn block_on<T>(command: impl AsyncFnOnce(&Host) -> Result<T>) -> Result<T> {
+    let host = Host::start()?;
+    let result = host.serving().block_on(command(&host));
+    host.stop(EXIT_GRACE);
     result
 }
 
@@ -46,7 +42,7 @@ pub(super) fn orphaned() -> impl Future<Output = ()> {
     let parent = getppid();
     async move {
         while getppid() == parent {
-            tokio::time::sleep(PARENT_POLL).await;
+            real::sleep(PARENT_POLL).await;
         }
     }
 }

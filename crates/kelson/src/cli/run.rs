@@ -15,7 +15,8 @@ use tokio::process::Command;
 use tokio::sync::mpsc;
 
 use super::logging::LogOptions;
-use crate::control_plane::ControlPlane;
+use crate::host::Host;
+use crate::instance::Instance;
 use crate::kubeconfig::TemporaryKubeconfig;
 use crate::manifests::Manifests;
 use crate::options::{Options, Storage};
@@ -43,23 +44,23 @@ pub(super) struct Run {
 }
 
 impl Run {
-    pub(super) async fn run(self) -> Result<ExitCode> {
+    pub(super) async fn run(self, host: &Host) -> Result<ExitCode> {
         self.log.install();
         let mut signals = catch_signals()?;
-        let plane = tokio::select! {
-            plane = self.start_cluster() => plane?,
+        let instance = tokio::select! {
+            instance = self.start_cluster(host) => instance?,
             Some(origin) = signals.recv() => return Ok(killed_by(origin.signal)),
         };
-        let code = self.run_command(plane.kubeconfig().save_temporarily()?, signals).await;
-        plane.stop().await;
+        let code = self.run_command(instance.kubeconfig().save_temporarily()?, signals).await;
+        instance.stop().await;
         code
     }
 
-    async fn start_cluster(&self) -> Result<ControlPlane> {
+    async fn start_cluster(&self, host: &Host) -> Result<Instance> {
         let manifests = Manifests::read(&self.apply)?;
-        let plane = ControlPlane::start(&self.options, &Storage::default()).await?.ready().await?;
-        manifests.apply(&plane.connector().admin()).await?;
-        Ok(plane)
+        let instance = Instance::start(host, &self.options, &Storage::default()).await?.ready().await?;
+        manifests.apply(&instance.connector().admin()).await?;
+        Ok(instance)
     }
 
     async fn run_command(

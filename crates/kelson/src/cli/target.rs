@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use jiff::{SignedDuration, Timestamp};
+use jiff::SignedDuration;
 use k8s_openapi::api::certificates::v1::CertificateSigningRequest;
+use kelson_clock::{Clock, real};
 use kelson_pki::{Authority, Certificate, Identity, PrivateKey, Subject, pem};
 use kube::api::{Api, DeleteParams, Patch, PatchParams, PostParams};
 use kube::config::Kubeconfig;
@@ -102,7 +103,7 @@ impl FoundCluster {
     pub(super) async fn issue(&self, user: &str, groups: &[&str], lifetime: SignedDuration) -> Result<Identity> {
         let subject = Subject::client(user, groups)?;
         match &self.authority {
-            Some(authority) => Ok(authority.issue(&subject, lifetime, Timestamp::now())?),
+            Some(authority) => Ok(authority.issue(&subject, lifetime, Clock::real().now())?),
             None => request_certificate(Api::all(self.client()?), &subject, lifetime)
                 .await
                 .with_context(|| format!("cannot get a certificate from {}", self.server())),
@@ -139,7 +140,7 @@ async fn request_certificate(
         },
     }))?;
     let name = requests.create(&PostParams::default(), &request).await.map_err(plainly)?.name_any();
-    let signed = tokio::time::timeout(SIGNING_TIMEOUT, approve_and_wait(&requests, &name)).await;
+    let signed = real::timeout(SIGNING_TIMEOUT, approve_and_wait(&requests, &name)).await;
     // The cluster removes it in time if this user may not.
     let _ = requests.delete(&name, &DeleteParams::default()).await;
     let certificate = signed.ok().context("nothing signed the request: is the csr-signing controller running?")??;
@@ -159,7 +160,7 @@ async fn approve_and_wait(requests: &Api<CertificateSigningRequest>, name: &str)
         if let Some(refusal) = conditions.find(|condition| ["Denied", "Failed"].contains(&&*condition.type_)) {
             bail!("the signer refused: {}", refusal.message.unwrap_or(refusal.type_));
         }
-        tokio::time::sleep(SIGNING_POLL).await;
+        real::sleep(SIGNING_POLL).await;
     }
 }
 

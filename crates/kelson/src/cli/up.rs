@@ -8,7 +8,8 @@ use anyhow::Result;
 
 use super::logging::LogOptions;
 use super::process;
-use crate::control_plane::ControlPlane;
+use crate::host::Host;
+use crate::instance::Instance;
 use crate::kubeconfig::{Kubeconfig, TemporaryKubeconfig};
 use crate::options::{Options, Storage, StorageOptions};
 
@@ -29,21 +30,21 @@ pub(super) struct Up {
 }
 
 impl Up {
-    pub(super) async fn run(self) -> Result<ExitCode> {
+    pub(super) async fn run(self, host: &Host) -> Result<ExitCode> {
         self.log.install();
         let stop = process::stop_requested()?;
         let storage = self.storage.given_or_default()?;
         let save = |kubeconfig: &Kubeconfig| self.save(kubeconfig, &storage);
-        let (plane, (kubeconfig, _temporary)) = ControlPlane::start_telling(&self.options, &storage, save).await?;
+        let (instance, (kubeconfig, _temporary)) = Instance::start_telling(host, &self.options, &storage, save).await?;
 
-        let ready = format!("kelson is ready at {}. To use it, paste this into a shell:", plane.kubeconfig().server);
+        let ready = format!("kelson is ready at {}. To use it, paste this into a shell:", instance.kubeconfig().server);
         super::logging::announce(tracing::Level::INFO, ready);
         // Nobody may be reading this, which is no reason to stop serving.
         let _ = writeln!(std::io::stdout(), "export KUBECONFIG={}", process::shell_word(&kubeconfig)?);
         process::notify_systemd();
 
         stop.await;
-        plane.stop().await;
+        instance.stop().await;
         Ok(ExitCode::SUCCESS)
     }
 

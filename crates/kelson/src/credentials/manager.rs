@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use anyhow::Result;
-use jiff::Timestamp;
+use kelson_clock::{Clock, real};
 use kelson_server::Server;
 use tokio::sync::watch;
 use tokio::task::spawn_blocking;
@@ -17,6 +17,8 @@ use crate::options::CertificateOptions;
 
 /// How often the given files are looked at.
 const POLL: Duration = Duration::from_secs(2);
+/// How often the time is looked at, if no file is given.
+const IDLE_POLL: Duration = Duration::from_secs(60);
 /// How often everything is checked, although no file has changed.
 const ROUND: Duration = Duration::from_secs(3600);
 /// With short lifetimes, this many rounds fit into one. A third of them then fall into the time for renewal.
@@ -28,6 +30,7 @@ type Refresh = Box<dyn FnMut(&Credentials) -> Result<()> + Send>;
 /// The credentials, and everything that is made from them or from given files.
 pub(crate) struct CertificateManager {
     options: CertificateOptions,
+    clock: Clock,
     store: KeyStore,
     credentials: watch::Sender<Arc<Credentials>>,
     /// They are refreshed in this order, each by itself, so that one broken file holds up nothing else.
@@ -36,11 +39,18 @@ pub(crate) struct CertificateManager {
 }
 
 impl CertificateManager {
-    pub(crate) fn open(options: &CertificateOptions, folder: Option<PathBuf>) -> Result<(Self, Saving)> {
+    pub(crate) fn open(options: &CertificateOptions, folder: Option<PathBuf>, clock: Clock) -> Result<(Self, Saving)> {
         let mut store = KeyStore::new(folder);
-        let credentials = watch::Sender::new(Arc::new(options.load(&mut store)?));
+        let credentials = watch::Sender::new(Arc::new(options.load(&mut store, clock.now())?));
         let saving = store.save_in_background()?;
-        Ok((Self { options: options.clone(), store, credentials, parts: Vec::new(), files: options.files() }, saving))
+        Ok((
+            Self { options: options.clone(), clock, store, credentials, parts: Vec::new(), files: options.files() },
+            saving,
+        ))
+    }
+
+    pub(crate) fn clock(&self) -> &Clock {
+        &self.clock
     }
 
     pub(crate) fn credentials(&self) -> Arc<Credentials> {
@@ -75,15 +85,19 @@ impl CertificateManager {
     async fn run(mut self) {
         let round = ROUND.min(self.options.shortest_lifetime() / ROUNDS_PER_LIFETIME);
         // With no stamps yet, the first look notices a file that changed while the server started.
-        let (mut stamps, mut last_round) = (Vec::new(), SystemTime::now());
+        let (mut stamps, mut last_round) = (Vec::new(), self.clock.now());
         loop {
-            tokio::time::sleep(POLL.min(round)).await;
+            match self.files.is_empty() {
+                true => self.clock.sleep(IDLE_POLL.min(round)).await,
+                false => real::sleep(POLL.min(round)).await,
+            }
             let before = std::mem::replace(&mut stamps, self.files.iter().map(|file| stamp(file)).collect());
             // The wall clock goes on while the machine sleeps, as a certificate's time does.
-            if before == stamps && last_round.elapsed().is_ok_and(|elapsed| elapsed < round) {
+            let elapsed = Duration::try_from(self.clock.now().duration_since(last_round));
+            if before == stamps && elapsed.is_ok_and(|elapsed| elapsed < round) {
                 continue;
             }
-            last_round = SystemTime::now();
+            last_round = self.clock.now();
             let Ok(refreshed) = spawn_blocking(move || self.refreshed()).await else { return };
             self = refreshed;
         }
@@ -103,13 +117,14 @@ impl CertificateManager {
     }
 
     fn renew(&mut self) -> Result<()> {
+        let now = self.clock.now();
         let can_be_read_again = !self.options.files().iter().any(|file| is_pipe(file));
-        let reloaded = can_be_read_again.then(|| self.options.load(&mut self.store)).and_then(|loaded| {
+        let reloaded = can_be_read_again.then(|| self.options.load(&mut self.store, now)).and_then(|loaded| {
             loaded.inspect_err(|error| tracing::warn!("keeping the old certificate authority: {error:#}")).ok()
         });
         let renewed = match reloaded {
             Some(renewed) => renewed,
-            None => self.credentials().renewed(&mut self.store, Timestamp::now())?,
+            None => self.credentials().renewed(&mut self.store, now)?,
         };
         // A full disk must not make the server's certificates run out.
         let saved = self.store.save();
@@ -123,7 +138,7 @@ async fn publish(server: Server, mut published: watch::Receiver<BTreeMap<String,
         let data = published.borrow_and_update().clone();
         if let Err(error) = server.registry().publish_authentication(&data).await {
             tracing::warn!(%error, "cannot tell extension servers about new authorities, and will try again");
-            tokio::time::sleep(PUBLISH_RETRY).await;
+            real::sleep(PUBLISH_RETRY).await;
             published.mark_changed();
         }
     }

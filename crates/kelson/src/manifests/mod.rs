@@ -4,10 +4,11 @@ mod read;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIResource;
+use kelson_clock::real;
 use kube::Client;
 use kube::core::Request;
 use kube::core::params::{Patch, PatchParams, PostParams};
@@ -73,7 +74,7 @@ struct Loader<'a> {
 impl Loader<'_> {
     async fn load(&mut self, object: &Value) -> Result<()> {
         let collection = Request::new(self.collection_path(object).await?);
-        let deadline = Instant::now() + ACCOUNT_PATIENCE;
+        let deadline = real::now() + ACCOUNT_PATIENCE;
         loop {
             let request = match text(object, "/metadata/name") {
                 "" => collection.create(&PostParams::default(), serde_json::to_vec(object)?)?,
@@ -86,8 +87,8 @@ impl Loader<'_> {
                 Ok(_) => return Ok(()),
                 Err(kube::Error::Api(status)) => {
                     let awaits_account = status.message.contains(r#"serviceaccount "default" not found"#);
-                    ensure!(awaits_account && Instant::now() < deadline, "{}", status.message);
-                    tokio::time::sleep(ACCOUNT_RETRY).await;
+                    ensure!(awaits_account && real::now() < deadline, "{}", status.message);
+                    real::sleep(ACCOUNT_RETRY).await;
                 }
                 Err(error) => bail!(error),
             }

@@ -29,9 +29,9 @@ pub(crate) struct CertificateOptions {
 }
 
 impl CertificateOptions {
-    pub(crate) fn load(&self, store: &mut KeyStore) -> Result<Credentials> {
+    pub(crate) fn load(&self, store: &mut KeyStore, now: Timestamp) -> Result<Credentials> {
         let lifetimes = Lifetimes { authority: self.ca_lifetime, certificate: self.certificate_lifetime };
-        Credentials::open(store, self.given_authority()?, lifetimes, Timestamp::now())
+        Credentials::open(store, self.given_authority()?, lifetimes, now)
     }
 
     pub(crate) fn files(&self) -> Vec<PathBuf> {

@@ -3,7 +3,6 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use ipnet::IpNet;
 use kelson_controllers::{Config, PodRanges, Selection, SignToken};
-use kelson_registry::Registry;
 use tokio::sync::watch;
 
 use super::simulation::SimulationOptions;
@@ -37,7 +36,7 @@ impl ControllerOptions {
         &self,
         root_ca_pem: watch::Receiver<String>,
         manager: &mut CertificateManager,
-        registry: &Registry,
+        registry: &kelson_registry::Config,
     ) -> Result<Config> {
         let (in_use, signer) = watch::channel(manager.credentials().authority.clone());
         manager.follow("signer", Vec::new(), move |credentials| {
@@ -49,11 +48,11 @@ impl ControllerOptions {
             root_ca_pem: root_ca_pem.into(),
             queue_metrics: Default::default(),
             certificate_authority: Some(signer.into()),
-            sign_token: registry.config().access.service_accounts.clone().map(|tokens| -> SignToken {
+            sign_token: registry.access.service_accounts.clone().map(|tokens| -> SignToken {
                 Arc::new(move |namespace, secret, account, uid| tokens.secret_token(namespace, secret, account, uid))
             }),
-            simulation: self.simulation.config(&self.controllers, &registry.config().service_ranges)?,
-            pod_ranges: self.pod_ranges(registry.config().service_ranges.networks()).context("--cluster-cidr")?,
+            simulation: self.simulation.config(&self.controllers, &registry.service_ranges)?,
+            pod_ranges: self.pod_ranges(registry.service_ranges.networks()).context("--cluster-cidr")?,
         })
     }
 

@@ -2,16 +2,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
-use jiff::Timestamp;
 use kelson_pki::Identity;
 use kelson_pki::tls::Trust;
 use kelson_registry::access::{KUBELET_CLIENT, KUBELET_CLIENTS};
 use kelson_registry::streams::{ADDRESS_TYPES, IdentitySource, KubeletSettings};
-use tokio::sync::watch;
 
 use super::access::authorities_in;
 use super::read_flag_file;
-use crate::credentials::Credentials;
+use crate::credentials::CertificateManager;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Kubelets")]
@@ -35,7 +33,8 @@ pub(crate) struct KubeletOptions {
 }
 
 impl KubeletOptions {
-    pub(crate) fn load(&self, credentials: watch::Receiver<Arc<Credentials>>) -> Result<KubeletSettings> {
+    pub(crate) fn load(&self, manager: &CertificateManager) -> Result<KubeletSettings> {
+        let (credentials, clock) = (manager.subscribe(), manager.clock().clone());
         let trust = match &self.kubelet_certificate_authority {
             Some(file) => Trust::Bundle(authorities_in("--kubelet-certificate-authority", file)?.into()),
             None => Trust::Anyone,
@@ -47,7 +46,7 @@ impl KubeletOptions {
             }
             None => source(move || {
                 let credentials = credentials.borrow().clone();
-                credentials.issue_client(KUBELET_CLIENT, &[KUBELET_CLIENTS], Timestamp::now())
+                credentials.issue_client(KUBELET_CLIENT, &[KUBELET_CLIENTS], clock.now())
             }),
         };
         let address_types = self.kubelet_preferred_address_types.clone();

@@ -3,7 +3,6 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-use jiff::Timestamp;
 use kelson_pki::{Certificate, Identity, pem};
 use kelson_server::{Listener, TlsSettings};
 use rustls::sign::CertifiedKey;
@@ -95,17 +94,12 @@ impl ServingOptions {
         let (mut identity, trusted) = self.identity(&manager.credentials(), &names, None)?;
         let (presented, certificate) = watch::channel(certified_key(&identity)?);
         let (published, trusted) = watch::channel(trusted);
-        let options = self.clone();
+        let (options, clock) = (self.clone(), manager.clock().clone());
         manager.follow("serving certificate", self.files(), move |credentials| {
             let (next, trusted) = options.identity(credentials, &names, Some(identity.clone()))?;
             if next != identity {
                 let (key, valid) = (certified_key(&next)?, Certificate::first_in(&next.certificate)?.valid);
-                ensure!(
-                    valid.contains(&Timestamp::now()),
-                    "the new one is valid from {} to {}",
-                    valid.start,
-                    valid.end
-                );
+                ensure!(valid.contains(&clock.now()), "the new one is valid from {} to {}", valid.start, valid.end);
                 presented.send_replace(key);
                 identity = next;
                 tracing::info!("serving with a new certificate");

@@ -6,6 +6,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use kelson_clock::Clock;
 use kube::{Client, Config};
 use serde_json::json;
 use tempfile::tempdir;
@@ -97,7 +98,7 @@ async fn a_running_cluster_outlives_all_its_first_certificates() {
     let (_server, kubeconfig) = up(home.path(), &flags);
     let kept = |name: &str| fs::read_to_string(kubeconfig.with_file_name("pki").join(name)).unwrap();
     let (first, key, end) = (config_of(&kubeconfig).await, kept("ca.key"), expiry(&kept("ca.crt")));
-    eventually("the first authority expires", async || (jiff::Timestamp::now().as_second() > end).then_some(())).await;
+    eventually("the first authority expires", async || (Clock::real().now().as_second() > end).then_some(())).await;
 
     let root = "/api/v1/namespaces/default/configmaps/kube-root-ca.crt";
     for (map, key) in [(root, "ca.crt"), (PUBLISHED, "client-ca-file"), (PUBLISHED, "requestheader-client-ca-file")] {

@@ -44,6 +44,8 @@ async fn fifty_clusters_run_at_once_and_share_nothing() {
 
 #[tokio::test]
 async fn dropping_it_frees_its_port_and_files_and_fails_its_clients() {
+    // It keeps the shared threads running.
+    let _neighbour = Cluster::builder().flag("--controllers=none").start().await.unwrap();
     let cluster = Cluster::builder().start().await.unwrap();
     let (client, kubeconfig) = (cluster.client(), cluster.kubeconfig().to_owned());
     let address = config_of(&kubeconfig).await.cluster_url.authority().unwrap().to_string();

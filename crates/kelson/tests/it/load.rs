@@ -4,6 +4,7 @@ use std::net::TcpListener;
 
 use http_body_util::BodyExt;
 use kelson::Cluster;
+use kelson_clock::real;
 use kube::Client;
 use serde_json::{Value, json};
 use tokio::io::AsyncReadExt;
@@ -195,6 +196,6 @@ async fn a_client_that_never_shakes_hands_is_dropped() {
     let (cluster, _) = start(&[]).await;
     let port = config_of(cluster.kubeconfig()).await.cluster_url.port_u16().unwrap();
     let mut socket = tokio::net::TcpStream::connect(("127.0.0.1", port)).await.unwrap();
-    let closed = tokio::time::timeout(std::time::Duration::from_secs(120), socket.read(&mut [0])).await;
+    let closed = real::timeout(std::time::Duration::from_secs(120), socket.read(&mut [0])).await;
     assert_eq!(closed.unwrap().unwrap(), 0);
 }

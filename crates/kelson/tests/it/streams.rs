@@ -5,6 +5,7 @@ use std::sync::Arc;
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use futures::{SinkExt, StreamExt};
 use kelson::Cluster;
+use kelson_clock::Clock;
 use kelson_pki::tls::{ProofOfKey, crypto};
 use kelson_pki::{Certificate, pem};
 use rustls::pki_types::PrivateKeyDer;
@@ -281,7 +282,7 @@ async fn nothing_simulated_is_dialled() {
 async fn bootstrap_tokens_can_be_turned_off_and_expired_ones_are_deleted() {
     let setting = Setting::new(&["--enable-bootstrap-token-auth=false"]).await;
     assert!(setting.dial("/api/v1/namespaces?watch=1", "any").await.0.starts_with("HTTP/1.1 401"));
-    let soon = jiff::Timestamp::now() + jiff::SignedDuration::from_millis(300);
+    let soon = Clock::real().now() + jiff::SignedDuration::from_millis(300);
     setting.create_token("aaaaaa", &soon.to_string()).await;
     setting.create_token("bbbbbb", "never").await;
     let client = setting.cluster.client();

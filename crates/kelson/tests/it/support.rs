@@ -3,10 +3,11 @@
 use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Output, Stdio};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use http::HeaderMap;
 use http_body_util::BodyExt;
+use kelson_clock::real;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Client, Config};
 use rustix::process::{Pid, Signal, kill_process};
@@ -17,13 +18,13 @@ const DEADLINE: Duration = Duration::from_secs(120);
 
 /// Asks until there is an answer.
 pub async fn eventually<T>(what: &str, mut ask: impl AsyncFnMut() -> Option<T>) -> T {
-    let began = Instant::now();
+    let began = real::now();
     loop {
         if let Some(answer) = ask().await {
             return answer;
         }
         assert!(began.elapsed() < DEADLINE, "gave up waiting until {what}");
-        tokio::time::sleep(Duration::from_millis(20)).await;
+        real::sleep(Duration::from_millis(20)).await;
     }
 }
 

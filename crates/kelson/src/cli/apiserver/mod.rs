@@ -11,7 +11,8 @@ use clap::{CommandFactory, Parser};
 
 use super::logging::LogOptions;
 use super::{etcd_stand_in, process};
-use crate::control_plane::ControlPlane;
+use crate::host::Host;
+use crate::instance::Instance;
 use crate::options::{Options, Storage, StorageOptions};
 
 /// Start an API server with kube-apiserver's flags and defaults
@@ -51,7 +52,7 @@ struct ApiServer {
     log: LogOptions,
 }
 
-pub(super) async fn run(flags: Vec<String>) -> Result<ExitCode> {
+pub(super) async fn run(host: &Host, flags: Vec<String>) -> Result<ExitCode> {
     let (stop, orphaned) = (process::stop_requested()?, process::orphaned());
     let (flags, mut notices) = foreign_flags::sift(flags, &ApiServer::command())?;
     let mut server = ApiServer::parse_from(flags);
@@ -68,8 +69,8 @@ pub(super) async fn run(flags: Vec<String>) -> Result<ExitCode> {
     }
 
     let storage = server.storage().await?;
-    let plane = ControlPlane::start(&server.options, &storage).await?;
-    let ready = format!("kelson {} is ready at {}", env!("CARGO_PKG_VERSION"), plane.kubeconfig().server);
+    let instance = Instance::start(host, &server.options, &storage).await?;
+    let ready = format!("kelson {} is ready at {}", env!("CARGO_PKG_VERSION"), instance.kubeconfig().server);
     super::logging::announce(tracing::Level::INFO, ready);
     process::notify_systemd();
     let is_under_envtest = !server.storage.etcd.etcd_servers.is_empty() && storage.etcd.is_none();
@@ -77,7 +78,7 @@ pub(super) async fn run(flags: Vec<String>) -> Result<ExitCode> {
         () = stop => {}
         () = orphaned, if is_under_envtest => {}
     }
-    plane.stop().await;
+    instance.stop().await;
     Ok(ExitCode::SUCCESS)
 }
 

@@ -1,9 +1,10 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail};
 use k8s_openapi::api::core::v1::Service;
+use kelson_clock::real::{self, Instant};
 use kelson_service::{Change, Error, Options, Outcome, reconcile_with};
 use kube::{Client, ResourceExt};
 use serde::Serialize;
@@ -140,7 +141,7 @@ struct Wait {
 
 impl Wait {
     fn new() -> Self {
-        Self { started: Instant::now(), reported: None }
+        Self { started: real::now(), reported: None }
     }
 
     async fn pause(&mut self, service: &Service, finalizers: &str, timeout: Duration) -> anyhow::Result<()> {
@@ -155,9 +156,9 @@ impl Wait {
                 "service/{}: waiting for deletion ({seconds}s): {finalizers}",
                 service.name_any()
             ));
-            self.reported = Some((finalizers.to_owned(), Instant::now()));
+            self.reported = Some((finalizers.to_owned(), real::now()));
         }
-        tokio::time::sleep(POLL_INTERVAL).await;
+        real::sleep(POLL_INTERVAL).await;
         Ok(())
     }
 }

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use clap::builder::styling::Style;
-use jiff::Timestamp;
+use kelson_clock::Clock;
 use kelson_service::{Backend, Event, Port, Report, State};
 
 use super::output::{BAD, Cell, DOUBTFUL, GOOD, HEADING, PLAIN, Page, plain, styled};
@@ -189,7 +189,7 @@ fn left_out(page: &mut Page, count: usize) {
 }
 
 fn event_row(event: &Event) -> Vec<Cell> {
-    let seconds = event.last_seen.map(|time| Timestamp::now().duration_since(time).as_secs().max(0));
+    let seconds = event.last_seen.map(|time| Clock::real().now().duration_since(time).as_secs().max(0));
     let age = seconds.map(|seconds| format!("{:#} ago", jiff::SignedDuration::from_secs(seconds)));
     let repeats = if event.count > 1 { format!(" (x{})", event.count) } else { String::new() };
     vec![

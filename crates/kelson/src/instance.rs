@@ -1,0 +1,114 @@
+//! A cluster as clients meet it: a control plane with a port, credentials and a kubeconfig.
+//!
+//! Every command, and [`Cluster`](crate::Cluster), starts one here from its flags.
+
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use anyhow::Result;
+use kelson_server::Settings;
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::control_plane::{ApiService, Connector, ControlPlane};
+use crate::credentials::CertificateManager;
+use crate::host::Host;
+use crate::kubeconfig::Kubeconfig;
+use crate::options::{Options, Storage};
+
+/// How long serving waits for the controllers. One may be held up by what is stored, such as a webhook that is down,
+/// and then the API is needed to put that right.
+const SERVE_ANYWAY_AFTER: Duration = Duration::from_secs(1);
+const READY_DEADLINE: Duration = Duration::from_secs(120);
+
+pub(crate) struct Instance {
+    plane: ControlPlane,
+    listening: AbortOnDropHandle<()>,
+    kubeconfig: Kubeconfig,
+}
+
+impl Instance {
+    /// Returns once the API is served, which is nearly always once the whole cluster is ready.
+    pub(crate) async fn start(host: &Host, options: &Options, storage: &Storage) -> Result<Self> {
+        Ok(Self::start_telling(host, options, storage, |_| Ok(())).await?.0)
+    }
+
+    /// Calls `tell` once the settings have proved sound, so that clients can start up while the controllers do.
+    pub(crate) async fn start_telling<T>(
+        host: &Host,
+        options: &Options,
+        storage: &Storage,
+        tell: impl FnOnce(&Kubeconfig) -> Result<T>,
+    ) -> Result<(Self, T)> {
+        // The store's lock comes first, as it guards the credentials too.
+        let store = storage.open().await?;
+        // Early clients now wait in the socket's backlog, and their first answer is from a server that is ready.
+        let socket = options.serving.bind()?;
+        let port = socket.local_addr()?.port();
+        let cluster_ip = options.network.api_service_ip();
+        let api_service = ApiService { cluster_ip, repairs_endpoints: options.network.repairs_endpoints() };
+        let advertised = SocketAddr::new(options.serving.advertised_address(cluster_ip.is_ipv6()), port);
+
+        let (mut certificates, mut saving) =
+            CertificateManager::open(&options.certificates, storage.file("pki"), store.clock().clone())?;
+        // A flag may name one of the files that were just made.
+        if options.paths.may_lead_through("pki") {
+            saving.finish()?;
+        }
+        let mut names = options.network.api_service_names();
+        names.push(advertised.ip().to_string());
+        let (listener, trusted) = options.serving.listener(socket, names, &mut certificates)?;
+        let (authenticator, access) = options.access.load(&certificates.credentials())?;
+        let published = options.access.follow(&authenticator, &access, &mut certificates);
+        let proxy_identity = options.access.proxy_identity(&mut certificates)?;
+
+        let address = SocketAddr::new(options.serving.local_address(), port);
+        let mut config = options.registry_config()?;
+        config.access = access;
+        config.kubelet = options.kubelet.load(&certificates)?;
+        config.outbound.own_address = Some(address);
+        let controllers = options.controllers.config(trusted.clone(), &mut certificates, &config)?;
+        let (audit, limits) = (options.audit.start()?, options.load.limits());
+        let settings = Settings { audit, limits, authenticator, address: advertised, proxy_identity };
+        let mut plane = ControlPlane::start(store, config, settings, api_service).await?;
+        saving.finish()?;
+
+        let kubeconfig = Kubeconfig::new(format!("https://{address}"), trusted, &mut certificates);
+        let told = tell(&kubeconfig)?;
+        plane.start_controllers(host.controllers()?, controllers, api_service);
+        if plane.ready_within(SERVE_ANYWAY_AFTER).await.is_err() {
+            tracing::info!("some controllers are not ready yet; /readyz?verbose names them");
+        }
+        certificates.start(plane.server(), published);
+        let listening = AbortOnDropHandle::new(host.serving().spawn(listener.serve(plane.server().clone())));
+        Ok((Self { plane, listening, kubeconfig }, told))
+    }
+
+    /// Waits for any controller that was slow to start.
+    pub(crate) async fn ready(self) -> Result<Self> {
+        self.plane.ready_within(READY_DEADLINE).await.map(|()| self)
+    }
+
+    pub(crate) fn kubeconfig(&self) -> &Kubeconfig {
+        &self.kubeconfig
+    }
+
+    pub(crate) fn connector(&self) -> Connector {
+        self.plane.connector()
+    }
+
+    /// Ends the watches, lets other requests finish, and closes the store.
+    pub(crate) async fn stop(self) {
+        let drained = async {
+            if let Err(error) = self.listening.await {
+                tracing::error!(%error, "the server did not stop cleanly");
+            }
+        };
+        self.plane.stop(drained).await;
+    }
+
+    /// For a cluster that keeps nothing. It waits only until the port is free.
+    pub(crate) async fn discard(self) {
+        self.listening.abort();
+        let _ = self.listening.await;
+    }
+}
