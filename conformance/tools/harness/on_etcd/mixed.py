@@ -107,6 +107,16 @@ def endpoints(target: str) -> Results:
         yield "kube-apiserver is dropped when it is killed", soon(lambda: lists_exactly(kelson))
 
 
+def kubelets(target: str) -> Results:
+    with Group() as group:
+        for server in (group.add(target), group.add("reference")):
+            for resource, subresource, expected in (("nodes", "proxy", True), ("secrets", "", False)):
+                asked = {"verb": "get", "resource": resource, "subresource": subresource}
+                spec = {"groups": ["system:kelson:kubelet-clients"], "resourceAttributes": asked}
+                review = must(server, "POST", "/apis/authorization.k8s.io/v1/subjectaccessreviews", {"spec": spec})
+                yield f"{server.target} answers {expected} for {asked}", review["status"]["allowed"] == expected
+
+
 def other_port(target: str) -> Results:
     with Group() as group:
         reference = group.add("reference")

@@ -48,10 +48,12 @@ pub fn client_config(
     let anchors = match trust {
         Trust::Anyone => None,
         Trust::System => Some(SYSTEM.clone()),
-        Trust::Bundle(pem) => match Anchors::new(CertificateDer::pem_slice_iter(pem).flatten().collect()) {
-            none if none.roots.is_empty() => return Err("its caBundle holds no certificate in PEM form".into()),
-            some => Some(some),
-        },
+        Trust::Bundle(pem) => {
+            match Anchors::new(CertificateDer::pem_slice_iter(crate::pem::unmarked(pem)).flatten().collect()) {
+                none if none.roots.is_empty() => return Err("its caBundle holds no certificate in PEM form".into()),
+                some => Some(some),
+            }
+        }
     };
     let provider = Arc::new(crypto());
     let verifier = Verifier { anchors, names, algorithms: provider.signature_verification_algorithms };
