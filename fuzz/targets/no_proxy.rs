@@ -2,8 +2,8 @@
 
 #![no_main]
 
-// Its crate holds most of the server, and would take minutes to build.
-#[path = "../../crates/registry/src/outbound/no_proxy.rs"]
+// Its crate brings in the store and TLS, and would take minutes to build.
+#[path = "../../crates/outbound/src/no_proxy.rs"]
 mod no_proxy;
 
 use no_proxy::NoProxy;

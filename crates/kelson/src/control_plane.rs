@@ -129,6 +129,7 @@ impl ControlPlane {
         }
         drop((controllers, stops_server));
         drained.await;
+        server.registry().stop();
         if let Err(error) = tokio::task::spawn_blocking(move || store.close()).await {
             tracing::error!(%error, "the store did not close cleanly");
         }

@@ -8,7 +8,6 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use kelson_clock::real::{sleep, timeout};
-use kelson_registry::catalog;
 use kelson_store::{Body, Collection, Key, Store, Write};
 use serde_json::{Value, json};
 use tokio::net::TcpStream;
@@ -85,7 +84,7 @@ impl Membership {
     pub(crate) async fn leave(mut self) {
         self.tasks.shutdown().await;
         let OwnLease { store, leases, address } = &self.lease;
-        while let Some(held) = leases.get(&self.lease.key()) {
+        while let Some(held) = leases.cached().get(&self.lease.key()) {
             if store.commit(vec![Write::delete(leases, held.key().clone(), held.revision())]).await.is_err() {
                 sleep(POLL).await;
             }
@@ -106,7 +105,7 @@ impl OwnLease {
         let ip = Some(self.address.ip()).filter(|ip| !ip.is_loopback());
         let subsets: Value = ip.iter().map(|ip| json!({"addresses": [{"ip": ip}]})).collect();
         let body = Body::encode("v1", &json!({"subsets": subsets}));
-        let write = match self.leases.get(&self.key()) {
+        let write = match self.leases.cached().get(&self.key()) {
             Some(held) => Write::update(&self.leases, self.key(), held.revision(), body),
             None => Write::create(&self.leases, self.key(), body),
         };
@@ -141,7 +140,8 @@ impl OwnLease {
 
     /// What the `kubernetes` Endpoints say.
     fn published(&self) -> Vec<SocketAddr> {
-        let endpoints = catalog::collection(&self.store, "", "endpoints").get(&Key::new("default", "kubernetes"));
+        let endpoints =
+            kelson_catalog::collection(&self.store, "", "endpoints").cached().get(&Key::new("default", "kubernetes"));
         let tree = endpoints.and_then(|endpoints| endpoints.body().parse().ok()).unwrap_or_default();
         let mut published = Vec::new();
         for subset in tree["subsets"].as_array().into_iter().flatten() {
@@ -162,7 +162,7 @@ struct Roll {
 
 impl Roll {
     fn of(leases: &Collection) -> Self {
-        leases.all(None).iter().fold(Self::default(), |roll, lease| roll.with(lease.name()))
+        leases.cached().all(None).iter().fold(Self::default(), |roll, lease| roll.with(lease.name()))
     }
 
     fn with(mut self, name: &str) -> Self {

@@ -9,14 +9,14 @@ mod apps;
 mod autoscaling;
 mod batch;
 mod certificates;
-mod checks;
+
 pub mod common;
 mod coordination;
 pub mod core;
 mod discovery;
 mod events;
 pub mod flowcontrol;
-pub mod framework;
+mod framework;
 pub mod networking;
 mod node;
 pub mod pod_spec;
@@ -29,9 +29,9 @@ pub mod scheduling;
 pub mod storage;
 mod workload;
 
-pub use framework::{
-    Column, Context, Conversion, Generation, Kind, MetadataAccess, Object, Part, Registration, Rules, Strategy, User,
-};
+pub use framework::{Registration, Strategy};
+use kelson_object::checks;
+pub use kelson_object::{Column, Context, Conversion, Generation, Kind, MetadataAccess, Object, Part, Rules, User};
 
 /// One entry per API group folder.
 const GROUPS: &[&[Registration]] = &[

@@ -183,9 +183,9 @@ pub fn percent(text: &str) -> Verdict {
 }
 
 /// `prefix` and five random characters, with the prefix cut so that the whole fits a DNS label.
-pub fn generate_name(prefix: &str) -> String {
+pub fn generate_name(prefix: &str, rng: &mut fastrand::Rng) -> String {
     let kept = prefix.get(..prefix.floor_char_boundary(LABEL_MAX - SUFFIX_LENGTH)).unwrap_or_default();
-    let suffix = std::iter::repeat_with(|| safe_character(fastrand::usize(..))).take(SUFFIX_LENGTH);
+    let suffix = std::iter::repeat_with(|| safe_character(rng.usize(..))).take(SUFFIX_LENGTH);
     kept.chars().chain(suffix).collect()
 }
 
@@ -227,6 +227,7 @@ mod tests {
 
     #[test]
     fn generated_names_fit_a_dns_label() {
+        let generate_name = |prefix: &str| generate_name(prefix, &mut fastrand::Rng::with_seed(1));
         assert_eq!(generate_name("web-").len(), 9);
         assert_eq!(dns_label(&generate_name(&"a".repeat(200))), Ok(()));
         assert!(generate_name(&format!("a{}", "é".repeat(40))).len() <= LABEL_MAX);

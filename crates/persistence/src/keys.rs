@@ -1,26 +1,9 @@
-//! The key prefix of each resource.
+//! The resource under each key prefix.
 
 use std::{collections::HashMap, sync::LazyLock};
 
+pub use kelson_catalog::{PORT_CLAIMS, SERVER_LEASES, prefix_of};
 use kelson_schema::builtin::{self, Resource};
-
-/// Holds the bitmap of node ports.
-pub const PORT_CLAIMS: &str = "ranges";
-/// Holds an expiring Endpoints object for each live server.
-pub const SERVER_LEASES: &str = "masterleases";
-
-/// The prefix of a built-in resource. That of a custom one is `GROUP/PLURAL`.
-pub fn prefix_of(group: &str, plural: &str) -> String {
-    match (group, plural) {
-        ("", "services") => "services/specs".into(),
-        ("", "endpoints") => "services/endpoints".into(),
-        ("", "nodes") => "minions".into(),
-        ("", "replicationcontrollers") => "controllers".into(),
-        ("networking.k8s.io", "ingresses") => "ingress".into(),
-        ("apiextensions.k8s.io" | "apiregistration.k8s.io", _) => format!("{group}/{plural}"),
-        _ => plural.into(),
-    }
-}
 
 /// The built-in resource under a prefix, in the version in which it is stored.
 pub(crate) fn builtin_at(prefix: &str) -> Option<&'static Resource> {

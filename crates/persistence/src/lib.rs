@@ -10,4 +10,4 @@ mod older_definition;
 
 pub use encoding::Kubernetes;
 pub use encryption::Encryption;
-pub use keys::{PORT_CLAIMS, SERVER_LEASES, prefix_of};
+pub use keys::{PORT_CLAIMS, SERVER_LEASES};

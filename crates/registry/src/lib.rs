@@ -1,44 +1,18 @@
-//! The verbs of the API: one write path, reads, admission and authorization. It knows nothing of serving HTTP.
-//!
-//! A request is a [`Call`] on a [`Resource`] of the [`Catalog`], and the [`Registry`] carries it out.
+//! One cluster's API without its HTTP: the built-in resources, the objects that it starts with, and the [`Registry`]
+//! that joins the verbs to access, admission, allocation and custom resources.
 
-pub mod access;
-pub mod admission;
-mod annotations;
-mod authorizer;
 mod bootstrap;
-mod call;
-pub mod catalog;
-mod component_status;
+mod builtin;
 mod config;
-mod custom;
-mod endpoint;
-mod options;
-pub mod outbound;
-mod read;
 mod registry;
-mod series;
-mod services;
-mod store_error;
-pub mod streams;
-mod subresources;
-mod write;
+#[cfg(test)]
+mod tests;
 
-pub use annotations::AuditAnnotations;
-pub use authorizer::{Attributes, Authorizer, Decision};
-pub use call::{Answer, Call, Warnings};
-pub use catalog::{Catalog, Form, Resource, Subresource};
 pub use config::Config;
-pub use endpoint::Endpoint;
-pub use kelson_kinds::User;
-pub use options::{FieldValidation, ListOptions, WriteOptions};
-pub use read::{Event, List, Watch};
+// The types of the settings in a `Config`.
+pub use kelson_allocation::{PortRange, ServiceRanges};
+pub use kelson_object::User;
+pub use kelson_subresources::streams;
+pub use kelson_verbs::{Allowance, StatusMetadata};
 pub use registry::Registry;
-pub use series::REQUEST_BUCKETS;
-pub use services::{PortRange, ServiceRanges};
-pub use write::{Allowance, Change, PatchType, Sent, StatusMetadata};
-
-/// An object as the store keeps it, in the version that was asked for.
-pub type Stored = std::sync::Arc<kelson_store::Object>;
-
-pub type Result<T, E = kelson_meta::ApiError> = std::result::Result<T, E>;
+pub use {kelson_access as access, kelson_admission as admission, kelson_outbound as outbound};

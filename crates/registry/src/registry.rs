@@ -1,113 +1,189 @@
-//! The registry's parts, and how they are put together.
+//! The parts of one cluster's API, and how they are put together.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use arc_swap::ArcSwap;
-use kelson_meta::ApiError;
-use kelson_store::Store;
+use kelson_access::{Authorizers, BearerTokens, Reviews};
+use kelson_admission::Chain;
+use kelson_allocation::LeakRepair;
+use kelson_catalog::{Authorizer, Catalog, Resource, Result, SharedCatalog, Stored};
+use kelson_clock::{Clock, Random};
+use kelson_custom::CustomResources;
+use kelson_outbound::Outbound;
+use kelson_store::{Chunks, Store};
+use kelson_subresources::streams::Streams;
+use kelson_verbs::{Settings, Verbs};
+use parking_lot::{Mutex, RwLock};
+use tokio::task::JoinSet;
 
-use crate::access::{Authorizers, BearerTokens};
-use crate::admission::Chain;
-use crate::custom::CustomResources;
-use crate::outbound::Outbound;
-use crate::series::Series;
-use crate::services::LeakRepair;
-use crate::write::{StatusGuard, Turns};
-use crate::{
-    Attributes, AuditAnnotations, Authorizer, Catalog, Config, Decision, Resource, Result, authorizer, catalog,
-};
+use crate::bootstrap::Bootstrap;
+use crate::builtin;
+use crate::config::Config;
 
+/// No part holds the registry, so dropping it frees them all and ends its tasks.
 pub struct Registry {
-    pub(crate) store: Store,
-    pub(crate) config: Config,
-    pub(crate) catalog: Arc<ArcSwap<Catalog>>,
-    pub(crate) authorizer: Arc<Authorizers>,
-    pub(crate) bearer_tokens: BearerTokens,
-    pub(crate) admission: Chain,
-    pub(crate) status_guard: StatusGuard,
-    pub(crate) series: Series,
-    pub(crate) turns: Turns,
-    pub(crate) custom: CustomResources,
+    store: Store,
+    config: Arc<Config>,
+    catalog: SharedCatalog,
+    verbs: Arc<Verbs>,
+    authorizer: Arc<Authorizers>,
+    tokens: Arc<BearerTokens>,
     outbound: Outbound,
-    metrics: parking_lot::RwLock<prometheus_client::registry::Registry>,
+    streams: Streams,
+    bootstrap: Bootstrap,
+    metrics: RwLock<prometheus_client::registry::Registry>,
+    tasks: Mutex<JoinSet<()>>,
+    _custom: CustomResources,
 }
 
 impl Registry {
     /// Serves what is in the store, and adds the objects that every cluster starts with.
     pub async fn start(store: Store, config: Config) -> Result<Arc<Self>> {
+        let (config, catalog) = (Arc::new(config), SharedCatalog::default());
+        let Config { access, random, .. } = &*config;
         let mut metrics = prometheus_client::registry::Registry::default();
-        let catalog = Arc::new(ArcSwap::from_pointee(Catalog::new(catalog::builtin::resources(&store, &config))));
-        let outbound = Outbound::new(&store, &config.outbound);
-        let registry = Arc::new(Self {
-            custom: CustomResources::new(&store, &catalog, &outbound),
-            catalog,
-            authorizer: Arc::new(Authorizers::new(&store, &config.access)),
-            bearer_tokens: BearerTokens::new(&store, &config.access),
-            admission: Chain::new(&store, &config),
-            status_guard: StatusGuard::new(&config, &mut metrics),
-            series: Series::register(&mut metrics),
-            turns: Turns::default(),
-            outbound,
-            metrics: metrics.into(),
+
+        let outbound = Outbound::new(&store, &config.outbound, random);
+        let authorizer = Arc::new(Authorizers::new(&store, &access.modes));
+        let tokens = Arc::new(BearerTokens::new(
+            &store,
+            &access.static_tokens,
+            access.accepts_bootstrap_tokens,
+            access.service_accounts.as_ref(),
+        ));
+        let custom = CustomResources::new(&store, &catalog, &outbound, random, |definitions| {
+            let reviews = Arc::new(Reviews { authorizer: authorizer.clone(), tokens: tokens.clone() });
+            builtin::resources(&builtin::Parts { store: &store, config: &config, reviews, definitions })
+        });
+        let admission = Chain::new(&config.admission, &store, &catalog, &authorizer, &outbound, random, &mut metrics);
+        let settings = Settings {
+            random: random.clone(),
+            allow_privileged: config.allow_privileged,
+            status_metadata: config.status_metadata,
+            status_metadata_allow: config.status_metadata_allow.clone(),
+        };
+        let verbs =
+            Arc::new(Verbs::new(&store, &catalog, authorizer.clone(), Box::new(admission), settings, &mut metrics));
+        let streams = Streams {
+            store: store.clone(),
+            verbs: verbs.clone(),
+            outbound: outbound.clone(),
+            kubelet: config.kubelet.clone(),
+            random: random.clone(),
+        };
+        let bootstrap =
+            Bootstrap { store: store.clone(), catalog: catalog.clone(), verbs: verbs.clone(), config: config.clone() };
+
+        let mut tasks = JoinSet::new();
+        tasks.spawn(custom.controller(verbs.clone()));
+        if !bootstrap.run().await? {
+            tasks.spawn(bootstrap.clone().finish_later());
+        }
+        if store.is_shared() {
+            tasks.spawn(LeakRepair::new(&store, &config.service_ranges, config.node_ports, random).run());
+        }
+        let (metrics, tasks) = (metrics.into(), tasks.into());
+        Ok(Arc::new(Self {
             store,
             config,
-        });
-        registry.custom.start_upkeep(&registry);
-        registry.bootstrap().await?;
-        if registry.store.is_shared() {
-            tokio::spawn(LeakRepair::new(&registry.store, &registry.config).run(Arc::downgrade(&registry)));
-        }
-        Ok(registry)
+            catalog,
+            verbs,
+            authorizer,
+            tokens,
+            outbound,
+            streams,
+            bootstrap,
+            metrics,
+            tasks,
+            _custom: custom,
+        }))
     }
 
-    pub fn store(&self) -> &Store {
-        &self.store
+    /// A new cluster that keeps nothing, on real time.
+    pub async fn in_memory(config: Config) -> Result<Arc<Self>> {
+        Self::start(Store::in_memory(Default::default()), config).await
+    }
+
+    /// Ends the background tasks, even though a client may still hold the registry.
+    pub fn stop(&self) {
+        self.tasks.lock().abort_all();
     }
 
     pub fn config(&self) -> &Config {
         &self.config
     }
 
+    pub fn clock(&self) -> &Clock {
+        self.store.clock()
+    }
+
+    pub fn random(&self) -> &Random {
+        &self.config.random
+    }
+
     /// The resources that are served now.
     pub fn catalog(&self) -> Arc<Catalog> {
-        self.catalog.load_full()
+        self.catalog.current()
     }
 
     /// A resource by its `apiVersion` and plural, such as `apps/v1` and `deployments`.
     pub fn resource(&self, api_version: &str, plural: &str) -> Result<Arc<Resource>> {
-        let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
-        let found = self.catalog.load().find(group, version, plural).cloned();
-        found.ok_or_else(|| ApiError::new(404, "NotFound", format!("{plural} are not served in {api_version}")))
+        self.catalog.resource(api_version, plural)
+    }
+
+    pub fn verbs(&self) -> &Verbs {
+        &self.verbs
+    }
+
+    pub fn authorizer(&self) -> &dyn Authorizer {
+        &*self.authorizer
+    }
+
+    pub fn tokens(&self) -> &BearerTokens {
+        &self.tokens
     }
 
     pub fn outbound(&self) -> &Outbound {
         &self.outbound
     }
 
-    pub fn authorizer(&self) -> Arc<dyn Authorizer> {
-        self.authorizer.clone()
-    }
-
-    /// Fails with 403 unless the request is allowed.
-    pub fn authorize(&self, attributes: &Attributes) -> Result<()> {
-        self.authorize_and_annotate(attributes, &AuditAnnotations::default())
-    }
-
-    /// Also tells the audit log what was decided, and why.
-    pub fn authorize_and_annotate(&self, attributes: &Attributes, audit: &AuditAnnotations) -> Result<()> {
-        let decision = self.authorizer.authorize(attributes);
-        let (Decision::Allow(reason) | Decision::NoOpinion(reason) | Decision::Deny(reason)) = &decision;
-        let verdict = if matches!(decision, Decision::Allow(_)) { "allow" } else { "forbid" };
-        audit.add("authorization.k8s.io/decision", verdict);
-        audit.add("authorization.k8s.io/reason", reason);
-        match decision {
-            Decision::Allow(_) => Ok(()),
-            Decision::NoOpinion(reason) | Decision::Deny(reason) => Err(authorizer::forbidden(attributes, &reason)),
-        }
+    pub fn streams(&self) -> &Streams {
+        &self.streams
     }
 
     /// Where every part of the server registers its series.
-    pub fn metrics(&self) -> &parking_lot::RwLock<prometheus_client::registry::Registry> {
+    pub fn metrics(&self) -> &RwLock<prometheus_client::registry::Registry> {
         &self.metrics
+    }
+
+    /// Tells extension servers how this one recognises clients.
+    pub async fn publish_authentication(&self, data: &BTreeMap<String, String>) -> Result<()> {
+        self.bootstrap.publish_authentication(data).await
+    }
+
+    /// Calls `observer(old, new)` for each object of a built-in resource now, and for each later change before its
+    /// write is answered. It holds up every write, so it must be quick. It must not hold the registry.
+    pub fn observe(
+        &self,
+        group: &str,
+        plural: &str,
+        observer: impl Fn(Option<&Stored>, Option<&Stored>) + Send + Sync + 'static,
+    ) {
+        kelson_catalog::collection(&self.store, group, plural).observe(observer);
+    }
+
+    /// Whether storage has room only for deletes.
+    pub fn is_full(&self) -> bool {
+        self.store.is_full()
+    }
+
+    /// Whether the data is in etcd, where other servers may write too.
+    pub fn is_shared(&self) -> bool {
+        self.store.is_shared()
+    }
+
+    /// The bytes of a snapshot of every object as it is now. Making it sorts them all.
+    pub fn snapshot(&self) -> impl Iterator<Item = <Chunks as Iterator>::Item> + Send + use<> {
+        self.store.snapshot().into_chunks()
     }
 }

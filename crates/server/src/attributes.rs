@@ -3,8 +3,9 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
+use kelson_catalog::{Attributes, Verb};
 use kelson_meta::{ApiError, FieldSelector, names};
-use kelson_registry::{Attributes, User};
+use kelson_object::User;
 use percent_encoding::percent_decode_str;
 
 use crate::Request;
@@ -24,29 +25,29 @@ pub(crate) fn parse(user: Arc<User>, request: &mut Request) -> Result<Attributes
     let segments: Vec<&str> = path.trim_matches('/').split('/').collect();
     let target = if path.starts_with("/api") { Target::parse(&segments) } else { None };
     let Some(target) = target else {
-        return Ok(Attributes { user, verb: request.method().as_str().to_lowercase(), path, ..Attributes::default() });
+        return Ok(Attributes { user, verb: of_method(request), path, ..Attributes::default() });
     };
 
     let query = request.uri().query().unwrap_or_default();
     let watches = || parameter(query, "watch").is_some_and(|it| it != "0" && !it.eq_ignore_ascii_case("false"));
     let verb = match (request.method().as_str(), target.name) {
-        ("GET", _) if target.is_watch_path => "watch",
-        (_, _) if target.is_watch_path => "",
-        ("GET" | "HEAD", "") if watches() => "watch",
-        ("GET" | "HEAD", "") => "list",
-        ("GET" | "HEAD", _) => "get",
-        ("POST", _) => "create",
-        ("PUT", _) => "update",
-        ("PATCH", _) => "patch",
-        ("DELETE", "") => "deletecollection",
-        ("DELETE", _) => "delete",
-        _ => "",
+        ("GET", _) if target.is_watch_path => Verb::Watch,
+        (_, _) if target.is_watch_path => Verb::Unspecified,
+        ("GET" | "HEAD", "") if watches() => Verb::Watch,
+        ("GET" | "HEAD", "") => Verb::List,
+        ("GET" | "HEAD", _) => Verb::Get,
+        ("POST", _) => Verb::Create,
+        ("PUT", _) => Verb::Update,
+        ("PATCH", _) => Verb::Patch,
+        ("DELETE", "") => Verb::DeleteCollection,
+        ("DELETE", _) => Verb::Delete,
+        _ => Verb::Unspecified,
     };
-    let selects = matches!(verb, "list" | "watch" | "deletecollection");
+    let selects = matches!(verb, Verb::List | Verb::Watch | Verb::DeleteCollection);
     let selector = |name| selects.then(|| parameter(query, name)).flatten().unwrap_or_default().into_owned();
     let (field_selector, label_selector) = (selector("fieldSelector"), selector("labelSelector"));
-    let name = match (verb, target.name) {
-        ("list" | "watch", "") => selected_name(&field_selector).unwrap_or_default(),
+    let name = match (&verb, target.name) {
+        (Verb::List | Verb::Watch, "") => selected_name(&field_selector).unwrap_or_default(),
         (_, name) => name.to_owned(),
     };
     if target.has_tail {
@@ -54,7 +55,7 @@ pub(crate) fn parse(user: Arc<User>, request: &mut Request) -> Result<Attributes
     }
     Ok(Attributes {
         user,
-        verb: verb.to_owned(),
+        verb,
         group: target.group.to_owned(),
         version: target.version.to_owned(),
         resource: target.resource.to_owned(),
@@ -67,15 +68,19 @@ pub(crate) fn parse(user: Arc<User>, request: &mut Request) -> Result<Attributes
     })
 }
 
+fn of_method(request: &Request) -> Verb {
+    Verb::from(request.method().as_str().to_lowercase().as_str())
+}
+
 /// For a request whose path cannot be decoded.
 pub(crate) fn of_page(request: &Request) -> Attributes {
-    let (verb, path) = (request.method().as_str().to_lowercase(), request.uri().path().to_owned());
+    let (verb, path) = (of_method(request), request.uri().path().to_owned());
     Attributes { verb, path, ..Attributes::default() }
 }
 
 /// Whether the request is a watch or a stream, which lasts for as long as its client likes.
 pub(crate) fn is_long_running(attributes: &Attributes) -> bool {
-    (attributes.is_resource() && attributes.verb == "watch") || is_stream(attributes)
+    (attributes.is_resource() && attributes.verb == Verb::Watch) || is_stream(attributes)
 }
 
 pub(crate) fn is_stream(attributes: &Attributes) -> bool {

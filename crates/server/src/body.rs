@@ -10,6 +10,7 @@ use futures::{Stream, StreamExt, TryStreamExt};
 use http_body::{Body as _, Frame, SizeHint};
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
+use kelson_clock::real;
 use kelson_meta::ApiError;
 use tokio_util::sync::CancellationToken;
 use tower::BoxError;
@@ -114,7 +115,7 @@ impl Body {
         limit: usize,
         charge: impl FnMut(usize) -> Result<(), ApiError>,
     ) -> Result<Bytes, ApiError> {
-        tokio::time::timeout(READ_TIMEOUT, self.collect_within(limit, charge)).await.unwrap_or_else(|_| {
+        real::timeout(READ_TIMEOUT, self.collect_within(limit, charge)).await.unwrap_or_else(|_| {
             let seconds = READ_TIMEOUT.as_secs();
             Err(ApiError::new(408, "Timeout", format!("the request body did not arrive within {seconds} s")))
         })

@@ -2,13 +2,14 @@
 
 use std::net::IpAddr;
 use std::sync::Arc;
-use std::time::Instant;
 
 use http::HeaderValue;
+use kelson_catalog::Attributes;
+use kelson_clock::real;
+use kelson_clock::real::Instant;
 use kelson_meta::ApiError;
-use kelson_registry::Attributes;
 
-use crate::audit::{AUDIT_ID, Audit, Trail};
+use crate::audit::{AUDIT_ID, Audit, AuditContext};
 use crate::metrics::Series;
 use crate::{Request, Response, Server, attributes};
 
@@ -19,7 +20,7 @@ pub(crate) struct Exchange {
     began: Instant,
     code: u16,
     audit_id: Option<HeaderValue>,
-    pub trail: Trail,
+    pub audit: AuditContext,
     /// Known once the request is authorized.
     series: Option<Arc<Series>>,
     is_long_running: bool,
@@ -30,10 +31,10 @@ pub(crate) struct Exchange {
 impl Exchange {
     pub fn begin() -> Self {
         Self {
-            began: Instant::now(),
+            began: real::now(),
             code: CLIENT_GONE,
             audit_id: None,
-            trail: Trail::default(),
+            audit: AuditContext::default(),
             series: None,
             is_long_running: false,
             is_authenticated: false,
@@ -44,19 +45,20 @@ impl Exchange {
     /// `attributes` name the user who proved to be there, or no one.
     pub fn received(
         &mut self,
-        audit: &Arc<Audit>,
+        log: &Arc<Audit>,
+        server: &Server,
         attributes: &Attributes,
         request: &mut Request,
         peer: Option<IpAddr>,
     ) -> Result<(), ApiError> {
-        self.audit_id = Audit::identify(request);
-        self.trail = audit.follow(attributes, request, peer)?;
+        self.audit_id = Audit::identify(request, server.registry().random());
+        self.audit = log.follow(attributes, request, peer, server.registry().clock())?;
         Ok(())
     }
 
     pub fn authenticated(&mut self) {
         self.is_authenticated = true;
-        self.trail.received();
+        self.audit.received();
     }
 
     pub fn authorized(&mut self, server: &Server, attributes: &Attributes, request: &mut Request) {
@@ -76,7 +78,7 @@ impl Exchange {
             response.headers_mut().insert(AUDIT_ID, id);
         }
         if self.is_long_running {
-            self.trail.started(self.code);
+            self.audit.started(self.code);
             response.body_mut().hold(self);
         }
         response
@@ -86,12 +88,12 @@ impl Exchange {
 impl Drop for Exchange {
     fn drop(&mut self) {
         if self.has_panicked {
-            self.trail.panicked(self.code);
+            self.audit.panicked(self.code);
         } else if self.is_authenticated {
-            self.trail.completed(self.code);
+            self.audit.completed(self.code);
         } else {
             // The one stage at which Kubernetes records a 401.
-            self.trail.started(self.code);
+            self.audit.started(self.code);
         }
         let Some(series) = &self.series else { return };
         series.record(self.code, self.began.elapsed());

@@ -3,9 +3,11 @@
 use std::sync::Arc;
 
 use http::{HeaderMap, HeaderName};
+use kelson_access::{account_groups, authenticated};
+use kelson_catalog::{Attributes, Verb};
 use kelson_meta::{ApiError, names};
-use kelson_registry::access::{account_groups, authenticated};
-use kelson_registry::{Attributes, Registry, User};
+use kelson_object::User;
+use kelson_registry::Registry;
 use percent_encoding::percent_decode_str;
 
 const PREFIX: &str = "impersonate-";
@@ -14,9 +16,9 @@ const PREFIX: &str = "impersonate-";
 pub(crate) fn assume(registry: &Registry, real: Arc<User>, headers: &mut HeaderMap) -> Result<Arc<User>, ApiError> {
     let Some(mut wanted) = take_user(headers)? else { return Ok(real) };
     let may_be = |group: &str, resource: &str, subresource: &str, namespace: &str, name: &str| {
-        registry.authorize(&Attributes {
+        registry.authorizer().require(&Attributes {
             user: real.clone(),
-            verb: "impersonate".into(),
+            verb: Verb::Impersonate,
             group: group.into(),
             version: "v1".into(),
             resource: resource.into(),

@@ -7,7 +7,7 @@ use std::task::{Context, Poll};
 use bytes::Bytes;
 use futures::FutureExt;
 use futures::future::{BoxFuture, Map};
-use kelson_registry::User;
+use kelson_object::User;
 use tower::BoxError;
 
 use crate::pipeline::Caller;

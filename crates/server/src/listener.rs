@@ -13,10 +13,10 @@ use hyper::body::Incoming;
 use hyper::server::conn::{http1, http2};
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
-use kelson_registry::outbound::MAX_HEADERS;
+use kelson_clock::real::{sleep, timeout};
+use kelson_outbound::MAX_HEADERS;
 use socket2::SockRef;
 use tokio::net::{TcpListener, TcpStream};
-use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::server::TlsStream;
 use tokio_util::task::TaskTracker;
@@ -103,7 +103,9 @@ async fn serve_connection(server: &Server, tls: &TlsAcceptor, socket: TcpStream)
     let address = stream.get_ref().0.peer_addr()?.ip().to_canonical();
     let session = stream.get_ref().1;
     let is_http2 = session.alpn_protocol() == Some(b"h2");
-    let peer = Arc::new(server.authenticator().identify(session.peer_certificates().unwrap_or_default()));
+    let peer = Arc::new(
+        server.authenticator().identify(session.peer_certificates().unwrap_or_default(), server.registry().clock()),
+    );
     let used = Arc::new(AtomicBool::new(false));
     let tenancy = Tenancy::default();
     let service = service_fn({

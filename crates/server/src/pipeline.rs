@@ -9,8 +9,10 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 use http::header::ACCEPT;
 use jiff::SignedDuration;
+use kelson_catalog::{Attributes, Verb};
+use kelson_clock::real;
 use kelson_meta::ApiError;
-use kelson_registry::{Attributes, User};
+use kelson_object::User;
 
 use crate::authentication::Peer;
 use crate::exchange::Exchange;
@@ -37,7 +39,7 @@ impl Server {
             exchange.has_panicked = outcome.is_err();
             let panicked = |_| Err(ApiError::internal("the request hit a bug in kelson; the server's log has more"));
             let response = outcome.unwrap_or_else(panicked).unwrap_or_else(|error| {
-                exchange.trail.failed(&error);
+                exchange.audit.failed(&error);
                 response::failure(&error, accept.as_ref())
             });
             exchange.answered(&server, response)
@@ -63,7 +65,7 @@ impl Server {
         // Auditing comes before every refusal, and goes by the real user.
         if let Some(audit) = self.audit() {
             let unparsed = Attributes { user: user.clone(), ..attributes::of_page(&request) };
-            exchange.received(audit, parsed.as_ref().unwrap_or(&unparsed), &mut request, address)?;
+            exchange.received(audit, self, parsed.as_ref().unwrap_or(&unparsed), &mut request, address)?;
         }
         // Even who the caller is, and what they may do, would be decided from objects that are no longer true.
         if let Some(why) = self.halted_for().filter(|_| !parsed.as_ref().is_ok_and(attributes::is_probe)) {
@@ -75,10 +77,10 @@ impl Server {
         // The right to impersonate is the real user's; every right after that is the assumed one's.
         attributes.user = impersonation::assume(self.registry(), user.clone(), request.headers_mut())?;
         if !Arc::ptr_eq(&attributes.user, &user) {
-            exchange.trail.impersonated(&attributes.user);
+            exchange.audit.impersonated(&attributes.user);
         }
         // Authorization comes before routing, so a stranger learns nothing of what exists and takes no seat.
-        self.registry().authorize_and_annotate(&attributes, &exchange.trail.annotations())?;
+        self.registry().authorizer().require_and_annotate(&attributes, &exchange.audit.annotations())?;
         exchange.authorized(self, &attributes, &mut request);
         tracing::debug!(user = attributes.user.name, method = %request.method(), path = request.uri().path(), "request");
 
@@ -86,10 +88,10 @@ impl Server {
         let limit =
             time_limit(request.uri().query().filter(|_| attributes.subresource != "proxy").unwrap_or_default())?;
         let claimant = Claimant::new(&attributes, address.is_none(), limit);
-        let answered = tokio::time::timeout(limit, load::route(self, &attributes, claimant, request)).await;
+        let answered = real::timeout(limit, load::route(self, &attributes, claimant, request)).await;
         let response = answered.map_err(|_| ApiError::timeout(format!("the request took over {limit:?}")))??;
         // A watch has no end of its own, and would hold up a shutdown.
-        Ok(if attributes.verb == "watch" {
+        Ok(if attributes.verb == Verb::Watch {
             response.map(|body| body.until(self.watches_end().clone()))
         } else {
             response
@@ -110,14 +112,13 @@ fn time_limit(query: &str) -> Result<Duration, ApiError> {
 #[cfg(test)]
 mod tests {
     use kelson_registry::{Config, Registry};
-    use kelson_store::Store;
 
     use super::*;
     use crate::{Audit, AuditPolicy, Authenticator, Authorities, Body, Probe, Settings};
 
     #[tokio::test]
     async fn a_panic_is_a_500_and_harms_no_other_request() {
-        let registry = Registry::start(Store::in_memory(Default::default()), Config::default()).await.unwrap();
+        let registry = Registry::in_memory(Config::default()).await.unwrap();
         let authority = rcgen::generate_simple_self_signed([]).unwrap().cert.pem();
         let client_authorities = Authorities::from_pem(&authority).unwrap();
         let authenticator = Authenticator { client_authorities, front_proxy: None, allow_anonymous: false };

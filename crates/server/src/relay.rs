@@ -6,7 +6,7 @@ use http_body_util::BodyExt;
 use hyper::upgrade::OnUpgrade;
 use hyper_util::rt::TokioIo;
 use kelson_meta::ApiError;
-use kelson_registry::outbound::Client;
+use kelson_outbound::Client;
 use tokio_util::sync::CancellationToken;
 
 use crate::{Body, Request, Response};

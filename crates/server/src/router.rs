@@ -1,8 +1,8 @@
 //! Handing an authorized request to the code that answers it.
 
 use http::{Method, StatusCode};
+use kelson_catalog::{Attributes, Verb};
 use kelson_meta::{ApiError, names};
-use kelson_registry::Attributes;
 use serde_json::json;
 
 use crate::attributes::PathTail;
@@ -53,14 +53,14 @@ async fn resource(server: &Server, attributes: &Attributes, request: Request) ->
     let Attributes { group, version, resource, subresource, namespace, name, verb, .. } = attributes;
     let is_unknown = || server.registry().catalog().find(group, version, resource).is_none();
     // Another server may have taken its definition a moment ago.
-    if is_unknown() && server.registry().catch_up("").await.map(|()| is_unknown())? {
+    if is_unknown() && server.registry().verbs().catch_up().await.map(|_| is_unknown())? {
         return unserved(group);
     }
     if subresource != "proxy" {
         if request.extensions().get::<PathTail>().is_some() {
             return unserved(group);
         }
-        if verb.is_empty() || request.method() == Method::HEAD {
+        if *verb == Verb::Unspecified || request.method() == Method::HEAD {
             return Err(wrong_method(&request));
         }
     }

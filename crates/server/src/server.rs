@@ -3,14 +3,15 @@
 use std::net::SocketAddr;
 use std::sync::{Arc, OnceLock};
 
+use kelson_outbound::Identity;
 use kelson_registry::Registry;
-use kelson_registry::outbound::Identity;
-use tokio_util::sync::CancellationToken;
+use tokio::sync::Semaphore;
+use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::aggregation::Aggregator;
 use crate::load::Load;
 use crate::metrics::{self, Requests};
-use crate::{Audit, Authenticator, Health, Limits, Probe, discovery, openapi};
+use crate::{Audit, Authenticator, Health, Limits, Probe, discovery, openapi, snapshot};
 
 pub struct Settings {
     pub audit: Option<Arc<Audit>>,
@@ -38,6 +39,9 @@ struct Shared {
     stopping: CancellationToken,
     watches_end: CancellationToken,
     halted_for: OnceLock<String>,
+    snapshots: Arc<Semaphore>,
+    /// Dropping the last handle ends every task of the server.
+    _stop: DropGuard,
 }
 
 impl Server {
@@ -61,6 +65,8 @@ impl Server {
             openapi: openapi::Cache::default(),
             watches_end: stopping.child_token(),
             halted_for: OnceLock::new(),
+            snapshots: Arc::new(Semaphore::new(snapshot::MAX_COPIES)),
+            _stop: stopping.clone().drop_guard(),
             stopping,
         }))
     }
@@ -107,12 +113,16 @@ impl Server {
         self.0.settings.address
     }
 
-    pub(crate) fn aggregator(&self) -> &Aggregator {
+    pub(crate) fn aggregator(&self) -> &Arc<Aggregator> {
         &self.0.aggregator
     }
 
     pub(crate) fn discovery(&self) -> &discovery::Cache {
         &self.0.discovery
+    }
+
+    pub(crate) fn snapshots(&self) -> &Arc<Semaphore> {
+        &self.0.snapshots
     }
 
     pub(crate) fn load(&self) -> &Load {

@@ -5,31 +5,29 @@ use futures::stream;
 use http::StatusCode;
 use http_body::Frame;
 use http_body_util::StreamBody;
+use kelson_catalog::{Attributes, Verb};
 use kelson_meta::ApiError;
-use kelson_registry::Attributes;
-use tokio::sync::Semaphore;
 
 use crate::{Body, Request, Response, Server, blocking, response, router};
 
 /// Each keeps the versions of its moment in memory until it has been sent.
-static COPIES: Semaphore = Semaphore::const_new(2);
+pub(crate) const MAX_COPIES: usize = 2;
 
 pub(crate) async fn respond(server: &Server, attributes: &Attributes, request: Request) -> Result<Response, ApiError> {
     router::only_get(&request)?;
     // The right to a path is often granted by wildcard, and this one holds every Secret.
     let (user, all) = (attributes.user.clone(), || "*".to_owned());
-    let list_all = Attributes { user, verb: "list".into(), group: all(), resource: all(), ..Attributes::default() };
-    server.registry().authorize(&list_all)?;
+    let list_all = Attributes { user, verb: Verb::List, group: all(), resource: all(), ..Attributes::default() };
+    server.registry().authorizer().require(&list_all)?;
 
-    let store = server.registry().store().clone();
-    if store.is_shared() {
+    if server.registry().is_shared() {
         return Err(ApiError::bad_request("this cluster's data is in etcd: save it with etcdctl snapshot save"));
     }
     let busy = |_| ApiError::too_many_requests("two snapshots are being taken already").with_retry_after(1);
-    let turn = COPIES.try_acquire().map_err(busy)?;
-    let chunks = blocking::run(|| store.snapshot().into_chunks());
+    let permit = server.snapshots().clone().try_acquire_owned().map_err(busy)?;
+    let chunks = blocking::run(|| server.registry().snapshot());
     let frames = stream::iter(chunks.map(|chunk| chunk.map(|chunk| Frame::data(Bytes::from(chunk)))));
     let mut body = Body::wrap(StreamBody::new(frames));
-    body.hold(turn);
+    body.hold(permit);
     Ok(response::with_type(StatusCode::OK, "application/vnd.kelson.snapshot", body))
 }

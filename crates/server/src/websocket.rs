@@ -15,16 +15,18 @@ use http::{HeaderMap, HeaderName, Method, StatusCode};
 use http_body_util::BodyExt;
 use hyper::upgrade::{OnUpgrade, Upgraded};
 use hyper_util::rt::TokioIo;
+use kelson_clock::real;
 use kelson_meta::ApiError;
 use ring::digest::{SHA1_FOR_LEGACY_USE_ONLY, digest};
 use tokio_tungstenite::WebSocketStream;
-pub(crate) use tokio_tungstenite::tungstenite::Message;
 use tokio_tungstenite::tungstenite::protocol::frame::coding::CloseCode;
 use tokio_tungstenite::tungstenite::protocol::{CloseFrame, Role, WebSocketConfig};
 use tokio_util::sync::CancellationToken;
 use tower::BoxError;
 
 use crate::{Body, Request, Response};
+
+pub(crate) use tokio_tungstenite::tungstenite::Message;
 
 /// From RFC 6455.
 const ACCEPT_SUFFIX: &str = "258EAFA5-E914-47DA-95CA-C5AB0DC85B11";
@@ -188,5 +190,5 @@ pub(crate) async fn until_closed(
         sent = sending => sent?,
         received = &mut receiving => return received,
     }
-    tokio::time::timeout(CLOSE_TIMEOUT, receiving).await?
+    real::timeout(CLOSE_TIMEOUT, receiving).await?
 }

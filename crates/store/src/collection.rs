@@ -81,26 +81,20 @@ impl Collection {
         self.indexed_field.as_deref()
     }
 
-    pub fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         self.cache.read().collection(&self.id).objects.len()
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.len() == 0
-    }
-
-    pub fn get(&self, key: &Key) -> Option<Arc<Object>> {
+    pub(crate) fn get(&self, key: &Key) -> Option<Arc<Object>> {
         self.cache.read().collection(&self.id).objects.get(key).cloned()
     }
 
-    /// The current objects of one namespace, or of all.
-    pub fn all(&self, namespace: Option<&str>) -> Vec<Arc<Object>> {
+    pub(crate) fn all(&self, namespace: Option<&str>) -> Vec<Arc<Object>> {
         let objects = self.cache.read().collection(&self.id).objects.clone();
         objects.range(Scope { namespace, after: None }.positions(&objects)).cloned().collect()
     }
 
-    /// Lists from one snapshot. No lock is held while the filter runs.
-    pub fn list(&self, options: &ListOptions, filter: &dyn Fn(&Object) -> bool) -> Result<Page, Error> {
+    pub(crate) fn list(&self, options: &ListOptions, filter: &dyn Fn(&Object) -> bool) -> Result<Page, Error> {
         let narrowing = options.index_value.map(|value| Ok((self.require_index()?, value))).transpose()?;
         if let Some((field, _)) = narrowing {
             self.build_index(field);

@@ -3,7 +3,6 @@
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use kelson_registry::catalog;
 use kelson_store::{Collection, CollectionSpec, ImportError, Key, Store};
 
 use super::process;
@@ -36,10 +35,10 @@ impl MoveToEtcd {
 
 /// Those of custom resources are given their kind, which etcd's values name.
 fn collections(source: &Store) -> Vec<Collection> {
-    let definitions = catalog::collection(source, "apiextensions.k8s.io", "customresourcedefinitions");
+    let definitions = kelson_catalog::collection(source, "apiextensions.k8s.io", "customresourcedefinitions");
     let collection = |prefix: &String| {
         let name = prefix.split_once('/').map(|(group, plural)| Key::new("", &format!("{plural}.{group}")));
-        let definition = name.and_then(|name| definitions.get(&name));
+        let definition = name.and_then(|name| definitions.cached().get(&name));
         let kind = definition.as_ref().and_then(|definition| definition.field("spec.names.kind"));
         let spec = CollectionSpec::new(prefix);
         source.collection(kind.map_or(spec, |kind| spec.of_kind(kind)))

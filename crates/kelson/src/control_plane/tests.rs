@@ -56,7 +56,7 @@ async fn a_dropped_cluster_leaves_no_task_and_frees_its_objects() {
     let plane = start(Store::in_memory(Options::default())).await;
     let namespace = Namespace { metadata: named("shop"), ..Namespace::default() };
     Api::all(plane.connector().admin()).create(&PostParams::default(), &namespace).await.unwrap();
-    let stored = Arc::downgrade(&plane.store.collection("namespaces").all(None)[0]);
+    let stored = Arc::downgrade(&plane.store.collection("namespaces").cached().all(None)[0]);
     drop(plane);
     let tasks = || Handle::current().metrics().num_alive_tasks();
     let all_gone = async {

@@ -10,9 +10,9 @@ use super::job_spec;
 use crate::checks::{Checks, default_text};
 use crate::common::format_selector;
 use crate::common::table::{self, row};
-use crate::framework::age;
 use crate::workload::{self, SPEC, WORKLOAD_RULES};
 use crate::{Column, Context, Rules, Strategy, pod_spec};
+use kelson_object::age;
 
 const JOB_SPEC: FieldPath<'static> = FieldPath::new("spec.jobTemplate.spec");
 /// Each Job's name adds 11 characters, and must still fit in a label.

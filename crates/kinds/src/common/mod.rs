@@ -2,8 +2,6 @@
 
 mod claim_spec;
 mod conditions;
-mod labels;
-mod metadata;
 mod node_labels;
 pub(crate) mod table;
 mod webhook_client;
@@ -12,8 +10,10 @@ mod wildcards;
 pub(crate) use claim_spec::{VOLUME_MODES, validate_access_modes};
 pub use claim_spec::{default_claim_spec, validate_claim_spec};
 pub use conditions::validate_conditions;
-pub use labels::{format_selector, to_selector, validate_annotations, validate_label_selector, validate_labels};
-pub use metadata::{
+pub use kelson_object::labels::{
+    format_selector, to_selector, validate_annotations, validate_label_selector, validate_labels,
+};
+pub use kelson_object::metadata::{
     metadata_warnings, validate_finalizer_domains, validate_finalizer_name, validate_metadata,
     validate_metadata_update, validate_template_metadata,
 };

@@ -11,7 +11,7 @@ pub(crate) use row;
 
 /// The Age cell.
 pub(crate) fn age(meta: &ObjectMeta, now: Timestamp) -> String {
-    crate::framework::age(meta.creation_timestamp, now)
+    kelson_object::age(meta.creation_timestamp, now)
 }
 
 /// `text`, or a placeholder such as `<none>` where it is empty.

@@ -8,8 +8,8 @@ use serde_json::Value;
 use super::endpoint_rules::{
     abbreviate, address_warning, validate_app_protocol, validate_port_number, validate_protocol, validate_reachable_ip,
 };
-use crate::framework::age;
 use crate::{Column, Context, Rules, Strategy};
+use kelson_object::age;
 
 impl Strategy for Endpoints {
     const RULES: Rules = Rules { create_on_update: true, ..Rules::DEFAULT };

@@ -59,7 +59,7 @@ impl Strategy for Event {
             "" => first.to_owned(),
             _ => format!("{first}{separator}{second}"),
         };
-        let age = |seen: Option<Timestamp>| crate::framework::age(seen.map(Into::into).unwrap_or_default(), now);
+        let age = |seen: Option<Timestamp>| kelson_object::age(seen.map(Into::into).unwrap_or_default(), now);
         let (subject, source) = (&self.involved_object, &self.source);
         row![
             age(last_seen),

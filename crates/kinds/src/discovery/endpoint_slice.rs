@@ -13,8 +13,8 @@ use crate::core::endpoint_rules::{
     abbreviate, address_warning, validate_app_protocol, validate_protocol, validate_reachable_ip,
 };
 use crate::core::service::families::family_of;
-use crate::framework::age;
 use crate::{Column, Context, Strategy};
+use kelson_object::age;
 
 const ADDRESS_TYPES: &[&str] = &["FQDN", "IPv4", "IPv6"];
 const MAX_ENDPOINTS: usize = 1000;

@@ -1,13 +1,7 @@
-//! What a kind supplies, and the one interface through which the write path sees any kind.
+//! What a built-in kind supplies.
 
-mod kind;
-mod object;
-mod rules;
+mod registration;
 mod strategy;
-mod table;
 
-pub use kind::{Conversion, Kind, Registration};
-pub use object::Object;
-pub use rules::{Generation, MetadataAccess, Part, Rules};
-pub use strategy::{Context, Strategy, User};
-pub use table::{Column, age};
+pub use registration::Registration;
+pub use strategy::Strategy;

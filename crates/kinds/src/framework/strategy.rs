@@ -1,33 +1,10 @@
 //! The typed hooks that a built-in kind fills in.
 
-use std::collections::BTreeMap;
-
 use jiff::Timestamp;
 use kelson_meta::{FieldErrors, FieldPath};
+use kelson_object::{Column, Context, Object, Rules};
 use kelson_types::Json;
 use serde_json::Value;
-
-use super::{Column, Object, Rules};
-
-/// Who sent a request.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct User {
-    pub name: String,
-    pub uid: String,
-    pub groups: Vec<String>,
-    pub extra: BTreeMap<String, Vec<String>>,
-}
-
-/// All that a strategy may know beyond the objects themselves.
-#[derive(Clone, Copy, Debug)]
-pub struct Context<'a> {
-    pub now: Timestamp,
-    pub user: &'a User,
-    /// Empty for a write to the object itself.
-    pub subresource: &'a str,
-    /// Whether containers may be privileged.
-    pub allow_privileged: bool,
-}
 
 /// What one kind adds to the write path.
 ///

@@ -5,30 +5,31 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use futures::future::join_all;
+use kelson_catalog::Change;
 use kelson_meta::ApiError;
-use kelson_registry::outbound::{Answer, Client, Fault};
-use kelson_registry::{Change, User};
+use kelson_object::User;
+use kelson_outbound::{Answer, Client, Fault};
 use kelson_types::meta::v1::APIResource;
 use kelson_types::{Json, Time};
 use serde_json::{Value, json};
 
 use super::forward::{hashed_url, identity_headers};
-use super::{Remote, State, resources};
-use crate::Server;
+use super::{Aggregator, Remote, State, resources};
 
 const CHECK_TIMEOUT: Duration = Duration::from_secs(5);
 /// After a failure the wait starts short and doubles, up to the usual one.
 const FIRST_RETRY: Duration = Duration::from_millis(250);
 const USUAL_WAIT: Duration = Duration::from_secs(30);
 
-pub(super) async fn run(server: &Server) {
-    let (aggregator, mut retry) = (server.aggregator(), FIRST_RETRY);
+pub(super) async fn run(aggregator: &Aggregator) {
+    let mut retry = FIRST_RETRY;
     loop {
         let remotes = aggregator.remotes();
-        let all_well = join_all(remotes.iter().map(|remote| check(server, remote))).await.into_iter().all(|well| well);
+        let all_well =
+            join_all(remotes.iter().map(|remote| check(aggregator, remote))).await.into_iter().all(|well| well);
         tokio::select! {
             () = aggregator.check_remotes.notified() => retry = FIRST_RETRY,
-            () = tokio::time::sleep(if all_well { USUAL_WAIT } else { retry }), if !remotes.is_empty() => {
+            () = aggregator.registry.clock().sleep(if all_well { USUAL_WAIT } else { retry }), if !remotes.is_empty() => {
                 retry = if all_well { FIRST_RETRY } else { (retry * 2).min(USUAL_WAIT) };
             }
         }
@@ -36,11 +37,15 @@ pub(super) async fn run(server: &Server) {
 }
 
 /// Whether it is available, and its condition says so.
-async fn check(server: &Server, remote: &Remote) -> bool {
-    let (outcome, before) = (discover(server, remote).await, remote.state());
+async fn check(aggregator: &Aggregator, remote: &Remote) -> bool {
+    let (outcome, before) = (discover(aggregator, remote).await, remote.state());
     let (state, condition) = match outcome {
         Ok(resources) => (
-            State { problem: None, resources: Some(resources.into()), openapi_url: openapi_url(server, remote).await },
+            State {
+                problem: None,
+                resources: Some(resources.into()),
+                openapi_url: openapi_url(aggregator, remote).await,
+            },
             ("True", "Passed", "all checks passed".into()),
         ),
         Err(Fault { reason, message }) => (
@@ -51,23 +56,23 @@ async fn check(server: &Server, remote: &Remote) -> bool {
     let (is_well, is_news) = (state.problem.is_none(), state.problem != before.problem);
     let changes_discovery = is_well != before.problem.is_none() || state.resources != before.resources;
     *remote.state.lock() = state;
-    server.aggregator().generation.fetch_add(changes_discovery.into(), Ordering::Release);
-    let reported = report(server, remote, condition, is_news).await;
+    aggregator.generation.fetch_add(changes_discovery.into(), Ordering::Release);
+    let reported = report(aggregator, remote, condition, is_news).await;
     reported.inspect_err(|error| tracing::debug!(name = remote.name, %error, "a condition was not written")).is_ok()
         && is_well
 }
 
-async fn discover(server: &Server, remote: &Remote) -> Result<Vec<APIResource>, Fault> {
+async fn discover(aggregator: &Aggregator, remote: &Remote) -> Result<Vec<APIResource>, Fault> {
     let failed = |message: String| Fault { reason: "FailedDiscoveryCheck", message };
-    let client = remote.client(server).map_err(failed)?;
+    let client = remote.client(aggregator).map_err(failed)?;
     client.check_backends()?;
     let answer = get(&client, &format!("/apis/{}", remote.api_version)).await.map_err(failed)?;
     resources::read(&answer).map_err(|why| failed(format!("its list of resources is unusable: {why}")))
 }
 
 /// Where it serves its group version's OpenAPI v3 document, if it does.
-async fn openapi_url(server: &Server, remote: &Remote) -> Option<String> {
-    let index = get(&*remote.client(server).ok()?, "/openapi/v3").await.ok()?;
+async fn openapi_url(aggregator: &Aggregator, remote: &Remote) -> Option<String> {
+    let index = get(&*remote.client(aggregator).ok()?, "/openapi/v3").await.ok()?;
     let path = format!("apis/{}", remote.api_version);
     let own_url = index.root().member("paths")?.member(&path)?.member("serverRelativeURL")?;
     hashed_url(&format!("/openapi/v3/{path}"), &own_url.text().ok()?)
@@ -80,11 +85,12 @@ async fn get(client: &Client, path: &str) -> Result<Answer, String> {
 }
 
 async fn report(
-    server: &Server,
+    aggregator: &Aggregator,
     remote: &Remote,
     (status, reason, message): (&'static str, &'static str, String),
     is_news: bool,
 ) -> Result<(), ApiError> {
+    let now = aggregator.registry.clock().now();
     let set_condition = move |mut tree: Value| {
         let mut conditions = tree["status"]["conditions"].as_array().cloned().unwrap_or_default();
         let same = conditions.iter().find(|old| old["type"] == "Available" && old["status"] == status);
@@ -92,13 +98,12 @@ async fn report(
         if same.is_some() && !is_news {
             return Ok(tree);
         }
-        let since =
-            same.map_or_else(|| Time::from(jiff::Timestamp::now()).to_value(), |old| old["lastTransitionTime"].clone());
+        let since = same.map_or_else(|| Time::from(now).to_value(), |old| old["lastTransitionTime"].clone());
         conditions.retain(|old| old["type"] != "Available");
         conditions.insert(0, json!({"type": "Available", "status": status, "reason": reason, "message": message, "lastTransitionTime": since}));
         tree["status"] = json!({"conditions": conditions});
         Ok(tree)
     };
-    let call = server.api_service(&remote.name)?.on_subresource("status");
-    server.registry().update(&call, Change::Computed(Arc::new(set_condition))).await.map(drop)
+    let call = aggregator.api_service(&remote.name)?.on_subresource("status");
+    aggregator.registry.verbs().update(&call, Change::Computed(Arc::new(set_condition))).await.map(drop)
 }

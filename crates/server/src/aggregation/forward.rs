@@ -2,7 +2,7 @@
 
 use http::{HeaderMap, HeaderName, HeaderValue};
 use kelson_meta::ApiError;
-use kelson_registry::User;
+use kelson_object::User;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::Remote;
@@ -31,7 +31,7 @@ pub(crate) async fn forward(
         claimed.iter().for_each(|name| drop(headers.remove(name)));
         headers.extend(identity);
     };
-    let client = remote.client(server).map_err(unavailable)?;
+    let client = remote.client(server.aggregator()).map_err(unavailable)?;
     let document = request.uri().path().starts_with("/openapi/").then(|| request.uri().path().to_owned());
     // An OpenAPI document that is asked for by an old hash redirects to its current one.
     let relocate = |location: &str| hashed_url(&document?, location).filter(|own| own == location);

@@ -1,17 +1,15 @@
 //! The APIServices that stand for what this server serves itself.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use futures::future::try_join_all;
+use kelson_catalog::{Form, ListOptions, Stored};
 use kelson_meta::ApiError;
-use kelson_registry::{Form, Stored};
-use kelson_store::Key;
 use kelson_types::meta::v1::{DeleteOptions, Preconditions};
 use serde_json::json;
 
-use super::{API_VERSION, GROUP};
-use crate::Server;
+use super::{API_VERSION, Aggregator, GROUP};
 
 const MANAGED_LABEL: &str = "kube-aggregator.kubernetes.io/automanaged";
 const RETRY_DELAY: Duration = Duration::from_secs(2);
@@ -60,24 +58,28 @@ impl Priority {
     }
 }
 
-pub(super) async fn run(server: &Server) {
+pub(super) async fn run(aggregator: &Aggregator) {
     loop {
-        server.aggregator().check_locals.notified().await;
-        while let Err(error) = sync(server).await {
+        aggregator.check_locals.notified().await;
+        while let Err(error) = sync(aggregator).await {
             tracing::warn!(%error, "the local APIServices are out of date");
-            tokio::time::sleep(RETRY_DELAY).await;
+            aggregator.registry.clock().sleep(RETRY_DELAY).await;
         }
     }
 }
 
 /// Creates the missing ones, and deletes those of definitions that are gone.
-pub(super) async fn sync(server: &Server) -> Result<(), ApiError> {
-    let (catalog, stored) = (server.registry().catalog(), &server.aggregator().stored);
+pub(super) async fn sync(aggregator: &Aggregator) -> Result<(), ApiError> {
+    // The cache will do: each write below names the state that it expects, and each change wakes this again.
+    let cached = ListOptions { resource_version: "0".into(), ..ListOptions::default() };
+    let stored = aggregator.registry.verbs().list(&aggregator.api_service("")?, &cached).await?.items;
+    let catalog = aggregator.registry.catalog();
+    let existing: BTreeSet<&str> = stored.iter().map(|object| object.name()).collect();
     let forms = catalog.resources().iter().map(|resource| &resource.form).filter(|form| form.group != GROUP);
     let served: BTreeMap<String, _> = forms.map(|form| (format!("{}.{}", form.version, form.group), form)).collect();
-    let missing = served.iter().filter(|(name, _)| stored.get(&Key::new("", name)).is_none()).map(|(name, form)| {
+    let missing = served.iter().filter(|(name, _)| !existing.contains(name.as_str())).map(|(name, form)| {
         let (priority, managed) = (Priority::of(form), if form.is_custom { "true" } else { "onstart" });
-        server.registry().seed(json!({
+        aggregator.registry.verbs().seed(json!({
             "apiVersion": API_VERSION,
             "kind": "APIService",
             "metadata": {"name": name, "labels": {MANAGED_LABEL: managed}},
@@ -85,19 +87,19 @@ pub(super) async fn sync(server: &Server) -> Result<(), ApiError> {
         }))
     });
     try_join_all(missing.collect::<Vec<_>>()).await?;
-    for object in stored.all(None) {
+    for object in &stored {
         let is_ours = object.label(MANAGED_LABEL) == Some("true") && object.body().raw("spec.service").is_none();
         if is_ours && !served.contains_key(object.name()) {
-            delete(server, &object).await?;
+            delete(aggregator, object).await?;
         }
     }
     Ok(())
 }
 
-async fn delete(server: &Server, object: &Stored) -> Result<(), ApiError> {
+async fn delete(aggregator: &Aggregator, object: &Stored) -> Result<(), ApiError> {
     let unchanged = Preconditions { resource_version: Some(object.revision().to_string()), uid: None };
     let options = DeleteOptions { preconditions: Some(Box::new(unchanged)), ..DeleteOptions::default() };
-    match server.registry().delete(&server.api_service(object.name())?, &options).await {
+    match aggregator.registry.verbs().delete(&aggregator.api_service(object.name())?, &options).await {
         Err(error) if !error.is_not_found() && !error.is_conflict() => Err(error),
         _ => Ok(()),
     }

@@ -12,19 +12,18 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use kelson_catalog::{Call, Stored, tree_of};
 use kelson_meta::ApiError;
-use kelson_registry::catalog::{self, tree_of};
-use kelson_registry::outbound::{Client, Identity, Target, Trust};
-use kelson_registry::{Call, Registry, Stored};
-use kelson_store::Collection;
+use kelson_outbound::{Client, Identity, Target, Trust};
+use kelson_registry::Registry;
 use kelson_types::meta::v1::APIResource;
 use parking_lot::{Mutex, RwLock};
 use serde_json::Value;
 use tokio::sync::{Notify, watch};
 
-pub(crate) use forward::forward;
-
 use crate::Server;
+
+pub(crate) use forward::forward;
 
 const GROUP: &str = "apiregistration.k8s.io";
 const API_VERSION: &str = "apiregistration.k8s.io/v1";
@@ -36,7 +35,7 @@ pub(crate) struct Aggregator {
     /// Rises whenever discovery would change.
     generation: AtomicU64,
     identity: Option<watch::Receiver<Identity>>,
-    stored: Collection,
+    registry: Arc<Registry>,
     check_remotes: Notify,
     check_locals: Notify,
 }
@@ -64,18 +63,18 @@ pub(crate) struct State {
 }
 
 impl Aggregator {
-    pub fn new(registry: &Registry, identity: Option<watch::Receiver<Identity>>) -> Arc<Self> {
+    pub fn new(registry: &Arc<Registry>, identity: Option<watch::Receiver<Identity>>) -> Arc<Self> {
         let aggregator = Arc::new(Self {
             remotes: RwLock::default(),
             generation: AtomicU64::new(0),
             identity,
-            stored: catalog::collection(registry.store(), GROUP, PLURAL),
+            registry: registry.clone(),
             check_remotes: Notify::new(),
             check_locals: Notify::new(),
         });
         let follow = |group, plural, react: fn(&Self, &Stored, bool)| {
             let aggregator = Arc::downgrade(&aggregator);
-            catalog::collection(registry.store(), group, plural).observe(move |old, new| {
+            registry.observe(group, plural, move |old, new| {
                 if let Some((aggregator, object)) = aggregator.upgrade().zip(new.or(old)) {
                     react(&aggregator, object, new.is_some());
                 }
@@ -103,6 +102,10 @@ impl Aggregator {
 
     pub fn generation(&self) -> u64 {
         self.generation.load(Ordering::Acquire)
+    }
+
+    fn api_service(&self, name: &str) -> Result<Call, ApiError> {
+        Ok(Call::internal(self.registry.resource(API_VERSION, PLURAL)?, "", name))
     }
 
     fn on_api_service(&self, object: &Stored, exists: bool) {
@@ -155,15 +158,15 @@ impl Remote {
         self.state.lock().clone()
     }
 
-    fn client(&self, server: &Server) -> Result<Arc<Client>, String> {
-        let identity = server.aggregator().identity.as_ref().map(watch::Receiver::borrow);
+    fn client(&self, aggregator: &Aggregator) -> Result<Arc<Client>, String> {
+        let identity = aggregator.identity.as_ref().map(watch::Receiver::borrow);
         let certificate = identity.as_ref().map(|identity| &identity.certificate);
         let mut kept = self.client.lock();
         if let Some((_, client)) = kept.as_ref().filter(|(shown, _)| shown.as_ref() == certificate) {
             return Ok(client.clone());
         }
         let ((target, _), trust) = (Target::from_config(&self.spec)?, Trust::from_config(&self.spec));
-        let client = Arc::new(server.registry().outbound().client(target, &trust, identity.as_deref())?);
+        let client = Arc::new(aggregator.registry.outbound().client(target, &trust, identity.as_deref())?);
         *kept = Some((certificate.cloned(), client.clone()));
         Ok(client)
     }
@@ -172,17 +175,13 @@ impl Remote {
 impl Server {
     /// Registers the local APIs, and from then on looks after all APIServices until the server stops.
     pub async fn start_aggregation(&self) -> Result<(), ApiError> {
-        match local::sync(self).await {
-            Err(_) if self.registry().store().is_full() => self.aggregator().check_locals.notify_one(),
+        match local::sync(self.aggregator()).await {
+            Err(_) if self.registry().is_full() => self.aggregator().check_locals.notify_one(),
             synced => synced?,
         }
-        let server = self.clone();
-        let upkeep = async move { tokio::join!(local::run(&server), availability::run(&server)) };
-        tokio::spawn(self.stopping().clone().run_until_cancelled_owned(upkeep));
+        let aggregator = self.aggregator().clone();
+        let controllers = async move { tokio::join!(local::run(&aggregator), availability::run(&aggregator)) };
+        tokio::spawn(self.stopping().clone().run_until_cancelled_owned(controllers));
         Ok(())
-    }
-
-    fn api_service(&self, name: &str) -> Result<Call, ApiError> {
-        Ok(Call::internal(self.registry().resource(API_VERSION, PLURAL)?, "", name))
     }
 }

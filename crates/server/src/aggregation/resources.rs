@@ -1,6 +1,6 @@
 //! The resources that an aggregated API says it has.
 
-use kelson_registry::outbound::{Answer, Raw};
+use kelson_outbound::{Answer, Raw};
 use kelson_types::meta::v1::APIResource;
 
 /// A custom metrics API has a resource for each metric of each kind, which makes tens of thousands.

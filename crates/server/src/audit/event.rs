@@ -5,8 +5,9 @@ use std::net::IpAddr;
 
 use http::HeaderMap;
 use http::header::USER_AGENT;
-use jiff::Timestamp;
-use kelson_registry::{Attributes, User};
+use kelson_catalog::{Attributes, Verb};
+use kelson_clock::Clock;
+use kelson_object::User;
 use serde::Serialize;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
@@ -28,7 +29,7 @@ pub(super) struct Event {
     pub stage: Stage,
     #[serde(rename = "requestURI")]
     request_uri: String,
-    verb: String,
+    verb: Verb,
     user: Value,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub impersonated_user: Option<Value>,
@@ -51,7 +52,14 @@ pub(super) struct Event {
 }
 
 impl Event {
-    pub fn new(level: Level, id: &str, attributes: &Attributes, request: &Request, peer: Option<IpAddr>) -> Self {
+    pub fn new(
+        level: Level,
+        id: &str,
+        attributes: &Attributes,
+        request: &Request,
+        peer: Option<IpAddr>,
+        clock: &Clock,
+    ) -> Self {
         let Attributes { user, verb, group, version, resource, subresource, namespace, name, .. } = attributes;
         let target = [
             ("resource", resource),
@@ -79,15 +87,15 @@ impl Event {
             response_status: None,
             request_object: None,
             response_object: None,
-            request_received_timestamp: now(),
+            request_received_timestamp: now(clock),
             stage_timestamp: String::new(),
             annotations: BTreeMap::new(),
         }
     }
 }
 
-pub(super) fn now() -> String {
-    format!("{:.6}", Timestamp::now())
+pub(super) fn now(clock: &Clock) -> String {
+    format!("{:.6}", clock.now())
 }
 
 pub(super) fn user_info(User { name, uid, groups, extra }: &User) -> Value {

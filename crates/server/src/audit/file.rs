@@ -9,6 +9,7 @@ use std::time::Duration;
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
+use kelson_clock::Clock;
 
 /// `audit.log` is kept as `audit-TIME.log`, which is what log shippers expect of Kubernetes.
 const TIME_FORMAT: &str = "%Y-%m-%dT%H-%M-%S%.3f";
@@ -25,13 +26,15 @@ pub struct AuditFile {
     path: PathBuf,
     file: File,
     rotation: Rotation,
+    /// Its own, so that moving a cluster's clock deletes none of the machine's files.
+    clock: Clock,
 }
 
 impl AuditFile {
     pub fn open(path: &Path, rotation: Rotation) -> io::Result<Self> {
         let path = std::path::absolute(path)?;
         path.parent().map_or(Ok(()), fs::create_dir_all)?;
-        let log = Self { file: append_to(&path)?, path, rotation };
+        let log = Self { file: append_to(&path)?, path, rotation, clock: Clock::real() };
         log.prune();
         Ok(log)
     }
@@ -40,7 +43,7 @@ impl AuditFile {
         let (prefix, suffix) = self.backup_affixes();
         let name =
             |time: Timestamp| self.path.with_file_name(format!("{prefix}{}{suffix}", time.strftime(TIME_FORMAT)));
-        let mut time = Timestamp::now();
+        let mut time = self.clock.now();
         while name(time).exists() {
             time += SignedDuration::from_millis(1);
         }
@@ -68,7 +71,7 @@ impl AuditFile {
         let mut backups: Vec<_> = entries.into_iter().flatten().flatten().filter_map(dated).collect();
         backups.sort();
         for (newer, (time, path)) in backups.iter().rev().enumerate() {
-            let age = Duration::try_from(Timestamp::now().duration_since(*time)).unwrap_or_default();
+            let age = Duration::try_from(self.clock.now().duration_since(*time)).unwrap_or_default();
             if (max_backups.is_some_and(|most| newer >= most) || max_age.is_some_and(|most| age > most))
                 && let Err(error) = fs::remove_file(path)
             {

@@ -1,9 +1,9 @@
 //! The audit log: who asked for what, and what came of it.
 
+mod context;
 mod event;
 mod file;
 mod policy;
-mod trail;
 mod writer;
 
 use std::io::{self, Write};
@@ -11,17 +11,19 @@ use std::net::IpAddr;
 use std::sync::Arc;
 
 use http::{HeaderName, HeaderValue};
+use kelson_catalog::Attributes;
+use kelson_clock::{Clock, Random};
 use kelson_meta::ApiError;
-use kelson_registry::Attributes;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::registry::Registry;
 
 use self::event::Event;
-pub use self::file::{AuditFile, Rotation};
-pub use self::policy::AuditPolicy;
-pub(crate) use self::trail::Trail;
 use self::writer::Writer;
 use crate::{Request, attributes};
+
+pub(crate) use self::context::AuditContext;
+pub use self::file::{AuditFile, Rotation};
+pub use self::policy::AuditPolicy;
 
 pub(crate) const AUDIT_ID: HeaderName = HeaderName::from_static("audit-id");
 const MAX_ID_BYTES: usize = 128;
@@ -54,12 +56,9 @@ impl Audit {
     }
 
     /// The client's own ID or a new one. It stays in the request, so that an aggregated API logs the same.
-    pub(crate) fn identify(request: &mut Request) -> Option<HeaderValue> {
+    pub(crate) fn identify(request: &mut Request, random: &Random) -> Option<HeaderValue> {
         let is_usable = |id: &&HeaderValue| (1..=MAX_ID_BYTES).contains(&id.len()) && id.to_str().is_ok();
-        let fresh = || {
-            let id = uuid::Builder::from_random_bytes(fastrand::u128(..).to_le_bytes()).into_uuid();
-            HeaderValue::try_from(id.to_string()).ok()
-        };
+        let fresh = || HeaderValue::try_from(random.uid()).ok();
         let id = request.headers().get(AUDIT_ID).filter(is_usable).cloned().or_else(fresh)?;
         request.headers_mut().insert(AUDIT_ID, id.clone());
         Some(id)
@@ -71,17 +70,18 @@ impl Audit {
         attributes: &Attributes,
         request: &mut Request,
         peer: Option<IpAddr>,
-    ) -> Result<Trail, ApiError> {
-        let Some(treatment) = self.policy.treatment(attributes) else { return Ok(Trail::default()) };
+        clock: &Clock,
+    ) -> Result<AuditContext, ApiError> {
+        let Some(treatment) = self.policy.treatment(attributes) else { return Ok(AuditContext::default()) };
         if self.writer.is_behind() && !attributes::is_probe(attributes) {
             self.refusals.inc();
             return Err(ApiError::too_many_requests("the audit log is behind; try again later").with_retry_after(1));
         }
         let id = request.headers().get(AUDIT_ID).and_then(|id| id.to_str().ok()).unwrap_or_default();
-        let event = Event::new(treatment.level, id, attributes, request, peer);
-        let trail = Trail::new(self.clone(), treatment, event);
-        request.extensions_mut().insert(trail.clone());
-        Ok(trail)
+        let event = Event::new(treatment.level, id, attributes, request, peer, clock);
+        let context = AuditContext::new(self.clone(), treatment, event, clock.clone());
+        request.extensions_mut().insert(context.clone());
+        Ok(context)
     }
 
     fn write(&self, event: &Event) {

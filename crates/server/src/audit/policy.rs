@@ -1,7 +1,7 @@
 //! The audit policy: how much is recorded of which requests.
 
+use kelson_catalog::Attributes;
 use kelson_meta::names;
-use kelson_registry::Attributes;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -143,7 +143,7 @@ impl Rule {
         };
         is_target
             && allows(&self.users, &request.user.name)
-            && allows(&self.verbs, &request.verb)
+            && allows(&self.verbs, request.verb.as_str())
             && (self.user_groups.is_empty() || request.user.groups.iter().any(|it| self.user_groups.contains(it)))
     }
 }
@@ -161,15 +161,15 @@ impl GroupResources {
     }
 }
 
-fn allows(list: &[String], value: &String) -> bool {
-    list.is_empty() || list.contains(value)
+fn allows(list: &[String], value: &str) -> bool {
+    list.is_empty() || list.iter().any(|listed| listed == value)
 }
 
 #[cfg(test)]
 mod tests {
     use std::sync::Arc;
 
-    use kelson_registry::User;
+    use kelson_object::User;
 
     use super::*;
     use crate::{Body, attributes};

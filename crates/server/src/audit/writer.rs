@@ -1,10 +1,15 @@
-//! The thread that writes audit events, so that no request waits for a disk or a pipe.
+//! Writes audit events in the background, so that no request waits for a disk or a pipe.
+//!
+//! It borrows one of the runtime's blocking threads while it has events, and holds none when it is idle.
 
+use std::collections::VecDeque;
 use std::io::{self, Write};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, mpsc};
 
+use parking_lot::Mutex;
 use prometheus_client::metrics::counter::Counter;
+use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 
 /// With this much unwritten, requests that would add to it are refused.
@@ -18,59 +23,99 @@ enum Message {
     Mark(oneshot::Sender<()>),
 }
 
-/// Dropping it ends the thread, after the last event.
 pub(super) struct Writer {
-    messages: mpsc::Sender<Message>,
-    backlog: Arc<AtomicUsize>,
+    shared: Arc<Shared>,
+    runtime: Handle,
     pub lost: Counter,
 }
 
+struct Shared {
+    queue: Mutex<Queue>,
+    backlog: AtomicUsize,
+}
+
+struct Queue {
+    messages: VecDeque<Message>,
+    /// Absent while a thread is writing to it.
+    sink: Option<Sink>,
+}
+
+struct Sink {
+    out: Box<dyn Write + Send>,
+    is_failing: bool,
+    lost: Counter,
+}
+
 impl Writer {
-    pub fn start(mut sink: Box<dyn Write + Send>) -> io::Result<Self> {
-        let (messages, inbox) = mpsc::channel();
-        let writer = Self { messages, backlog: Arc::default(), lost: Counter::default() };
-        let (backlog, lost) = (writer.backlog.clone(), writer.lost.clone());
-        std::thread::Builder::new().name("audit".into()).spawn(move || {
-            let mut is_failing = false;
-            for message in inbox {
-                let event = match message {
-                    Message::Event(event) => event,
-                    Message::Mark(mark) => {
-                        drop(mark);
-                        continue;
-                    }
-                };
-                let outcome = sink.write_all(&event).and_then(|()| sink.flush());
-                backlog.fetch_sub(event.len(), Ordering::Relaxed);
-                if let Err(error) = &outcome {
-                    lost.inc();
-                    if !is_failing {
-                        tracing::error!(%error, "cannot write the audit log; events are being lost");
-                    }
-                }
-                is_failing = outcome.is_err();
-            }
-        })?;
-        Ok(writer)
+    pub fn start(out: Box<dyn Write + Send>) -> io::Result<Self> {
+        let (runtime, lost) = (Handle::try_current().map_err(io::Error::other)?, Counter::default());
+        let queue =
+            Queue { messages: VecDeque::new(), sink: Some(Sink { out, is_failing: false, lost: lost.clone() }) };
+        Ok(Self { shared: Arc::new(Shared { queue: queue.into(), backlog: 0.into() }), runtime, lost })
     }
 
     pub fn is_behind(&self) -> bool {
-        self.backlog.load(Ordering::Relaxed) > BEHIND_BYTES
+        self.shared.backlog.load(Ordering::Relaxed) > BEHIND_BYTES
     }
 
     pub fn write(&self, event: Vec<u8>) {
-        let bytes = event.len();
-        let is_full = self.backlog.fetch_add(bytes, Ordering::Relaxed) > MAX_BACKLOG_BYTES;
-        if is_full || self.messages.send(Message::Event(event)).is_err() {
-            self.backlog.fetch_sub(bytes, Ordering::Relaxed);
+        if self.shared.backlog.fetch_add(event.len(), Ordering::Relaxed) > MAX_BACKLOG_BYTES {
+            self.shared.backlog.fetch_sub(event.len(), Ordering::Relaxed);
             self.lost.inc();
+        } else {
+            self.send(Message::Event(event));
         }
     }
 
     pub async fn flush(&self) {
         let (mark, passed) = oneshot::channel();
-        drop(self.messages.send(Message::Mark(mark)));
+        self.send(Message::Mark(mark));
         let _ = passed.await;
+    }
+
+    fn send(&self, message: Message) {
+        let mut queue = self.shared.queue.lock();
+        queue.messages.push_back(message);
+        let Some(sink) = queue.sink.take() else { return };
+        drop(queue);
+        let shared = self.shared.clone();
+        self.runtime.spawn_blocking(move || shared.drain(sink));
+    }
+}
+
+impl Shared {
+    fn drain(&self, mut sink: Sink) {
+        loop {
+            let mut queue = self.queue.lock();
+            if queue.messages.is_empty() {
+                queue.sink = Some(sink);
+                return;
+            }
+            let messages = std::mem::take(&mut queue.messages);
+            drop(queue);
+            for message in messages {
+                match message {
+                    Message::Event(event) => {
+                        sink.write(&event);
+                        self.backlog.fetch_sub(event.len(), Ordering::Relaxed);
+                    }
+                    Message::Mark(mark) => drop(mark),
+                }
+            }
+        }
+    }
+}
+
+impl Sink {
+    fn write(&mut self, event: &[u8]) {
+        let outcome = self.out.write_all(event).and_then(|()| self.out.flush());
+        if let Err(error) = &outcome {
+            self.lost.inc();
+            if !self.is_failing {
+                tracing::error!(%error, "cannot write the audit log; events are being lost");
+            }
+        }
+        self.is_failing = outcome.is_err();
     }
 }
 

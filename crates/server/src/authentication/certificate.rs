@@ -5,9 +5,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use jiff::{SignedDuration, Timestamp};
+use kelson_access::authenticated;
+use kelson_object::User;
 use kelson_pki::{TrustStore, Verified};
-use kelson_registry::User;
-use kelson_registry::access::authenticated;
 use parking_lot::{Mutex, RwLock};
 use rustls::pki_types::CertificateDer;
 
@@ -67,7 +67,9 @@ impl Authorities {
         let trusted = self.0.trusted.read().clone();
         let (holds, verdict) = match trusted.verify_client(chain, now) {
             Ok(verified) => (verified.valid.clone(), holder(verified)),
-            Err(why) => (now..=now + REFUSAL_HOLDS, Verdict::Refused(why.to_string().into())),
+            Err(why) => {
+                (now..=now.saturating_add(REFUSAL_HOLDS).unwrap_or(now), Verdict::Refused(why.to_string().into()))
+            }
         };
         cached.insert(Cached { verdict, holds, generation }).verdict.clone()
     }

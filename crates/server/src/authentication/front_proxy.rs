@@ -1,7 +1,7 @@
 //! Request-header authentication: a proxy in front of the server says who the user is.
 
 use http::{HeaderMap, HeaderName};
-use kelson_registry::User;
+use kelson_object::User;
 use percent_encoding::percent_decode_str;
 
 use super::{Authorities, Verdict};

@@ -8,14 +8,16 @@ use std::sync::{Arc, LazyLock};
 
 use http::HeaderMap;
 use http::header::AUTHORIZATION;
-use jiff::Timestamp;
+use kelson_access::{ANONYMOUS, authenticated};
+use kelson_clock::Clock;
 use kelson_meta::ApiError;
-use kelson_registry::access::{ANONYMOUS, authenticated};
-use kelson_registry::{Registry, User};
+use kelson_object::User;
+use kelson_registry::Registry;
 use rustls::pki_types::CertificateDer;
 
-pub use self::certificate::Authorities;
 use self::certificate::{Verdict, VerdictCache};
+
+pub use self::certificate::Authorities;
 pub use self::front_proxy::{FrontProxy, IdentityHeaders};
 
 /// Marks what `nodes/proxy` passes on. A node can give the address of an API server as its own, and the request would
@@ -41,21 +43,21 @@ pub(crate) struct Peer {
 }
 
 impl Authenticator {
-    pub(crate) fn identify(&self, chain: &[CertificateDer<'static>]) -> Peer {
+    pub(crate) fn identify(&self, chain: &[CertificateDer<'static>], clock: &Clock) -> Peer {
         let peer = Peer { chain: chain.to_vec(), ..Peer::default() };
-        if let Some(Verdict::Refused(why)) = self.judge(&peer).filter(|_| !self.is_proxy(&peer)) {
+        if let Some(Verdict::Refused(why)) = self.judge(&peer, clock).filter(|_| !self.is_proxy(&peer, clock)) {
             tracing::info!(%why, "a client certificate is not trusted");
         }
         peer
     }
 
-    fn judge(&self, peer: &Peer) -> Option<Verdict> {
-        (!peer.chain.is_empty()).then(|| self.client_authorities.judge(&peer.chain, &peer.as_client, Timestamp::now()))
+    fn judge(&self, peer: &Peer, clock: &Clock) -> Option<Verdict> {
+        (!peer.chain.is_empty()).then(|| self.client_authorities.judge(&peer.chain, &peer.as_client, clock.now()))
     }
 
-    fn is_proxy(&self, peer: &Peer) -> bool {
+    fn is_proxy(&self, peer: &Peer, clock: &Clock) -> bool {
         let proxy = self.front_proxy.as_ref().filter(|_| !peer.chain.is_empty());
-        proxy.is_some_and(|it| it.accepts(&it.authorities.judge(&peer.chain, &peer.as_proxy, Timestamp::now())))
+        proxy.is_some_and(|it| it.accepts(&it.authorities.judge(&peer.chain, &peer.as_proxy, clock.now())))
     }
 
     /// A front proxy's word wins over a certificate, and that over a token. Bad credentials never count as none.
@@ -72,16 +74,17 @@ impl Authenticator {
         let token = authorization.as_ref().and_then(|header| bearer_token(header.to_str().ok()?));
         let offered = crate::websocket::take_bearer_token(headers)?;
         let token = token.or(offered.as_deref());
+        let clock = registry.clock();
         let vouched = self.front_proxy.as_ref().and_then(|proxy| proxy.headers.take(headers));
-        let user = match (vouched, self.judge(peer), token) {
-            (Some(user), ..) if self.is_proxy(peer) => Some(authenticated(user)),
+        let user = match (vouched, self.judge(peer, clock), token) {
+            (Some(user), ..) if self.is_proxy(peer, clock) => Some(authenticated(user)),
             (_, Some(Verdict::User(user)), _) => Some(user),
             (.., Some(token)) => {
-                registry.authenticate(token).inspect_err(|why| tracing::debug!(why, "a token is refused")).ok()
+                registry.tokens().authenticate(token).inspect_err(|why| tracing::debug!(why, "a token is refused")).ok()
             }
             (_, Some(Verdict::Refused(_) | Verdict::BadUid(_)), _) => None,
             // As in Kubernetes, it is bad credentials if the check for a front proxy refuses it.
-            (_, Some(Verdict::Nameless), _) if self.front_proxy.is_some() && !self.is_proxy(peer) => None,
+            (_, Some(Verdict::Nameless), _) if self.front_proxy.is_some() && !self.is_proxy(peer, clock) => None,
             _ => self.allow_anonymous.then(|| ANONYMOUS_USER.clone()),
         };
         user.ok_or_else(|| ApiError::unauthorized("Unauthorized"))

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use kelson_registry::{Catalog, Resource, Subresource};
+use kelson_catalog::{Catalog, Resource, Subresource};
 use serde_json::{Value, json};
 
 use super::remote;

@@ -1,6 +1,6 @@
 use hyper::service::HttpService;
+use kelson_clock::real;
 use tokio::io::{AsyncReadExt, AsyncWriteExt, duplex};
-use tokio::time::Instant;
 
 use super::*;
 
@@ -12,7 +12,7 @@ fn service() -> impl HttpService<Incoming, ResBody = Body, Error = Infallible, F
 
 /// What a client that sends `bytes` and then nothing gets, and after how long it is dropped.
 async fn fall_silent(bytes: &[u8], is_http2: bool) -> (Vec<u8>, Duration) {
-    let ((mut client, socket), began) = (duplex(1 << 20), Instant::now());
+    let ((mut client, socket), began) = (duplex(1 << 20), real::now());
     client.write_all(bytes).await.unwrap();
     let _ = if is_http2 {
         http2_settings().serve_connection(TokioIo::new(socket), service()).await

@@ -10,8 +10,9 @@ use std::time::Duration;
 
 use http::StatusCode;
 use http_body::Body as _;
+use kelson_catalog::{Attributes, Verb};
 use kelson_meta::ApiError;
-use kelson_registry::{Attributes, User};
+use kelson_object::User;
 use prometheus_client::collector::Collector;
 use prometheus_client::encoding::DescriptorEncoder;
 use prometheus_client::metrics::MetricType;
@@ -98,17 +99,19 @@ pub(crate) async fn route(
     claimant: Claimant<'_>,
     mut request: Request,
 ) -> Result<Response, ApiError> {
-    let (load, verb) = (server.load(), attributes.verb.as_str());
+    let (load, verb) = (server.load(), &attributes.verb);
     if attributes::is_long_running(attributes) {
         let stream = claimant.take(&load.streams, 1).await?;
         let mut response = router::route(server, attributes, request).await?;
         response.body_mut().hold(stream);
         return Ok(response);
     }
-    let is_read = matches!(verb, "get" | "list" | "head");
+    let is_read = matches!(verb, Verb::Get | Verb::List | Verb::Head);
     let is_lease = attributes.resource == "leases" && attributes.group == "coordination.k8s.io";
     let (seats, bodies) = match verb {
-        "get" | "create" | "update" | "patch" | "delete" if is_lease => (&load.leases, &load.lease_bodies),
+        Verb::Get | Verb::Create | Verb::Update | Verb::Patch | Verb::Delete if is_lease => {
+            (&load.leases, &load.lease_bodies)
+        }
         _ if is_read => (&load.reads, &load.bodies),
         _ => (&load.writes, &load.bodies),
     };

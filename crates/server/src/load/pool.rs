@@ -8,8 +8,9 @@ use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 use std::time::Duration;
 
+use kelson_clock::real;
 use kelson_meta::ApiError;
-use kelson_registry::User;
+use kelson_object::User;
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
@@ -99,7 +100,7 @@ impl Pool {
         let (share, turn) = self.claim(Name(user.clone()), amount, !patience.is_zero())?;
         if let Some(turn) = turn {
             // Boxed, so that the many requests that never wait carry no timer.
-            let _woken = Box::pin(tokio::time::timeout(patience, turn)).await.map_err(|_| self.refusal(&share.name))?;
+            let _woken = Box::pin(real::timeout(patience, turn)).await.map_err(|_| self.refusal(&share.name))?;
         }
         Ok(share)
     }

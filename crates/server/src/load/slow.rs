@@ -4,8 +4,8 @@ use std::future::poll_fn;
 use std::pin::Pin;
 use std::task::Poll;
 
-use kelson_registry::{Attributes, Registry};
-use kelson_store::Key;
+use kelson_catalog::{Attributes, Verb};
+use kelson_registry::Registry;
 use tokio::sync::Semaphore;
 
 use crate::blocking;
@@ -25,14 +25,13 @@ pub(super) fn weight(registry: &Registry, attributes: &Attributes, body_bytes: u
         let storage = resource.storage()?;
         if name.is_empty() {
             // Without a view, a list only copies.
-            let parses = verb == "deletecollection" || storage.view.is_some();
-            return parses.then(|| (storage.collection.len() * BYTES_PER_OBJECT).min(MAX_COLLECTION_BYTES));
+            let parses = *verb == Verb::DeleteCollection || storage.view.is_some();
+            return parses.then(|| (storage.count() * BYTES_PER_OBJECT).min(MAX_COLLECTION_BYTES));
         }
-        let key = Key::new(if resource.namespaced { namespace } else { "" }, name);
-        Some(storage.collection.get(&key)?.body().json().len())
+        storage.size_of(if resource.namespaced { namespace } else { "" }, name)
     };
-    let stored = match verb.as_str() {
-        "update" | "patch" | "delete" | "deletecollection" | "list" => stored_bytes(),
+    let stored = match verb {
+        Verb::Update | Verb::Patch | Verb::Delete | Verb::DeleteCollection | Verb::List => stored_bytes(),
         _ => None,
     };
     Some(body_bytes + stored.unwrap_or(0)).filter(|bytes| *bytes > QUICK_BYTES)

@@ -62,14 +62,14 @@ struct StoreSeries(Weak<Registry>);
 impl Collector for StoreSeries {
     fn encode(&self, mut encoder: DescriptorEncoder) -> fmt::Result {
         let Some(registry) = self.0.upgrade() else { return Ok(()) };
-        let (catalog, is_full) = (registry.catalog(), i64::from(registry.store().is_full()));
+        let (catalog, is_full) = (registry.catalog(), i64::from(registry.is_full()));
         let help = "Whether the store has room only for deletions";
         encoder.encode_descriptor("kelson_storage_full", help, None, MetricType::Gauge)?.encode_gauge(&is_full)?;
         // Versions, and the two groups that serve Events, share a collection. The first to name it stands for all.
         let mut counts = BTreeMap::new();
         for resource in catalog.resources() {
-            let Some(collection) = resource.storage().map(|storage| &storage.collection) else { continue };
-            counts.entry(collection.prefix()).or_insert_with(|| (&resource.name, collection.len()));
+            let Some(storage) = resource.storage() else { continue };
+            counts.entry(storage.prefix()).or_insert_with(|| (&resource.name, storage.count()));
         }
         let (help, gauge) = ("Objects in the store", MetricType::Gauge);
         let mut family = encoder.encode_descriptor("apiserver_storage_objects", help, None, gauge)?;

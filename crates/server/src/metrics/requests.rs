@@ -6,7 +6,8 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use http::header::CONTENT_TYPE;
-use kelson_registry::{Attributes, Catalog, REQUEST_BUCKETS, Registry};
+use kelson_catalog::{Attributes, Catalog, REQUEST_BUCKETS, Verb};
+use kelson_registry::Registry;
 use parking_lot::{Mutex, RwLock};
 use prometheus_client::collector::Collector;
 use prometheus_client::encoding::{DescriptorEncoder, EncodeMetric};
@@ -138,16 +139,16 @@ impl Requests {
 fn verb(attributes: &Attributes, request: &Request) -> &'static str {
     let is_apply =
         || request.headers().get(CONTENT_TYPE).is_some_and(|it| it.as_bytes().starts_with(b"application/apply-patch"));
-    match attributes.verb.as_str() {
+    match attributes.verb {
         _ if is_stream(attributes) => "CONNECT",
-        "get" => "GET",
-        "list" => "LIST",
-        "watch" => "WATCH",
-        "create" | "post" => "POST",
-        "update" | "put" => "PUT",
-        "patch" if is_apply() => "APPLY",
-        "patch" => "PATCH",
-        "delete" | "deletecollection" => "DELETE",
+        Verb::Get => "GET",
+        Verb::List => "LIST",
+        Verb::Watch => "WATCH",
+        Verb::Create | Verb::Post => "POST",
+        Verb::Update | Verb::Put => "PUT",
+        Verb::Patch if is_apply() => "APPLY",
+        Verb::Patch => "PATCH",
+        Verb::Delete | Verb::DeleteCollection => "DELETE",
         _ => "other",
     }
 }

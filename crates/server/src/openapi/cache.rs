@@ -5,9 +5,10 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use bytes::Bytes;
+use kelson_catalog::{Catalog, Form, Verb};
 use kelson_meta::ApiError;
 use kelson_openapi::{CustomSchema, Kind, Resource, Subresource, protobuf};
-use kelson_registry::{Catalog, Form, Registry};
+use kelson_registry::Registry;
 use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
@@ -101,10 +102,10 @@ fn hash(content: &impl Hash) -> String {
     format!("{:016X}", hasher.finish())
 }
 
-fn describe(resource: &kelson_registry::Resource) -> Resource {
+fn describe(resource: &kelson_catalog::Resource) -> Resource {
     let kind = |form: &Form, kind: &str| Kind::new(&form.group, &form.version, kind);
-    let owned = |verbs: &[&str]| verbs.iter().map(|verb| (*verb).to_owned()).collect();
-    let subresource = |it: &Arc<kelson_registry::Subresource>| Subresource {
+    let owned = |verbs: &[Verb]| verbs.iter().map(Verb::to_string).collect();
+    let subresource = |it: &Arc<kelson_catalog::Subresource>| Subresource {
         name: it.name.clone(),
         kind: kind(&it.form, &it.kind),
         verbs: owned(&it.verbs),

@@ -5,14 +5,15 @@ mod cache;
 use http::header::{ACCEPT, CACHE_CONTROL, ETAG, IF_NONE_MATCH, LOCATION, VARY};
 use http::{HeaderValue, StatusCode};
 use kelson_meta::ApiError;
-use kelson_registry::User;
+use kelson_object::User;
 use serde_json::{Value, json};
 
-pub(crate) use self::cache::Cache;
 use self::cache::{Document, Documents, Encoding};
 use crate::media::JSON;
 use crate::response::{self, no_such_page};
 use crate::{Body, Request, Response, Server, aggregation, attributes, router};
+
+pub(crate) use self::cache::Cache;
 
 const V2_PROTOBUF: &str = "application/com.github.proto-openapi.spec.v2.v1.0+protobuf";
 const V3_PROTOBUF: &str = "application/com.github.proto-openapi.spec.v3.v1.0+protobuf";

@@ -4,9 +4,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::stream;
+use kelson_clock::real;
+use kelson_clock::real::{Instant, sleep_until};
 use kelson_meta::ApiError;
 use parking_lot::Mutex;
-use tokio::time::{Instant, sleep_until};
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::Body;
@@ -27,7 +28,7 @@ pub(super) fn body(mut make: impl FnMut() -> Result<Chunk, ApiError> + Send + 's
     if first.is_last {
         return Ok(first.bytes.joined().into());
     }
-    let maker = Arc::new(Mutex::new(Maker { make: Some(Box::new(make)), last_asked: Instant::now() }));
+    let maker = Arc::new(Mutex::new(Maker { make: Some(Box::new(make)), last_asked: real::now() }));
     // A body that nobody polls cannot notice that time passes.
     let watchdog = AbortOnDropHandle::new(tokio::spawn(drop_when_stalled(maker.clone())));
     let mut is_done = false;
@@ -48,14 +49,14 @@ struct Maker {
 fn next_chunk(maker: &Mutex<Maker>) -> Option<Chunk> {
     let mut make = maker.lock().make.take()?;
     let chunk = make().inspect_err(|error| tracing::warn!(reason = error.reason(), "a list was broken off"));
-    *maker.lock() = Maker { make: Some(make), last_asked: Instant::now() };
+    *maker.lock() = Maker { make: Some(make), last_asked: real::now() };
     chunk.ok()
 }
 
 async fn drop_when_stalled(maker: Arc<Mutex<Maker>>) {
     loop {
         let deadline = maker.lock().last_asked + STALL_TIMEOUT;
-        if Instant::now() >= deadline {
+        if real::now() >= deadline {
             return maker.lock().make = None;
         }
         sleep_until(deadline).await;
@@ -77,7 +78,7 @@ mod tests {
                 Ok(Chunk { bytes: bytes::Bytes::from("x").into(), is_last: count.fetch_add(1, Ordering::Relaxed) == 9 })
             };
             let body = body(make).unwrap();
-            tokio::time::sleep(pause).await;
+            real::sleep(pause).await;
             assert_eq!((made.load(Ordering::Relaxed), Arc::strong_count(&made)), (1, holders));
             assert_eq!(body.read(100).await.map(|bytes| bytes.len()).map_err(|error| error.code()), expected);
         }

@@ -3,15 +3,15 @@
 use std::sync::Arc;
 
 use http::HeaderMap;
+use kelson_catalog::{PatchType, Sent};
 use kelson_codec::{Parsed, json, protobuf, yaml};
 use kelson_meta::ApiError;
-use kelson_registry::{PatchType, Sent};
 use kelson_types::Json;
 use kelson_types::meta::v1::{DeleteOptions, Preconditions};
 
 use super::negotiate;
 use super::query::Query;
-use crate::audit::Trail;
+use crate::audit::AuditContext;
 use crate::body::MAX_BODY_BYTES;
 use crate::media::Encoding;
 use crate::{Body, blocking};
@@ -49,13 +49,13 @@ pub(super) async fn delete_options(
     headers: &HeaderMap,
     query: &Query<'_>,
     body: Body,
-    trail: &Trail,
+    audit: &AuditContext,
 ) -> Result<DeleteOptions, ApiError> {
     let bytes = body.read(MAX_BODY_BYTES).await?;
     let mut options = if bytes.is_empty() {
         from_query(query)?
     } else {
-        from_body(negotiate::input(headers, false)?, &bytes, trail)?
+        from_body(negotiate::input(headers, false)?, &bytes, audit)?
     };
     if options.dry_run.is_empty() {
         options.dry_run = query.all("dryRun");
@@ -63,9 +63,9 @@ pub(super) async fn delete_options(
     Ok(options)
 }
 
-fn from_body(encoding: Encoding, bytes: &[u8], trail: &Trail) -> Result<DeleteOptions, ApiError> {
+fn from_body(encoding: Encoding, bytes: &[u8], audit: &AuditContext) -> Result<DeleteOptions, ApiError> {
     let mut tree = decode(encoding, bytes)?.tree;
-    trail.sent(&tree);
+    audit.sent(&tree);
     if let Some(kind) = tree["kind"].as_str().filter(|kind| !["", "DeleteOptions"].contains(kind)) {
         return Err(ApiError::bad_request(format!("the body of a delete must be DeleteOptions, not {kind}")));
     }

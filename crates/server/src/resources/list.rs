@@ -4,9 +4,10 @@ use std::vec::IntoIter;
 
 use bytes::Bytes;
 use http::StatusCode;
+use kelson_catalog::Stored;
 use kelson_codec::protobuf;
 use kelson_meta::ApiError;
-use kelson_registry::{List, Stored};
+use kelson_verbs::List;
 use parking_lot::Mutex;
 use serde_json::Value;
 
@@ -70,6 +71,7 @@ impl ProtobufList {
         let unconverted = list.items.iter().filter(|item| !is_whole || item.protobuf().get().is_none());
         let convert = || list.items.iter().map(|item| renderer.message(item)).collect::<Result<Vec<_>, _>>();
         // Clients often list at the same moment, as after a restart. Taking turns, only the first does the work.
+        // One lock for the process: it spares the cores, and clusters from one snapshot share their objects.
         static FILLING: Mutex<()> = Mutex::new(());
         let convert_in_turn = || {
             let _turn = is_whole.then(|| FILLING.lock());
@@ -183,7 +185,7 @@ impl TextList {
         let (renderer, start) = (&self.renderer, out.len());
         match renderer.projection {
             Projection::Table(api_version) => {
-                table::write_row(out, &renderer.form, api_version, item, renderer.include)?
+                table::write_row(out, &renderer.form, api_version, item, renderer.include, renderer.clock.now())?
             }
             _ => renderer.write_item(out, item, renderer.form.is_custom),
         }

@@ -12,18 +12,18 @@ mod watch_socket;
 
 use http::header::{ACCEPT, USER_AGENT, WARNING};
 use http::{HeaderMap, HeaderValue};
+use kelson_catalog::{Answer, Attributes, Call, Change, Handler, PatchType, Verb, Warnings, WriteOptions};
 use kelson_meta::ApiError;
-use kelson_registry::catalog::Handler;
-use kelson_registry::{Answer, Attributes, Call, Change, PatchType, Registry, Warnings, WriteOptions};
+use kelson_registry::Registry;
 
+use crate::audit::AuditContext;
+use crate::websocket::Handshake;
+use crate::{Request, Response, Server, response, streams};
 use negotiate::Shape;
 use query::Query;
 use render::Renderer;
-pub(crate) use render::{list_metadata, revision};
 
-use crate::audit::Trail;
-use crate::websocket::Handshake;
-use crate::{Request, Response, Server, response, streams};
+pub(crate) use render::{list_metadata, revision};
 
 const MAX_MANAGER_CHARS: usize = 128;
 
@@ -32,10 +32,10 @@ pub(crate) async fn handle(server: &Server, attributes: &Attributes, request: Re
     let mut call = resolve(server.registry(), attributes)?;
     call.warnings.extend(&call.resource.deprecation);
     let accept = request.headers().get(ACCEPT).cloned();
-    let trail: Trail = request.extensions().get().cloned().unwrap_or_default();
-    call.audit = trail.annotations();
+    let audit: AuditContext = request.extensions().get().cloned().unwrap_or_default();
+    call.audit = audit.annotations();
     let outcome = carry(server, &mut call, attributes, request).await;
-    let outcome = outcome.inspect_err(|error| trail.failed(error));
+    let outcome = outcome.inspect_err(|error| audit.failed(error));
     let mut response = outcome.unwrap_or_else(|error| response::failure(&error, accept.as_ref()));
     add_warnings(response.headers_mut(), &call.warnings);
     Ok(response)
@@ -50,7 +50,7 @@ fn resolve(registry: &Registry, attributes: &Attributes) -> Result<Call, ApiErro
         "" => None,
         name => Some(resource.subresource(name).ok_or_else(unknown)?.clone()),
     };
-    let reads_many = verb == "list" || verb == "watch";
+    let reads_many = matches!(verb, Verb::List | Verb::Watch);
     let is_own_namespace = resource.is("", "namespaces") && namespace == name;
     let is_misplaced = match resource.namespaced {
         true => namespace.is_empty() && !name.is_empty() && !reads_many,
@@ -59,11 +59,11 @@ fn resolve(registry: &Registry, attributes: &Attributes) -> Result<Call, ApiErro
     if is_misplaced {
         return Err(unknown());
     }
-    let needs_name = subresource.is_some() || !(verb == "create" || verb == "deletecollection");
+    let needs_name = subresource.is_some() || !matches!(verb, Verb::Create | Verb::DeleteCollection);
     let fits_path = reads_many || (needs_name != name.is_empty() && !(resource.namespaced && namespace.is_empty()));
     // A proxy also takes OPTIONS, for which there is no verb.
-    let is_offered = subresource.as_ref().map_or(&resource.verbs, |sub| &sub.verbs).contains(&verb.as_str())
-        || (verb.is_empty() && attributes.subresource == "proxy");
+    let is_offered = subresource.as_ref().map_or(&resource.verbs, |sub| &sub.verbs).contains(verb)
+        || (*verb == Verb::Unspecified && attributes.subresource == "proxy");
     if !fits_path || !is_offered {
         return Err(ApiError::method_not_allowed("the server does not allow this method on the requested resource"));
     }
@@ -91,7 +91,7 @@ async fn carry(
         // Boxed, so that no other request pays for the size of this future.
         return Box::pin(streams::serve(server, call, &attributes.path, request)).await;
     }
-    let socket = if attributes.verb == "watch" { Handshake::begin(&mut request, |_| true)? } else { None };
+    let socket = if attributes.verb == Verb::Watch { Handshake::begin(&mut request, |_| true)? } else { None };
     let response = serve(server.registry(), call, attributes, request).await?;
     match socket {
         Some(socket) => watch_socket::send(socket, response, server.stopping()),
@@ -106,68 +106,72 @@ async fn serve(
     request: Request,
 ) -> Result<Response, ApiError> {
     let (head, body) = request.into_parts();
-    let (query, verb) = (Query::parse(head.uri.query().unwrap_or_default()), attributes.verb.as_str());
+    let (query, verb) = (Query::parse(head.uri.query().unwrap_or_default()), &attributes.verb);
     let shape = match verb {
-        "list" | "deletecollection" => Shape::List,
-        "watch" => Shape::Stream,
+        Verb::List | Verb::DeleteCollection => Shape::List,
+        Verb::Watch => Shape::Stream,
         _ => Shape::One,
     };
-    let renderer = Renderer::new(call, negotiate::output(&head.headers, call.form(), shape)?, &query)?;
-    let trail: Trail = head.extensions.get().cloned().unwrap_or_default();
-    if verb == "get" {
-        let answer = Answer::Ok(registry.get(call, query.text("resourceVersion")).await?);
-        trail.answered(call.form(), &answer);
+    let renderer =
+        Renderer::new(call, negotiate::output(&head.headers, call.form(), shape)?, &query, registry.clock())?;
+    let audit: AuditContext = head.extensions.get().cloned().unwrap_or_default();
+    if *verb == Verb::Get {
+        let answer = Answer::Ok(registry.verbs().get(call, query.text("resourceVersion")).await?);
+        audit.answered(call.form(), &answer);
         return renderer.answer(&answer);
     }
     // The other verbs have kilobytes of state, which every get would otherwise have to allocate and move.
     Box::pin(async move {
         let answer = match verb {
-            "list" => {
+            Verb::List => {
                 query.integer("timeoutSeconds")?;
-                let list = registry.list(call, &query.list_options(&attributes.name)?).await?;
-                trail.listed(call, &list);
+                let list = registry.verbs().list(call, &query.list_options(&attributes.name)?).await?;
+                audit.listed(call, &list);
                 return renderer.list(list);
             }
-            "watch" => {
-                let timing = watch::Timing::new(&query)?;
+            Verb::Watch => {
+                let timing = watch::Timing::new(&query, registry.random())?;
                 return Ok(watch::stream(
-                    registry.watch(call, &query.list_options(&attributes.name)?).await?,
+                    registry.verbs().watch(call, &query.list_options(&attributes.name)?).await?,
                     renderer,
                     timing,
                     head.extensions.get().cloned().unwrap_or_default(),
                 ));
             }
-            "deletecollection" => {
-                let options = input::delete_options(&head.headers, &query, body, &trail).await?;
-                let list = registry.delete_collection(call, &query.list_options("")?, &options).await?;
-                trail.listed(call, &list);
+            Verb::DeleteCollection => {
+                let options = input::delete_options(&head.headers, &query, body, &audit).await?;
+                let list = registry.verbs().delete_collection(call, &query.list_options("")?, &options).await?;
+                audit.listed(call, &list);
                 return renderer.list(list);
             }
-            "delete" => {
-                registry.delete(call, &input::delete_options(&head.headers, &query, body, &trail).await?).await?
+            Verb::Delete => {
+                registry
+                    .verbs()
+                    .delete(call, &input::delete_options(&head.headers, &query, body, &audit).await?)
+                    .await?
             }
-            "patch" => {
+            Verb::Patch => {
                 let patch_type = negotiate::patch_type(&head.headers, call.form())?;
                 call.options = query.write_options(default_manager(&head.headers), true);
                 call.options.validate("PatchOptions", patch_type == PatchType::Apply)?;
                 let patch = input::patch(patch_type, body).await?;
-                trail.sent(&patch.tree);
-                registry.update(call, Change::Patch(patch_type, patch)).await?
+                audit.sent(&patch.tree);
+                registry.verbs().update(call, Change::Patch(patch_type, patch)).await?
             }
             _ => {
                 let encoding = negotiate::input(&head.headers, call.form().is_custom)?;
                 call.options = query.write_options(default_manager(&head.headers), false);
-                call.options.validate(if verb == "create" { "CreateOptions" } else { "UpdateOptions" }, false)?;
+                call.options.validate(if *verb == Verb::Create { "CreateOptions" } else { "UpdateOptions" }, false)?;
                 let sent = input::object(encoding, body).await?;
-                trail.sent_object(&sent.tree);
-                if verb == "create" {
-                    registry.create(call, sent).await?
+                audit.sent_object(&sent.tree);
+                if *verb == Verb::Create {
+                    registry.verbs().create(call, sent).await?
                 } else {
-                    registry.update(call, Change::Replace(sent)).await?
+                    registry.verbs().update(call, Change::Replace(sent)).await?
                 }
             }
         };
-        trail.answered(call.form(), &answer);
+        audit.answered(call.form(), &answer);
         renderer.answer(&answer)
     })
     .await

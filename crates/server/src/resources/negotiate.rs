@@ -2,9 +2,9 @@
 
 use http::HeaderMap;
 use http::header::{ACCEPT, CONTENT_TYPE, HeaderName, USER_AGENT};
+use kelson_catalog::{Form, PatchType};
 use kelson_codec::protobuf;
 use kelson_meta::ApiError;
-use kelson_registry::{Form, PatchType};
 
 use crate::media::{self, Accepted, Encoding, YAML};
 

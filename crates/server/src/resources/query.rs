@@ -2,8 +2,8 @@
 
 use std::borrow::Cow;
 
+use kelson_catalog::{ListOptions, WriteOptions};
 use kelson_meta::{ApiError, FieldSelector};
-use kelson_registry::{ListOptions, WriteOptions};
 
 pub(super) struct Query<'a>(Vec<(Cow<'a, str>, Cow<'a, str>)>);
 

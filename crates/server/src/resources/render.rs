@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use http::StatusCode;
+use kelson_catalog::{Answer, Call, Form, Resource, ServedObject, Stored, TypeMeta};
+use kelson_clock::Clock;
 use kelson_codec::{protobuf, yaml};
 use kelson_meta::ApiError;
-use kelson_registry::{Answer, Call, Form, List, Resource, Stored};
-use kelson_store::{Object, TypeMeta};
+use kelson_verbs::List;
 use serde_json::{Map, Value};
 
 use super::negotiate::{Output, Projection};
@@ -29,13 +30,16 @@ pub(super) struct Renderer {
     pub projection: Projection,
     pub include: IncludeObject,
     pub pretty: bool,
+    /// For the ages in a table.
+    pub clock: Clock,
 }
 
 impl Renderer {
-    pub fn new(call: &Call, output: Output, query: &Query) -> Result<Self, ApiError> {
+    pub fn new(call: &Call, output: Output, query: &Query, clock: &Clock) -> Result<Self, ApiError> {
         let is_table = matches!(output.projection, Projection::Table(_));
         Ok(Self {
             resource: call.resource.clone(),
+            clock: clock.clone(),
             form: call.form().clone(),
             encoding: output.encoding,
             projection: output.projection,
@@ -69,29 +73,36 @@ impl Renderer {
     }
 
     /// Appends one object as JSON. `with_columns` matters only for a table.
-    pub fn write_json(&self, out: &mut Vec<u8>, object: &Object, with_columns: bool) -> Result<(), ApiError> {
+    pub fn write_json(&self, out: &mut Vec<u8>, object: &ServedObject, with_columns: bool) -> Result<(), ApiError> {
         let Projection::Table(api_version) = self.projection else {
             self.write_item(out, object, true);
             return Ok(());
         };
         let metadata = list_metadata(&List { revision: revision(object), ..List::default() });
-        table::write(out, &self.form, api_version, &metadata, Some((object, self.include)), with_columns)
+        table::write(
+            out,
+            &self.form,
+            api_version,
+            &metadata,
+            Some((object, self.include, self.clock.now())),
+            with_columns,
+        )
     }
 
     /// A bookmark is no object, so in a table it has no row.
-    pub fn write_bookmark(&self, out: &mut Vec<u8>, bookmark: &Object) -> Result<(), ApiError> {
+    pub fn write_bookmark(&self, out: &mut Vec<u8>, bookmark: &ServedObject) -> Result<(), ApiError> {
         let Projection::Table(api_version) = self.projection else { return self.write_json(out, bookmark, false) };
         let metadata = list_metadata(&List { revision: revision(bookmark), ..List::default() });
         table::write(out, &self.form, api_version, &metadata, None, false)
     }
 
     /// One object as protobuf, in its envelope.
-    pub fn enveloped(&self, object: &Object) -> Result<Vec<u8>, ApiError> {
+    pub fn enveloped(&self, object: &ServedObject) -> Result<Vec<u8>, ApiError> {
         let TypeMeta { api_version, kind } = self.item_type();
         Ok(protobuf::envelope(api_version, kind, &self.message(object)?))
     }
 
-    pub fn write_item(&self, out: &mut Vec<u8>, object: &Object, with_type: bool) {
+    pub fn write_item(&self, out: &mut Vec<u8>, object: &ServedObject, with_type: bool) {
         match self.projection {
             Projection::Metadata(api_version) => write_metadata(out, object, api_version),
             _ => object.body().write_json(out, with_type.then(|| self.item_type()), revision(object)),
@@ -99,7 +110,7 @@ impl Renderer {
     }
 
     /// A whole object as an item of a list.
-    pub fn splice_item(&self, out: &mut Splicer, object: &Object) {
+    pub fn splice_item(&self, out: &mut Splicer, object: &ServedObject) {
         splice_whole(out, object, self.form.is_custom.then(|| self.item_type()));
     }
 
@@ -118,7 +129,7 @@ impl Renderer {
         }
     }
 
-    pub fn message(&self, object: &Object) -> Result<Bytes, ApiError> {
+    pub fn message(&self, object: &ServedObject) -> Result<Bytes, ApiError> {
         let encode = |schema| {
             let version = revision(object).map(|revision| revision.to_string());
             let message = protobuf::message(object.body().json(), schema, version.as_deref())?;
@@ -150,19 +161,19 @@ impl Renderer {
 }
 
 /// An object that was never stored has none.
-pub(crate) fn revision(object: &Object) -> Option<kelson_store::Revision> {
+pub(crate) fn revision(object: &ServedObject) -> Option<kelson_catalog::Revision> {
     Some(object.revision()).filter(|revision| revision.0 > 0)
 }
 
 /// Appends a whole object without copying its stored bytes.
-pub(super) fn splice_whole(out: &mut Splicer, object: &Object, type_meta: Option<TypeMeta>) {
+pub(super) fn splice_whole(out: &mut Splicer, object: &ServedObject, type_meta: Option<TypeMeta>) {
     let body = object.body();
     body.write_head(&mut out.text, type_meta, revision(object));
     out.append(body.tail(), || body.shared_tail());
 }
 
 /// Appends an object as PartialObjectMetadata.
-pub(super) fn write_metadata(out: &mut Vec<u8>, object: &Object, api_version: &str) {
+pub(super) fn write_metadata(out: &mut Vec<u8>, object: &ServedObject, api_version: &str) {
     let fields = object.body().raw("metadata").and_then(|json| json.strip_prefix(b"{")).unwrap_or(b"}");
     out.extend_from_slice(
         format!(r#"{{"kind":"{METADATA_KIND}","apiVersion":"{api_version}","metadata":{{"#).as_bytes(),

@@ -1,9 +1,9 @@
 //! Objects as the rows that `kubectl get` prints.
 
-use kelson_kinds::Column;
+use jiff::Timestamp;
+use kelson_catalog::{Form, ServedObject, TypeMeta};
 use kelson_meta::ApiError;
-use kelson_registry::Form;
-use kelson_store::{Object, TypeMeta};
+use kelson_object::Column;
 use kelson_types::Json;
 use serde_json::{Value, json};
 
@@ -37,12 +37,12 @@ pub(super) fn write(
     form: &Form,
     api_version: &str,
     metadata: &Value,
-    row: Option<(&Object, IncludeObject)>,
+    row: Option<(&ServedObject, IncludeObject, Timestamp)>,
     with_columns: bool,
 ) -> Result<(), ApiError> {
     out.extend_from_slice(format!(r#"{},"rows":["#, head(form, api_version, metadata, with_columns)).as_bytes());
-    if let Some((object, include)) = row {
-        write_row(out, form, api_version, object, include)?;
+    if let Some((object, include, now)) = row {
+        write_row(out, form, api_version, object, include, now)?;
     }
     out.extend_from_slice(b"]}");
     Ok(())
@@ -59,10 +59,11 @@ pub(super) fn write_row(
     out: &mut Vec<u8>,
     form: &Form,
     api_version: &str,
-    object: &Object,
+    object: &ServedObject,
     include: IncludeObject,
+    now: Timestamp,
 ) -> Result<(), ApiError> {
-    write_cells(out, form, object)?;
+    write_cells(out, form, object, now)?;
     match include {
         IncludeObject::None => out.extend_from_slice(b"null"),
         IncludeObject::Metadata => write_metadata(out, object, api_version),
@@ -76,11 +77,11 @@ pub(super) fn write_row(
 }
 
 /// Opens a row, up to where its object goes.
-fn write_cells(out: &mut Vec<u8>, form: &Form, stored: &Object) -> Result<(), ApiError> {
+fn write_cells(out: &mut Vec<u8>, form: &Form, stored: &ServedObject, now: Timestamp) -> Result<(), ApiError> {
     let (strategy, object) = (form.strategy(), form.decode(stored)?);
     let cells = match strategy.columns() {
         [] => json!([object.meta().name, object.meta().creation_timestamp.to_value()]),
-        _ => strategy.cells(&*object, jiff::Timestamp::now()).into(),
+        _ => strategy.cells(&*object, now).into(),
     };
     let conditions = match strategy.row_conditions(&*object) {
         none if none.is_empty() => String::new(),

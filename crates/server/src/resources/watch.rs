@@ -5,12 +5,13 @@ use std::time::Duration;
 
 use futures::stream;
 use http::StatusCode;
+use kelson_catalog::{Revision, Stored};
+use kelson_clock::real::{Instant, Sleep, sleep_until};
+use kelson_clock::{Random, real};
 use kelson_codec::protobuf;
 use kelson_meta::ApiError;
-use kelson_registry::{Event, Stored, Watch};
-use kelson_store::Revision;
+use kelson_verbs::{Event, Watch};
 use serde_json::json;
-use tokio::time::{Instant, Sleep, sleep_until};
 
 use super::chunks::CHUNK_BYTES;
 use super::negotiate::Projection;
@@ -35,11 +36,12 @@ pub(super) struct Timing {
 }
 
 impl Timing {
-    pub fn new(query: &Query) -> Result<Self, ApiError> {
+    pub fn new(query: &Query, random: &Random) -> Result<Self, ApiError> {
         let asked = query.integer("timeoutSeconds")?.and_then(|seconds| u64::try_from(seconds).ok()).filter(|&s| s > 0);
-        let seconds = asked.unwrap_or_else(|| fastrand::u64(DEFAULT_SECONDS..2 * DEFAULT_SECONDS)).min(LONGEST_SECONDS);
+        let seconds =
+            asked.unwrap_or_else(|| random.rng().u64(DEFAULT_SECONDS..2 * DEFAULT_SECONDS)).min(LONGEST_SECONDS);
         Ok(Self {
-            ends_at: Instant::now() + Duration::from_secs(seconds),
+            ends_at: real::now() + Duration::from_secs(seconds),
             bookmarks: query.flag("allowWatchBookmarks") == Some(true),
         })
     }
@@ -57,7 +59,7 @@ pub(super) fn stream(watch: Watch, renderer: Renderer, timing: Timing, sent: Wat
         Encoding::Yaml => YAML,
         Encoding::Protobuf => "application/vnd.kubernetes.protobuf;stream=watch",
     };
-    let alarm = Box::pin(sleep_until(timing.next_alarm(Instant::now())));
+    let alarm = Box::pin(sleep_until(timing.next_alarm(real::now())));
     let streamer =
         Streamer { watch, renderer, timing, alarm, sent, unsent: Vec::new().into_iter(), columns_sent: false };
     let chunks = stream::unfold(Some(streamer), |streamer| async {
@@ -90,7 +92,7 @@ impl Streamer {
             tokio::select! {
                 biased;
                 () = &mut self.alarm => {
-                    let now = Instant::now();
+                    let now = real::now();
                     if now >= self.timing.ends_at {
                         return Ok(None);
                     }

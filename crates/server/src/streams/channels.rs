@@ -3,7 +3,7 @@
 
 use futures::{SinkExt, StreamExt};
 use kelson_meta::ApiError;
-use kelson_registry::streams::Destination;
+use kelson_subresources::streams::Destination;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio_util::sync::CancellationToken;
 use tower::BoxError;

@@ -4,8 +4,8 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use http::StatusCode;
 use http_body_util::BodyExt;
+use kelson_catalog::Call;
 use kelson_meta::ApiError;
-use kelson_registry::Call;
 
 use super::{kubelet_uri, refusal, unreachable};
 use crate::response::with_type;
@@ -18,7 +18,7 @@ const BASE64: &str = "base64.binary.k8s.io";
 pub(super) async fn serve(server: &Server, call: &Call, mut request: Request) -> Result<Response, ApiError> {
     let socket = Handshake::begin(&mut request, |protocol| [BINARY, BASE64].contains(&protocol))?;
     let query = request.uri().query().unwrap_or_default();
-    let Some(destination) = server.registry().locate_log(call, query).await? else {
+    let Some(destination) = server.registry().streams().locate_log(call, query).await? else {
         return Ok(with_type(StatusCode::NO_CONTENT, "text/plain", Body::empty()));
     };
     let request = http::Request::get(kubelet_uri(&destination)?).body(Body::empty().boxed_unsync());

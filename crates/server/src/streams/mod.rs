@@ -7,9 +7,9 @@ mod spdy;
 mod tunnel;
 
 use http::{StatusCode, Uri};
+use kelson_catalog::Call;
 use kelson_meta::ApiError;
-use kelson_registry::Call;
-use kelson_registry::streams::Destination;
+use kelson_subresources::streams::Destination;
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 
 use crate::relay::relay;
@@ -35,7 +35,7 @@ pub(crate) async fn serve(server: &Server, call: &Call, path: &str, request: Req
 
 /// Exec, attach and port forwarding. What container runtimes speak passes as bytes, and the rest becomes SPDY.
 async fn upgrade(server: &Server, call: &Call, mut request: Request) -> Result<Response, ApiError> {
-    let destination = server.registry().connect(call, request.uri().query().unwrap_or_default(), "").await?;
+    let destination = server.registry().streams().connect(call, request.uri().query().unwrap_or_default(), "").await?;
     if !websocket::wants_upgrade(request.headers()) {
         return Err(ApiError::bad_request("Upgrade request required: connect with a WebSocket or SPDY"));
     }

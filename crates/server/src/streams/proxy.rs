@@ -2,8 +2,8 @@
 
 use http::header::{HOST, LOCATION};
 use http::{HeaderMap, HeaderValue, Method, StatusCode};
+use kelson_catalog::Call;
 use kelson_meta::ApiError;
-use kelson_registry::Call;
 use url::{Position, Url};
 
 use super::uri;
@@ -26,7 +26,7 @@ pub(super) async fn serve(
         return Err(ApiError::method_not_allowed(format!("{path} does not take the method {}", request.method())));
     };
     let query = request.uri().query().unwrap_or_default().to_owned();
-    let destination = server.registry().connect(call, &query, tail).await?;
+    let destination = server.registry().streams().connect(call, &query, tail).await?;
     let header = |path: &str, query| HeaderValue::try_from(uri(path, query)?.to_string()).map_err(ApiError::internal);
 
     // A page's relative links work only below a path that ends in a slash.

@@ -7,9 +7,9 @@ use http::StatusCode;
 use http::header::{CONNECTION, UPGRADE};
 use http_body_util::BodyExt;
 use hyper_util::rt::TokioIo;
+use kelson_catalog::Call;
 use kelson_meta::ApiError;
-use kelson_registry::Call;
-use kelson_registry::streams::Destination;
+use kelson_subresources::streams::Destination;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 
 use super::{kubelet_uri, refusal, unreachable};

@@ -96,7 +96,7 @@ async fn a_store_follows_only_an_etcd_that_continues_its_history() {
             continue;
         };
         timeout(GIVE_UP, store.wait_for(end)).await.expect(history);
-        assert_eq!(things.all(None).iter().map(|it| value(it)).collect::<String>(), expected, "{history}");
+        assert_eq!(things.cached().all(None).iter().map(|it| value(it)).collect::<String>(), expected, "{history}");
     }
 }
 
@@ -133,13 +133,13 @@ async fn an_unfinished_import_is_never_served_and_only_its_own_writes_are_discar
     }
 
     assert_eq!(import("/one", "none").await.unwrap(), 200);
-    assert_eq!(connect(etcd.settings("/one")).await.collection("things").len(), 200);
+    assert_eq!(connect(etcd.settings("/one")).await.collection("things").cached().len(), 200);
     assert!(matches!(import("/one", "none").await, Err(ImportError::Occupied { .. })));
 
     let stranger = connect(etcd.settings("/two/nested")).await;
     set(&stranger, &stranger.collection("things"), "theirs", "").await;
     assert!(matches!(import("/two", "none").await, Err(ImportError::Used { .. })));
-    assert_eq!(connect(etcd.settings("/two/nested")).await.collection("things").len(), 1);
+    assert_eq!(connect(etcd.settings("/two/nested")).await.collection("things").cached().len(), 1);
 }
 
 #[tokio::test]
@@ -153,7 +153,7 @@ async fn each_store_sees_the_others_writes_and_spares_what_it_cannot_represent()
     let foreign = set(&stranger, &stranger.collection("things"), "foreign", "").await;
     assert_eq!(other.confirm_current().await.unwrap(), foreign.revision);
     let things = other.collection("things");
-    let [partial, unreadable, whole] = &things.all(None)[..] else { panic!("three objects were written") };
+    let [partial, unreadable, whole] = &things.cached().all(None)[..] else { panic!("three objects were written") };
     assert!(matches!((partial.flaw(), unreadable.flaw()), (Some(Flaw::Partial), Some(Flaw::Unreadable(_)))));
     for (object, may_be_rewritten) in [(whole, true), (partial, false), (unreadable, false)] {
         let write = Write::update(&things, object.key().clone(), object.revision(), body("new"));
@@ -190,5 +190,5 @@ async fn a_store_that_was_cut_off_resumes_with_no_gap_or_else_expires_its_watche
     compact(&etcd).await;
     switch.send_replace(Some(etcd.address().to_owned()));
     assert!(matches!(watch.next().await, Err(Error::Expired { .. })));
-    assert_eq!(things.all(None).iter().map(|it| value(it)).collect::<Vec<_>>(), ["3"]);
+    assert_eq!(things.cached().all(None).iter().map(|it| value(it)).collect::<Vec<_>>(), ["3"]);
 }

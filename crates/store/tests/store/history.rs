@@ -27,7 +27,7 @@ async fn edit(store: &Store, things: &Collection, turns: std::ops::Range<u64>) {
 }
 
 fn list_at(things: &Collection, at: Revision) -> Result<Vec<String>, Error> {
-    let page = things.list(&ListOptions { at: Some(at), ..ListOptions::default() }, &|_| true)?;
+    let page = things.cached().list(&ListOptions { at: Some(at), ..ListOptions::default() }, &|_| true)?;
     Ok(page.items.iter().map(|it| value(it)).collect())
 }
 
@@ -74,7 +74,7 @@ async fn packed_changes_go_with_age_even_if_no_write_follows() {
     let store = store();
     let (things, start) = (store.collection("things"), store.revision());
     edit(&store, &things, 0..20).await;
-    let (last, current) = (store.revision(), things.get(&Key::from_path("4")).unwrap());
+    let (last, current) = (store.revision(), things.cached().get(&Key::from_path("4")).unwrap());
     pass(&store, 81 * SECOND).await;
     assert!(matches!(things.watch(start, None), Err(Error::Expired { .. })));
     assert_eq!(things.watch(Revision(last.0 - 1), None).unwrap().try_next().unwrap().len(), 1);

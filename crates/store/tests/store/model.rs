@@ -59,7 +59,7 @@ async fn run(store: &Store, things: &Collection, mut random: fastrand::Rng) {
 }
 
 fn listed(things: &Collection, at: Option<Revision>) -> Model {
-    let page = things.list(&ListOptions { at, ..ListOptions::default() }, &|_| true).unwrap();
+    let page = things.cached().list(&ListOptions { at, ..ListOptions::default() }, &|_| true).unwrap();
     page.items.iter().map(|it| (it.key().to_string(), (it.revision(), value(it)))).collect()
 }
 
@@ -71,7 +71,7 @@ fn paged(things: &Collection, at: Revision, random: &mut fastrand::Rng) -> Model
         while left != Some(0) {
             let (limit, namespace) = (Some(random.usize(1..3)), Some(namespace));
             let options = ListOptions { at: Some(at), namespace, after: after.as_deref(), limit, index_value: None };
-            let page = things.list(&options, &|_| true).unwrap();
+            let page = things.cached().list(&options, &|_| true).unwrap();
             assert!(left.is_none_or(|left| left == page.items.len() + page.remaining));
             (after, left) = (page.items.last().map(|it| it.key().to_string()), Some(page.remaining));
             model.extend(page.items.iter().map(|it| (it.key().to_string(), (it.revision(), value(it)))));

@@ -55,7 +55,7 @@ async fn a_failed_guard_writes_nothing(store: &Store) {
     );
     let absent = attempt(Write::check(&things, missing.clone(), Expect::Present)).await;
     assert_eq!(absent.unwrap_err(), Error::NotFound { write: 2, key: missing });
-    assert!(claims.is_empty());
+    assert!(claims.cached().is_empty());
     let changes = attempt(Write::check(&things, taken, Expect::Present)).await.unwrap();
     assert_eq!(changes.iter().map(|change| change.object.name()).collect::<Vec<_>>(), ["a", "b"]);
     assert_ne!(changes[0].revision, changes[1].revision);
@@ -67,7 +67,7 @@ async fn racing_updates_have_one_winner(store: &Store) {
     let update = |n: i32| Write::update(&things, Key::from_path("one"), first.revision, body(&n.to_string()));
     let outcomes = join_all((0..20).map(|n| store.commit(vec![update(n)]))).await;
     assert_eq!(outcomes.iter().filter(|outcome| matches!(outcome, Err(Error::Conflict { .. }))).count(), 19);
-    assert_eq!(value(&things.all(None)[0]), outcomes.iter().position(Result::is_ok).unwrap().to_string());
+    assert_eq!(value(&things.cached().all(None)[0]), outcomes.iter().position(Result::is_ok).unwrap().to_string());
 }
 
 async fn pages_come_from_one_snapshot(store: &Store) {
@@ -76,12 +76,15 @@ async fn pages_come_from_one_snapshot(store: &Store) {
         set(store, &things, path, "old").await;
     }
     let options = ListOptions { namespace: Some("a"), limit: Some(1), ..ListOptions::default() };
-    let first = things.list(&options, &|_| true).unwrap();
+    let first = things.cached().list(&options, &|_| true).unwrap();
     assert_eq!((first.items[0].key().as_str(), first.remaining), ("a/1", 2));
     set(store, &things, "a/2", "new").await;
     set(store, &things, "a/4", "new").await;
     let rest = ListOptions { at: Some(first.revision), after: Some("a/1"), limit: None, ..options };
-    assert_eq!(things.list(&rest, &|_| true).unwrap().items.iter().map(|it| value(it)).collect::<Vec<_>>(), ["old"; 2]);
+    assert_eq!(
+        things.cached().list(&rest, &|_| true).unwrap().items.iter().map(|it| value(it)).collect::<Vec<_>>(),
+        ["old"; 2]
+    );
 }
 
 async fn a_slow_watch_expires_and_a_quiet_one_does_not(store: &Store) {
@@ -106,7 +109,8 @@ async fn a_narrowed_watch_sees_objects_come_and_go(store: &Store) {
     let seen: Vec<_> =
         watch.next().await.unwrap().iter().map(|it| format!("{} {}", it.object.name(), value(&it.object))).collect();
     assert_eq!(seen, ["b here", "a here", "b there"]);
-    let here = things.list(&ListOptions { index_value: Some("here"), ..ListOptions::default() }, &|_| true).unwrap();
+    let here =
+        things.cached().list(&ListOptions { index_value: Some("here"), ..ListOptions::default() }, &|_| true).unwrap();
     assert_eq!(here.items.iter().map(|it| it.name()).collect::<Vec<_>>(), ["a"]);
 }
 
@@ -124,5 +128,5 @@ async fn an_object_expires(store: &Store) {
     let brief = Write::create(&things, Key::from_path("a"), body("")).expiring_after(Duration::from_millis(20));
     let mut watch = things.watch(store.commit(vec![brief]).await.unwrap()[0].revision, None).unwrap();
     assert_eq!(watch.next().await.unwrap()[0].kind, ChangeKind::Deleted);
-    assert!(things.is_empty());
+    assert!(things.cached().is_empty());
 }

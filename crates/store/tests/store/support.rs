@@ -30,7 +30,7 @@ pub fn value(object: &Object) -> String {
 /// Creates or replaces an object.
 pub async fn set(store: &Store, things: &Collection, path: &str, value: &str) -> Change {
     let key = Key::from_path(path);
-    let write = match things.get(&key) {
+    let write = match things.cached().get(&key) {
         Some(old) => Write::update(things, key, old.revision(), body(value)),
         None => Write::create(things, key, body(value)),
     };
@@ -38,7 +38,7 @@ pub async fn set(store: &Store, things: &Collection, path: &str, value: &str) ->
 }
 
 pub async fn remove(store: &Store, things: &Collection, path: &str) -> Change {
-    let old = things.get(&Key::from_path(path)).unwrap();
+    let old = things.cached().get(&Key::from_path(path)).unwrap();
     store.commit(vec![Write::delete(things, old.key().clone(), old.revision())]).await.unwrap().remove(0)
 }
 
@@ -48,7 +48,7 @@ pub fn open(path: &Path) -> Result<Store, OpenError> {
 
 /// The objects of the collection `things`, by name.
 pub fn contents(store: &Store) -> BTreeMap<String, String> {
-    store.collection("things").all(None).iter().map(|it| (it.key().to_string(), value(it))).collect()
+    store.collection("things").cached().all(None).iter().map(|it| (it.key().to_string(), value(it))).collect()
 }
 
 /// The bytes of a snapshot, as a server sends them.

@@ -10,8 +10,8 @@ use super::{condition_is_true, is_finished};
 use crate::Column;
 use crate::checks::Seen;
 use crate::common::table::{self, row};
-use crate::framework::age;
 use crate::pod_spec::is_sidecar;
+use kelson_object::age;
 
 pub(super) const COLUMNS: &[Column] = &[
     Column::NAME,

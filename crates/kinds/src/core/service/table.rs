@@ -7,7 +7,7 @@ use kelson_types::core::v1::Service;
 use serde_json::Value;
 
 use crate::Column;
-use crate::framework::age;
+use kelson_object::age;
 
 pub(super) const COLUMNS: &[Column] = &[
     Column::NAME,

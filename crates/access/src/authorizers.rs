@@ -1,0 +1,105 @@
+//! The authorization modes, and the chain that asks them in turn.
+
+use std::str::FromStr;
+
+use kelson_catalog::{Attributes, Authorizer, Decision};
+use kelson_object::User;
+use kelson_store::Store;
+use kelson_types::rbac::v1::PolicyRule;
+
+use crate::node::{self, NodeAuthorizer};
+use crate::rbac::{self, Rbac};
+use crate::users::MASTERS;
+
+/// A value of `--authorization-mode`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    AlwaysAllow,
+    AlwaysDeny,
+    Node,
+    Rbac,
+}
+
+impl FromStr for Mode {
+    type Err = &'static str;
+
+    fn from_str(name: &str) -> Result<Self, Self::Err> {
+        match name {
+            "AlwaysAllow" => Ok(Self::AlwaysAllow),
+            "AlwaysDeny" => Ok(Self::AlwaysDeny),
+            "Node" => Ok(Self::Node),
+            "RBAC" => Ok(Self::Rbac),
+            _ => Err("kelson supports the modes Node, RBAC, AlwaysAllow and AlwaysDeny"),
+        }
+    }
+}
+
+/// The enabled modes as one authorizer. The group `system:masters` passes without any of them being asked.
+pub struct Authorizers {
+    modes: Vec<Mode>,
+    node: NodeAuthorizer,
+    /// Kept current in every mode, since escalation is always checked.
+    rbac: Rbac,
+}
+
+impl Authorizers {
+    pub fn new(store: &Store, modes: &[Mode]) -> Self {
+        Self { modes: modes.to_vec(), node: NodeAuthorizer::new(store), rbac: Rbac::new(store) }
+    }
+
+    pub fn rbac(&self) -> &Rbac {
+        &self.rbac
+    }
+
+    /// What a user may do in a namespace, as far as rules can say it, and why the list may be short of the truth.
+    pub(crate) fn rules(&self, user: &User, namespace: &str) -> RuleListing {
+        let mut listing = RuleListing::default();
+        for mode in &self.modes {
+            match mode {
+                Mode::AlwaysAllow => listing.rules.extend(rbac::rules::everything()),
+                Mode::AlwaysDeny => {}
+                Mode::Node if node::name_of(user).is_none() => {}
+                Mode::Node => {
+                    listing.is_incomplete = true;
+                    listing.problems.push("what a node may do cannot be listed as rules".to_owned());
+                }
+                Mode::Rbac => {
+                    let (rules, missing_roles) = self.rbac.rules_of(user, namespace);
+                    listing.rules.extend(rules);
+                    listing.problems.extend(missing_roles);
+                }
+            }
+        }
+        listing
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct RuleListing {
+    pub rules: Vec<PolicyRule>,
+    pub is_incomplete: bool,
+    pub problems: Vec<String>,
+}
+
+impl Authorizer for Authorizers {
+    fn authorize(&self, attributes: &Attributes) -> Decision {
+        if attributes.user.groups.iter().any(|group| group == MASTERS) {
+            return Decision::Allow(String::new());
+        }
+        let mut reasons = Vec::new();
+        for mode in &self.modes {
+            let decision = match mode {
+                Mode::AlwaysAllow => Decision::Allow(String::new()),
+                Mode::AlwaysDeny => Decision::NoOpinion("the authorization mode AlwaysDeny allows nothing".to_owned()),
+                Mode::Node => self.node.authorize(attributes),
+                Mode::Rbac => self.rbac.authorize(attributes),
+            };
+            match decision {
+                Decision::NoOpinion(reason) if reason.is_empty() => {}
+                Decision::NoOpinion(reason) => reasons.push(reason),
+                decided => return decided,
+            }
+        }
+        Decision::NoOpinion(reasons.join("; "))
+    }
+}

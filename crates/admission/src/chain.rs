@@ -1,0 +1,136 @@
+//! The enabled plugins, in the order in which they run.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use kelson_access::Authorizers;
+use kelson_catalog::{Call, Result, SharedCatalog};
+use kelson_clock::Random;
+use kelson_object::Object;
+use kelson_outbound::Outbound;
+use kelson_store::{Store, Write};
+use kelson_verbs::{Admission, Charges, Proposal};
+
+use crate::metrics::WebhookMetrics;
+use crate::namespace_lifecycle::NamespaceLifecycle;
+use crate::plugin::{Cluster, Plugin, Request};
+use crate::resource_quota::Quotas;
+use crate::settings::Settings;
+use crate::{
+    certificates, default_classes, escalation, limit_ranger, node_restriction, node_taint, optional, owner_permissions,
+    pod_security, policies, priority, runtime_class, safeguards, service_account, tolerations, volumes, webhooks,
+};
+
+pub struct Chain {
+    cluster: Cluster,
+    /// Kept apart because it also guards the commit.
+    lifecycle: Option<NamespaceLifecycle>,
+    /// Kept apart because its charges are part of the commit.
+    quotas: Option<Quotas>,
+    plugins: Vec<Box<dyn Plugin>>,
+}
+
+impl Chain {
+    pub fn new(
+        settings: &Settings,
+        store: &Store,
+        catalog: &SharedCatalog,
+        authorizer: &Arc<Authorizers>,
+        outbound: &Outbound,
+        random: &Random,
+        metrics: &mut prometheus_client::registry::Registry,
+    ) -> Self {
+        let safeguards: [Box<dyn Plugin>; _] = [
+            Box::new(escalation::EscalationGuard),
+            Box::new(safeguards::SystemPriorities),
+            Box::new(safeguards::DeviceAdminAccess),
+        ];
+        let enabled = settings.enabled().filter_map(|name| build(name, store, settings));
+        Self {
+            cluster: Cluster {
+                store: store.clone(),
+                catalog: catalog.clone(),
+                authorizer: authorizer.clone(),
+                outbound: outbound.clone(),
+                random: random.clone(),
+                metrics: WebhookMetrics::register(metrics),
+            },
+            lifecycle: settings.is_enabled("NamespaceLifecycle").then(|| NamespaceLifecycle::new(store)),
+            quotas: settings.is_enabled("ResourceQuota").then(|| Quotas::new(store)),
+            plugins: safeguards.into_iter().chain(enabled).collect(),
+        }
+    }
+
+    fn request<'a>(&'a self, proposal: &Proposal<'a>) -> Request<'a> {
+        let Proposal { drafter, call, operation, name, old } = *proposal;
+        Request { cluster: &self.cluster, plugins: &self.plugins, drafter, call, operation, name, old }
+    }
+}
+
+#[async_trait]
+impl Admission for Chain {
+    async fn mutate(&self, proposal: &Proposal<'_>, mut object: Option<&mut Box<dyn Object>>) -> Result<()> {
+        let request = self.request(proposal);
+        if let Some(lifecycle) = self.lifecycle.as_ref().filter(|_| request.call.needs_admission) {
+            lifecycle.admit(&request).await?;
+        }
+        for plugin in request.interested() {
+            plugin.mutate(&request, object.as_deref_mut()).await?;
+        }
+        Ok(())
+    }
+
+    async fn validate(&self, proposal: &Proposal<'_>, object: Option<&dyn Object>) -> Result<()> {
+        let request = self.request(proposal);
+        for plugin in request.interested() {
+            plugin.validate(&request, object).await?;
+        }
+        Ok(())
+    }
+
+    fn namespace_guard(&self, call: &Call, name: &str) -> Result<Option<Write>> {
+        self.lifecycle.as_ref().map(|lifecycle| lifecycle.guard(call, name)).transpose()
+    }
+
+    fn check_quotas(&self, call: &Call, object: &dyn Object, old: Option<&dyn Object>) -> Result<()> {
+        self.quotas.as_ref().map_or(Ok(()), |quotas| quotas.check(call, object, old))
+    }
+
+    async fn charge<'a>(&'a self, call: &Call, object: &dyn Object, old: Option<&dyn Object>) -> Result<Charges<'a>> {
+        match &self.quotas {
+            Some(quotas) => quotas.charge(call, object, old).await,
+            None => Ok(Charges::default()),
+        }
+    }
+}
+
+/// Gives nothing for the plugins that the chain holds apart, and for those whose feature is off in Kubernetes 1.34.
+fn build(name: &str, store: &Store, settings: &Settings) -> Option<Box<dyn Plugin>> {
+    Some(match name {
+        "AlwaysDeny" => Box::new(optional::AlwaysDeny),
+        "AlwaysPullImages" => Box::new(optional::AlwaysPullImages),
+        "CertificateApproval" => Box::new(certificates::CertificateApproval),
+        "CertificateSigning" => Box::new(certificates::CertificateSigning),
+        "CertificateSubjectRestriction" => Box::new(certificates::CertificateSubjectRestriction),
+        "DefaultIngressClass" => Box::new(default_classes::DefaultIngressClass),
+        "DefaultStorageClass" => Box::new(default_classes::DefaultStorageClass),
+        "DefaultTolerationSeconds" => Box::new(tolerations::DefaultSeconds::new(settings)),
+        "DenyServiceExternalIPs" => Box::new(optional::DenyExternalIps),
+        "ExtendedResourceToleration" => Box::new(tolerations::ExtendedResources),
+        "LimitPodHardAntiAffinityTopology" => Box::new(optional::HostAntiAffinityOnly),
+        "LimitRanger" => Box::new(limit_ranger::LimitRanger::new(store)),
+        "MutatingAdmissionWebhook" => Box::new(webhooks::Mutating::new(store)),
+        "NodeRestriction" => Box::new(node_restriction::NodeRestriction),
+        "OwnerReferencesPermissionEnforcement" => Box::new(owner_permissions::OwnerPermissions),
+        "PersistentVolumeClaimResize" => Box::new(volumes::PersistentVolumeClaimResize),
+        "PodSecurity" => Box::new(pod_security::PodSecurity::new(store)),
+        "Priority" => Box::new(priority::Priority::new(store)),
+        "RuntimeClass" => Box::new(runtime_class::RuntimeClasses::new(store)),
+        "ServiceAccount" => Box::new(service_account::ServiceAccounts::new(store)),
+        "StorageObjectInUseProtection" => Box::new(volumes::StorageObjectInUseProtection),
+        "TaintNodesByCondition" => Box::new(node_taint::TaintNodesByCondition),
+        "ValidatingAdmissionPolicy" => Box::new(policies::Policies::new(store)),
+        "ValidatingAdmissionWebhook" => Box::new(webhooks::Validating::new(store)),
+        _ => return None,
+    })
+}

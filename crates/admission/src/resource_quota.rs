@@ -1,0 +1,138 @@
+//! Keeps a namespace within its ResourceQuotas.
+//!
+//! A charge is committed together with the object that causes it. So a quota cannot be overspent by writes that race,
+//! and a write that fails or is tried again costs nothing.
+
+use std::hash::{BuildHasher, RandomState};
+
+use jiff::Timestamp;
+use kelson_catalog::{Call, Lookup, Result, Stored};
+use kelson_clock::Clock;
+use kelson_kinds::pod_spec::{ResourceList, add_resources};
+use kelson_kinds::{Object, quota};
+use kelson_meta::ApiError;
+use kelson_store::{Body, Store, Write};
+use kelson_types::Json;
+use kelson_types::core::v1::{Pod, ResourceQuota};
+use kelson_verbs::Charges;
+use tokio::sync::Mutex;
+
+const QUEUES: usize = 32;
+
+pub(crate) struct Quotas {
+    quotas: Lookup<ResourceQuota>,
+    /// Writes that charge one namespace wait in line, rather than make each other start over.
+    queues: [Mutex<()>; QUEUES],
+    hasher: RandomState,
+    clock: Clock,
+}
+
+impl Quotas {
+    pub fn new(store: &Store) -> Self {
+        let queues = std::array::from_fn(|_| Mutex::new(()));
+        Self {
+            quotas: Lookup::new(store, "", "resourcequotas"),
+            queues,
+            hasher: RandomState::new(),
+            clock: store.clock().clone(),
+        }
+    }
+
+    /// Refuses an object that does not fit. Keep the result until the commit is over.
+    pub async fn charge(&self, call: &Call, object: &dyn Object, old: Option<&dyn Object>) -> Result<Charges<'_>> {
+        if self.charged(call, object, old)?.is_empty() {
+            return Ok(Charges::default());
+        }
+        let turn = self.queues[self.hasher.hash_one(&call.namespace) as usize % QUEUES].lock().await;
+        let write = |(stored, quota): (Stored, ResourceQuota)| {
+            let body = Body::encode("v1", &quota.to_value());
+            Write::update(&self.quotas.collection, stored.key().clone(), stored.revision(), body)
+        };
+        Ok(Charges { writes: self.charged(call, object, old)?.into_iter().map(write).collect(), lock: Some(turn) })
+    }
+
+    /// For a dry run: refuses as `charge` would, and charges nothing.
+    pub fn check(&self, call: &Call, object: &dyn Object, old: Option<&dyn Object>) -> Result<()> {
+        self.charged(call, object, old).map(drop)
+    }
+
+    /// Each quota that the write uses more of, as it is and as it would be.
+    fn charged(
+        &self,
+        call: &Call,
+        object: &dyn Object,
+        old: Option<&dyn Object>,
+    ) -> Result<Vec<(Stored, ResourceQuota)>> {
+        let resource = &call.resource.name;
+        let can_cost = match call.subresource_name() {
+            "" => old.is_none() || quota::is_itemised(resource),
+            part => part == "resize" || (part == "status" && call.resource.is("", "persistentvolumeclaims")),
+        };
+        if !can_cost || !call.needs_admission || !call.resource.namespaced || self.quotas.collection.cached().is_empty()
+        {
+            return Ok(Vec::new());
+        }
+        let refusal = |why: String| ApiError::forbidden(resource, &object.meta().name, why);
+        let mut charged = Vec::new();
+        for stored in self.quotas.collection.cached().all(Some(&call.namespace)) {
+            let quota = Lookup::<ResourceQuota>::parse(&stored)?;
+            let cost = cost(call, &quota, object, old, self.clock.now()).map_err(refusal)?;
+            if !cost.is_empty() {
+                charged.push((stored, spend(&quota, &cost).map_err(refusal)?));
+            }
+        }
+        Ok(charged)
+    }
+}
+
+/// How much more of the quota the write uses. What it frees is left for the controller to notice.
+fn cost(
+    call: &Call,
+    quota: &ResourceQuota,
+    object: &dyn Object,
+    old: Option<&dyn Object>,
+    now: Timestamp,
+) -> Result<ResourceList, String> {
+    let (resource, name, status) = (&call.resource.name, &quota.metadata.name, &quota.status);
+    let entries: Vec<_> =
+        status.hard.keys().filter(|it| quota::charged_resource(it).as_ref() == Some(resource)).collect();
+    if entries.is_empty() || !quota::in_scope(&quota.spec, object) {
+        return Ok(ResourceList::new());
+    }
+    let old = old.filter(|old| quota::in_scope(&quota.spec, *old));
+    // A pod that was there before the quota can still be relabelled and deleted.
+    if let Some(pod) = object.downcast_ref::<Pod>().filter(|_| old.is_none() || call.subresource.is_some()) {
+        let lacking = entries.iter().map(|entry| (entry, quota::containers_without(&pod.spec, entry)));
+        let lacking: Vec<_> =
+            lacking.filter(|it| !it.1.is_empty()).map(|it| format!("{} for: {}", it.0, it.1.join(","))).collect();
+        if !lacking.is_empty() {
+            return Err(format!("failed quota: {name}: must specify {}", lacking.join("; ")));
+        }
+    }
+
+    let mut cost = quota::usage(resource, object, now);
+    for (entry, before) in old.map(|old| quota::usage(resource, old, now)).unwrap_or_default() {
+        cost.entry(entry).and_modify(|after| *after -= &before);
+    }
+    cost.retain(|entry, amount| amount.is_positive() && status.hard.contains_key(entry));
+    match entries.iter().find(|entry| !status.used.contains_key(**entry)) {
+        Some(entry) if old.is_none() || !cost.is_empty() => {
+            Err(format!("status unknown for quota: {name}, resources: {entry}"))
+        }
+        _ => Ok(cost),
+    }
+}
+
+fn spend(quota: &ResourceQuota, cost: &ResourceList) -> Result<ResourceQuota, String> {
+    let (before, mut after) = (&quota.status, quota.clone());
+    add_resources(&mut after.status.used, cost);
+    let exceeded: Vec<_> =
+        cost.keys().filter(|entry| after.status.used.get(*entry) > before.hard.get(*entry)).collect();
+    if exceeded.is_empty() {
+        return Ok(after);
+    }
+    let [requested, used, limited] = [cost, &before.used, &before.hard].map(|list| {
+        exceeded.iter().filter_map(|entry| Some(format!("{entry}={}", list.get(*entry)?))).collect::<Vec<_>>().join(",")
+    });
+    Err(format!("exceeded quota: {}, requested: {requested}, used: {used}, limited: {limited}", quota.metadata.name))
+}

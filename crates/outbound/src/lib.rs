@@ -1,0 +1,222 @@
+//! Calls from the server to a Service or a URL: admission webhooks, conversion webhooks, aggregated APIs and kubelets.
+//!
+//! `resolve` finds a target's address, `proxy` decides whether the call goes there or through HTTPS_PROXY, and `client`
+//! makes it. `answer` reads what comes back.
+
+mod answer;
+mod client;
+mod connect;
+mod no_proxy;
+mod proxy;
+mod resolve;
+pub mod review;
+
+use std::fmt;
+use std::net::{IpAddr, SocketAddr};
+use std::str::FromStr;
+use std::sync::Arc;
+
+use kelson_clock::Random;
+use kelson_store::Store;
+use serde_json::{Value, json};
+
+pub use answer::{Answer, Raw};
+pub use client::{Client, MAX_HEADERS, RequestBody};
+pub use kelson_pki::Identity;
+pub use kelson_pki::tls::Trust;
+pub use no_proxy::NoProxy;
+pub use proxy::{ProxySettings, proxy_variable};
+use resolve::Resolver;
+pub use resolve::{Fault, is_simulated};
+
+const DEFAULT_DOMAIN: &str = "cluster.local";
+const HTTPS_PORT: u16 = 443;
+
+#[derive(Clone, Debug, Default)]
+pub struct Settings {
+    /// Absent unless it was set: only then is a proxy expected to know the full names.
+    pub cluster_domain: Option<String>,
+    /// Call a Service's endpoints, and not its cluster IP.
+    pub route_to_endpoints: bool,
+    pub routes: Vec<Route>,
+    pub proxy: ProxySettings,
+    /// Where this server itself listens.
+    pub own_address: Option<SocketAddr>,
+}
+
+impl Settings {
+    pub fn domain(&self) -> &str {
+        self.cluster_domain.as_deref().unwrap_or(DEFAULT_DOMAIN)
+    }
+
+    /// The ConfigMap that publishes the domain, and the right of every authenticated user to read it.
+    pub fn published_objects(&self) -> [Value; 3] {
+        let (rbac, role) = ("rbac.authorization.k8s.io", "system:cluster-domain-reader");
+        let metadata = |name: &str| json!({"name": name, "namespace": "kube-public"});
+        [
+            json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata("cluster-domain"),
+                   "data": {"clusterDomain": self.domain()}}),
+            json!({"apiVersion": format!("{rbac}/v1"), "kind": "Role", "metadata": metadata(role), "rules": [
+                {"apiGroups": [""], "resources": ["configmaps"], "resourceNames": ["cluster-domain"],
+                 "verbs": ["get", "list", "watch"]}]}),
+            json!({"apiVersion": format!("{rbac}/v1"), "kind": "RoleBinding", "metadata": metadata(role),
+                   "roleRef": {"apiGroup": rbac, "kind": "Role", "name": role},
+                   "subjects": [{"apiGroup": rbac, "kind": "Group", "name": "system:authenticated"}]}),
+        ]
+    }
+}
+
+/// Sends the calls for one Service somewhere else. Written `NAMESPACE/NAME=HOST:PORT`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Route {
+    namespace: String,
+    name: String,
+    to: Address,
+}
+
+impl FromStr for Route {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let parse = || {
+            let (service, to) = text.split_once('=')?;
+            let (namespace, name) = service.split_once('/')?;
+            [namespace, name].iter().try_for_each(|part| kelson_meta::names::dns_label(part)).ok()?;
+            let to: http::uri::Authority = to.parse().ok()?;
+            let to = Address::new(Some(to.host()).filter(|host| !host.is_empty())?, to.port_u16()?);
+            Some(Self { namespace: namespace.to_owned(), name: name.to_owned(), to })
+        };
+        parse().ok_or("must be NAMESPACE/NAME=HOST:PORT, such as system/webhook=127.0.0.1:9443")
+    }
+}
+
+/// A host name or IP address, and a port.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Address {
+    /// An IPv6 address has no brackets here.
+    pub host: String,
+    pub port: u16,
+}
+
+impl Address {
+    pub fn new(host: &str, port: u16) -> Self {
+        Self { host: host.trim_start_matches('[').trim_end_matches(']').to_owned(), port }
+    }
+
+    pub fn is_loopback(&self) -> bool {
+        self.host == "localhost" || self.host.parse().is_ok_and(|ip: IpAddr| ip.to_canonical().is_loopback())
+    }
+}
+
+impl fmt::Display for Address {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { host, port } = self;
+        if host.contains(':') { write!(f, "[{host}]:{port}") } else { write!(f, "{host}:{port}") }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Target {
+    Service { namespace: String, name: String, port: u16 },
+    Host(Address),
+}
+
+impl Target {
+    /// Reads a `clientConfig`, or an APIService's `spec`. Returns the path too.
+    pub fn from_config(config: &Value) -> Result<(Self, String), String> {
+        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+        if let Some(url) = config["url"].as_str() {
+            let url = url::Url::parse(url).map_err(|why| format!("its URL is unusable: {why}"))?;
+            let address = Address::new(url.host_str().unwrap_or_default(), url.port().unwrap_or(HTTPS_PORT));
+            return Ok((Self::Host(address), url.path().to_owned()));
+        }
+        let service = config.get("service").ok_or("it names neither a URL nor a Service")?;
+        let port = service["port"].as_u64().and_then(|port| port.try_into().ok()).unwrap_or(HTTPS_PORT);
+        Ok((
+            Self::Service { namespace: text(&service["namespace"]), name: text(&service["name"]), port },
+            text(&service["path"]),
+        ))
+    }
+
+    /// What the target is called: for a Service the short name, then the full one.
+    fn names(&self, domain: &str) -> Vec<Address> {
+        match self {
+            Self::Host(address) => vec![address.clone()],
+            Self::Service { namespace, name, port } => {
+                let short = format!("{name}.{namespace}.svc");
+                vec![Address::new(&short, *port), Address::new(&format!("{short}.{domain}"), *port)]
+            }
+        }
+    }
+}
+
+/// Makes clients. It is cheap to clone.
+#[derive(Clone)]
+pub struct Outbound(Arc<Resolver>);
+
+impl Outbound {
+    pub fn new(store: &Store, settings: &Settings, random: &Random) -> Self {
+        Self(Arc::new(Resolver::new(store, settings.clone(), random)))
+    }
+
+    /// A client with its own pool of connections.
+    pub fn client(&self, target: Target, trust: &Trust, identity: Option<&Identity>) -> Result<Client, String> {
+        Client::new(self.0.clone(), target, Some((trust, identity)))
+    }
+
+    /// A client that speaks no TLS.
+    pub fn plain_client(&self, address: Address) -> Result<Client, String> {
+        Client::new(self.0.clone(), Target::Host(address), None)
+    }
+
+    /// The client for a webhook's `clientConfig`.
+    pub fn webhook(&self, config: &Value) -> Result<Webhook, String> {
+        let (target, path) = Target::from_config(config)?;
+        Ok(Webhook { client: self.client(target, &Trust::from_config(config), None)?, path: tidy(&path) })
+    }
+}
+
+pub struct Webhook {
+    client: Client,
+    path: String,
+}
+
+impl Webhook {
+    /// Posts a review and returns the answer. An error says which route was taken, and why.
+    pub async fn post(&self, review: Vec<u8>, timeout: std::time::Duration) -> Result<Answer, String> {
+        self.client.post_json(&format!("{}?timeout={}s", self.path, timeout.as_secs()), review.into(), timeout).await
+    }
+}
+
+/// Without repeated or trailing slashes, as Kubernetes calls it. envtest's webhook URLs begin with two, which Go's
+/// servers answer with a redirect.
+fn tidy(path: &str) -> String {
+    format!("/{}", path.split('/').filter(|segment| !segment.is_empty()).collect::<Vec<_>>().join("/"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_webhook_path_loses_needless_slashes() {
+        for (given, called) in [("", "/"), ("/", "/"), ("//mutate", "/mutate"), ("/a//b/", "/a/b")] {
+            assert_eq!(tidy(given), called);
+        }
+    }
+
+    #[test]
+    fn a_route_names_a_service_a_host_and_a_port() {
+        let cases = [
+            ("a/b=localhost:9443", Some("localhost:9443")),
+            ("a/b=[::1]:9443", Some("[::1]:9443")),
+            ("a/b=localhost", None),
+            ("b=localhost:1", None),
+            ("a/B=localhost:1", None),
+            ("a/b=:1", None),
+        ];
+        for (text, expected) in cases {
+            assert_eq!(text.parse::<Route>().ok().map(|route| route.to.to_string()).as_deref(), expected, "{text}");
+        }
+    }
+}
