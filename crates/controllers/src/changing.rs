@@ -1,7 +1,8 @@
 //! A setting that the server may replace while the controllers run.
 
 use tokio::sync::watch;
-use tokio_util::task::AbortOnDropHandle;
+
+use crate::runtime::Setup;
 
 #[derive(Clone)]
 pub struct Changing<T>(watch::Receiver<T>);
@@ -11,14 +12,9 @@ impl<T: Clone + Send + Sync + 'static> Changing<T> {
         self.0.borrow().clone()
     }
 
-    /// Calls `react` after each change, for as long as the returned value lives.
-    pub(crate) fn on_change(&self, react: impl Fn() + Send + 'static) -> AbortOnDropHandle<()> {
-        let mut changes = self.0.clone();
-        AbortOnDropHandle::new(tokio::spawn(async move {
-            while changes.changed().await.is_ok() {
-                react();
-            }
-        }))
+    /// Calls `react` after each change, until the controller stops.
+    pub(crate) fn on_change(&self, setup: &Setup, react: impl Fn() + Send + 'static) {
+        setup.on_setting(self.0.clone(), react);
     }
 }
 

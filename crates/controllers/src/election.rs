@@ -5,18 +5,15 @@
 
 use std::{sync::Arc, time::Duration};
 
-use jiff::Timestamp;
-use kelson_types::{Json, coordination::v1::Lease};
-use serde_json::Value;
-use tokio::{
-    sync::watch,
-    time::{Instant, sleep, sleep_until, timeout},
-};
+use kelson_clock::{Clock, Instant};
+use kelson_types::coordination::v1::Lease;
+use tokio::sync::watch;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{
     Config,
-    runtime::{Api, Connect, Failure, Hub, Result, Running, Spec, Tenure},
+    runtime::{Api, Environment, Failure, Informers, Leadership, Result, Running, Spec},
+    typed::Partial,
 };
 
 const LEASES: &str = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases";
@@ -27,7 +24,7 @@ const IDENTITY_PREFIX: &str = "kelson-";
 /// Others wait this long after the last renewal that they saw.
 const LEASE_SECONDS: i32 = 15;
 /// The leader stops this long after it sent its last renewal, which leaves its writes time to land.
-const TENURE: Duration = Duration::from_secs(10);
+const RENEW_DEADLINE: Duration = Duration::from_secs(10);
 const RETRY: Duration = Duration::from_secs(2);
 
 /// Tells whether a kube-apiserver serves this cluster too.
@@ -51,85 +48,89 @@ impl Candidacy {
 
 /// Like [`start`](crate::start), but each controller runs only while this server holds its Lease.
 pub fn start_elected(
-    connect: Connect,
+    environment: Environment,
     config: Config,
     server: &str,
     has_kube_apiserver: HasKubeApiserver,
 ) -> (Running, Candidacy) {
-    let (hub, config) = (crate::hub(connect), Arc::new(config));
+    let Environment { clock, random, .. } = environment.clone();
+    let (informers, config) = (crate::informers(environment), Arc::new(config));
     // A restarted server must not pass for its former self, which could still be running.
-    let identity = format!("{IDENTITY_PREFIX}{server}_{}", uuid::Uuid::new_v4());
+    let identity = format!("{IDENTITY_PREFIX}{server}_{}", random.uid());
     let (mut running, candidacy) = (Running::default(), Candidacy::default());
     let selected = crate::specs().filter(|spec| config.selection.includes(spec.name));
     let (scheduler, others): (Vec<_>, Vec<_>) = selected.partition(|spec| spec.name == "scheduler");
     let lock = |name, component| LeaseLock {
-        api: hub.api(&format!("system:{component}")),
+        api: informers.api(&format!("system:{component}")),
+        clock: clock.clone(),
         name,
         identity: identity.clone(),
-        last_seen: (String::new(), Instant::now()),
+        last_seen: (String::new(), clock.instant()),
     };
     let manager = ManagerLease { lock: lock(MANAGER, MANAGER), has_kube_apiserver, rival: None };
-    for (component, ballot, specs) in [
-        (MANAGER, Ballot { lock: lock(OWN_LEASE, MANAGER), manager: Some(manager) }, others),
-        (SCHEDULER, Ballot { lock: lock(SCHEDULER, SCHEDULER), manager: None }, scheduler),
+    for (component, leases, specs) in [
+        (MANAGER, Leases { lock: lock(OWN_LEASE, MANAGER), manager: Some(manager) }, others),
+        (SCHEDULER, Leases { lock: lock(SCHEDULER, SCHEDULER), manager: None }, scheduler),
     ] {
         if specs.is_empty() {
             continue;
         }
         running.spawn_task(component, |problem| {
-            let candidate = Candidate { hub: hub.clone(), config: config.clone(), specs, problem };
-            candidacy.candidates.track_future(candidate.run(ballot, candidacy.withdrawn.clone()))
+            let candidate = Candidate { informers: informers.clone(), config: config.clone(), specs, problem };
+            candidacy.candidates.track_future(candidate.run(leases, candidacy.withdrawn.clone()))
         });
     }
     (running, candidacy)
 }
 
 struct Candidate {
-    hub: Arc<Hub>,
+    informers: Arc<Informers>,
     config: Arc<Config>,
     specs: Vec<&'static Spec<Config>>,
     problem: watch::Sender<Option<String>>,
 }
 
 impl Candidate {
-    async fn run(self, mut ballot: Ballot, withdrawn: CancellationToken) {
+    async fn run(self, mut leases: Leases, withdrawn: CancellationToken) {
+        let clock = &self.informers.environment.clock;
         let campaign = async {
             loop {
-                let asked = Instant::now();
-                if let Ok(Ok(true)) = timeout(TENURE, ballot.claim()).await {
-                    tracing::info!(lease = ballot.lock.name, "this server leads");
-                    self.lead(&mut ballot, Tenure::until(asked + TENURE)).await;
-                    tracing::warn!(lease = ballot.lock.name, "this server lost the Lease, and stopped its controllers");
+                let asked = clock.instant();
+                if let Ok(Ok(true)) = clock.timeout(RENEW_DEADLINE, leases.claim()).await {
+                    tracing::info!(lease = leases.lock.name, "this server leads");
+                    self.lead(&mut leases, Leadership::until(clock, asked + RENEW_DEADLINE)).await;
+                    tracing::warn!(lease = leases.lock.name, "this server lost the Lease, and stopped its controllers");
                 }
                 self.problem.send_replace(None);
-                sleep(RETRY).await;
+                clock.sleep(RETRY).await;
             }
         };
         withdrawn.run_until_cancelled(campaign).await;
-        if let Err(error) = ballot.release().await {
+        if let Err(error) = leases.release().await {
             tracing::debug!(%error, "a Lease is left to run out");
         }
     }
 
     /// Returns once the Lease is lost.
-    async fn lead(&self, ballot: &mut Ballot, tenure: Tenure) {
-        let mut running = Running::during(tenure.clone());
-        self.specs.iter().for_each(|spec| running.spawn(&self.hub, spec, &self.config));
+    async fn lead(&self, leases: &mut Leases, leadership: Leadership) {
+        let clock = &self.informers.environment.clock;
+        let mut running = Running::during(leadership.clone());
+        self.specs.iter().for_each(|spec| running.spawn(&self.informers, spec, &self.config));
         self.config.queue_metrics.show(&running);
-        let _ = timeout(RETRY, running.ready()).await;
+        let _ = clock.timeout(RETRY, running.ready()).await;
         loop {
             let mut checks = running.checks().into_iter();
             self.problem.send_replace(checks.find_map(|it| Some(format!("{}: {}", it.name, it.problem?))));
             let renew = async {
-                sleep(RETRY).await;
-                (Instant::now(), ballot.claim().await)
+                clock.sleep(RETRY).await;
+                (clock.instant(), leases.claim().await)
             };
             tokio::select! {
                 biased;
-                () = sleep_until(tenure.end()) => return,
+                () = clock.sleep_until(leadership.end()) => return,
                 renewal = renew => match renewal {
-                    (asked, Ok(true)) => tenure.set_end(asked + TENURE),
-                    (_, Ok(false)) => return tenure.set_end(Instant::now()),
+                    (asked, Ok(true)) => leadership.set_end(asked + RENEW_DEADLINE),
+                    (_, Ok(false)) => return leadership.set_end(clock.instant()),
                     (_, Err(error)) => tracing::debug!(%error, "a Lease was not renewed"),
                 },
             }
@@ -138,12 +139,12 @@ impl Candidate {
 }
 
 /// What a server must hold to run one set of controllers.
-struct Ballot {
+struct Leases {
     lock: LeaseLock,
     manager: Option<ManagerLease>,
 }
 
-impl Ballot {
+impl Leases {
     async fn claim(&mut self) -> Result<bool> {
         let Some(manager) = &mut self.manager else { return self.lock.claim().await };
         if manager.has_rival().await? {
@@ -192,6 +193,7 @@ impl ManagerLease {
 /// One server's dealings with one Lease.
 struct LeaseLock {
     api: Api,
+    clock: Clock,
     name: &'static str,
     identity: String,
     /// The Lease's version, and when it was first seen. Clocks differ, so the times in it are not used.
@@ -203,10 +205,10 @@ impl LeaseLock {
     async fn observe(&mut self) -> Result<(Lease, Option<String>)> {
         let lease = self.read().await?;
         if self.last_seen.0 != lease.metadata.resource_version {
-            self.last_seen = (lease.metadata.resource_version.clone(), Instant::now());
+            self.last_seen = (lease.metadata.resource_version.clone(), self.clock.instant());
         }
         let seconds = lease.spec.lease_duration_seconds.unwrap_or(LEASE_SECONDS).unsigned_abs();
-        let is_live = self.last_seen.1.elapsed() < Duration::from_secs(seconds.into());
+        let is_live = self.clock.since(self.last_seen.1) < Duration::from_secs(seconds.into());
         let other = lease.spec.holder_identity.clone().filter(|it| is_live && !it.is_empty() && *it != self.identity);
         Ok((lease, other))
     }
@@ -214,7 +216,7 @@ impl LeaseLock {
     /// Takes or renews the Lease, unless another holds it.
     async fn claim(&mut self) -> Result<bool> {
         let (mut lease, None) = self.observe().await? else { return Ok(false) };
-        let (spec, now) = (&mut lease.spec, Timestamp::now());
+        let (spec, now) = (&mut lease.spec, self.clock.now());
         if spec.holder_identity.as_ref() != Some(&self.identity) {
             spec.lease_transitions = Some(spec.lease_transitions.map_or(0, |count| count.saturating_add(1)));
             (spec.holder_identity, spec.acquire_time) = (Some(self.identity.clone()), Some(now.into()));
@@ -232,18 +234,18 @@ impl LeaseLock {
     }
 
     async fn read(&self) -> Result<Lease> {
-        match self.api.get::<Value>(&format!("{LEASES}/{}", self.name)).await {
+        match self.api.get::<Partial<Lease>>(&format!("{LEASES}/{}", self.name)).await {
             Err(error) if error.is_missing() => {
-                Ok(Lease::from_value(serde_json::json!({"metadata": {"name": self.name}})))
+                Ok(fields!(coordination::v1::Lease { metadata.name: self.name }).into_whole())
             }
-            found => found.map(Lease::from_value),
+            found => found.map(Partial::into_whole),
         }
     }
 
     async fn write(&self, lease: &Lease) -> Result {
         match lease.metadata.resource_version.as_str() {
-            "" => self.api.post(LEASES, &lease.to_value()).await.map(drop),
-            _ => self.api.put(&format!("{LEASES}/{}", self.name), &lease.to_value()).await.map(drop),
+            "" => self.api.post(LEASES, Partial::from(lease)).await.map(drop),
+            _ => self.api.put(&format!("{LEASES}/{}", self.name), Partial::from(lease)).await.map(drop),
         }
     }
 }

@@ -4,6 +4,9 @@
 //! runs whatever is selected. [`start_elected`] is for several servers.
 //! To write a controller, begin at [`runtime`].
 
+#[macro_use]
+pub mod typed;
+
 mod certificates;
 mod changing;
 mod election;
@@ -28,8 +31,8 @@ pub use election::{Candidacy, HasKubeApiserver, start_elected};
 pub use lifecycle::SignToken;
 pub use networking::{PodRangeError, PodRanges};
 pub use repair::{SelfRepair, start_self_repair};
-pub use runtime::{Check, Connect, QueueMetrics, Running};
-use runtime::{Hub, Spec};
+pub use runtime::{Check, Connect, Environment, QueueMetrics, Running};
+use runtime::{Informers, Spec};
 pub use selection::{Selection, UnknownController};
 pub use simulation::Simulation;
 
@@ -60,8 +63,8 @@ pub struct Config {
     pub queue_metrics: QueueMetrics,
 }
 
-fn hub(connect: Connect) -> Arc<Hub> {
-    Hub::new(connect, "system:kube-controller-manager", "kube-controller-manager")
+fn informers(environment: Environment) -> Arc<Informers> {
+    Informers::new(environment, "system:kube-controller-manager", "kube-controller-manager")
 }
 
 fn specs() -> impl Iterator<Item = &'static Spec<Config>> {
@@ -69,11 +72,11 @@ fn specs() -> impl Iterator<Item = &'static Spec<Config>> {
 }
 
 /// Starts the selected controllers on the current tokio runtime, and returns at once.
-pub fn start(connect: Connect, config: Config) -> Running {
-    let (hub, config) = (hub(connect), Arc::new(config));
+pub fn start(environment: Environment, config: Config) -> Running {
+    let (informers, config) = (informers(environment), Arc::new(config));
     let mut running = Running::default();
     for spec in specs().filter(|spec| config.selection.includes(spec.name)) {
-        running.spawn(&hub, spec, &config);
+        running.spawn(&informers, spec, &config);
     }
     config.queue_metrics.show(&running);
     running

@@ -8,7 +8,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use kelson_clock::real::timeout;
-use kelson_controllers::{Candidacy, Running, SelfRepair};
+use kelson_clock::{Clock, Random};
+use kelson_controllers::{Candidacy, Environment, Running, SelfRepair};
 use kelson_registry::{Registry, User};
 use kelson_server::{Probe, Server, Settings};
 use kelson_store::Store;
@@ -77,17 +78,18 @@ impl ControlPlane {
         let _threads = threads.enter();
         let connector = self.connector();
         let connect = Arc::new(move |user: &str| connector.client(user));
+        let environment = Environment { connect, clock: Clock::real(), random: Random::unseeded() };
         let queue_metrics = config.queue_metrics.clone();
         let selected = if self.store.is_shared() {
             let (name, probe) = (self.advertised.to_string(), Arc::new(peers::kube_apiserver_probe(&self.store)));
-            let (selected, candidacy) = kelson_controllers::start_elected(connect.clone(), config, &name, probe);
+            let (selected, candidacy) = kelson_controllers::start_elected(environment.clone(), config, &name, probe);
             self.candidacy = candidacy;
             selected
         } else {
-            kelson_controllers::start(connect.clone(), config)
+            kelson_controllers::start(environment.clone(), config)
         };
         let repair = SelfRepair { cluster_ip, servers: self.servers.clone(), repair_endpoints: repairs_endpoints };
-        let self_repair = kelson_controllers::start_self_repair(connect, repair);
+        let self_repair = kelson_controllers::start_self_repair(environment, repair);
         queue_metrics.show(&self_repair);
         self.server.registry().metrics().write().register_collector(Box::new(queue_metrics));
         self.controllers = vec![Arc::new(self_repair), Arc::new(selected)];

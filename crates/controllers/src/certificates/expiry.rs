@@ -1,39 +1,51 @@
 //! Deletes CertificateSigningRequests an hour after they are settled, or a day after they were made.
 
-use async_trait::async_trait;
 use jiff::{SignedDuration, Timestamp};
 
 use super::request::Request;
 use crate::{
     Config,
-    runtime::{Cache, Controller, Key, Queue, Result, Setup},
+    runtime::{Controller, Plan, Setup},
 };
 
-struct Cleaner {
-    requests: Cache<Request>,
-    queue: Queue,
-}
-
 pub fn build(setup: &Setup, _: &Config) -> Box<dyn Controller> {
-    let requests = setup.watch();
+    let requests = setup.watch::<Request>();
     requests.wakes(&setup.queue());
-    Box::new(Cleaner { requests, queue: setup.queue() })
+    setup.planner(move |key, now| requests.get(key).map_or_else(Plan::new, |request| plan(&request, now)))
 }
 
-#[async_trait]
-impl Controller for Cleaner {
-    async fn reconcile(&self, key: &Key) -> Result {
-        let Some(request) = self.requests.get(key).filter(|it| !it.metadata.is_deleting()) else { return Ok(()) };
-        let decided = request.status.conditions.iter().filter_map(|condition| condition.last_transition_time).max();
-        let (since, hours) = match decided {
-            Some(decided) if request.is_closed() => (Some(decided), 1),
-            _ => (request.metadata.creation_timestamp, 24),
-        };
-        match since.and_then(|since| since.checked_add(SignedDuration::from_hours(hours)).ok()) {
-            Some(expiry) if expiry <= Timestamp::now() => self.requests.delete(&request).await?,
-            Some(expiry) => self.queue.add_at(key.clone(), expiry),
-            None => {}
+fn plan(request: &Request, now: Timestamp) -> Plan {
+    let decided = request.status.conditions.iter().filter_map(|condition| condition.last_transition_time).max();
+    let (since, hours) = match decided {
+        Some(decided) if request.is_closed() => (Some(decided), 1),
+        _ => (request.metadata.creation_timestamp, 24),
+    };
+    match since.and_then(|since| since.checked_add(SignedDuration::from_hours(hours)).ok()) {
+        _ if request.metadata.is_deleting() => Plan::new(),
+        Some(expiry) if expiry <= now => Plan::new().delete(request),
+        expiry => Plan::new().wake_at(expiry),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::testing::{assert_plan, at, object};
+
+    #[test]
+    fn a_request_is_kept_for_an_hour_once_it_is_closed() {
+        let cases = [
+            ("Approved", "05:00:00", "wake 2025-01-02T00:00:00Z"),
+            ("Denied", "01:59:59", "wake 02:00:00"),
+            ("Denied", "02:00:00", "delete a"),
+        ];
+        for (decision, now, expected) in cases {
+            let conditions = json!([{"type": decision, "status": "True", "lastTransitionTime": at("01:00:00")}]);
+            let metadata = json!({"creationTimestamp": at("00:00:00")});
+            let request = object(json!({"metadata": metadata, "status": {"conditions": conditions}}));
+            assert_plan(plan(&request, at(now)), expected, now);
         }
-        Ok(())
     }
 }

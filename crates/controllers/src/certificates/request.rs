@@ -1,16 +1,16 @@
 //! A CertificateSigningRequest, and what each built-in signer accepts.
 
-use std::ops::Range;
+use std::{collections::BTreeMap, ops::Range};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use jiff::{SignedDuration, Timestamp};
 use kelson_pki::{AlternativeName, Purpose, SigningRequest, Usages};
-use serde::Deserialize;
-use serde_json::Value;
+use kelson_types::certificates::v1::CertificateSigningRequestStatus;
 
 use crate::{
     objects::{Condition, Conditions, Meta},
     runtime::kind,
+    typed::Partial,
 };
 
 pub const CLIENT_SIGNER: &str = "kubernetes.io/kube-apiserver-client";
@@ -21,37 +21,39 @@ const LONGEST_LIFE: SignedDuration = SignedDuration::from_hours(365 * 24);
 /// For clients whose clock is behind.
 const BACKDATE: SignedDuration = SignedDuration::from_mins(5);
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub struct Request {
-    pub metadata: Meta,
-    pub spec: RequestSpec,
-    pub status: RequestStatus,
-}
-kind!(Request, "certificates.k8s.io/v1", "CertificateSigningRequest", "certificatesigningrequests");
+view! {
+    pub struct Request: certificates::v1::CertificateSigningRequest {
+        pub metadata: Meta,
+        pub spec: RequestSpec,
+        pub status: RequestStatus,
+    }
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct RequestSpec {
-    /// PEM, in base64.
-    pub request: String,
-    pub signer_name: String,
-    pub usages: Vec<String>,
-    pub expiration_seconds: Option<i32>,
-    pub username: String,
-    pub uid: String,
-    pub groups: Vec<String>,
-    pub extra: Value,
-}
+    pub struct RequestSpec: certificates::v1::CertificateSigningRequestSpec {
+        /// PEM, in base64.
+        pub request: String,
+        pub signer_name: String,
+        pub usages: Vec<String>,
+        pub expiration_seconds: Option<i32>,
+        pub username: String,
+        pub uid: String,
+        pub groups: Vec<String>,
+        pub extra: BTreeMap<String, Vec<String>>,
+    }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub struct RequestStatus {
-    pub conditions: Vec<Condition>,
-    pub certificate: String,
+    pub struct RequestStatus: certificates::v1::CertificateSigningRequestStatus {
+        pub conditions: Vec<Condition>,
+        pub certificate: String,
+    }
 }
+kind!(Request);
 
 impl Request {
+    /// The status with one more condition. The list has no merge key, so it is written whole.
+    pub fn status_with(&self, added: Condition, now: Timestamp) -> Partial<CertificateSigningRequestStatus> {
+        let conditions = [&self.status.conditions[..], &[added.after(&[], now)]].concat();
+        fields!(certificates::v1::CertificateSigningRequestStatus { conditions: conditions })
+    }
+
     /// Nothing more will happen to it.
     pub fn is_closed(&self) -> bool {
         let conditions = &self.status.conditions;
@@ -119,12 +121,12 @@ impl Request {
 }
 
 #[cfg(test)]
-mod tests {
+pub(super) mod tests {
     use rcgen::{CertificateParams, DistinguishedName, DnType, KeyPair};
 
     use super::*;
 
-    fn request(signer: &str, name: &str, groups: &[&str], hosts: &[&str], usages: &str) -> Request {
+    pub fn request(signer: &str, name: &str, groups: &[&str], hosts: &[&str], usages: &str) -> Request {
         let mut params = CertificateParams::new(hosts.iter().map(|host| host.to_string()).collect::<Vec<_>>()).unwrap();
         params.distinguished_name = DistinguishedName::new();
         params.distinguished_name.push(DnType::CommonName, name);

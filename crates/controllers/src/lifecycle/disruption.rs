@@ -8,63 +8,70 @@ use std::{
 use async_trait::async_trait;
 use jiff::{SignedDuration, Timestamp};
 use kelson_meta::ApiError;
-use serde::Deserialize;
-use serde_json::{Value, json};
+use kelson_types::{apps, core, meta, policy};
 
 use crate::{
     Config,
-    objects::{Condition, Conditions, IntOrString, Meta, Metadata, OwnerReference, Pod, Selector},
-    runtime::{Api, Cache, Catalog, Controller, Followed, Key, Patch, Queue, Resource, Result, Setup, kind},
+    objects::{Condition, Conditions, IntOrString, Meta, Metadata, OwnerReference, Pod, Selector, set_condition},
+    runtime::{
+        Api, Cache, Controller, Discovery, Executor, Key, MetadataInformer, Patch, Plan, Resource, Result, Setup, kind,
+    },
+    typed::Partial,
 };
 
 const CONDITION: &str = "DisruptionAllowed";
 /// A pod whose eviction was granted counts as lost for this long, if it is not deleted after all.
 const EVICTION_TIMEOUT: SignedDuration = SignedDuration::from_mins(2);
-const DEPLOYMENTS: Resource = Resource::new("apps/v1", "Deployment", "deployments");
-const REPLICA_SETS: Resource = Resource::new("apps/v1", "ReplicaSet", "replicasets");
+const DEPLOYMENTS: Resource = Resource::of::<apps::v1::Deployment>();
+const REPLICA_SETS: Resource = Resource::of::<apps::v1::ReplicaSet>();
 const SCALED: [Resource; 4] = [
     DEPLOYMENTS,
     REPLICA_SETS,
-    Resource::new("apps/v1", "StatefulSet", "statefulsets"),
-    Resource::new("v1", "ReplicationController", "replicationcontrollers"),
+    Resource::of::<apps::v1::StatefulSet>(),
+    Resource::of::<core::v1::ReplicationController>(),
 ];
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Budget {
-    metadata: Meta,
-    spec: BudgetSpec,
-    status: BudgetStatus,
-}
-kind!(Budget, "policy/v1", "PodDisruptionBudget", "poddisruptionbudgets");
+view! {
+    struct Budget: policy::v1::PodDisruptionBudget {
+        metadata: Meta,
+        spec: BudgetSpec,
+        status: BudgetStatus,
+    }
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct BudgetSpec {
-    /// Without one, no pod is selected.
-    selector: Option<Selector>,
-    min_available: Option<IntOrString>,
-    max_unavailable: Option<IntOrString>,
-}
+    struct BudgetSpec: policy::v1::PodDisruptionBudgetSpec {
+        /// Without one, no pod is selected.
+        selector: Option<Selector>,
+        min_available: Option<IntOrString>,
+        max_unavailable: Option<IntOrString>,
+    }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct BudgetStatus {
-    observed_generation: i64,
-    expected_pods: i32,
-    desired_healthy: i32,
-    current_healthy: i32,
-    disruptions_allowed: i32,
-    disrupted_pods: BTreeMap<String, Timestamp>,
-    conditions: Vec<Condition>,
+    struct BudgetStatus: policy::v1::PodDisruptionBudgetStatus {
+        observed_generation: i64,
+        expected_pods: i32,
+        desired_healthy: i32,
+        current_healthy: i32,
+        disruptions_allowed: i32,
+        disrupted_pods: BTreeMap<String, Timestamp>,
+        conditions: Vec<Condition>,
+    }
+
+    struct Scale: autoscaling::v1::Scale {
+        metadata: Meta,
+        spec: ScaleSpec,
+    }
+
+    struct ScaleSpec: autoscaling::v1::ScaleSpec {
+        replicas: i32,
+    }
 }
+kind!(Budget);
 
 struct Budgets {
     budgets: Cache<Budget>,
     pods: Cache<Pod>,
     api: Api,
-    queue: Queue,
-    _owners: [Followed; 4],
+    executor: Executor,
+    _owners: [MetadataInformer; 4],
 }
 
 pub fn build(setup: &Setup, _: &Config) -> Box<dyn Controller> {
@@ -83,7 +90,7 @@ pub fn build(setup: &Setup, _: &Config) -> Box<dyn Controller> {
         }
     });
     let owners = SCALED.map(|resource| {
-        let (owners, all, queue) = (setup.follow(&resource), budgets.clone(), setup.queue());
+        let (owners, all, queue) = (setup.watch_metadata(&resource), budgets.clone(), setup.queue());
         owners.cache.on_change(move |change| {
             if change.alters(|owner| owner.meta().generation) {
                 all.in_namespace(change.key.namespace()).iter().for_each(|budget| queue.add(budget.metadata.key()));
@@ -91,7 +98,7 @@ pub fn build(setup: &Setup, _: &Config) -> Box<dyn Controller> {
         });
         owners
     });
-    Box::new(Budgets { budgets, pods, api: setup.api(), queue: setup.queue(), _owners: owners })
+    Box::new(Budgets { budgets, pods, api: setup.api(), executor: setup.executor(), _owners: owners })
 }
 
 #[async_trait]
@@ -99,22 +106,24 @@ impl Controller for Budgets {
     async fn reconcile(&self, key: &Key) -> Result {
         let Some(budget) = self.budgets.get(key) else { return Ok(()) };
         let pods = budget.spec.selector.as_ref().map_or_else(Vec::new, |it| self.pods.selected(key.namespace(), it));
-        self.queue.pace(key.clone(), pods.len());
+        self.executor.queue().pace(key.clone(), pods.len());
         let expected = match (&budget.spec.max_unavailable, &budget.spec.min_available) {
             (None, Some(IntOrString::Int(_))) => Ok(count(pods.len())),
             (None, None) => Ok(0),
             _ => self.total_scale(&budget, &pods).await,
         };
-        let status = status(&budget, &pods, expected.as_ref().copied(), Timestamp::now());
-        if let Some(granted) = status.disrupted_pods.values().min() {
-            self.queue.add_at(key.clone(), granted.saturating_add(EVICTION_TIMEOUT).unwrap_or(Timestamp::MAX));
-        }
-        if status != budget.status {
-            self.budgets.patch(&budget, patch(&budget.status, &status)).await?;
-        }
-        expected
-            .map(drop)
-            .inspect_err(|error| self.budgets.warn(&budget, "CalculateExpectedPodCountFailed", error.message()))
+        self.executor.run(key, plan(&budget, &pods, expected, self.executor.now())).await
+    }
+}
+
+fn plan(budget: &Budget, pods: &[Arc<Pod>], expected: Result<i32>, now: Timestamp) -> Plan {
+    let status = status(budget, pods, expected.as_ref().copied(), now);
+    let timeout = |granted: &Timestamp| granted.checked_add(EVICTION_TIMEOUT).unwrap_or(Timestamp::MAX);
+    let plan = Plan::new().wake_at(status.disrupted_pods.values().min().map(timeout));
+    let plan = plan.patch(budget, (status != budget.status).then(|| patch(&budget.status, &status)));
+    match expected {
+        Ok(_) => plan,
+        Err(error) => plan.warn(budget, "CalculateExpectedPodCountFailed", error.message()).fail(error),
     }
 }
 
@@ -144,7 +153,7 @@ impl Budgets {
             |why: &str| ApiError::bad_request(format!("cannot read the scale of {} {}: {why}", owner.kind, owner.name));
         let resource = match SCALED.into_iter().find(|resource| owner.is_a(resource)) {
             Some(resource) => resource,
-            None => Catalog::discover(&self.api)
+            None => Discovery::read(&self.api)
                 .await?
                 .owner(&owner)
                 .ok_or_else(|| unscaled("no such kind"))?
@@ -152,11 +161,11 @@ impl Budgets {
                 .clone(),
         };
         let path = format!("{}/scale", resource.path(&Key::new(namespace, &owner.name)));
-        let scale: Value = self.api.get(&path).await.map_err(|error| unscaled(error.message()))?;
-        if scale["metadata"]["uid"] != owner.uid {
+        let scale: Scale = self.api.get(&path).await.map_err(|error| unscaled(error.message()))?;
+        if scale.metadata.uid != owner.uid {
             return Err(unscaled("it was replaced"));
         }
-        Ok((owner.uid.clone(), scale["spec"]["replicas"].as_i64().unwrap_or(0).try_into().unwrap_or(i32::MAX)))
+        Ok((owner.uid.clone(), scale.spec.replicas))
     }
 }
 
@@ -175,8 +184,7 @@ fn status(
     let with_condition = |status: BudgetStatus, reason, message: &str| {
         let condition = Condition::new(CONDITION, status.disruptions_allowed > 0, reason, message);
         let mut conditions = present.conditions.clone();
-        let place = conditions.iter().position(|old| old.r#type == CONDITION).unwrap_or(conditions.len());
-        conditions.splice(place..conditions.len().min(place + 1), [condition.after(&present.conditions, now)]);
+        set_condition(&mut conditions, condition.after(&present.conditions, now));
         BudgetStatus { conditions, ..status }
     };
     let expected_pods = match expected {
@@ -217,26 +225,21 @@ fn status(
     with_condition(status, reason, "")
 }
 
-fn patch(present: &BudgetStatus, wanted: &BudgetStatus) -> Patch {
-    let mut condition = wanted.conditions.of_type(CONDITION).map(Condition::to_json).unwrap_or_default();
-    condition["observedGeneration"] = wanted.observed_generation.into();
-    let mut status = json!({
-        "observedGeneration": wanted.observed_generation,
-        "expectedPods": wanted.expected_pods,
-        "desiredHealthy": wanted.desired_healthy,
-        "currentHealthy": wanted.current_healthy,
-        "disruptionsAllowed": wanted.disruptions_allowed,
-        "conditions": [condition],
-    });
-    for settled in present.disrupted_pods.keys().filter(|pod| !wanted.disrupted_pods.contains_key(*pod)) {
-        status["disruptedPods"][settled] = Value::Null;
-    }
-    Patch::strategic(json!({"status": status})).on("status")
+/// Strategic, so that other conditions keep the fields that the view lacks.
+fn patch(present: &BudgetStatus, wanted: &BudgetStatus) -> Patch<policy::v1::PodDisruptionBudget> {
+    let mut condition = Partial::<meta::v1::Condition>::of(&wanted.conditions.of_type(CONDITION));
+    set!(condition, observed_generation: wanted.observed_generation);
+    let status = Partial::replacing(present, wanted);
+    Patch::strategic(fields!(policy::v1::PodDisruptionBudget { status: status, status.conditions: [condition] }))
+        .on("status")
 }
 
 #[cfg(test)]
 mod tests {
+    use serde_json::{Value, json};
+
     use super::*;
+    use crate::testing::{assert_plan, at, object};
 
     #[test]
     fn only_spare_healthy_pods_may_go() {
@@ -263,6 +266,19 @@ mod tests {
                 json!({"disruptionsAllowed": 9, "disruptedPods": Value::from_iter(granted.map(|time| ("a", time)))});
             let budget = serde_json::from_value(json!({"spec": spec, "status": present})).unwrap();
             assert_eq!(status(&budget, &pods, expected, now).disruptions_allowed, allowed, "{rule}");
+        }
+    }
+
+    #[test]
+    fn a_granted_eviction_is_forgotten_in_time() {
+        let cases = [
+            ("00:01:00", Ok(1), "wake 00:02:00; patch a/status observedGeneration:3"),
+            ("00:02:00", Ok(1), "patch disruptedPods=null"),
+            ("00:01:00", Err(ApiError::bad_request("no scale")), "wake; patch SyncFailed; warn; fail no scale"),
+        ];
+        let budget = object(json!({"metadata": {"generation": 3}, "status": {"disruptedPods": {"a": at("00:00:00")}}}));
+        for (now, scale, expected) in cases {
+            assert_plan(plan(&budget, &[object(json!({}))], scale, at(now)), expected, now);
         }
     }
 }

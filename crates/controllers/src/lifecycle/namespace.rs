@@ -6,15 +6,15 @@ use async_trait::async_trait;
 use futures::future::join_all;
 use jiff::Timestamp;
 use kelson_meta::ApiError;
-use serde_json::{Value, json};
-use tokio::time::Instant;
 
 use crate::{
     Config,
     objects::{Condition, Conditions, Meta, Metadata, Namespace},
     runtime::{
-        Api, Cache, Catalog, Controller, Failure, Key, Kind, Patch, Queue, Resource, Result, Roster, Served, Setup,
+        Api, Cache, Controller, DeleteOptions, Discovery, DynamicInformers, Executor, Failure, Key, Kind, Patch, Plan,
+        Propagation, Resource, Result, Served, Setup,
     },
+    typed::Partial,
 };
 
 const FINALIZER: &str = "kubernetes";
@@ -24,9 +24,9 @@ const RECOUNT: Duration = Duration::from_secs(1);
 struct Emptier {
     namespaces: Cache<Namespace>,
     /// The kinds that each namespace waits for.
-    awaited: Roster,
+    awaited: DynamicInformers,
     api: Api,
-    queue: Queue,
+    executor: Executor,
 }
 
 pub fn build(setup: &Setup, _: &Config) -> Box<dyn Controller> {
@@ -37,14 +37,14 @@ pub fn build(setup: &Setup, _: &Config) -> Box<dyn Controller> {
         }
     });
     let (all, queue) = (namespaces.clone(), setup.queue());
-    let awaited = Roster::new(setup, move |_, change| {
+    let awaited = DynamicInformers::new(setup, move |_, change| {
         let namespace = Key::cluster(change.key.namespace());
         let progress = change.old.is_some() && change.alters(|object| &object.meta().finalizers);
         if progress && all.get(&namespace).is_some_and(|it| it.metadata.is_deleting()) {
             queue.add(namespace);
         }
     });
-    Box::new(Emptier { namespaces, awaited, api: setup.api(), queue: setup.queue() })
+    Box::new(Emptier { namespaces, awaited, api: setup.api(), executor: setup.executor() })
 }
 
 /// What one pass could not remove.
@@ -62,40 +62,39 @@ impl Controller for Emptier {
         // From the server, because the name may already belong to a new namespace.
         let doomed =
             |it: &Arc<Namespace>| it.metadata.is_deleting() && it.spec.finalizers.iter().any(|it| it == FINALIZER);
-        let Some(mut namespace) = self.namespaces.fetch(key).await?.filter(doomed) else {
+        let Some(namespace) = self.namespaces.fetch(key).await?.filter(doomed) else {
             self.awaited.assign(key, &[]);
             return Ok(());
         };
-        let (began, covered) = (Instant::now(), self.awaited.covered(key));
+        let queue = self.executor.queue();
+        let (began, covered) = (queue.clock().instant(), self.awaited.covered(key));
         let remains = self.empty(key.name()).await?;
-        self.queue.hold(key.clone(), (began.elapsed() * 2).min(RECOUNT * 5));
+        queue.hold(key.clone(), (queue.clock().since(began) * 2).min(RECOUNT * 5));
 
-        let done = remains.objects.is_empty() && remains.failures.is_empty() && remains.unreachable.is_empty();
-        let outlives = namespace.spec.finalizers.len() > 1 || !namespace.metadata.finalizers.is_empty();
-        if (!done || outlives)
-            && let Some(patch) = remains.report(&namespace.status.conditions, Timestamp::now())
-        {
-            namespace = self.namespaces.patch(&namespace, patch).await?;
-        }
-        if done {
-            return self.finalize(&namespace.metadata).await;
-        }
-        let kinds: Vec<_> = remains.objects.into_iter().map(|(resource, _)| resource).collect();
-        if !kinds.iter().all(|kind| covered.contains(kind)) {
-            self.queue.add_after(key.clone(), RECOUNT);
-        }
-        self.awaited.assign(key, &kinds);
-        match (remains.failures.first(), remains.unreachable.first()) {
-            (Some(failure), _) => Err(ApiError::internal(failure)),
-            (_, Some(api)) => Err(ApiError::unavailable(format!("the server of {api} does not answer"))),
-            (None, None) => Ok(()),
-        }
+        self.awaited.assign(key, &Vec::from_iter(remains.objects.iter().map(|(resource, _)| resource.clone())));
+        self.executor.run(key, plan(&namespace, &remains, &covered, self.executor.now())).await?;
+        if remains.is_nothing() { self.finalize(&namespace.metadata).await } else { Ok(()) }
+    }
+}
+
+/// Says what holds the namespace. `covered` are the kinds whose every change since the count wakes the controller.
+fn plan(namespace: &Namespace, remains: &Remains, covered: &[Resource], now: Timestamp) -> Plan {
+    let outlives = namespace.spec.finalizers.len() > 1 || !namespace.metadata.finalizers.is_empty();
+    let report = remains.report(&namespace.status.conditions, now).filter(|_| outlives || !remains.is_nothing());
+    let mut plan = Plan::new().patch(namespace, report);
+    if !remains.objects.iter().all(|(kind, _)| covered.contains(kind)) {
+        plan = plan.wake_after(RECOUNT);
+    }
+    match (remains.failures.first(), remains.unreachable.first()) {
+        (Some(failure), _) => plan.fail(ApiError::internal(failure)),
+        (_, Some(api)) => plan.fail(ApiError::unavailable(format!("the server of {api} does not answer"))),
+        (None, None) => plan,
     }
 }
 
 impl Emptier {
     async fn empty(&self, namespace: &str) -> Result<Remains> {
-        let Catalog { served, unreachable } = Catalog::discover(&self.api).await?;
+        let Discovery { served, unreachable } = Discovery::read(&self.api).await?;
         let contents = served.iter().filter(|served| served.namespaced && served.allows(&["list", "delete"]));
         // Pods go first, so that none runs on without its NetworkPolicies.
         let (pods, others): (Vec<_>, Vec<_>) = contents.partition(|served| served.resource.qualified_name() == "pods");
@@ -116,13 +115,13 @@ impl Emptier {
         if found.iter().all(Meta::is_deleting) {
             return Ok(found);
         }
-        let options = json!({"apiVersion": "v1", "kind": "DeleteOptions", "propagationPolicy": "Background"});
+        let options = DeleteOptions::propagating(Propagation::Background);
         let paths = match served.allows(&["deletecollection"]) {
             true => vec![served.resource.collection(namespace)],
             false => found.iter().map(|meta| served.resource.path(&meta.key())).collect(),
         };
         for path in paths {
-            if let Err(error) = self.api.delete(&path, &options).await
+            if let Err(error) = self.api.delete(&path, options).await
                 && !error.is_missing()
             {
                 return Err(error);
@@ -143,18 +142,20 @@ impl Emptier {
     /// The subresource takes no patch, and would drop whatever a partial object left out.
     async fn finalize(&self, namespace: &Meta) -> Result {
         let path = Namespace::RESOURCE.path(&namespace.key());
-        let mut whole: Value = self.api.get(&path).await?;
-        if whole["metadata"]["uid"] == namespace.uid
-            && let Some(Value::Array(finalizers)) = whole.pointer_mut("/spec/finalizers")
-        {
-            finalizers.retain(|finalizer| finalizer != FINALIZER);
-            self.api.put(&format!("{path}/finalize"), &whole).await?;
+        let mut whole = self.api.get::<Partial<kelson_types::core::v1::Namespace>>(&path).await?.into_whole();
+        if whole.metadata.uid == namespace.uid && !whole.spec.finalizers.is_empty() {
+            whole.spec.finalizers.retain(|finalizer| finalizer != FINALIZER);
+            self.api.put(&format!("{path}/finalize"), Partial::from(&whole)).await?;
         }
         Ok(())
     }
 }
 
 impl Remains {
+    fn is_nothing(&self) -> bool {
+        self.objects.is_empty() && self.failures.is_empty() && self.unreachable.is_empty()
+    }
+
     fn add(&mut self, resource: &Resource, outcome: Result<Vec<Meta>>) {
         match outcome {
             Ok(left) if left.is_empty() => {}
@@ -169,7 +170,7 @@ impl Remains {
     }
 
     /// The patch that makes the namespace's conditions say what holds it, unless they already do.
-    fn report(&self, present: &[Condition], now: Timestamp) -> Option<Patch> {
+    fn report(&self, present: &[Condition], now: Timestamp) -> Option<Patch<kelson_types::core::v1::Namespace>> {
         let objects = self.objects.iter().map(|(resource, count)| format!("{count} {}", resource.qualified_name()));
         let finalizers = self.finalizers.iter().map(|(name, count)| format!("{name} on {count}"));
         let rows = [
@@ -206,5 +207,45 @@ impl Remains {
         });
         let changed = conditions.iter().any(|condition| present.of_type(&condition.r#type) != Some(condition));
         changed.then(|| Patch::conditions(&conditions))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::testing::{assert_plan, at, object};
+
+    #[test]
+    fn a_namespace_says_what_holds_it() {
+        let pods = Resource::of::<kelson_types::core::v1::Pod>();
+        let left = |outcome| {
+            let mut remains = Remains::default();
+            remains.add(&pods, outcome);
+            remains
+        };
+        let held = || left(Ok(vec![Meta { finalizers: vec!["x".into()].into(), ..Meta::default() }]));
+        let silent = Remains { unreachable: vec!["metrics/v1".into()], ..Remains::default() };
+        let cases = [
+            // (rule, what is left, it has a finalizer of another's, pods are watched, expected)
+            ("an empty one just goes", left(Ok(Vec::new())), false, false, ""),
+            ("unless it stays anyway", left(Ok(Vec::new())), true, false, "patch a/status ContentRemoved"),
+            ("what is left is watched", held(), false, true, "patch SomeResourcesRemain SomeFinalizersRemain"),
+            ("or counted again", held(), false, false, "patch; wake 1s"),
+            (
+                "a refusal",
+                left(Err(ApiError::bad_request("no"))),
+                false,
+                true,
+                "patch ContentDeletionFailed; fail pods",
+            ),
+            ("a silent API", silent, false, true, "patch DiscoveryFailed; fail metrics/v1"),
+        ];
+        for (rule, remains, outlives, is_watched, expected) in cases {
+            let namespace = object(json!({"metadata": {"finalizers": outlives.then_some(["x"])}}));
+            let covered = Vec::from_iter(is_watched.then(|| pods.clone()));
+            assert_plan(plan(&namespace, &remains, &covered, at("00:00:00")), expected, rule);
+        }
     }
 }

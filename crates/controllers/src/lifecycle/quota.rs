@@ -3,7 +3,6 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use async_trait::async_trait;
-use jiff::Timestamp;
 use kelson_kinds::quota::{charged_resource, count_usage, in_scope, is_itemised, usage};
 use kelson_meta::{GroupResource, Quantity};
 use kelson_types::{
@@ -11,45 +10,44 @@ use kelson_types::{
     core::v1::{PersistentVolumeClaim, Pod, ResourceQuotaSpec, Service},
     resource::v1::ResourceClaim,
 };
-use serde::{Deserialize, de::IgnoredAny};
-use serde_json::{Value, json};
-use tokio::time::Instant;
+use serde::de::IgnoredAny;
+use serde_json::Value;
 
 use crate::{
     Config,
     objects::{Meta, ResourceList},
-    runtime::{Api, Cache, Catalog, Controller, Key, Patch, Queue, Resource, Result, Roster, Setup, kind, replacing},
+    runtime::{
+        Api, Cache, Controller, Discovery, DynamicInformers, Executor, Key, Patch, Plan, Resource, Result, Setup, kind,
+    },
+    typed::Partial,
 };
 
-const DEFINITIONS: Resource =
-    Resource::new("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions");
+const DEFINITIONS: Resource = Resource::of::<kelson_types::apiextensions::v1::CustomResourceDefinition>();
 /// Admission has already charged for a new object, so checking its sums can wait.
 const AUDIT_DELAY: Duration = Duration::from_secs(1);
 const LONGEST_REST: Duration = Duration::from_secs(10);
 
 type Amounts = BTreeMap<String, Quantity>;
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Quota {
-    metadata: Meta,
-    spec: Value,
-    status: QuotaStatus,
-}
-kind!(Quota, "v1", "ResourceQuota", "resourcequotas");
+view! {
+    struct Quota: core::v1::ResourceQuota {
+        metadata: Meta,
+        spec: Partial<ResourceQuotaSpec>,
+        status: QuotaStatus,
+    }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct QuotaStatus {
-    hard: ResourceList,
-    used: ResourceList,
+    struct QuotaStatus: core::v1::ResourceQuotaStatus {
+        hard: ResourceList,
+        used: ResourceList,
+    }
 }
+kind!(Quota);
 
 struct Accountant {
     quotas: Cache<Quota>,
-    charged: Roster,
+    charged: DynamicInformers,
     api: Api,
-    queue: Queue,
+    executor: Executor,
 }
 
 pub fn build(setup: &Setup, _: &Config) -> Box<dyn Controller> {
@@ -61,7 +59,7 @@ pub fn build(setup: &Setup, _: &Config) -> Box<dyn Controller> {
         );
     });
     let (all, queue) = (quotas.clone(), setup.queue());
-    let charged = Roster::new(setup, move |resource, change| {
+    let charged = DynamicInformers::new(setup, move |resource, change| {
         let (affected, delay) = match change.old {
             _ if *resource == DEFINITIONS => (all.all(), Duration::ZERO),
             Some(_) if change.new.is_some() && !is_itemised(&group_resource(resource)) => return,
@@ -70,7 +68,7 @@ pub fn build(setup: &Setup, _: &Config) -> Box<dyn Controller> {
         };
         affected.iter().for_each(|quota| queue.add_after(quota.metadata.key(), delay));
     });
-    Box::new(Accountant { quotas, charged, api: setup.api(), queue: setup.queue() })
+    Box::new(Accountant { quotas, charged, api: setup.api(), executor: setup.executor() })
 }
 
 #[async_trait]
@@ -80,30 +78,29 @@ impl Controller for Accountant {
             self.charged.assign(key, &[]);
             return Ok(());
         };
-        let spec = ResourceQuotaSpec::from_value(quota.spec.clone());
+        let spec = quota.spec.clone().into_whole();
         let resources = self.follow_charged(key, &spec).await?;
-        let recorded = parse(&quota.status.used);
-
-        let began = Instant::now();
+        let queue = self.executor.queue();
+        let began = queue.clock().instant();
         let counted = self.count(key.namespace(), &spec, &resources).await?;
-        self.queue.hold(key.clone(), (began.elapsed() * 10).min(LONGEST_REST));
-        // What cannot be counted here, such as a limit that an extension enforces, stays as recorded.
-        let mut used = recorded.clone();
-        used.retain(|name, _| spec.hard.contains_key(name));
-        used.extend(counted);
-        if used != recorded || spec.hard != parse(&quota.status.hard) {
-            let [hard, used] =
-                [(&quota.status.hard, &spec.hard), (&quota.status.used, &used)].map(|(present, wanted)| {
-                    replacing(
-                        present,
-                        &wanted.iter().map(|(name, amount)| (name.clone(), amount.to_string())).collect(),
-                    )
-                });
-            // A charge since the quota was read makes this fail, so none is lost.
-            self.quotas.patch(&quota, Patch::status(json!({"hard": hard, "used": used}))).await?;
-        }
-        Ok(())
+        queue.hold(key.clone(), (queue.clock().since(began) * 10).min(LONGEST_REST));
+        self.executor.run(key, plan(&quota, &spec.hard, counted)).await
     }
+}
+
+fn plan(quota: &Quota, hard: &Amounts, counted: Amounts) -> Plan {
+    let recorded = parse(&quota.status.used);
+    // What cannot be counted here, such as a limit that an extension enforces, stays as recorded.
+    let mut used = recorded.clone();
+    used.retain(|name, _| hard.contains_key(name));
+    used.extend(counted);
+    if used == recorded && *hard == parse(&quota.status.hard) {
+        return Plan::new();
+    }
+    let [hard, used] =
+        [hard, &used].map(|it| it.iter().map(|(name, amount)| (name.clone(), amount.to_string())).collect());
+    // A charge since the quota was read makes this fail, so none is lost.
+    Plan::new().patch(quota, Patch::status_change(&quota.status, &QuotaStatus { hard, used }))
 }
 
 impl Accountant {
@@ -111,7 +108,7 @@ impl Accountant {
     async fn follow_charged(&self, key: &Key, spec: &ResourceQuotaSpec) -> Result<Vec<Resource>> {
         let mut missing: Vec<_> = spec.hard.keys().filter_map(|name| charged_resource(name)).collect();
         let mut resources = Vec::new();
-        for served in Catalog::discover(&self.api).await?.served {
+        for served in Discovery::read(&self.api).await?.served {
             let name = group_resource(&served.resource);
             if missing.contains(&name) && served.namespaced && served.allows(&["list", "watch"]) {
                 missing.retain(|other| *other != name);
@@ -120,7 +117,7 @@ impl Accountant {
         }
         let covered = self.charged.covered(key);
         if !resources.iter().all(|resource| covered.contains(resource)) {
-            self.queue.add_after(key.clone(), AUDIT_DELAY);
+            self.executor.queue().add_after(key.clone(), AUDIT_DELAY);
         }
         let awaited = (!missing.is_empty()).then_some(DEFINITIONS);
         self.charged.assign(key, &resources.iter().cloned().chain(awaited).collect::<Vec<_>>());
@@ -143,7 +140,7 @@ impl Accountant {
                 let charge = |object| {
                     let object = typed(&charged, object);
                     if in_scope(spec, &*object) {
-                        add(usage(&charged, &*object, Timestamp::now()));
+                        add(usage(&charged, &*object, self.executor.now()));
                     }
                 };
                 self.api.list(resource, namespace, charge).await?;
@@ -170,4 +167,28 @@ fn group_resource(resource: &Resource) -> GroupResource {
 
 fn parse(amounts: &ResourceList) -> Amounts {
     amounts.iter().filter_map(|(name, amount)| Some((name.clone(), amount.parse().ok()?))).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::testing::{assert_plan, object};
+
+    #[test]
+    fn the_status_has_the_limits_and_what_was_counted() {
+        let amounts = |json| parse(&serde_json::from_value(json).unwrap());
+        let cases = [
+            // The status says that 1 of 2 CPUs is used, and 1 of 2 of something that is not counted here.
+            ("the same in other words", json!({"cpu": "2000m", "x": "2"}), "1000m", ""),
+            ("another count", json!({"cpu": "2", "x": "2"}), "0", "patch a/status used.cpu=0 used.x=1"),
+            ("another limit", json!({"cpu": "3", "x": "2"}), "1", "patch hard.cpu=3"),
+            ("a limit less", json!({"cpu": "2"}), "1", "patch hard.x=null used.x=null"),
+        ];
+        let quota = object(json!({"status": {"hard": {"cpu": "2", "x": "2"}, "used": {"cpu": "1", "x": "1"}}}));
+        for (rule, hard, counted, expected) in cases {
+            assert_plan(plan(&quota, &amounts(hard), amounts(json!({"cpu": counted}))), expected, rule);
+        }
+    }
 }

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use kelson_meta::net::parse_legacy_ip;
 
-use super::model::{Port, Target};
+use super::model::Port;
 use crate::{
-    objects::{IntOrString, Labels, Pod, Service},
+    objects::{IntOrString, Labels, ObjectReference, Pod, Service},
     repair::own_service,
     runtime::{Cache, Change, Index, label_terms},
 };
@@ -82,10 +82,10 @@ pub fn node_name(pod: &Pod) -> Option<String> {
     (!pod.spec.node_name.is_empty()).then(|| pod.spec.node_name.clone())
 }
 
-pub fn target(pod: &Pod) -> Target {
+pub fn target(pod: &Pod) -> ObjectReference {
     let [namespace, name, uid] =
         [&pod.metadata.namespace, &pod.metadata.name, &pod.metadata.uid].map(|text| text.as_str().into());
-    Target { kind: "Pod".into(), namespace, name, uid, ..Target::default() }
+    ObjectReference { kind: "Pod".into(), namespace, name, uid, ..ObjectReference::default() }
 }
 
 /// The labels that a Service passes on.

@@ -8,7 +8,6 @@ use std::{
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
-use serde_json::{Value, json};
 
 use super::{
     backends,
@@ -18,7 +17,8 @@ use crate::{
     Config,
     objects::{Pod, Service},
     repair::own_service,
-    runtime::{Cache, Controller, Failure, Key, Patch, Queue, Result, Setup, replacing},
+    runtime::{Cache, Controller, Executor, Key, Patch, Plan, Result, Setup},
+    typed::Partial,
 };
 
 const MANAGED_BY_LABEL: &str = "endpoints.kubernetes.io/managed-by";
@@ -37,7 +37,7 @@ struct Lister {
     endpoints: Cache<Endpoints>,
     /// Hand-made Endpoints may come before their Service, so only a deletion that was seen takes them away.
     deleted_services: Arc<Mutex<HashSet<Key>>>,
-    queue: Queue,
+    executor: Executor,
 }
 
 pub fn build(setup: &Setup, _: &Config) -> Box<dyn Controller> {
@@ -46,9 +46,9 @@ pub fn build(setup: &Setup, _: &Config) -> Box<dyn Controller> {
         pods: setup.watch(),
         endpoints: setup.watch(),
         deleted_services: Arc::default(),
-        queue: setup.queue(),
+        executor: setup.executor(),
     };
-    lister.endpoints.wakes(&lister.queue);
+    lister.endpoints.wakes(&setup.queue());
     let (deleted, queue) = (lister.deleted_services.clone(), setup.queue());
     lister.services.on_change(move |change| {
         if change.new.is_none() {
@@ -94,30 +94,12 @@ impl Lister {
     async fn list_pods(&self, key: &Key, service: &Service) -> Result {
         let pods = self.pods.labelled(key.namespace(), &service.spec.selector);
         let rest = REST_PER_POD.saturating_mul(pods.len().try_into().unwrap_or(u32::MAX));
-        self.queue.hold(key.clone(), rest.min(LONGEST_REST));
-        let present = self.endpoints.get(key);
-        let Some(mut body) = plan(service, &pods, present.as_deref()) else { return Ok(()) };
-        // The selector may be gone already, and the addresses that differ be someone's own.
-        if !self.services.fetch(key).await?.is_some_and(|live| live.metadata.is_same_version(&service.metadata)) {
-            return Ok(());
-        }
-        let written = match present {
-            Some(present) => self.endpoints.patch(&present, Patch::merge(body)).await,
-            None => {
-                body["metadata"]["name"] = key.name().into();
-                self.endpoints.create(key.namespace(), body).await
-            }
-        };
-        written.map(drop).inspect_err(|error| {
-            if !error.is_routine() {
-                self.services.warn(service, "FailedToUpdateEndpoint", error.message());
-            }
-        })
+        self.executor.queue().hold(key.clone(), rest.min(LONGEST_REST));
+        self.executor.run(key, plan(service, &pods, self.endpoints.get(key).as_deref())).await
     }
 }
 
-/// The merge patch that the Endpoints need, if any.
-fn plan(service: &Service, pods: &[Arc<Pod>], present: Option<&Endpoints>) -> Option<Value> {
+fn plan(service: &Service, pods: &[Arc<Pod>], present: Option<&Endpoints>) -> Plan {
     let (subsets, truncated) = subsets(service, pods, CAPACITY);
     let mark = truncated.then_some("truncated");
     let mut labels = backends::labels(service);
@@ -126,15 +108,26 @@ fn plan(service: &Service, pods: &[Arc<Pod>], present: Option<&Endpoints>) -> Op
         *metadata.labels == labels && metadata.annotation(OVER_CAPACITY) == mark && sorted(listed.clone()) == subsets
     });
     if settled {
-        return None;
+        return Plan::new();
     }
     let blank = Endpoints::default();
     let meta = &present.unwrap_or(&blank).metadata;
-    let mut body = json!({"metadata": {"labels": replacing(&meta.labels, &labels)}, "subsets": subsets});
+    let labels = Partial::replacing(&*meta.labels, &labels);
+    let mut body = fields!(core::v1::Endpoints {
+        metadata.name: service.metadata.name,
+        metadata.labels: labels,
+        subsets: subsets,
+    });
     if meta.annotation(OVER_CAPACITY) != mark {
-        body["metadata"]["annotations"] = json!({OVER_CAPACITY: mark});
+        set!(body, metadata.annotations[OVER_CAPACITY]: mark);
     }
-    Some(body)
+    // The selector may be gone already, and the addresses that differ be someone's own.
+    let confirmed = Plan::new().confirm(service);
+    let written = match present {
+        Some(present) => confirmed.patch(present, Patch::merge(body)),
+        None => confirmed.create::<Endpoints>(&service.metadata.namespace, body),
+    };
+    written.or_warn(service, "FailedToUpdateEndpoint", "")
 }
 
 /// Ports that the same pods offer share a subset. Also tells whether addresses were left out.
@@ -192,7 +185,10 @@ fn sorted(mut subsets: Vec<Subset>) -> Vec<Subset> {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
+    use crate::testing::{assert_plan, object};
 
     #[test]
     fn a_cut_keeps_ready_addresses_of_every_port() {
@@ -218,6 +214,26 @@ mod tests {
             };
             let (subsets, cut) = subsets(&service, &pods, capacity);
             assert_eq!((subsets.iter().map(show).collect::<Vec<_>>().join(", ").as_str(), cut), (expected, expect_cut));
+        }
+    }
+
+    #[test]
+    fn endpoints_are_written_only_when_they_differ() {
+        let listing = |ip: &str, labels| {
+            let target = json!({"kind": "Pod", "namespace": "ns", "name": "a", "uid": "a"});
+            Some(json!({"metadata": {"labels": labels}, "subsets": [{"addresses": [{"ip": ip, "targetRef": target}]}]}))
+        };
+        let ours = || json!({MANAGED_BY_LABEL: MANAGER});
+        let cases = [
+            ("missing", None, "confirm a; create ip:10.0.0.1; or-warn"),
+            ("right", listing("10.0.0.1", ours()), ""),
+            ("another address", listing("10.0.0.2", ours()), "confirm a; patch a ip:10.0.0.1; or-warn"),
+            ("another label", listing("10.0.0.1", json!({"x": "y"})), "confirm a; patch a labels.x=null; or-warn"),
+        ];
+        let status = json!({"podIPs": [{"ip": "10.0.0.1"}], "conditions": [{"type": "Ready", "status": "True"}]});
+        let pods = [object(json!({"status": status}))];
+        for (rule, present, expected) in cases {
+            assert_plan(plan(&object(json!({})), &pods, present.map(object).as_ref()), expected, rule);
         }
     }
 }

@@ -1,5 +1,7 @@
 //! Mirrors hand-made Endpoints to EndpointSlices, which are what proxies read.
 
+use std::sync::Arc;
+
 use async_trait::async_trait;
 
 use super::{
@@ -44,21 +46,14 @@ impl Controller for Mirror {
             return Ok(());
         }
         let present = packing::managed(&self.slices, MANAGER, key);
-        let hand_made = self.services.get(key).is_some_and(|service| service.spec.selector.is_empty());
-        let Some(source) = self.endpoints.get(key).filter(|endpoints| hand_made && is_mirrored(endpoints)) else {
+        let source = self.endpoints.get(key).filter(|source| is_mirrored(self.services.get(key).as_deref(), source));
+        let Some(source) = source else {
             for slice in present {
                 self.slices.delete(&slice).await?;
             }
             return Ok(());
         };
-        let meta = &source.metadata;
-        let mut annotations = Labels::clone(&meta.annotations);
-        annotations.retain(|key, _| !UNCOPIED_ANNOTATIONS.contains(&key.as_str()));
-        let template = Template {
-            annotations: Some(annotations),
-            ..Template::new(MANAGER, Endpoints::RESOURCE, meta, Labels::clone(&meta.labels), CAPACITY)
-        };
-        let steps = packing::plan(&template, contents(&source), None, &present);
+        let (template, steps) = plan(&source, &present);
         let overfull = source.subsets.iter().any(|it| it.addresses.len() + it.not_ready_addresses.len() > CAPACITY);
         if overfull && !steps.is_empty() {
             let message = format!("Only {CAPACITY} addresses of a subset are mirrored; write EndpointSlices for more");
@@ -68,8 +63,22 @@ impl Controller for Mirror {
     }
 }
 
-fn is_mirrored(Endpoints { metadata, .. }: &Endpoints) -> bool {
-    metadata.label(SKIP_LABEL) != Some("true") && metadata.annotation(LEADER_ANNOTATION).is_none()
+fn is_mirrored(service: Option<&Service>, Endpoints { metadata, .. }: &Endpoints) -> bool {
+    service.is_some_and(|service| service.spec.selector.is_empty())
+        && metadata.label(SKIP_LABEL) != Some("true")
+        && metadata.annotation(LEADER_ANNOTATION).is_none()
+}
+
+fn plan(source: &Endpoints, present: &[Arc<Slice>]) -> (Template, Vec<packing::Step>) {
+    let meta = &source.metadata;
+    let mut annotations = Labels::clone(&meta.annotations);
+    annotations.retain(|key, _| !UNCOPIED_ANNOTATIONS.contains(&key.as_str()));
+    let template = Template {
+        annotations: Some(annotations),
+        ..Template::new(MANAGER, Endpoints::RESOURCE, meta, Labels::clone(&meta.labels), CAPACITY)
+    };
+    let steps = packing::plan(&template, contents(source), None, present);
+    (template, steps)
 }
 
 fn contents(source: &Endpoints) -> Contents {
@@ -89,4 +98,42 @@ fn contents(source: &Endpoints) -> Contents {
         }
     }
     contents
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::testing::object;
+
+    #[test]
+    fn hand_made_endpoints_become_a_slice_for_each_family() {
+        let (v4, v6) = (json!({"ip": "10.0.0.1"}), json!({"ip": "fd00::1"}));
+        let cases = [
+            ("one address", json!({}), json!({}), json!({"addresses": [v4]}), "IPv4 true"),
+            ("two families", json!({}), json!({}), json!({"addresses": [v4, v6]}), "IPv4 true, IPv6 true"),
+            (
+                "the last repeat counts",
+                json!({}),
+                json!({}),
+                json!({"addresses": [v4], "notReadyAddresses": [v4]}),
+                "IPv4 false",
+            ),
+            ("a selector", json!({"k": "v"}), json!({}), json!({"addresses": [v4]}), ""),
+            ("the skip label", json!({}), json!({SKIP_LABEL: "true"}), json!({"addresses": [v4]}), ""),
+        ];
+        for (rule, selector, labels, subset, expected) in cases {
+            let service = object(json!({"spec": {"selector": selector}}));
+            let source = object(json!({"metadata": {"labels": labels}, "subsets": [subset]}));
+            let steps = if is_mirrored(Some(&service), &source) { plan(&source, &[]).1 } else { Vec::new() };
+            let show = |step: &packing::Step| match step {
+                packing::Step::Create(shape, listed) => {
+                    format!("{} {}", shape.address_type, listed[0].conditions.ready.unwrap())
+                }
+                other => panic!("{other:?}"),
+            };
+            assert_eq!(steps.iter().map(show).collect::<Vec<_>>().join(", "), expected, "{rule}");
+        }
+    }
 }

@@ -1,96 +1,61 @@
 //! EndpointSlices and Endpoints. Their contents are read and written whole.
 
-use serde::{Deserialize, Serialize};
-
 use crate::{
-    objects::{Meta, Shared, or_default},
+    objects::{Meta, ObjectReference, Shared},
     runtime::kind,
 };
 
 pub const SERVICE_NAME_LABEL: &str = "kubernetes.io/service-name";
 pub const MANAGED_BY_LABEL: &str = "endpointslice.kubernetes.io/managed-by";
 
-#[derive(Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Slice {
-    pub metadata: Meta,
-    pub address_type: String,
-    #[serde(deserialize_with = "or_default")]
-    pub ports: Vec<Port>,
-    #[serde(deserialize_with = "or_default")]
-    pub endpoints: Vec<Endpoint>,
-}
-kind!(Slice, "discovery.k8s.io/v1", "EndpointSlice", "endpointslices");
+view! {
+    pub struct Slice: discovery::v1::EndpointSlice {
+        pub metadata: Meta,
+        pub address_type: String,
+        pub ports: Vec<Port>,
+        pub endpoints: Vec<Endpoint>,
+    }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Port {
-    pub name: String,
-    pub port: i32,
-    pub protocol: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub app_protocol: Option<String>,
-}
+    #[derive(Eq, PartialOrd, Ord)]
+    pub struct Port: discovery::v1::EndpointPort {
+        pub name: String,
+        pub port: i32,
+        pub protocol: String,
+        pub app_protocol: Option<String>,
+    }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Endpoint {
-    pub addresses: Box<[String]>,
-    pub conditions: Readiness,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub hostname: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub node_name: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub zone: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub target_ref: Option<Target>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub hints: Option<Shared<Hints>>,
-}
+    pub struct Endpoint: discovery::v1::Endpoint {
+        pub addresses: Box<[String]>,
+        pub conditions: Readiness,
+        pub hostname: Option<String>,
+        pub node_name: Option<String>,
+        pub zone: Option<String>,
+        pub target_ref: Option<ObjectReference>,
+        pub hints: Option<Shared<Hints>>,
+    }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize)]
-pub struct Readiness {
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub ready: Option<bool>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub serving: Option<bool>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub terminating: Option<bool>,
-}
+    #[derive(Copy)]
+    pub struct Readiness: discovery::v1::EndpointConditions {
+        pub ready: Option<bool>,
+        pub serving: Option<bool>,
+        pub terminating: Option<bool>,
+    }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Target {
-    #[serde(skip_serializing_if = "str::is_empty")]
-    pub api_version: Box<str>,
-    #[serde(skip_serializing_if = "str::is_empty")]
-    pub kind: Box<str>,
-    #[serde(skip_serializing_if = "str::is_empty")]
-    pub namespace: Box<str>,
-    #[serde(skip_serializing_if = "str::is_empty")]
-    pub name: Box<str>,
-    #[serde(skip_serializing_if = "str::is_empty")]
-    pub uid: Box<str>,
-    #[serde(skip_serializing_if = "str::is_empty")]
-    pub resource_version: Box<str>,
-    #[serde(skip_serializing_if = "str::is_empty")]
-    pub field_path: Box<str>,
-}
+    #[derive(Eq, Hash)]
+    pub struct Hints: discovery::v1::EndpointHints {
+        pub for_zones: Vec<Hint>,
+        pub for_nodes: Vec<Hint>,
+    }
 
-#[derive(Debug, Default, PartialEq, Eq, Hash, Deserialize, Serialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Hints {
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub for_zones: Vec<Hint>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub for_nodes: Vec<Hint>,
+    #[derive(Eq, Hash)]
+    pub struct Hint: discovery::v1::ForZone {
+        pub name: String,
+    }
 }
+kind!(Slice);
 
-#[derive(Debug, PartialEq, Eq, Hash, Deserialize, Serialize)]
-pub struct Hint {
-    pub name: String,
-}
+fits!(Hint: kelson_types::discovery::v1::ForNode { name });
+fits!(Port: kelson_types::core::v1::EndpointPort { name, port, protocol, app_protocol });
 
 impl Endpoint {
     /// The name of the pod behind it, or nothing.
@@ -99,33 +64,25 @@ impl Endpoint {
     }
 }
 
-#[derive(Debug, Default, Deserialize)]
-#[serde(default)]
-pub struct Endpoints {
-    pub metadata: Meta,
-    pub subsets: Vec<Subset>,
-}
-kind!(Endpoints, "v1", "Endpoints", "endpoints");
+view! {
+    pub struct Endpoints: core::v1::Endpoints {
+        pub metadata: Meta,
+        pub subsets: Vec<Subset>,
+    }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Subset {
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub ports: Vec<Port>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub addresses: Vec<Address>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub not_ready_addresses: Vec<Address>,
-}
+    #[derive(Eq, PartialOrd, Ord)]
+    pub struct Subset: core::v1::EndpointSubset {
+        pub ports: Vec<Port>,
+        pub addresses: Vec<Address>,
+        pub not_ready_addresses: Vec<Address>,
+    }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Address {
-    pub ip: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub hostname: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub node_name: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub target_ref: Option<Target>,
+    #[derive(Eq, PartialOrd, Ord)]
+    pub struct Address: core::v1::EndpointAddress {
+        pub ip: String,
+        pub hostname: Option<String>,
+        pub node_name: Option<String>,
+        pub target_ref: Option<ObjectReference>,
+    }
 }
+kind!(Endpoints);

@@ -7,12 +7,13 @@ use std::{
 };
 
 use futures::{StreamExt, stream};
-use serde_json::{Value, json};
+use kelson_types::{discovery::v1::EndpointSlice, meta::v1::ObjectMeta};
 
 use super::model::{Endpoint, MANAGED_BY_LABEL, Port, SERVICE_NAME_LABEL, Slice};
 use crate::{
     objects::{Labels, Meta, OwnerReference},
-    runtime::{Cache, Key, Patch, Queue, Resource, Result, replacing},
+    runtime::{Cache, Key, Patch, Resource, Result, WorkQueue},
+    typed::Partial,
 };
 
 const CONCURRENT_WRITES: usize = 8;
@@ -69,13 +70,13 @@ impl Template {
     }
 
     /// As a merge patch onto `present`.
-    fn metadata(&self, present: &Meta) -> Value {
-        let mut metadata = json!({"labels": replacing(&present.labels, &self.labels)});
+    fn metadata(&self, present: &Meta) -> Partial<ObjectMeta> {
+        let mut metadata = fields!(meta::v1::ObjectMeta { labels: Partial::replacing(&*present.labels, &self.labels) });
         if let Some(annotations) = &self.annotations {
-            metadata["annotations"] = replacing(&present.annotations, annotations);
+            set!(metadata, annotations: Partial::replacing(&*present.annotations, annotations));
         }
         if let Some(owner) = self.owner.as_ref().filter(|owner| present.controller() != Some(owner)) {
-            metadata["ownerReferences"] = json!([owner]);
+            set!(metadata, owner_references: [owner]);
         }
         metadata
     }
@@ -93,7 +94,7 @@ pub fn managed(slices: &Cache<Slice>, manager: &str, service: &Key) -> Vec<Arc<S
 }
 
 /// Queues a Service when a slice that `manager` keeps for it changes.
-pub fn follow(slices: &Cache<Slice>, manager: &'static str, queue: Queue) {
+pub fn follow(slices: &Cache<Slice>, manager: &'static str, queue: WorkQueue) {
     slices.on_change(move |change| {
         let managed = change.versions().filter(|slice| slice.metadata.label(MANAGED_BY_LABEL) == Some(manager));
         for service in managed.filter_map(|slice| slice.metadata.label(SERVICE_NAME_LABEL)) {
@@ -128,7 +129,7 @@ pub fn plan(
         present.iter().map(|slice| revise(slice, &mut contents, only, template.capacity)).collect();
     // Slices that are rewritten anyway take newcomers first.
     drafts.sort_by_key(|draft| matches!(draft.endpoints, Cow::Borrowed(_)));
-    let mut homeless = Vec::new();
+    let mut unplaced = Vec::new();
     for (shape, newcomers) in contents.0 {
         let mut newcomers = newcomers.into_values();
         for draft in drafts.iter_mut().filter(|draft| draft.shape == shape) {
@@ -138,17 +139,17 @@ pub fn plan(
             }
         }
         while newcomers.len() > 0 {
-            homeless.push((shape.clone(), newcomers.by_ref().take(template.capacity).collect()));
+            unplaced.push((shape.clone(), newcomers.by_ref().take(template.capacity).collect()));
         }
     }
     let (mut spare, mut drafts): (Vec<_>, Vec<_>) = drafts.into_iter().partition(|draft| draft.endpoints.is_empty());
     for address_type in &template.placeholders {
-        let mut shapes = drafts.iter().map(|draft| &draft.shape).chain(homeless.iter().map(|(shape, _)| shape));
+        let mut shapes = drafts.iter().map(|draft| &draft.shape).chain(unplaced.iter().map(|(shape, _)| shape));
         if !shapes.any(|shape| shape.address_type == *address_type) {
-            homeless.push((Shape { address_type: address_type.clone(), ports: Vec::new() }, Vec::new()));
+            unplaced.push((Shape { address_type: address_type.clone(), ports: Vec::new() }, Vec::new()));
         }
     }
-    for (shape, endpoints) in homeless {
+    for (shape, endpoints) in unplaced {
         // An emptied slice can take other ports, but never another address type.
         let reusable = spare.iter().position(|draft| draft.shape.address_type == shape.address_type);
         let present = reusable.and_then(|index| spare.swap_remove(index).present);
@@ -204,24 +205,22 @@ impl Step {
     async fn apply(self, slices: &Cache<Slice>, template: &Template) -> Result<Option<Arc<Slice>>> {
         match self {
             Self::Create(shape, endpoints) => {
-                let mut metadata = template.metadata(&Meta::default());
-                metadata["generateName"] = format!("{}-", template.service.name()).into();
-                let mut body = body(metadata, &shape.ports);
-                body["endpoints"] = json!(endpoints);
-                body["addressType"] = shape.address_type.into();
+                let mut body = body(template.metadata(&Meta::default()), &shape.ports);
+                let prefix = format!("{}-", template.service.name());
+                set!(body, metadata.generate_name: prefix, address_type: shape.address_type, endpoints: endpoints);
                 slices.create(template.service.namespace(), body).await.map(Some)
             }
             Self::Update(slice, ports, endpoints) => {
                 let patch = Patch::merge(body(template.metadata(&slice.metadata), &ports));
-                slices.patch(&slice, patch.with_list("endpoints", &endpoints)?).await.map(Some)
+                slices.patch(&slice, patch.with_list(|slice| slice.endpoints, &endpoints)?).await.map(Some)
             }
             Self::Delete(slice) => slices.delete(&slice).await.map(|()| None),
         }
     }
 }
 
-fn body(metadata: Value, ports: &[Port]) -> Value {
-    json!({"metadata": metadata, "ports": (!ports.is_empty()).then_some(ports)})
+fn body(metadata: Partial<ObjectMeta>, ports: &[Port]) -> Partial<EndpointSlice> {
+    fields!(discovery::v1::EndpointSlice { metadata: metadata, ports: (!ports.is_empty()).then_some(ports) })
 }
 
 /// Carries out a plan, and returns the slices that it wrote. Every write is awaited even if one fails.
@@ -234,14 +233,14 @@ pub async fn apply(slices: &Cache<Slice>, template: &Template, steps: Vec<Step>)
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{networking::model::Target, runtime::Kind};
+    use crate::{objects::ObjectReference, runtime::Kind};
 
     /// `80:ab` is port 80 with the ready pods a and b. A capital is a pod that is not ready.
     fn parse(text: &str) -> (Shape, Vec<Endpoint>) {
         let (port, pods) = text.split_once(':').unwrap();
         let ports = port.parse().map(|port| Port { port, ..Port::default() }).into_iter().collect();
         let endpoint = |pod: char| {
-            let target = Target { name: pod.to_lowercase().to_string().into(), ..Target::default() };
+            let target = ObjectReference { name: pod.to_lowercase().to_string().into(), ..ObjectReference::default() };
             let mut endpoint = Endpoint { target_ref: Some(target), ..Endpoint::default() };
             endpoint.conditions.ready = Some(pod.is_lowercase());
             endpoint

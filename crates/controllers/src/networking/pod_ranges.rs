@@ -6,12 +6,11 @@ use async_trait::async_trait;
 use ipnet::IpNet;
 use kelson_meta::ApiError;
 use parking_lot::Mutex;
-use serde_json::json;
 
 use crate::{
     Config,
     objects::Node,
-    runtime::{Cache, Controller, Key, Patch, Result, Setup},
+    runtime::{Cache, Controller, Executor, Key, Patch, Plan, Result, Setup},
 };
 
 /// A range holds at most 2^16 nodes, which bounds the search for a free part.
@@ -82,6 +81,7 @@ struct Allocator {
     ranges: Vec<(IpNet, u8)>,
     taken: Arc<Mutex<Taken>>,
     last_given: Mutex<Vec<IpNet>>,
+    executor: Executor,
 }
 
 pub fn build(setup: &Setup, config: &Config) -> Box<dyn Controller> {
@@ -99,7 +99,7 @@ pub fn build(setup: &Setup, config: &Config) -> Box<dyn Controller> {
         });
         nodes
     });
-    Box::new(Allocator { nodes, ranges, taken, last_given: Mutex::default() })
+    Box::new(Allocator { nodes, ranges, taken, last_given: Mutex::default(), executor: setup.executor() })
 }
 
 #[async_trait]
@@ -107,28 +107,34 @@ impl Controller for Allocator {
     async fn reconcile(&self, key: &Key) -> Result {
         let Some(nodes) = &self.nodes else { return Ok(()) };
         let Some(node) = nodes.get(key).filter(|node| node.spec.pod_cidrs.is_empty()) else { return Ok(()) };
-        let parts = self.choose().inspect_err(|error| nodes.warn(&node, "CIDRNotAvailable", error.message()))?;
-        let cidrs: Vec<_> = parts.iter().map(IpNet::to_string).collect();
-        nodes.patch(&node, Patch::merge(json!({"spec": {"podCIDR": cidrs.first(), "podCIDRs": cidrs}}))).await?;
+        let (plan, parts) = plan(&node, &self.ranges, &self.taken.lock(), &self.last_given.lock());
+        self.executor.run(key, plan).await?;
         *self.last_given.lock() = parts;
         Ok(())
     }
 }
 
-impl Allocator {
-    fn choose(&self) -> Result<Vec<IpNet>> {
-        let (taken, last) = (self.taken.lock(), self.last_given.lock());
-        let part = |(index, &(range, prefix)): (usize, &(IpNet, u8))| {
-            let free = taken.next_free(range, prefix, last.get(index).copied());
-            free.ok_or_else(|| ApiError::unavailable(format!("the pod range {range} has no free /{prefix} left")))
+/// Also returns the parts that it gives.
+fn plan(node: &Node, ranges: &[(IpNet, u8)], taken: &Taken, last_given: &[IpNet]) -> (Plan, Vec<IpNet>) {
+    let mut parts = Vec::new();
+    for (index, &(range, prefix)) in ranges.iter().enumerate() {
+        let Some(free) = taken.next_free(range, prefix, last_given.get(index).copied()) else {
+            let why = format!("the pod range {range} has no free /{prefix} left");
+            return (Plan::new().warn(node, "CIDRNotAvailable", &why).fail(ApiError::unavailable(why)), Vec::new());
         };
-        self.ranges.iter().enumerate().map(part).collect()
+        parts.push(free);
     }
+    let cidrs: Vec<_> = parts.iter().map(IpNet::to_string).collect();
+    let patch = Patch::merge(fields!(core::v1::Node { spec.pod_cidr: cidrs.first(), spec.pod_cidrs: cidrs }));
+    (Plan::new().patch(node, patch), parts)
 }
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
+    use crate::testing::{assert_plan, object};
 
     fn net(text: &str) -> IpNet {
         text.parse().unwrap()
@@ -161,5 +167,17 @@ mod tests {
         assert_eq!(error(&[("10.0.0.0/16", 24), ("10.1.0.0/16", 24)]), Some(PodRangeError::Families));
         assert_eq!(error(&[("10.0.0.0/25", 24)]), Some(PodRangeError::Prefix(net("10.0.0.0/25"), 24)));
         assert_eq!(error(&[("fd00::/32", 64)]), Some(PodRangeError::Prefix(net("fd00::/32"), 64)));
+    }
+
+    #[test]
+    fn a_node_gets_a_part_of_every_range_or_none() {
+        let ranges = [(net("10.0.0.0/23"), 24), (net("fd00::/64"), 64)];
+        let cases = [
+            ("10.0.0.0/24", "patch a podCIDR=10.0.1.0/24 podCIDRs=[10.0.1.0/24,fd00::/64]"),
+            ("fd00::/64", "warn CIDRNotAvailable; fail fd00::/64"),
+        ];
+        for (in_use, expected) in cases {
+            assert_plan(plan(&object(json!({})), &ranges, &Taken([(net(in_use), 1)].into()), &[]).0, expected, in_use);
+        }
     }
 }

@@ -5,58 +5,52 @@ use std::{net::IpAddr, sync::Arc};
 use async_trait::async_trait;
 use ipnet::IpNet;
 use jiff::Timestamp;
-use serde::Deserialize;
 
 use crate::{
     Config,
     objects::{Condition, Conditions, Meta},
-    runtime::{Cache, Controller, Key, Patch, Queue, Result, Setup, kind},
+    runtime::{Cache, Controller, Executor, Key, Patch, Plan, Result, Setup, kind},
 };
 
 const FINALIZER: &str = "networking.k8s.io/service-cidr-finalizer";
 const MANAGED_BY: (&str, &str) = ("ipaddress.kubernetes.io/managed-by", "ipallocator.k8s.io");
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Range {
-    metadata: Meta,
-    spec: RangeSpec,
-    status: RangeStatus,
-}
-kind!(Range, "networking.k8s.io/v1", "ServiceCIDR", "servicecidrs");
+view! {
+    struct Range: networking::v1::ServiceCIDR {
+        metadata: Meta,
+        spec: RangeSpec,
+        status: RangeStatus,
+    }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct RangeSpec {
-    cidrs: Vec<String>,
-}
+    struct RangeSpec: networking::v1::ServiceCIDRSpec {
+        cidrs: Vec<String>,
+    }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct RangeStatus {
-    conditions: Vec<Condition>,
-}
+    struct RangeStatus: networking::v1::ServiceCIDRStatus {
+        conditions: Vec<Condition>,
+    }
 
-/// Its name is the address.
-#[derive(Deserialize)]
-struct Claim {
-    metadata: Meta,
+    /// Its name is the address.
+    struct Claim: networking::v1::IPAddress {
+        metadata: Meta,
+    }
 }
-kind!(Claim, "networking.k8s.io/v1", "IPAddress", "ipaddresses");
+kind!(Range);
+kind!(Claim);
 
 struct Keeper {
     ranges: Cache<Range>,
     claims: Cache<Claim>,
-    queue: Queue,
+    executor: Executor,
 }
 
 pub fn build(setup: &Setup, _: &Config) -> Box<dyn Controller> {
-    let keeper = Keeper { ranges: setup.watch(), claims: setup.watch(), queue: setup.queue() };
+    let keeper = Keeper { ranges: setup.watch(), claims: setup.watch(), executor: setup.executor() };
     let (ranges, queue) = (keeper.ranges.clone(), setup.queue());
     let wake_deleted =
         move || ranges.all().iter().filter(|it| it.metadata.is_deleting()).for_each(|it| queue.add(it.metadata.key()));
     let on_claim = wake_deleted.clone();
-    keeper.ranges.wakes(&keeper.queue);
+    keeper.ranges.wakes(&setup.queue());
     keeper.ranges.on_change(move |_| wake_deleted());
     keeper.claims.on_change(move |_| on_claim());
     Box::new(keeper)
@@ -65,29 +59,33 @@ pub fn build(setup: &Setup, _: &Config) -> Box<dyn Controller> {
 #[async_trait]
 impl Controller for Keeper {
     async fn reconcile(&self, key: &Key) -> Result {
-        let Some(mut range) = self.ranges.get(key) else { return Ok(()) };
-        let held = range.metadata.has_finalizer(FINALIZER);
-        let ready = if range.metadata.is_deleting() {
+        let Some(range) = self.ranges.get(key) else { return Ok(()) };
+        let mut is_unused = false;
+        if range.metadata.is_deleting() {
             let claims = self.claims.all();
-            self.queue.pace(key.clone(), claims.len());
-            if held
+            self.executor.queue().pace(key.clone(), claims.len());
+            is_unused = range.metadata.has_finalizer(FINALIZER)
                 && !is_needed(&range, &self.ranges.all(), &claims)
-                && !is_needed(&range, &self.ranges.fetch_all("").await?, &self.claims.fetch_all("").await?)
-            {
-                return self.ranges.patch(&range, Patch::remove_finalizer(&range.metadata, FINALIZER)).await.map(drop);
-            }
-            Condition::new("Ready", false, "Terminating", "Deletion waits for the addresses that no other range covers")
-        } else {
-            if !held {
-                range = self.ranges.patch(&range, Patch::add_finalizer(&range.metadata, FINALIZER)).await?;
-            }
-            Condition::new("Ready", true, "", "Kubernetes Service CIDR is ready")
-        };
-        if range.status.conditions.of_type("Ready").is_none_or(|present| present.status != ready.status) {
-            self.ranges.patch(&range, Patch::conditions(&[ready.after(&[], Timestamp::now())])).await?;
+                && !is_needed(&range, &self.ranges.fetch_all("").await?, &self.claims.fetch_all("").await?);
         }
-        Ok(())
+        self.executor.run(key, plan(&range, is_unused, self.executor.now())).await
     }
+}
+
+/// `is_unused` says that the range is deleted, and that the server knows of no address that needs it.
+fn plan(range: &Range, is_unused: bool, now: Timestamp) -> Plan {
+    let meta = &range.metadata;
+    if is_unused {
+        return Plan::new().patch(range, Patch::remove_finalizer(meta, FINALIZER));
+    }
+    let hold = (!meta.is_deleting() && !meta.has_finalizer(FINALIZER)).then(|| Patch::add_finalizer(meta, FINALIZER));
+    let ready = if meta.is_deleting() {
+        Condition::new("Ready", false, "Terminating", "Deletion waits for the addresses that no other range covers")
+    } else {
+        Condition::new("Ready", true, "", "Kubernetes Service CIDR is ready")
+    };
+    let is_news = range.status.conditions.of_type("Ready").is_none_or(|present| present.status != ready.status);
+    Plan::new().patch(range, hold).patch(range, is_news.then(|| Patch::conditions(&[ready.after(&[], now)])))
 }
 
 fn is_needed(range: &Range, all: &[Arc<Range>], claims: &[Arc<Claim>]) -> bool {
@@ -100,4 +98,35 @@ fn is_needed(range: &Range, all: &[Arc<Range>], claims: &[Arc<Claim>]) -> bool {
     of_services
         .filter_map(|claim| claim.metadata.name.parse().ok())
         .any(|ip| covers(&own, &ip) && !covers(&lasting, &ip))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::testing::{assert_plan, at, object};
+
+    #[test]
+    fn a_range_is_held_while_an_address_needs_it() {
+        let held = || json!({"finalizers": [FINALIZER]});
+        let deleted = || json!({"finalizers": [FINALIZER], "deletionTimestamp": at("00:00:00")});
+        let cases = [
+            // (rule, metadata, its Ready condition, an address in use, another range, expected)
+            ("a new one", json!({}), "", "10.0.0.1", "", "patch finalizers; patch a/status status:True"),
+            ("a settled one", held(), "True", "10.0.0.1", "", ""),
+            ("one that is needed", deleted(), "True", "10.0.0.1", "", "patch a/status Terminating"),
+            ("one that is covered", deleted(), "False", "10.0.0.1", "10.0.0.0/8", "patch finalizers=[]"),
+            ("one that is empty", deleted(), "True", "10.1.0.1", "", "patch finalizers=[]"),
+        ];
+        for (rule, metadata, ready, address, other, expected) in cases {
+            let status = json!({"conditions": [{"type": "Ready", "status": ready}]});
+            let range: Range =
+                object(json!({"metadata": metadata, "spec": {"cidrs": ["10.0.0.0/24"]}, "status": status}));
+            let others = [object(json!({"spec": {"cidrs": [other]}}))];
+            let claims = [object(json!({"metadata": {"name": address, "labels": {MANAGED_BY.0: MANAGED_BY.1}}}))];
+            let is_unused = range.metadata.is_deleting() && !is_needed(&range, &others, &claims);
+            assert_plan(plan(&range, is_unused, at("00:00:00")), expected, rule);
+        }
+    }
 }

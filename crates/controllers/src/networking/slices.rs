@@ -18,8 +18,8 @@ use super::{
 };
 use crate::{
     Config,
-    objects::{Node, Pod, Service},
-    runtime::{Cache, Controller, Failure, Key, Kind, Queue, Result, Setup},
+    objects::{Node, Pod, Service, Version},
+    runtime::{Cache, Controller, Failure, Key, Kind, Result, Setup, WorkQueue},
 };
 
 pub(super) const MANAGER: &str = "endpointslice-controller.k8s.io";
@@ -32,23 +32,23 @@ struct Slices {
     pods: Cache<Pod>,
     nodes: Cache<Node>,
     slices: Cache<Slice>,
-    journal: Journal,
+    changes: ChangeLog,
 }
 
 #[derive(Clone)]
-struct Journal {
+struct ChangeLog {
     progress: Arc<Mutex<HashMap<Key, Progress>>>,
-    queue: Queue,
+    queue: WorkQueue,
 }
 
 #[derive(Default)]
 struct Progress {
     /// The revisions of the Service and its slices when they last agreed.
-    settled: BTreeSet<u64>,
+    settled: BTreeSet<Version>,
     changed_pods: HashSet<String>,
 }
 
-impl Journal {
+impl ChangeLog {
     fn pod_changed(&self, pod: &str, services: Vec<Arc<Service>>) {
         for service in services.iter().map(|service| service.metadata.key()) {
             self.progress.lock().entry(service.clone()).or_default().changed_pods.insert(pod.to_owned());
@@ -63,19 +63,19 @@ pub fn build(setup: &Setup, _: &Config) -> Box<dyn Controller> {
         pods: setup.watch(),
         nodes: setup.watch(),
         slices: setup.watch(),
-        journal: Journal { progress: Arc::default(), queue: setup.queue() },
+        changes: ChangeLog { progress: Arc::default(), queue: setup.queue() },
     };
     controller.services.wakes(&setup.queue());
     packing::follow(&controller.slices, MANAGER, setup.queue());
-    let (services, journal) = (controller.services.clone(), controller.journal.clone());
+    let (services, changes) = (controller.services.clone(), controller.changes.clone());
     controller.pods.on_change(move |change| {
-        journal.pod_changed(change.key.name(), backends::services_affected(&services, &change));
+        changes.pod_changed(change.key.name(), backends::services_affected(&services, &change));
     });
-    let (services, pods, journal) = (controller.services.clone(), controller.pods.clone(), controller.journal.clone());
+    let (services, pods, changes) = (controller.services.clone(), controller.pods.clone(), controller.changes.clone());
     controller.nodes.on_change(move |change| {
         if change.alters(Node::zone) {
             for pod in pods.lookup(&Pod::BY_NODE, change.key.name()) {
-                journal.pod_changed(&pod.metadata.name, backends::services_of(&services, &pod));
+                changes.pod_changed(&pod.metadata.name, backends::services_of(&services, &pod));
             }
         }
     });
@@ -86,7 +86,7 @@ pub fn build(setup: &Setup, _: &Config) -> Box<dyn Controller> {
 impl Controller for Slices {
     async fn reconcile(&self, key: &Key) -> Result {
         // Taken before the caches are read, so that a later change is noted for the next time.
-        let progress = self.journal.progress.lock().remove(key).unwrap_or_default();
+        let progress = self.changes.progress.lock().remove(key).unwrap_or_default();
         let Some(service) = self.services.get(key).filter(|service| backends::selects_pods(service)) else {
             return Ok(());
         };
@@ -112,7 +112,7 @@ impl Controller for Slices {
             }
         })?;
         revisions.extend(written.iter().map(|slice| slice.metadata.resource_version));
-        self.journal.progress.lock().entry(key.clone()).or_default().settled = revisions;
+        self.changes.progress.lock().entry(key.clone()).or_default().settled = revisions;
         Ok(())
     }
 }
@@ -172,4 +172,33 @@ fn endpoint(service: &Service, pod: &Pod, node: Option<&Node>, family: &str) -> 
         target_ref: Some(backends::target(pod)),
         hints: (hints != Hints::default()).then(|| hints.into()),
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::testing::{at, object};
+
+    #[test]
+    fn an_endpoint_follows_its_pod_its_node_and_the_service() {
+        let (deleted, always) = (Some(at("00:00:00")), || json!({"publishNotReadyAddresses": true}));
+        let cases = [
+            // (rule, the Service's spec, the pod's deletion, its node exists, ready and zone hints)
+            ("a ready pod", json!({}), None, true, Some((true, 0))),
+            ("a leaving one", json!({}), deleted, true, Some((false, 0))),
+            ("its node is gone", json!({}), None, false, None),
+            ("all are published", always(), deleted, false, Some((true, 0))),
+            ("a ready one has a hint", json!({"trafficDistribution": "PreferClose"}), None, true, Some((true, 1))),
+        ];
+        for (rule, spec, deletion, has_node, expected) in cases {
+            let status = json!({"podIPs": [{"ip": "10.0.0.1"}], "conditions": [{"type": "Ready", "status": "True"}]});
+            let pod = object(json!({"metadata": {"deletionTimestamp": deletion}, "status": status}));
+            let node = object(json!({"metadata": {"labels": {"topology.kubernetes.io/zone": "east"}}}));
+            let listed = endpoint(&object(json!({"spec": spec})), &pod, has_node.then_some(&node), "IPv4");
+            let show = |it: Endpoint| (it.conditions.ready.unwrap(), it.hints.map_or(0, |hints| hints.for_zones.len()));
+            assert_eq!(listed.map(show), expected, "{rule}");
+        }
+    }
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use fastrand::Rng;
+use kelson_clock::Rng;
 use serde_json::{Value, json};
 
 use super::{
@@ -117,11 +117,11 @@ async fn slices_settle_on_exactly_the_selected_pods() {
         (0..pods).for_each(|pod| put_pod(&server, &mut random, pod));
         APPS.iter().for_each(|name| put_service(&server, &mut random, name));
         let selection = "endpointslice,endpoints,endpointslice-mirroring".parse().unwrap();
-        let _running = crate::start(server.connect(), Config { selection, ..Config::default() });
+        let _running = crate::start(server.environment(), Config { selection, ..Config::default() });
         for _round in 0..3 {
             for _ in 0..30 {
                 disturb(&server, &mut random, pods);
-                tokio::time::sleep(Duration::from_millis(random.u64(..15))).await;
+                server.pass(Duration::from_millis(random.u64(..15))).await;
             }
             assert!(server.settles().await, "writes never stop, with seed {seed}");
             server.all(Service::RESOURCE).iter().for_each(|service| check(&server, service, seed));

@@ -4,14 +4,13 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use jiff::Timestamp;
+use kelson_clock::Instant;
 use parking_lot::Mutex;
-use serde_json::json;
-use tokio::time::Instant;
 
 use crate::{
     Config,
-    objects::{Condition, Conditions, Node, NodeLease, Pod, Taint, now},
-    runtime::{Cache, Controller, Index, Key, Patch, Queue, Result, Setup},
+    objects::{Condition, Conditions, Node, NodeLease, Pod, Taint, whole_seconds},
+    runtime::{Cache, Controller, Executor, Index, Key, Patch, Plan, Result, Setup},
 };
 
 const GRACE: Duration = Duration::from_secs(50);
@@ -43,16 +42,17 @@ struct Monitor {
     pods: Cache<Pod>,
     /// When each node last showed life, by our clock, as the node's own may be wrong.
     heard: Arc<Mutex<HashMap<Key, Instant>>>,
-    queue: Queue,
+    executor: Executor,
 }
 
 pub fn build(setup: &Setup, _: &Config) -> Box<dyn Controller> {
     let (nodes, leases, pods) = (setup.watch(), setup.watch(), setup.watch());
-    let monitor = Monitor { nodes, leases, pods, heard: Arc::default(), queue: setup.queue() };
+    let monitor = Monitor { nodes, leases, pods, heard: Arc::default(), executor: setup.executor() };
     let (nodes, heard, queue) = (monitor.nodes.clone(), monitor.heard.clone(), setup.queue());
+    let clock = setup.clock();
     monitor.nodes.on_change(move |change| {
         if change.alters(|node| node.status.conditions.of_type("Ready").and_then(|ready| ready.last_heartbeat_time)) {
-            heard.lock().insert(change.key.clone(), Instant::now());
+            heard.lock().insert(change.key.clone(), clock.instant());
         }
         queue.add(change.key.clone());
         // Whether any node is ready decides whether the others are evacuated.
@@ -62,13 +62,13 @@ pub fn build(setup: &Setup, _: &Config) -> Box<dyn Controller> {
             nodes.lookup(&BY_READINESS, "false").iter().for_each(|node| queue.add(node.metadata.key()));
         }
     });
-    let heard = monitor.heard.clone();
+    let (heard, clock) = (monitor.heard.clone(), setup.clock());
     monitor.leases.on_change(move |change| {
         if change.new.is_some()
             && change.alters(|lease| lease.spec.renew_time)
             && let Some(heard) = heard.lock().get_mut(&Key::cluster(change.key.name()))
         {
-            *heard = Instant::now();
+            *heard = clock.instant();
         }
     });
     Box::new(monitor)
@@ -81,68 +81,70 @@ impl Controller for Monitor {
             self.heard.lock().remove(key);
             return Ok(());
         };
-        let node = self.judge_silence(key, node).await?;
-        // If every node seems lost, the fault is more likely ours, and their pods have nowhere to go.
-        let taints = taints(&node, self.nodes.count(&BY_READINESS, "true") > 0, now());
-        if taints != node.spec.taints {
-            self.nodes.patch(&node, Patch::merge(json!({"spec": {"taints": taints}}))).await?;
+        if grace(&node).is_some_and(|grace| self.silence(key) >= grace) {
+            // A renewal that the watch has yet to bring counts as heard.
+            self.leases.fetch(&Key::new(NodeLease::NAMESPACE, key.name())).await?;
         }
+        let verdict = plan_conditions(&node, self.silence(key), self.executor.now());
+        let node = self.executor.run_for_answers(key, verdict).await?.latest(&node);
+        // If every node seems lost, the fault is more likely ours, and their pods have nowhere to go.
+        let evacuate = self.nodes.count(&BY_READINESS, "true") > 0;
+        self.executor.run(key, plan_taints(&node, evacuate, self.executor.now())).await?;
+
         if node.status.conditions.of_type("Ready").is_some_and(|ready| ready.status != "True") {
-            self.mark_pods_unready(key).await?;
+            let plan = plan_unready_pods(&self.pods.lookup(&Pod::BY_NODE, key.name()), self.executor.now());
+            if !plan.is_empty() && self.nodes.fetch(key).await?.is_some_and(|live| !live.is_ready()) {
+                self.executor.run(key, plan).await?;
+            }
         }
         Ok(())
     }
 }
 
 impl Monitor {
-    async fn judge_silence(&self, key: &Key, node: Arc<Node>) -> Result<Arc<Node>> {
-        let ready = node.status.conditions.of_type("Ready");
-        if node.is_simulated() || ready.is_some_and(|ready| ready.status == "Unknown") {
-            return Ok(node);
-        }
-        let grace = if ready.is_some() { GRACE } else { FIRST_GRACE };
-        let left = || grace.saturating_sub(self.heard.lock().entry(key.clone()).or_insert_with(Instant::now).elapsed());
-        if left().is_zero() {
-            // A renewal that the watch has yet to bring counts as heard.
-            self.leases.fetch(&Key::new(NodeLease::NAMESPACE, key.name())).await?;
-        }
-        if !left().is_zero() {
-            self.queue.add_after(key.clone(), left());
-            return Ok(node);
-        }
-        let unknown = REPORTED.map(|r#type| {
-            let (reason, message) = match node.status.conditions.of_type(r#type) {
-                Some(_) => ("NodeStatusUnknown", "The node no longer reports"),
-                None => ("NodeStatusNeverUpdated", "The node has never reported this"),
-            };
-            Condition { status: "Unknown".into(), ..Condition::new(r#type, false, reason, message) }
-                .after(&node.status.conditions, now())
-        });
-        let silent = self.nodes.patch(&node, Patch::conditions(&unknown)).await?;
-        if node.is_ready() {
-            self.nodes.note(&silent, "NodeNotReady", format!("The node has not reported for {} s", grace.as_secs()));
-        }
-        Ok(silent)
-    }
-
-    /// Takes them out of their Services, which a lost kubelet cannot do.
-    async fn mark_pods_unready(&self, node: &Key) -> Result {
-        let mut pods = self.pods.lookup(&Pod::BY_NODE, node.name());
-        pods.retain(|pod| pod.is_ready());
-        if pods.is_empty() || self.nodes.fetch(node).await?.is_none_or(|node| node.is_ready()) {
-            return Ok(());
-        }
-        for pod in pods {
-            let unready = Condition::new("Ready", false, "", "").after(&pod.status.conditions, now());
-            self.pods.patch(&pod, Patch::conditions(&[unready])).await?;
-            self.pods.warn(&pod, "NodeNotReady", "Node is not ready");
-        }
-        Ok(())
+    fn silence(&self, node: &Key) -> Duration {
+        let now = self.executor.queue().clock().instant();
+        now - *self.heard.lock().entry(node.clone()).or_insert(now)
     }
 }
 
-/// The taints that the node should have. Other people's stay as they are.
-fn taints(node: &Node, evacuate: bool, now: Timestamp) -> Vec<Taint> {
+/// For how long the node may be silent, unless its silence changes nothing.
+fn grace(node: &Node) -> Option<Duration> {
+    match node.status.conditions.of_type("Ready") {
+        _ if node.is_simulated() => None,
+        Some(ready) => (ready.status != "Unknown").then_some(GRACE),
+        None => Some(FIRST_GRACE),
+    }
+}
+
+fn plan_conditions(node: &Node, silence: Duration, now: Timestamp) -> Plan {
+    let Some(grace) = grace(node) else { return Plan::new() };
+    if silence < grace {
+        return Plan::new().wake_after(grace - silence);
+    }
+    let unknown = REPORTED.map(|r#type| {
+        let (reason, message) = match node.status.conditions.of_type(r#type) {
+            Some(_) => ("NodeStatusUnknown", "The node no longer reports"),
+            None => ("NodeStatusNeverUpdated", "The node has never reported this"),
+        };
+        Condition::new(r#type, false, reason, message).unknown().after(&node.status.conditions, now)
+    });
+    let plan = Plan::new().patch(node, Patch::conditions(&unknown));
+    let message = format!("The node has not reported for {} s", grace.as_secs());
+    if node.is_ready() { plan.note(node, "NodeNotReady", message) } else { plan }
+}
+
+/// Takes them out of their Services, which a lost kubelet cannot do.
+fn plan_unready_pods(pods: &[Arc<Pod>], now: Timestamp) -> Plan {
+    let mark = |pod: &Pod| {
+        let unready = Condition::new("Ready", false, "", "").after(&pod.status.conditions, now);
+        Plan::new().patch(pod, Patch::conditions(&[unready])).warn(pod, "NodeNotReady", "Node is not ready")
+    };
+    pods.iter().filter(|pod| pod.is_ready()).map(|pod| mark(pod)).collect()
+}
+
+/// Other people's taints stay as they are.
+fn plan_taints(node: &Node, evacuate: bool, now: Timestamp) -> Plan {
     let by_condition = TAINTS.into_iter().map(|(r#type, status, key, effect)| {
         let holds = node.status.conditions.of_type(r#type).is_some_and(|condition| condition.status == status);
         (key, effect, holds && (evacuate || effect != "NoExecute"))
@@ -153,9 +155,53 @@ fn taints(node: &Node, evacuate: bool, now: Timestamp) -> Vec<Taint> {
         if !wanted {
             taints.retain(|taint| !is_it(taint));
         } else if !taints.iter().any(is_it) {
-            let time_added = Some(now);
+            let time_added = Some(whole_seconds(now));
             taints.push(Taint { key: key.into(), effect: effect.into(), time_added, ..Taint::default() });
         }
     }
-    taints
+    let patch = (taints != node.spec.taints).then(|| Patch::merge(fields!(core::v1::Node { spec.taints: taints })));
+    Plan::new().patch(node, patch)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::testing::{assert_plan, at, object};
+
+    fn node(ready: Option<&str>, spec: serde_json::Value) -> Node {
+        let conditions = Vec::from_iter(ready.map(|status| json!({"type": "Ready", "status": status})));
+        object(json!({"spec": spec, "status": {"conditions": conditions}}))
+    }
+
+    #[test]
+    fn silence_makes_the_conditions_unknown() {
+        let cases = [
+            ("within the grace", Some("True"), 49, "wake 1s"),
+            ("past it", Some("True"), 50, "patch a/status NodeStatusUnknown; note NodeNotReady"),
+            ("a new node has longer", None, 50, "wake 10s"),
+            ("but not for ever", None, 60, "patch a/status NodeStatusNeverUpdated"),
+            ("it is said once", Some("Unknown"), 500, ""),
+        ];
+        for (rule, ready, seconds, expected) in cases {
+            let plan = plan_conditions(&node(ready, json!({})), Duration::from_secs(seconds), at("00:00:00"));
+            assert_plan(plan, expected, rule);
+        }
+    }
+
+    #[test]
+    fn taints_follow_the_conditions() {
+        let taints = json!([{"key": "own", "effect": "NoExecute"}, {"key": NOT_READY, "effect": "NoSchedule"}]);
+        let cases = [
+            ("a sound node", "True", json!({}), true, ""),
+            ("a lost one", "Unknown", json!({}), true, "patch unreachable NoSchedule NoExecute"),
+            ("with nowhere to go", "False", json!({"taints": taints}), false, ""),
+            ("a recovered one", "True", json!({"taints": taints}), true, "patch taints=[{effect:NoExecute,key:own}]"),
+            ("a cordoned one", "True", json!({"unschedulable": true}), true, "patch unschedulable"),
+        ];
+        for (rule, ready, spec, evacuate, expected) in cases {
+            assert_plan(plan_taints(&node(Some(ready), spec), evacuate, at("00:00:00")), expected, rule);
+        }
+    }
 }

@@ -21,6 +21,6 @@ pub const CONTROLLERS: &[Spec<Config>] = &[
 ];
 
 /// Tells a pod's owner that the cluster ends it, through no fault of its own.
-fn disruption(pod: &Pod, reason: &str, message: &str) -> Condition {
-    Condition::new("DisruptionTarget", true, reason, message).after(&pod.status.conditions, Timestamp::now())
+fn disruption(pod: &Pod, reason: &str, message: &str, now: Timestamp) -> Condition {
+    Condition::new("DisruptionTarget", true, reason, message).after(&pod.status.conditions, now)
 }

@@ -3,15 +3,14 @@
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
+use kelson_clock::Instant;
 use parking_lot::Mutex;
-use serde_json::json;
-use tokio::time::Instant;
 
 use crate::{
     Config,
-    objects::{Node, Pod, now},
-    runtime::{Cache, Controller, Index, Key, Patch, Queue, Result, Setup},
+    objects::{Node, Phase, Pod},
+    runtime::{Cache, Controller, DeleteOptions, Executor, Index, Key, Patch, Plan, Result, Setup},
 };
 
 /// A node that is registered again within this time keeps its pods.
@@ -35,7 +34,7 @@ struct Cleaner {
     nodes: Cache<Node>,
     pods: Cache<Pod>,
     missing_since: Mutex<HashMap<Key, Instant>>,
-    queue: Queue,
+    executor: Executor,
 }
 
 fn surplus() -> Key {
@@ -43,9 +42,13 @@ fn surplus() -> Key {
 }
 
 pub fn build(setup: &Setup, _: &Config) -> Box<dyn Controller> {
-    let cleaner =
-        Cleaner { nodes: setup.watch(), pods: setup.watch(), missing_since: Mutex::default(), queue: setup.queue() };
-    cleaner.nodes.wakes(&cleaner.queue);
+    let cleaner = Cleaner {
+        nodes: setup.watch(),
+        pods: setup.watch(),
+        missing_since: Mutex::default(),
+        executor: setup.executor(),
+    };
+    cleaner.nodes.wakes(&setup.queue());
     let queue = setup.queue();
     cleaner.pods.on_change(move |change| {
         let Some(pod) = change.new else { return };
@@ -63,74 +66,115 @@ pub fn build(setup: &Setup, _: &Config) -> Box<dyn Controller> {
 #[async_trait]
 impl Controller for Cleaner {
     async fn reconcile(&self, key: &Key) -> Result {
+        let (queue, now) = (self.executor.queue(), self.executor.now());
         if *key == surplus() {
-            return self.trim_finished().await;
+            return self.executor.run(key, plan_surplus(self.pods.lookup(&FINISHED, ""), MAX_FINISHED, now)).await;
         }
         let missing_since = self.missing_since.lock().remove(key);
-        match self.nodes.get(key) {
-            Some(node) if node.is_ready() || !node.spec.taints.iter().any(|taint| taint.key == OUT_OF_SERVICE) => {
-                Ok(())
-            }
-            None if !key.name().is_empty() => self.clear_missing(key, missing_since.unwrap_or_else(Instant::now)).await,
-            None => self.clear_unscheduled(key).await,
-            Some(_) => {
-                let mut pods = self.pods.lookup(&Pod::BY_NODE, key.name());
-                self.queue.pace(key.clone(), pods.len());
-                pods.retain(|pod| pod.metadata.is_deleting());
-                self.remove(pods, None).await
-            }
-        }
+        let plan = match self.nodes.get(key) {
+            Some(node) if !is_out_of_service(&node) => return Ok(()),
+            Some(_) => plan_out_of_service,
+            None if key.name().is_empty() => plan_unscheduled,
+            None => return self.clear_missing(key, missing_since.unwrap_or(queue.clock().instant())).await,
+        };
+        let pods = self.pods.lookup(&Pod::BY_NODE, key.name());
+        queue.pace(key.clone(), pods.len());
+        self.executor.run(key, plan(&pods, now)).await
     }
 }
 
 impl Cleaner {
-    async fn clear_unscheduled(&self, key: &Key) -> Result {
-        let (mut pods, now) = (self.pods.lookup(&Pod::BY_NODE, ""), now());
-        self.queue.pace(key.clone(), pods.len());
-        let wait = |pod: &Arc<Pod>| Some(UNSCHEDULED_DELAY - now.duration_since(pod.metadata.deletion_timestamp?));
-        if let Some(soonest) = pods.iter().filter_map(wait).filter(SignedDuration::is_positive).min() {
-            self.queue.add_after(key.clone(), soonest.unsigned_abs());
-        }
-        pods.retain(|pod| wait(pod).is_some_and(|wait| !wait.is_positive()));
-        self.remove(pods, None).await
-    }
-
     async fn clear_missing(&self, node: &Key, since: Instant) -> Result {
         let pods = self.pods.lookup(&Pod::BY_NODE, node.name());
         if pods.is_empty() {
             return Ok(());
         }
         self.missing_since.lock().insert(node.clone(), since);
-        if since.elapsed() < QUARANTINE {
-            self.queue.add_after(node.clone(), QUARANTINE.saturating_sub(since.elapsed()));
-        } else if self.nodes.fetch(node).await?.is_none() {
-            self.remove(pods, Some("The pod's node no longer exists")).await?;
+        let missing_for = self.executor.queue().clock().since(since);
+        let is_due = missing_for >= QUARANTINE;
+        if is_due && self.nodes.fetch(node).await?.is_some() {
+            return Ok(());
+        }
+        self.executor.run(node, plan_orphaned(&pods, missing_for, self.executor.now())).await?;
+        if is_due {
             self.missing_since.lock().remove(node);
         }
         Ok(())
     }
+}
 
-    async fn trim_finished(&self) -> Result {
-        let mut pods = self.pods.lookup(&FINISHED, "");
-        pods.sort_by_key(|pod| pod.metadata.creation_timestamp);
-        pods.truncate(pods.len().saturating_sub(MAX_FINISHED));
-        self.remove(pods, None).await
+fn is_out_of_service(node: &Node) -> bool {
+    !node.is_ready() && node.spec.taints.iter().any(|taint| taint.key == OUT_OF_SERVICE)
+}
+
+fn plan_out_of_service(pods: &[Arc<Pod>], now: Timestamp) -> Plan {
+    pods.iter().filter(|pod| pod.metadata.is_deleting()).map(|pod| remove(pod, None, now)).collect()
+}
+
+fn plan_unscheduled(pods: &[Arc<Pod>], now: Timestamp) -> Plan {
+    let due = |pod: &Arc<Pod>| pod.metadata.deletion_timestamp?.checked_add(UNSCHEDULED_DELAY).ok();
+    let overdue = pods.iter().filter(|pod| due(pod).is_some_and(|due| due <= now));
+    let next = pods.iter().filter_map(due).filter(|due| *due > now).min();
+    Plan::new().wake_at(next).then(overdue.map(|pod| remove(pod, None, now)).collect())
+}
+
+/// For the pods of a node that does not exist.
+fn plan_orphaned(pods: &[Arc<Pod>], missing_for: Duration, now: Timestamp) -> Plan {
+    if missing_for < QUARANTINE {
+        return Plan::new().wake_after(QUARANTINE - missing_for);
     }
+    pods.iter().map(|pod| remove(pod, Some("The pod's node no longer exists"), now)).collect()
+}
 
-    /// Each is marked as failed first, so that a Job that holds it by a finalizer can count it.
-    async fn remove(&self, pods: Vec<Arc<Pod>>, disruption: Option<&str>) -> Result {
-        for pod in pods {
-            if !pod.is_finished() {
-                let mut status = json!({"phase": "Failed"});
-                if let Some(why) = disruption {
-                    status["conditions"] = json!([super::disruption(&pod, "DeletionByPodGC", why).to_json()]);
-                }
-                self.pods.patch(&pod, Patch::strategic(json!({"status": status})).on("status")).await?;
-            }
-            if !pod.metadata.awaits_only_finalizers() {
-                self.pods.delete_with(&pod, json!({"gracePeriodSeconds": 0})).await?;
-            }
+fn plan_surplus(mut finished: Vec<Arc<Pod>>, limit: usize, now: Timestamp) -> Plan {
+    finished.sort_by_key(|pod| pod.metadata.creation_timestamp);
+    finished.truncate(finished.len().saturating_sub(limit));
+    finished.iter().map(|pod| remove(pod, None, now)).collect()
+}
+
+/// It is marked as failed first, so that a Job that holds it by a finalizer can count it.
+fn remove(pod: &Pod, disruption: Option<&str>, now: Timestamp) -> Plan {
+    let mut plan = Plan::new();
+    if !pod.is_finished() {
+        let mut failed = fields!(core::v1::Pod { status.phase: Phase::Failed });
+        if let Some(why) = disruption {
+            set!(failed, status.conditions: [super::disruption(pod, "DeletionByPodGC", why, now)]);
         }
-        Ok(())
+        plan = plan.patch(pod, Patch::strategic(failed).on("status"));
+    }
+    if pod.metadata.awaits_only_finalizers() { plan } else { plan.delete_with(pod, DeleteOptions::without_grace()) }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::testing::{assert_plan, at, object};
+
+    #[test]
+    fn pods_that_no_kubelet_will_remove_are_failed_and_deleted() {
+        let pod = |name: &str, metadata: serde_json::Value, phase: &str| -> Arc<Pod> {
+            let mut pod = json!({"metadata": metadata, "status": {"phase": phase}});
+            pod["metadata"]["name"] = name.into();
+            object(pod)
+        };
+        let (start, seconds) = (at("00:00:00"), Duration::from_secs);
+        let pods = [pod("live", json!({}), "Running"), pod("leaving", json!({"deletionTimestamp": start}), "Pending")];
+        let held = json!({"deletionTimestamp": start, "deletionGracePeriodSeconds": 0, "finalizers": ["x"]});
+        let made = |name, time| pod(name, json!({"creationTimestamp": at(time)}), "Succeeded");
+        let removed = "patch leaving/status phase=Failed; delete leaving gracePeriodSeconds=0";
+        let cases = [
+            ("a node out of service", plan_out_of_service(&pods, start), removed),
+            ("only finalizers are left", plan_out_of_service(&[pod("held", held, "Running")], start), "patch held"),
+            ("no node, just deleted", plan_unscheduled(&pods, at("00:00:19")), "wake 00:00:20"),
+            ("no node, for a while", plan_unscheduled(&pods, at("00:00:20")), removed),
+            ("a node that may return", plan_orphaned(&pods[..1], seconds(39), start), "wake 1s"),
+            ("one that does not", plan_orphaned(&pods[..1], seconds(40), start), "patch DeletionByPodGC; delete live"),
+            ("too many", plan_surplus(vec![made("new", "00:00:02"), made("old", "00:00:01")], 1, start), "delete old"),
+        ];
+        for (rule, plan, expected) in cases {
+            assert_plan(plan, expected, rule);
+        }
     }
 }

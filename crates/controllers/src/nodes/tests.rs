@@ -25,7 +25,7 @@ fn cluster() -> (LaggingServer, Running) {
         server.upsert(Pod::RESOURCE, &Key::new("ns", pod), &json!({"spec": spec, "status": status}));
     }
     let selection = "nodelifecycle,taint-eviction,podgc".parse().unwrap();
-    let running = crate::start(server.connect(), Config { selection, ..Config::default() });
+    let running = crate::start(server.environment(), Config { selection, ..Config::default() });
     (server, running)
 }
 
@@ -36,7 +36,7 @@ async fn after(server: &LaggingServer, seconds: u64, alive: &[&str]) -> String {
             let lease = json!({"spec": {"renewTime": jiff::Timestamp::from_second(second as i64).unwrap()}});
             server.upsert(NodeLease::RESOURCE, &Key::new(NodeLease::NAMESPACE, node), &lease);
         }
-        tokio::time::sleep(Duration::from_secs(10)).await;
+        server.pass(Duration::from_secs(10)).await;
     }
     let nodes = server.all(Node::RESOURCE);
     let taints = nodes.iter().filter_map(|node| node["spec"]["taints"].as_array()).flatten();
@@ -91,6 +91,6 @@ async fn a_deletion_that_a_crash_cut_short_is_finished() {
     assert_eq!(server.all(Pod::RESOURCE).len(), 3);
     let (selection, simulation) =
         ("podgc,simulated-kubelet".parse().unwrap(), Simulation { nodes: 1, ..<_>::default() });
-    let _running = crate::start(server.connect(), Config { selection, simulation, ..Config::default() });
+    let _running = crate::start(server.environment(), Config { selection, simulation, ..Config::default() });
     assert_eq!(after(&server, 60, &[]).await, "");
 }

@@ -3,52 +3,58 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use serde::{Deserialize, Deserializer, Serialize};
-use serde_json::{Value, json};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::Shared;
-use crate::runtime::{Key, Object, Resource};
+use crate::{
+    runtime::{Key, Object, Resource},
+    typed::{Field, Fits},
+};
 
 pub type Labels = BTreeMap<String, String>;
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Meta {
-    pub name: String,
-    pub namespace: String,
-    pub uid: String,
-    /// Zero if the server's versions are not numbers.
-    #[serde(deserialize_with = "revision")]
-    pub resource_version: u64,
-    pub generation: i64,
-    #[serde(deserialize_with = "any_time")]
-    pub creation_timestamp: Option<Timestamp>,
-    #[serde(deserialize_with = "any_time")]
-    pub deletion_timestamp: Option<Timestamp>,
-    pub deletion_grace_period_seconds: Option<i64>,
-    pub labels: Shared<Labels>,
-    pub annotations: Shared<Labels>,
-    pub owner_references: Shared<Vec<OwnerReference>>,
-    pub finalizers: Shared<Vec<String>>,
-}
+view! {
+    pub struct Meta: meta::v1::ObjectMeta {
+        pub name: String,
+        pub namespace: String,
+        pub uid: String,
+        pub resource_version: Version,
+        pub generation: i64,
+        pub creation_timestamp: Option<Timestamp>,
+        pub deletion_timestamp: Option<Timestamp>,
+        pub deletion_grace_period_seconds: Option<i64>,
+        pub labels: Shared<Labels>,
+        pub annotations: Shared<Labels>,
+        pub owner_references: Shared<Vec<OwnerReference>>,
+        pub finalizers: Shared<Vec<String>>,
+    }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize, Serialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct OwnerReference {
-    pub api_version: String,
-    pub kind: String,
-    pub name: String,
-    pub uid: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub controller: Option<bool>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub block_owner_deletion: Option<bool>,
-}
+    #[derive(Eq, Hash)]
+    pub struct OwnerReference: meta::v1::OwnerReference {
+        pub api_version: String,
+        pub kind: String,
+        pub name: String,
+        pub uid: String,
+        pub controller: Option<bool>,
+        pub block_owner_deletion: Option<bool>,
+    }
 
-/// An object of any kind.
-#[derive(Debug, Deserialize)]
-pub struct Metadata {
-    pub metadata: Meta,
+    /// Each endpoint of a Service has one, hence the compact text.
+    #[derive(Eq, PartialOrd, Ord)]
+    pub struct ObjectReference: core::v1::ObjectReference {
+        pub api_version: Box<str>,
+        pub kind: Box<str>,
+        pub namespace: Box<str>,
+        pub name: Box<str>,
+        pub uid: Box<str>,
+        pub resource_version: Box<str>,
+        pub field_path: Box<str>,
+    }
+
+    /// An object of any kind.
+    pub struct Metadata: meta::v1::PartialObjectMetadata {
+        pub metadata: Meta,
+    }
 }
 
 impl Object for Metadata {
@@ -64,11 +70,11 @@ impl Meta {
 
     /// The resource version as the API writes it.
     pub fn version(&self) -> Option<String> {
-        (self.resource_version != 0).then(|| self.resource_version.to_string())
+        (!self.resource_version.is_blank()).then(|| self.resource_version.0.to_string())
     }
 
     pub fn is_same_version(&self, other: &Self) -> bool {
-        self.resource_version != 0 && self.resource_version == other.resource_version
+        !self.resource_version.is_blank() && self.resource_version == other.resource_version
     }
 
     pub fn is_deleting(&self) -> bool {
@@ -117,16 +123,17 @@ impl Meta {
         }
     }
 
-    /// An `ObjectReference` to this version of the object.
-    pub fn reference(&self, resource: &Resource) -> Value {
-        json!({
-            "apiVersion": resource.api_version,
-            "kind": resource.kind,
-            "namespace": self.namespace,
-            "name": self.name,
-            "uid": self.uid,
-            "resourceVersion": self.version().unwrap_or_default(),
-        })
+    /// A reference to this version of the object.
+    pub fn reference(&self, resource: &Resource) -> ObjectReference {
+        ObjectReference {
+            api_version: resource.api_version.as_ref().into(),
+            kind: resource.kind.as_ref().into(),
+            namespace: self.namespace.as_str().into(),
+            name: self.name.as_str().into(),
+            uid: self.uid.as_str().into(),
+            resource_version: self.version().unwrap_or_default().into(),
+            field_path: Box::default(),
+        }
     }
 }
 
@@ -141,21 +148,37 @@ impl OwnerReference {
     }
 }
 
-/// The present, in the whole seconds that the API keeps, so that a status compares equal to its stored form.
-pub fn now() -> Timestamp {
-    Timestamp::from_second(Timestamp::now().as_second()).unwrap_or_default()
+/// A time as the API keeps it, so that a status compares equal to its stored form.
+pub fn whole_seconds(time: Timestamp) -> Timestamp {
+    Timestamp::from_second(time.as_second()).unwrap_or_default()
 }
 
-/// A time as the API keeps it, in whole seconds.
-pub fn time_json(time: Timestamp) -> Value {
-    format!("{time:.0}").into()
+/// A resource version. It is zero if the server's versions are not numbers.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Version(pub u64);
+
+impl Version {
+    pub fn parse(text: &str) -> Self {
+        Self(text.parse().unwrap_or(0))
+    }
 }
 
-fn revision<'de, D: Deserializer<'de>>(from: D) -> Result<u64, D::Error> {
-    Ok(String::deserialize(from)?.parse().unwrap_or(0))
+impl Fits<String> for Version {}
+
+impl Field for Version {
+    fn is_blank(&self) -> bool {
+        self.0 == 0
+    }
 }
 
-/// The API takes later times than `jiff` does, such as the end of a huge grace period. They read as the last one.
-pub fn any_time<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Timestamp>, D::Error> {
-    Ok(Option::<String>::deserialize(from)?.map(|text| text.parse().unwrap_or(Timestamp::MAX)))
+impl<'de> Deserialize<'de> for Version {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        Ok(Self::parse(&String::deserialize(from)?))
+    }
+}
+
+impl Serialize for Version {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        to.collect_str(&self.0)
+    }
 }

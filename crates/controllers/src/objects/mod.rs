@@ -1,4 +1,4 @@
-//! Slim forms of the objects that several controllers read. A kind that only one reads is declared beside it.
+//! Views of the objects that several controllers read. A kind that only one reads is declared beside it.
 //!
 //! They hold only what is read, so they are never written back whole: controllers send patches, or bodies that they
 //! build. Add a field when a controller needs it.
@@ -9,22 +9,28 @@ mod namespace;
 mod node;
 mod node_rules;
 mod pod;
+mod pod_volumes;
 mod selector;
 mod service;
 mod shared;
 mod volume;
 
-pub use condition::{Condition, Conditions};
-pub use meta::{Labels, Meta, Metadata, OwnerReference, any_time, now, time_json};
+pub use condition::{Condition, Conditions, set_condition};
+pub use meta::{Labels, Meta, Metadata, ObjectReference, OwnerReference, Version, whole_seconds};
 pub use namespace::{Namespace, ServiceAccount};
 pub use node::{Node, NodeLease, Taint, Toleration};
-pub use node_rules::{NodeRules, NodeSelector};
-pub use pod::{ClaimVolume, Container, ContainerStatus, Phase, Pod, PodSpec, Resources};
-pub use selector::Selector;
+pub use node_rules::{Affinity, NodeRules, NodeSelector, NodeSelectorTerms};
+pub use pod::{
+    Container, ContainerState, ContainerStatus, Phase, Pod, PodSpec, Resources, Running, Terminated, Waiting,
+};
+pub use pod_volumes::{ClaimVolume, ClaimVolumes};
+pub use selector::{PlainSelector, Selector};
 use serde::{Deserialize, Deserializer, Serialize};
 pub use service::{Service, ServicePort};
 pub use shared::Shared;
-pub use volume::{Claim, StorageClass, Volume};
+pub use volume::{Claim, ClaimTemplate, StorageClass, Volume};
+
+use crate::typed::{Field, Fits};
 
 /// Quantities by resource name, as text.
 pub type ResourceList = std::collections::BTreeMap<String, String>;
@@ -35,6 +41,9 @@ pub enum IntOrString {
     Int(i32),
     String(String),
 }
+
+impl Field for IntOrString {}
+impl Fits<kelson_types::IntOrString> for IntOrString {}
 
 impl IntOrString {
     /// The number, or that percentage of `total`. Text that is no percentage gives nothing.

@@ -1,33 +1,26 @@
 //! Namespaces.
 
-use serde::Deserialize;
-
 use super::{Condition, Meta};
 use crate::runtime::kind;
 
-#[derive(Debug, Default, Deserialize)]
-#[serde(default)]
-pub struct Namespace {
-    pub metadata: Meta,
-    pub spec: NamespaceSpec,
-    pub status: NamespaceStatus,
-}
-kind!(Namespace, "v1", "Namespace", "namespaces");
+view! {
+    pub struct Namespace: core::v1::Namespace {
+        pub metadata: Meta,
+        pub spec: NamespaceSpec,
+        pub status: NamespaceStatus,
+    }
 
-#[derive(Debug, Default, Deserialize)]
-#[serde(default)]
-pub struct NamespaceSpec {
-    pub finalizers: Vec<String>,
-}
+    pub struct NamespaceSpec: core::v1::NamespaceSpec {
+        pub finalizers: Vec<String>,
+    }
 
-#[derive(Debug, Default, Deserialize)]
-#[serde(default)]
-pub struct NamespaceStatus {
-    pub conditions: Vec<Condition>,
-}
+    pub struct NamespaceStatus: core::v1::NamespaceStatus {
+        pub conditions: Vec<Condition>,
+    }
 
-#[derive(Debug, Deserialize)]
-pub struct ServiceAccount {
-    pub metadata: Meta,
+    pub struct ServiceAccount: core::v1::ServiceAccount {
+        pub metadata: Meta,
+    }
 }
-kind!(ServiceAccount, "v1", "ServiceAccount", "serviceaccounts");
+kind!(Namespace);
+kind!(ServiceAccount);

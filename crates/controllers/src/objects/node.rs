@@ -1,43 +1,39 @@
 //! Nodes, their Leases, and taints.
 
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::{Condition, Conditions, Meta, ResourceList, Shared, meta::any_time};
-use crate::runtime::kind;
+use super::{Condition, Conditions, Meta, ResourceList, Shared};
+use crate::{
+    runtime::kind,
+    typed::{Field, Fits},
+};
 
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default)]
-pub struct Node {
-    pub metadata: Meta,
-    pub spec: NodeSpec,
-    pub status: NodeStatus,
+view! {
+    pub struct Node: core::v1::Node {
+        pub metadata: Meta,
+        pub spec: NodeSpec,
+        pub status: NodeStatus,
+    }
+
+    pub struct NodeSpec: core::v1::NodeSpec {
+        pub unschedulable: bool,
+        pub taints: Vec<Taint>,
+        pub pod_cidrs: Vec<String>,
+    }
+
+    pub struct NodeStatus: core::v1::NodeStatus {
+        pub allocatable: Shared<ResourceList>,
+        pub conditions: Shared<Vec<Condition>>,
+        pub addresses: Vec<NodeAddress>,
+    }
+
+    pub struct NodeAddress: core::v1::NodeAddress {
+        pub r#type: String,
+        pub address: String,
+    }
 }
-kind!(Node, "v1", "Node", "nodes");
-
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(default)]
-pub struct NodeSpec {
-    pub unschedulable: bool,
-    pub taints: Vec<Taint>,
-    #[serde(rename = "podCIDRs")]
-    pub pod_cidrs: Vec<String>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(default)]
-pub struct NodeStatus {
-    pub allocatable: Shared<ResourceList>,
-    pub conditions: Shared<Vec<Condition>>,
-    pub addresses: Vec<NodeAddress>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(default)]
-pub struct NodeAddress {
-    pub r#type: String,
-    pub address: String,
-}
+kind!(Node);
 
 impl Node {
     /// The label, with the value `true`, of a node on which pods run in name only.
@@ -57,46 +53,58 @@ impl Node {
     }
 }
 
-/// The Lease by which a node shows that it is alive. It has the node's name.
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default)]
-pub struct NodeLease {
-    pub metadata: Meta,
-    pub spec: LeaseSpec,
-}
-kind!(NodeLease, "coordination.k8s.io/v1", "Lease", "leases", "metadata.namespace=kube-node-lease");
+view! {
+    /// The Lease by which a node shows that it is alive. It has the node's name.
+    pub struct NodeLease: coordination::v1::Lease {
+        pub metadata: Meta,
+        pub spec: LeaseSpec,
+    }
 
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct LeaseSpec {
-    #[serde(deserialize_with = "any_time")]
-    pub renew_time: Option<Timestamp>,
-    pub lease_duration_seconds: Option<i32>,
+    pub struct LeaseSpec: coordination::v1::LeaseSpec {
+        pub renew_time: Option<MicroTime>,
+        pub lease_duration_seconds: Option<i32>,
+    }
+}
+kind!(NodeLease, "metadata.namespace=kube-node-lease");
+
+/// A time that the API keeps in microseconds.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+pub struct MicroTime(pub Timestamp);
+
+impl Fits<kelson_types::MicroTime> for MicroTime {}
+
+impl Field for MicroTime {
+    fn read<'de, D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        Timestamp::read(from).map(Self)
+    }
+}
+
+impl Serialize for MicroTime {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        to.collect_str(&format_args!("{:.6}", self.0))
+    }
 }
 
 impl NodeLease {
     pub const NAMESPACE: &str = "kube-node-lease";
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Taint {
-    pub key: String,
-    #[serde(skip_serializing_if = "String::is_empty")]
-    pub value: String,
-    pub effect: String,
-    #[serde(deserialize_with = "any_time", skip_serializing_if = "Option::is_none")]
-    pub time_added: Option<Timestamp>,
-}
+view! {
+    pub struct Taint: core::v1::Taint {
+        pub key: String,
+        pub value: String,
+        pub effect: String,
+        pub time_added: Option<Timestamp>,
+    }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Toleration {
-    pub key: String,
-    pub operator: String,
-    pub value: String,
-    pub effect: String,
-    pub toleration_seconds: Option<i64>,
+    #[derive(Eq, Hash)]
+    pub struct Toleration: core::v1::Toleration {
+        pub key: String,
+        pub operator: String,
+        pub value: String,
+        pub effect: String,
+        pub toleration_seconds: Option<i64>,
+    }
 }
 
 impl Toleration {

@@ -1,12 +1,55 @@
 //! Which nodes a pod or a volume accepts, and which it prefers.
 
 use kelson_meta::{LabelOperator, LabelRequirement};
-use serde_json::Value;
 
 use super::{Node, PodSpec, Taint};
+use crate::typed::Ignored;
 
-const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
-const PREFERRED: &str = "preferredDuringSchedulingIgnoredDuringExecution";
+view! {
+    #[derive(Eq, Hash)]
+    pub struct Affinity: core::v1::Affinity {
+        node_affinity: NodeAffinity,
+        pub pod_affinity: PodAffinity,
+        pub pod_anti_affinity: PodAffinity,
+    }
+
+    #[derive(Eq, Hash)]
+    pub struct PodAffinity: core::v1::PodAffinity {
+        pub required_during_scheduling_ignored_during_execution: Vec<Ignored>,
+    }
+
+    #[derive(Eq, Hash)]
+    struct NodeAffinity: core::v1::NodeAffinity {
+        required_during_scheduling_ignored_during_execution: Option<NodeSelectorTerms>,
+        preferred_during_scheduling_ignored_during_execution: Vec<Preference>,
+    }
+
+    #[derive(Eq, Hash)]
+    struct Preference: core::v1::PreferredSchedulingTerm {
+        weight: i32,
+        preference: StatedTerm,
+    }
+
+    /// A [`NodeSelector`] as it is stated.
+    #[derive(Eq, Hash)]
+    pub struct NodeSelectorTerms: core::v1::NodeSelector {
+        node_selector_terms: Vec<StatedTerm>,
+    }
+
+    #[derive(Eq, Hash)]
+    struct StatedTerm: core::v1::NodeSelectorTerm {
+        match_expressions: Vec<Requirement>,
+        match_fields: Vec<Requirement>,
+    }
+
+    #[derive(Eq, Hash)]
+    struct Requirement: core::v1::NodeSelectorRequirement {
+        key: String,
+        operator: String,
+        values: Vec<String>,
+    }
+}
+fits!(PodAffinity: kelson_types::core::v1::PodAntiAffinity { required_during_scheduling_ignored_during_execution });
 
 /// Alternatives, of which a node must match one.
 pub struct NodeSelector(Vec<Term>);
@@ -18,14 +61,9 @@ struct Term {
     names: Vec<(String, bool)>,
 }
 
-fn items(list: &Value) -> &[Value] {
-    list.as_array().map_or(&[], Vec::as_slice)
-}
-
 impl NodeSelector {
-    /// Nothing if `stated` is null, which accepts every node.
-    pub fn parse(stated: &Value) -> Option<Self> {
-        stated.is_object().then(|| Self(items(&stated["nodeSelectorTerms"]).iter().map(Term::parse).collect()))
+    pub fn parse(stated: &NodeSelectorTerms) -> Self {
+        Self(stated.node_selector_terms.iter().map(Term::parse).collect())
     }
 
     pub fn matches(&self, node: &Node) -> bool {
@@ -34,23 +72,18 @@ impl NodeSelector {
 }
 
 impl Term {
-    fn parse(stated: &Value) -> Self {
-        let values =
-            |it: &Value| items(&it["values"]).iter().filter_map(Value::as_str).map(str::to_owned).collect::<Vec<_>>();
-        let requirement = |it: &Value| {
-            let operator = match it["operator"].as_str()? {
+    fn parse(stated: &StatedTerm) -> Self {
+        let requirement = |stated: &Requirement| {
+            let operator = match stated.operator.as_str() {
                 "Gt" => LabelOperator::GreaterThan,
                 "Lt" => LabelOperator::LessThan,
                 name => LabelOperator::from_name(name)?,
             };
-            LabelRequirement::new(it["key"].as_str()?, operator, values(it)).ok()
+            LabelRequirement::new(&stated.key, operator, stated.values.clone()).ok()
         };
         Self {
-            labels: items(&stated["matchExpressions"]).iter().map(requirement).collect(),
-            names: items(&stated["matchFields"])
-                .iter()
-                .map(|it| (values(it).concat(), it["operator"] == "In"))
-                .collect(),
+            labels: stated.match_expressions.iter().map(requirement).collect(),
+            names: stated.match_fields.iter().map(|field| (field.values.concat(), field.operator == "In")).collect(),
         }
     }
 
@@ -72,10 +105,11 @@ pub struct NodeRules<'a> {
 
 impl<'a> NodeRules<'a> {
     pub fn of(spec: &'a PodSpec) -> Self {
-        let affinity = &spec.affinity["nodeAffinity"];
-        let weighted = |it: &Value| (it["weight"].as_i64().unwrap_or(0), Term::parse(&it["preference"]));
-        let preferred = items(&affinity[PREFERRED]).iter().map(weighted).collect();
-        Self { spec, required: NodeSelector::parse(&affinity[REQUIRED]), preferred }
+        let affinity = &spec.affinity.node_affinity;
+        let weighted = |term: &Preference| (term.weight.into(), Term::parse(&term.preference));
+        let preferred = affinity.preferred_during_scheduling_ignored_during_execution.iter().map(weighted).collect();
+        let required = affinity.required_during_scheduling_ignored_during_execution.as_ref().map(NodeSelector::parse);
+        Self { spec, required, preferred }
     }
 
     pub fn selects(&self, node: &Node) -> bool {
@@ -99,8 +133,9 @@ impl<'a> NodeRules<'a> {
 impl PodSpec {
     /// The one node that the pod's affinity allows, as a DaemonSet writes it.
     pub fn pinned_node(&self) -> Option<&str> {
-        let [term] = items(&self.affinity["nodeAffinity"][REQUIRED]["nodeSelectorTerms"]) else { return None };
-        items(&term["matchFields"]).iter().find(|field| field["operator"] == "In")?["values"][0].as_str()
+        let required = self.affinity.node_affinity.required_during_scheduling_ignored_during_execution.as_ref()?;
+        let [term] = &required.node_selector_terms[..] else { return None };
+        term.match_fields.iter().find(|field| field.operator == "In")?.values.first().map(String::as_str)
     }
 }
 
@@ -124,7 +159,8 @@ mod tests {
         ];
         for (terms, expected) in cases {
             assert_eq!(
-                NodeSelector::parse(&json!({"nodeSelectorTerms": terms})).unwrap().matches(&node),
+                NodeSelector::parse(&serde_json::from_value(json!({"nodeSelectorTerms": terms})).unwrap())
+                    .matches(&node),
                 expected,
                 "{terms}"
             );

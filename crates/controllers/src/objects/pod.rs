@@ -1,99 +1,95 @@
 //! Pods. There can be 150,000, so whatever replicas have in common is [`Shared`].
 
 use jiff::Timestamp;
-use serde::Deserialize;
-use serde_json::Value;
+use serde::{Deserialize, Serialize};
 
-use super::{Condition, Conditions, Labels, Meta, ResourceList, Shared, Toleration, meta::any_time};
-use crate::runtime::{Index, kind};
+use super::{
+    Affinity, ClaimVolume, ClaimVolumes, Condition, Conditions, Labels, Meta, ResourceList, Shared, Toleration,
+};
+use crate::{
+    runtime::{Index, kind},
+    typed::{Field, Fits, Ignored},
+};
 
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default)]
-pub struct Pod {
-    pub metadata: Meta,
-    pub spec: PodSpec,
-    pub status: PodStatus,
+view! {
+    pub struct Pod: core::v1::Pod {
+        pub metadata: Meta,
+        pub spec: PodSpec,
+        pub status: PodStatus,
+    }
+
+    pub struct PodSpec: core::v1::PodSpec {
+        pub node_name: String,
+        pub hostname: String,
+        pub subdomain: String,
+        pub containers: Shared<Vec<Container>>,
+        pub init_containers: Shared<Vec<Container>>,
+        pub volumes: Shared<ClaimVolumes>,
+        pub tolerations: Shared<Vec<Toleration>>,
+        pub node_selector: Shared<Labels>,
+        pub affinity: Shared<Affinity>,
+        pub scheduling_gates: Shared<Vec<Ignored>>,
+        pub topology_spread_constraints: Shared<Vec<SpreadConstraint>>,
+        pub resource_claims: Shared<Vec<Ignored>>,
+        pub readiness_gates: Shared<Vec<ReadinessGate>>,
+        pub scheduler_name: Shared<String>,
+        pub restart_policy: Shared<String>,
+        pub priority_class_name: Shared<String>,
+        pub priority: i32,
+        pub overhead: Shared<ResourceList>,
+        pub resources: Shared<Resources>,
+        pub active_deadline_seconds: Option<i64>,
+        pub host_network: bool,
+    }
+
+    #[derive(Eq, Hash)]
+    pub struct SpreadConstraint: core::v1::TopologySpreadConstraint {
+        pub when_unsatisfiable: String,
+    }
+
+    #[derive(Eq, Hash)]
+    pub struct ReadinessGate: core::v1::PodReadinessGate {
+        pub condition_type: String,
+    }
+
+    #[derive(Eq, Hash)]
+    pub struct Container: core::v1::Container {
+        pub name: String,
+        pub image: String,
+        pub ports: Vec<ContainerPort>,
+        pub resources: Resources,
+        pub restart_policy: String,
+    }
+
+    #[derive(Eq, Hash)]
+    pub struct ContainerPort: core::v1::ContainerPort {
+        pub name: String,
+        pub container_port: i32,
+        pub host_port: i32,
+        pub host_ip: String,
+        pub protocol: String,
+    }
+
+    #[derive(Eq, Hash)]
+    pub struct Resources: core::v1::ResourceRequirements {
+        pub requests: ResourceList,
+        pub limits: ResourceList,
+    }
 }
-kind!(Pod, "v1", "Pod", "pods");
+kind!(Pod);
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct PodSpec {
-    pub node_name: String,
-    pub hostname: String,
-    pub subdomain: String,
-    pub containers: Shared<Vec<Container>>,
-    pub init_containers: Shared<Vec<Container>>,
-    #[serde(rename = "volumes", deserialize_with = "claim_volumes")]
-    pub claim_volumes: Shared<Vec<ClaimVolume>>,
-    pub tolerations: Shared<Vec<Toleration>>,
-    pub node_selector: Shared<Labels>,
-    /// Null if there is none.
-    pub affinity: Shared<Value>,
-    pub scheduling_gates: Shared<Vec<Value>>,
-    pub topology_spread_constraints: Shared<Vec<Value>>,
-    pub resource_claims: Shared<Vec<Value>>,
-    pub readiness_gates: Shared<Vec<Value>>,
-    pub scheduler_name: Shared<String>,
-    pub restart_policy: Shared<String>,
-    pub priority_class_name: Shared<String>,
-    pub priority: i32,
-    pub overhead: Shared<ResourceList>,
-    pub resources: Shared<Resources>,
-    pub active_deadline_seconds: Option<i64>,
-    pub host_network: bool,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Container {
-    pub name: String,
-    pub image: String,
-    pub ports: Vec<ContainerPort>,
-    pub resources: Resources,
-    pub restart_policy: String,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct ContainerPort {
-    pub name: String,
-    pub container_port: i32,
-    pub host_port: i32,
-    #[serde(rename = "hostIP")]
-    pub host_ip: String,
-    pub protocol: String,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
-#[serde(default)]
-pub struct Resources {
-    pub requests: ResourceList,
-    pub limits: ResourceList,
-}
-
-/// A volume that a PersistentVolumeClaim backs.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum ClaimVolume {
-    Claim(String),
-    /// The claim is named after the pod and this volume.
-    Ephemeral(String),
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct PodStatus {
-    pub phase: Phase,
-    pub conditions: Shared<Vec<Condition>>,
-    #[serde(rename = "podIPs")]
-    pub pod_ips: Box<[PodIp]>,
-    #[serde(deserialize_with = "any_time")]
-    pub start_time: Option<Timestamp>,
-    pub container_statuses: Shared<Vec<ContainerStatus>>,
-    pub init_container_statuses: Shared<Vec<ContainerStatus>>,
+view! {
+    pub struct PodStatus: core::v1::PodStatus {
+        pub phase: Phase,
+        pub conditions: Shared<Vec<Condition>>,
+        pub pod_ips: Box<[PodIp]>,
+        pub start_time: Option<Timestamp>,
+        pub container_statuses: Shared<Vec<ContainerStatus>>,
+        pub init_container_statuses: Shared<Vec<ContainerStatus>>,
+    }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
 pub enum Phase {
     #[default]
     Pending,
@@ -104,20 +100,47 @@ pub enum Phase {
     Unknown,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(default)]
-pub struct PodIp {
-    pub ip: String,
-}
+impl Field for Phase {}
+impl Fits<String> for Phase {}
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct ContainerStatus {
-    pub name: String,
-    pub image: String,
-    pub ready: bool,
-    pub restart_count: i32,
-    pub state: Shared<Value>,
+view! {
+    pub struct PodIp: core::v1::PodIP {
+        pub ip: String,
+    }
+
+    #[derive(Eq, Hash)]
+    pub struct ContainerStatus: core::v1::ContainerStatus {
+        pub name: String,
+        pub image: String,
+        pub ready: bool,
+        pub restart_count: i32,
+        pub state: Shared<ContainerState>,
+    }
+
+    #[derive(Eq, Hash)]
+    pub struct ContainerState: core::v1::ContainerState {
+        pub waiting: Option<Waiting>,
+        pub running: Option<Running>,
+        pub terminated: Option<Terminated>,
+    }
+
+    #[derive(Eq, Hash)]
+    pub struct Waiting: core::v1::ContainerStateWaiting {
+        pub reason: String,
+    }
+
+    #[derive(Eq, Hash)]
+    pub struct Running: core::v1::ContainerStateRunning {
+        pub started_at: Option<Timestamp>,
+    }
+
+    #[derive(Eq, Hash)]
+    pub struct Terminated: core::v1::ContainerStateTerminated {
+        pub exit_code: i32,
+        pub reason: String,
+        pub started_at: Option<Timestamp>,
+        pub finished_at: Option<Timestamp>,
+    }
 }
 
 impl Pod {
@@ -145,33 +168,9 @@ impl Pod {
 
     /// The names of the PersistentVolumeClaims that it mounts.
     pub fn claims(&self) -> impl Iterator<Item = String> {
-        self.spec.claim_volumes.iter().map(|volume| match volume {
+        self.spec.volumes.claims().map(|volume| match volume {
             ClaimVolume::Claim(name) => name.clone(),
             ClaimVolume::Ephemeral(volume) => format!("{}-{volume}", self.metadata.name),
         })
     }
-}
-
-/// Leaves out the other volumes, as the token volume's name differs in every pod.
-fn claim_volumes<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Shared<Vec<ClaimVolume>>, D::Error> {
-    #[derive(Deserialize)]
-    #[serde(rename_all = "camelCase")]
-    struct Volume {
-        name: String,
-        persistent_volume_claim: Option<Source>,
-        ephemeral: Option<serde::de::IgnoredAny>,
-    }
-
-    #[derive(Deserialize)]
-    #[serde(rename_all = "camelCase")]
-    struct Source {
-        claim_name: String,
-    }
-
-    let claimed =
-        Vec::<Volume>::deserialize(from)?.into_iter().filter_map(|volume| match volume.persistent_volume_claim {
-            Some(source) => Some(ClaimVolume::Claim(source.claim_name)),
-            None => volume.ephemeral.map(|_| ClaimVolume::Ephemeral(volume.name)),
-        });
-    Ok(claimed.collect::<Vec<_>>().into())
 }

@@ -2,32 +2,52 @@
 
 use kelson_meta::{LabelOperator, LabelRequirement, LabelSelector};
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
 
 use super::Labels;
+use crate::typed::{Field, Fits};
 
 /// The empty selector matches everything. One that is not valid matches nothing.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
-#[serde(from = "Stated")]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(from = "Stated", into = "Stated")]
 pub struct Selector {
     pub match_labels: Labels,
     match_expressions: Vec<Expression>,
     parsed: Option<LabelSelector>,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Stated {
-    match_labels: Labels,
-    match_expressions: Vec<Expression>,
+/// A selector that is stated as a plain map, as a ReplicationController's is.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(from = "Labels", into = "Labels")]
+pub struct PlainSelector(pub Selector);
+
+view! {
+    struct Stated: meta::v1::LabelSelector {
+        match_labels: Labels,
+        match_expressions: Vec<Expression>,
+    }
+
+    struct Expression: meta::v1::LabelSelectorRequirement {
+        key: String,
+        operator: String,
+        values: Vec<String>,
+    }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
-#[serde(default)]
-struct Expression {
-    key: String,
-    operator: String,
-    values: Vec<String>,
+impl Field for Selector {}
+impl Fits<kelson_types::meta::v1::LabelSelector> for Selector {}
+impl Field for PlainSelector {}
+impl Fits<Labels> for PlainSelector {}
+
+impl From<Selector> for Stated {
+    fn from(Selector { match_labels, match_expressions, .. }: Selector) -> Self {
+        Self { match_labels, match_expressions }
+    }
+}
+
+impl From<PlainSelector> for Labels {
+    fn from(selector: PlainSelector) -> Self {
+        selector.0.match_labels
+    }
 }
 
 impl From<Stated> for Selector {
@@ -40,9 +60,9 @@ impl From<Stated> for Selector {
     }
 }
 
-impl From<Labels> for Selector {
+impl From<Labels> for PlainSelector {
     fn from(match_labels: Labels) -> Self {
-        Stated { match_labels, match_expressions: Vec::new() }.into()
+        Self(Stated { match_labels, match_expressions: Vec::new() }.into())
     }
 }
 
@@ -53,10 +73,6 @@ impl Default for Selector {
 }
 
 impl Selector {
-    pub fn to_json(&self) -> Value {
-        json!({"matchLabels": self.match_labels, "matchExpressions": self.match_expressions})
-    }
-
     pub fn matches(&self, labels: &Labels) -> bool {
         self.match_labels.iter().all(|(key, value)| labels.get(key) == Some(value))
             && self.parsed.as_ref().is_some_and(|expressions| expressions.matches_labels(labels))

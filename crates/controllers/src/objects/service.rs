@@ -1,43 +1,47 @@
 //! Services.
 
-use serde::Deserialize;
-use serde_json::Value;
-
 use super::{IntOrString, Labels, Meta};
 use crate::runtime::kind;
 
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default)]
-pub struct Service {
-    pub metadata: Meta,
-    pub spec: ServiceSpec,
-    pub status: Value,
-}
-kind!(Service, "v1", "Service", "services");
+view! {
+    pub struct Service: core::v1::Service {
+        pub metadata: Meta,
+        pub spec: ServiceSpec,
+        pub status: ServiceStatus,
+    }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct ServiceSpec {
-    pub r#type: String,
-    pub selector: Labels,
-    pub ports: Vec<ServicePort>,
-    #[serde(rename = "clusterIP")]
-    pub cluster_ip: String,
-    pub ip_families: Vec<String>,
-    pub publish_not_ready_addresses: bool,
-    pub traffic_distribution: String,
-    pub load_balancer_class: Option<String>,
-}
+    pub struct ServiceSpec: core::v1::ServiceSpec {
+        pub r#type: String,
+        pub selector: Labels,
+        pub ports: Vec<ServicePort>,
+        pub cluster_ip: String,
+        pub ip_families: Vec<String>,
+        pub publish_not_ready_addresses: bool,
+        pub traffic_distribution: String,
+        pub load_balancer_class: Option<String>,
+    }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct ServicePort {
-    pub name: String,
-    pub protocol: String,
-    pub app_protocol: Option<String>,
-    pub port: i32,
-    pub target_port: Option<IntOrString>,
+    pub struct ServiceStatus: core::v1::ServiceStatus {
+        pub load_balancer: LoadBalancerStatus,
+    }
+
+    pub struct LoadBalancerStatus: core::v1::LoadBalancerStatus {
+        pub ingress: Vec<Ingress>,
+    }
+
+    pub struct Ingress: core::v1::LoadBalancerIngress {
+        pub ip: String,
+    }
+
+    pub struct ServicePort: core::v1::ServicePort {
+        pub name: String,
+        pub protocol: String,
+        pub app_protocol: Option<String>,
+        pub port: i32,
+        pub target_port: Option<IntOrString>,
+    }
 }
+kind!(Service);
 
 impl Service {
     pub fn is_headless(&self) -> bool {

@@ -11,6 +11,8 @@ use std::{
 use parking_lot::Mutex;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use crate::typed::{Field, Fits};
+
 /// An immutable `T` that equal values share. The labels, owners and containers of replicas then cost a pointer each.
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub struct Shared<T>(Arc<T>);
@@ -23,6 +25,7 @@ struct Pool {
     sweep_at: usize,
 }
 
+// One pool serves every cluster of the process on purpose: what it holds cannot change, or be told from a copy.
 static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::new);
 static POOL: LazyLock<Mutex<Pool>> = LazyLock::new(Mutex::default);
 
@@ -76,6 +79,18 @@ impl<T> Deref for Shared<T> {
 impl<'de, T: Deserialize<'de> + Default + Hash + Eq + Send + Sync + 'static> Deserialize<'de> for Shared<T> {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
         super::or_default::<D, T>(from).map(Self::from)
+    }
+}
+
+impl<S, T: Fits<S>> Fits<S> for Shared<T> {}
+
+impl<T: Field + Default + Hash + Eq + Send + Sync + 'static> Field for Shared<T> {
+    fn read<'de, D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        T::read(from).map(Self::from)
+    }
+
+    fn is_blank(&self) -> bool {
+        self.0.is_blank()
     }
 }
 

@@ -1,34 +1,48 @@
 //! Claims, volumes and their classes.
 
-use serde::Deserialize;
-use serde_json::Value;
+use kelson_types::core::v1::PersistentVolumeClaimSpec;
 
-use super::{Meta, ResourceList, Resources, Selector};
-use crate::runtime::{Key, kind};
+use super::{Meta, NodeSelectorTerms, ResourceList, Resources, Selector};
+use crate::{
+    runtime::{Key, kind},
+    typed::Partial,
+};
 
 /// Older than the field, and stronger.
 const CLASS_ANNOTATION: &str = "volume.beta.kubernetes.io/storage-class";
 
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default)]
-pub struct Claim {
-    pub metadata: Meta,
-    pub spec: ClaimSpec,
-    pub status: Value,
-}
-kind!(Claim, "v1", "PersistentVolumeClaim", "persistentvolumeclaims");
+view! {
+    pub struct Claim: core::v1::PersistentVolumeClaim {
+        pub metadata: Meta,
+        pub spec: ClaimSpec,
+        pub status: ClaimStatus,
+    }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct ClaimSpec {
-    pub access_modes: Vec<String>,
-    pub resources: Resources,
-    pub selector: Option<Selector>,
-    pub storage_class_name: Option<String>,
-    pub volume_attributes_class_name: String,
-    pub volume_mode: String,
-    pub volume_name: String,
+    /// What a claim is made from.
+    pub struct ClaimTemplate: core::v1::PersistentVolumeClaim {
+        pub metadata: Meta,
+        pub spec: Partial<PersistentVolumeClaimSpec>,
+    }
+
+    pub struct ClaimStatus: core::v1::PersistentVolumeClaimStatus {
+        pub phase: String,
+        pub access_modes: Vec<String>,
+    }
+
+    pub struct ClaimSpec: core::v1::PersistentVolumeClaimSpec {
+        pub access_modes: Vec<String>,
+        pub resources: Resources,
+        pub selector: Option<Selector>,
+        pub storage_class_name: Option<String>,
+        pub volume_attributes_class_name: String,
+        pub volume_mode: String,
+        pub volume_name: String,
+    }
 }
+kind!(Claim);
+
+fits!(Resources: kelson_types::core::v1::VolumeResourceRequirements { requests, limits });
+fits!(ClaimTemplate: kelson_types::core::v1::PersistentVolumeClaimTemplate { metadata, spec });
 
 impl Claim {
     /// Set by a scheduler, to say where a volume that waits for its first consumer is needed.
@@ -37,7 +51,7 @@ impl Claim {
     pub const PROVISIONER: &str = "volume.kubernetes.io/storage-provisioner";
 
     pub fn is_bound(&self) -> bool {
-        self.status["phase"] == "Bound"
+        self.status.phase == "Bound"
     }
 
     pub fn class(&self) -> &str {
@@ -50,37 +64,40 @@ impl Claim {
     }
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default)]
-pub struct Volume {
-    pub metadata: Meta,
-    pub spec: VolumeSpec,
-    pub status: Value,
-}
-kind!(Volume, "v1", "PersistentVolume", "persistentvolumes");
+view! {
+    pub struct Volume: core::v1::PersistentVolume {
+        pub metadata: Meta,
+        pub spec: VolumeSpec,
+        pub status: VolumeStatus,
+    }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct VolumeSpec {
-    /// Null if there is none.
-    pub node_affinity: Value,
-    pub persistent_volume_reclaim_policy: String,
-    pub access_modes: Vec<String>,
-    pub capacity: ResourceList,
-    pub claim_ref: Option<ClaimReference>,
-    pub storage_class_name: String,
-    pub volume_attributes_class_name: String,
-    pub volume_mode: String,
-}
+    pub struct VolumeStatus: core::v1::PersistentVolumeStatus {
+        pub phase: String,
+    }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(default)]
-pub struct ClaimReference {
-    pub namespace: String,
-    pub name: String,
-    /// Empty while the volume is only reserved for a claim of that name.
-    pub uid: String,
+    pub struct VolumeAffinity: core::v1::VolumeNodeAffinity {
+        pub required: Option<NodeSelectorTerms>,
+    }
+
+    pub struct VolumeSpec: core::v1::PersistentVolumeSpec {
+        pub node_affinity: VolumeAffinity,
+        pub persistent_volume_reclaim_policy: String,
+        pub access_modes: Vec<String>,
+        pub capacity: ResourceList,
+        pub claim_ref: Option<ClaimReference>,
+        pub storage_class_name: String,
+        pub volume_attributes_class_name: String,
+        pub volume_mode: String,
+    }
+
+    pub struct ClaimReference: core::v1::ObjectReference {
+        pub namespace: String,
+        pub name: String,
+        /// Empty while the volume is only reserved for a claim of that name.
+        pub uid: String,
+    }
 }
+kind!(Volume);
 
 impl ClaimReference {
     pub fn key(&self) -> Key {
@@ -101,15 +118,15 @@ impl Volume {
     }
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct StorageClass {
-    pub metadata: Meta,
-    pub provisioner: String,
-    pub reclaim_policy: String,
-    pub volume_binding_mode: String,
+view! {
+    pub struct StorageClass: storage::v1::StorageClass {
+        pub metadata: Meta,
+        pub provisioner: String,
+        pub reclaim_policy: String,
+        pub volume_binding_mode: String,
+    }
 }
-kind!(StorageClass, "storage.k8s.io/v1", "StorageClass", "storageclasses");
+kind!(StorageClass);
 
 impl StorageClass {
     pub const IS_DEFAULT: &str = "storageclass.kubernetes.io/is-default-class";

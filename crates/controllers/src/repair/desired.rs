@@ -5,7 +5,14 @@ use std::{
     net::{IpAddr, SocketAddr},
 };
 
-use serde_json::{Map, Value, json};
+use kelson_types::{
+    HasMetadata,
+    core::v1::{Endpoints, Service},
+    discovery::v1::EndpointSlice,
+};
+use serde_json::{Map, Value};
+
+use crate::typed::Partial;
 
 pub const NAME: &str = "kubernetes";
 /// A slice has one list of ports, so each further port that servers listen on needs another.
@@ -13,51 +20,67 @@ pub const EXTRA_SLICE_PREFIX: &str = "kubernetes-port-";
 pub const SERVICE_NAME_LABEL: &str = "kubernetes.io/service-name";
 
 /// One object as it should be.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Desired {
+pub struct Desired<S> {
     pub name: String,
     /// Others may add labels to these.
     pub labels: &'static [(&'static str, &'static str)],
     /// All but its metadata and status, with every default spelled out.
-    pub content: Value,
+    pub content: Partial<S>,
 }
 
-pub fn service(cluster_ip: IpAddr, servers: &[SocketAddr]) -> Desired {
+impl<S: HasMetadata> Desired<S> {
+    /// The body that creates it.
+    pub fn whole(&self) -> Partial<S> {
+        let labels = BTreeMap::from_iter(self.labels.iter().copied());
+        self.content.clone().with_metadata(fields!(meta::v1::ObjectMeta { name: self.name, labels: labels }))
+    }
+}
+
+pub fn service(cluster_ip: IpAddr, servers: &[SocketAddr]) -> Desired<Service> {
     let target = servers.iter().map(SocketAddr::port).min().unwrap_or(443);
-    let spec = json!({
-        "type": "ClusterIP",
-        "clusterIP": cluster_ip,
-        "clusterIPs": [cluster_ip],
-        "ipFamilies": [family(cluster_ip)],
-        "ipFamilyPolicy": "SingleStack",
-        "internalTrafficPolicy": "Cluster",
-        "sessionAffinity": "None",
-        "ports": [{"name": "https", "protocol": "TCP", "port": 443, "targetPort": target}],
+    let port =
+        fields!(core::v1::ServicePort { name: "https", protocol: "TCP", port: 443, target_port: i32::from(target) });
+    let content = fields!(core::v1::Service {
+        spec.r#type: "ClusterIP",
+        spec.cluster_ip: cluster_ip,
+        spec.cluster_ips: [cluster_ip],
+        spec.ip_families: [family(cluster_ip)],
+        spec.ip_family_policy: "SingleStack",
+        spec.internal_traffic_policy: "Cluster",
+        spec.session_affinity: "None",
+        spec.ports: [port],
     });
-    let labels = &[("component", "apiserver"), ("provider", "kubernetes")];
-    Desired { name: NAME.into(), labels, content: json!({"spec": spec}) }
+    Desired { name: NAME.into(), labels: &[("component", "apiserver"), ("provider", "kubernetes")], content }
 }
 
-pub fn endpoints(cluster_ip: IpAddr, servers: &[SocketAddr]) -> Desired {
-    let subset = |(port, ips): (u16, BTreeSet<String>)| json!({"addresses": ips.iter().map(|ip| json!({"ip": ip})).collect::<Value>(), "ports": ports(port)});
+pub fn endpoints(cluster_ip: IpAddr, servers: &[SocketAddr]) -> Desired<Endpoints> {
+    let subset = |(port, ips): (u16, BTreeSet<String>)| {
+        let addresses = Vec::from_iter(ips.iter().map(|ip| fields!(core::v1::EndpointAddress { ip: ip })));
+        let port = fields!(core::v1::EndpointPort { name: "https", protocol: "TCP", port: i32::from(port) });
+        fields!(core::v1::EndpointSubset { addresses: addresses, ports: [port] })
+    };
     let subsets: Vec<_> = reachable(cluster_ip, servers).into_iter().map(subset).collect();
-    let content = if subsets.is_empty() { json!({}) } else { json!({"subsets": subsets}) };
+    let content =
+        if subsets.is_empty() { Partial::object() } else { fields!(core::v1::Endpoints { subsets: subsets }) };
     Desired { name: NAME.into(), labels: &[("endpointslice.kubernetes.io/skip-mirror", "true")], content }
 }
 
-pub fn slices(cluster_ip: IpAddr, servers: &[SocketAddr]) -> Vec<Desired> {
-    let slice = |name, content| Desired { name, labels: &[(SERVICE_NAME_LABEL, NAME)], content };
+pub fn slices(cluster_ip: IpAddr, servers: &[SocketAddr]) -> Vec<Desired<EndpointSlice>> {
+    let empty = |name| {
+        let content = fields!(discovery::v1::EndpointSlice { address_type: family(cluster_ip) });
+        Desired { name, labels: &[(SERVICE_NAME_LABEL, NAME)], content }
+    };
     let mut slices = Vec::new();
     for (port, ips) in reachable(cluster_ip, servers) {
-        let name = if slices.is_empty() { NAME.into() } else { format!("{EXTRA_SLICE_PREFIX}{port}") };
-        let endpoints: Value = ips.iter().map(|ip| json!({"addresses": [ip], "conditions": {"ready": true}})).collect();
-        slices.push(slice(
-            name,
-            json!({"addressType": family(cluster_ip), "endpoints": endpoints, "ports": ports(port)}),
-        ));
+        let mut slice = empty(if slices.is_empty() { NAME.into() } else { format!("{EXTRA_SLICE_PREFIX}{port}") });
+        let endpoints =
+            ips.iter().map(|ip| fields!(discovery::v1::Endpoint { addresses: [ip], conditions.ready: true }));
+        let port = fields!(discovery::v1::EndpointPort { name: "https", protocol: "TCP", port: i32::from(port) });
+        set!(slice.content, endpoints: Vec::from_iter(endpoints), ports: [port]);
+        slices.push(slice);
     }
     if slices.is_empty() {
-        slices.push(slice(NAME.into(), json!({"addressType": family(cluster_ip)})));
+        slices.push(empty(NAME.into()));
     }
     slices
 }
@@ -82,10 +105,6 @@ fn family(ip: IpAddr) -> &'static str {
     if ip.is_ipv4() { "IPv4" } else { "IPv6" }
 }
 
-fn ports(port: u16) -> Value {
-    json!([{"name": "https", "port": port, "protocol": "TCP"}])
-}
-
 /// The merge patch that turns `live` into `wanted`. The fields that it sets are added to `fields`.
 pub fn difference(live: &Value, wanted: &Value, path: &str, fields: &mut Vec<String>) -> Value {
     let names: BTreeSet<_> = [live, wanted].into_iter().filter_map(Value::as_object).flat_map(Map::keys).collect();
@@ -105,6 +124,8 @@ pub fn difference(live: &Value, wanted: &Value, path: &str, fields: &mut Vec<Str
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
 
     #[test]
@@ -117,10 +138,10 @@ mod tests {
         ];
         for (servers, expected) in cases {
             let servers: Vec<_> = servers.split(' ').map(|server| server.parse().unwrap()).collect();
-            let show = |slice: &Desired| {
-                let endpoints = slice.content["endpoints"].as_array().into_iter().flatten();
+            let show = |slice: &Desired<EndpointSlice>| {
+                let endpoints = slice.content.as_json()["endpoints"].as_array().into_iter().flatten();
                 let ips: String = endpoints.map(|it| format!(" {}", it["addresses"][0].as_str().unwrap())).collect();
-                format!("{} {}{ips}", slice.name, slice.content["ports"][0]["port"])
+                format!("{} {}{ips}", slice.name, slice.content.as_json()["ports"][0]["port"])
             };
             let slices = slices([10, 96, 0, 1].into(), &servers);
             assert_eq!(slices.iter().map(show).collect::<Vec<_>>().join(", "), expected);

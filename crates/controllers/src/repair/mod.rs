@@ -1,7 +1,8 @@
 //! Creates the `kubernetes` Service, Endpoints and EndpointSlice, and undoes every edit to them.
 
+mod backoff;
 mod desired;
-mod truce;
+mod plan;
 
 use std::{
     collections::HashMap,
@@ -11,18 +12,22 @@ use std::{
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
-use serde::Deserialize;
-use serde_json::{Value, json, value::RawValue};
-use tokio::{sync::watch, time::Instant};
-use tokio_util::task::AbortOnDropHandle;
+use serde::Serialize;
+use serde_json::Value;
+use tokio::sync::watch;
 
 use self::{
+    backoff::RepairBackoff,
     desired::{Desired, EXTRA_SLICE_PREFIX, NAME, SERVICE_NAME_LABEL},
-    truce::Truce,
+    plan::Fix,
 };
 use crate::{
     objects::Meta,
-    runtime::{Cache, Connect, Controller, Hub, Key, Kind, Patch, Queue, Ready, Result, Running, Setup, Spec, kind},
+    runtime::{
+        Cache, Controller, Environment, Informers, Key, Kind, Patch, Ready, Result, Running, Setup, Spec, WorkQueue,
+        kind,
+    },
+    typed::{Partial, Text},
 };
 
 const NAMESPACE: &str = "default";
@@ -39,14 +44,14 @@ pub struct SelfRepair {
 }
 
 /// Starts the repair on the current tokio runtime. It is ready once the objects are right.
-pub fn start_self_repair(connect: Connect, settings: SelfRepair) -> Running {
+pub fn start_self_repair(environment: Environment, settings: SelfRepair) -> Running {
     let spec = Spec {
         component: "kube-apiserver",
         ready: Ready::OnceReconciled,
         ..Spec::new("kubernetes-service", "system:apiserver", build)
     };
     let mut running = Running::default();
-    running.spawn(&Hub::new(connect, spec.account, "kube-apiserver"), &spec, &Arc::new(settings));
+    running.spawn(&Informers::new(environment, spec.account, "kube-apiserver"), &spec, &Arc::new(settings));
     running
 }
 
@@ -55,36 +60,28 @@ pub(crate) fn own_service() -> Key {
     Key::new(NAMESPACE, NAME)
 }
 
-/// An object of one of the three kinds. It stays unparsed, as most of the watched slices belong to others.
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Live<const KIND: char> {
-    metadata: Meta,
-    spec: Option<Box<RawValue>>,
-    subsets: Option<Box<RawValue>>,
-    address_type: Option<Box<RawValue>>,
-    endpoints: Option<Box<RawValue>>,
-    ports: Option<Box<RawValue>>,
-}
+view! {
+    struct LiveService: core::v1::Service {
+        metadata: Meta,
+        spec: Partial<kelson_types::core::v1::ServiceSpec>,
+    }
 
-type LiveService = Live<'s'>;
-type LiveEndpoints = Live<'e'>;
-type LiveSlice = Live<'l'>;
-kind!(LiveService, "v1", "Service", "services", "metadata.namespace=default,metadata.name=kubernetes");
-kind!(LiveEndpoints, "v1", "Endpoints", "endpoints", "metadata.namespace=default,metadata.name=kubernetes");
-kind!(LiveSlice, "discovery.k8s.io/v1", "EndpointSlice", "endpointslices", "metadata.namespace=default");
+    struct LiveEndpoints: core::v1::Endpoints {
+        metadata: Meta,
+        subsets: Option<Text>,
+    }
 
-impl<const KIND: char> Live<KIND> {
-    fn content(&self) -> Value {
-        json!({
-            "spec": self.spec,
-            "subsets": self.subsets,
-            "addressType": self.address_type,
-            "endpoints": self.endpoints,
-            "ports": self.ports,
-        })
+    /// It stays unparsed, as most of the watched slices belong to others.
+    struct LiveSlice: discovery::v1::EndpointSlice {
+        metadata: Meta,
+        address_type: String,
+        endpoints: Option<Text>,
+        ports: Option<Text>,
     }
 }
+kind!(LiveService, "metadata.namespace=default,metadata.name=kubernetes");
+kind!(LiveEndpoints, "metadata.namespace=default,metadata.name=kubernetes");
+kind!(LiveSlice, "metadata.namespace=default");
 
 struct Repairer {
     services: Cache<LiveService>,
@@ -93,16 +90,18 @@ struct Repairer {
     configured_ip: IpAddr,
     cluster_ip: OnceLock<IpAddr>,
     servers: watch::Receiver<Option<Vec<SocketAddr>>>,
-    records: Mutex<HashMap<(char, String), Record>>,
-    queue: Queue,
-    _follows_servers: AbortOnDropHandle<()>,
+    records: Mutex<HashMap<RecordKey, Record>>,
+    queue: WorkQueue,
 }
+
+/// A kind and a name.
+type RecordKey = (&'static str, String);
 
 #[derive(Default)]
 struct Record {
     /// What the object said when it was last right. Moving it to something else is no repair.
-    settled: Option<Desired>,
-    truce: Truce,
+    settled: Option<Value>,
+    backoff: RepairBackoff,
 }
 
 fn build(setup: &Setup, settings: &SelfRepair) -> Box<dyn Controller> {
@@ -119,12 +118,8 @@ fn build(setup: &Setup, settings: &SelfRepair) -> Box<dyn Controller> {
         });
         (endpoints, slices)
     });
-    let (mut servers, to_wake) = (settings.servers.clone(), queue.clone());
-    let follower = tokio::spawn(async move {
-        while servers.changed().await.is_ok() {
-            to_wake.add(own_service());
-        }
-    });
+    let to_wake = queue.clone();
+    setup.on_setting(settings.servers.clone(), move || to_wake.add(own_service()));
     queue.add(own_service());
     Box::new(Repairer {
         services,
@@ -134,7 +129,6 @@ fn build(setup: &Setup, settings: &SelfRepair) -> Box<dyn Controller> {
         servers: settings.servers.clone(),
         records: Mutex::default(),
         queue,
-        _follows_servers: AbortOnDropHandle::new(follower),
     })
 }
 
@@ -165,11 +159,15 @@ impl Controller for Repairer {
 impl Repairer {
     /// A Service from an earlier run keeps its address, which running pods have in their environment.
     fn cluster_ip(&self) -> IpAddr {
-        let earlier = || self.services.get(&own_service())?.content()["spec"]["clusterIP"].as_str()?.parse().ok();
+        let earlier = || self.services.get(&own_service())?.spec.clone().into_whole().cluster_ip.parse().ok();
         *self.cluster_ip.get_or_init(|| earlier().unwrap_or(self.configured_ip))
     }
 
-    async fn restore_slices(&self, slices: &Cache<LiveSlice>, wanted: Vec<Desired>) -> Result {
+    async fn restore_slices(
+        &self,
+        slices: &Cache<LiveSlice>,
+        wanted: Vec<Desired<kelson_types::discovery::v1::EndpointSlice>>,
+    ) -> Result {
         for slice in &wanted {
             self.restore(slices, slice).await?;
         }
@@ -184,78 +182,35 @@ impl Repairer {
         Ok(())
     }
 
-    async fn restore<const KIND: char>(&self, cache: &Cache<Live<KIND>>, wanted: &Desired) -> Result
-    where
-        Live<KIND>: Kind,
-    {
+    async fn restore<T: Kind + Serialize>(&self, cache: &Cache<T>, wanted: &Desired<T::Source>) -> Result {
         let live = cache.get(&Key::new(NAMESPACE, &wanted.name));
-        let record = (KIND, wanted.name.clone());
-        if let Some(fix) = Fix::plan(live.as_ref().map(|live| (&live.metadata, live.content())), wanted) {
-            let Some(is_repair) = self.permit(&record, wanted) else { return Ok(()) };
+        let (record, content) = ((&*T::RESOURCE.kind, wanted.name.clone()), wanted.content.as_json());
+        if let Some(fix) = Fix::plan(live.as_deref(), wanted) {
+            let Some(is_repair) = self.permit(&record, content) else { return Ok(()) };
             let restored = match (live, &fix) {
                 (Some(live), Fix::Patch { patch, .. }) => cache.patch(&live, Patch::merge(patch.clone())).await?,
                 (live, _) => {
                     if let Some(unfixable) = live {
                         cache.delete(&unfixable).await?;
                     }
-                    let mut body = wanted.content.clone();
-                    body["metadata"] =
-                        json!({"name": wanted.name, "labels": Value::from_iter(wanted.labels.iter().copied())});
-                    cache.create(NAMESPACE, body).await?
+                    cache.create(NAMESPACE, wanted.whole()).await?
                 }
             };
             if is_repair {
                 cache.warn(&restored, "Repaired", fix.describe(&cache.resource().kind));
             }
         }
-        self.records.lock().entry(record).or_default().settled = Some(wanted.clone());
+        self.records.lock().entry(record).or_default().settled = Some(content.clone());
         Ok(())
     }
 
     /// Whether a write would undo someone's edit. Nothing if it must wait.
-    fn permit(&self, record: &(char, String), wanted: &Desired) -> Option<bool> {
+    fn permit(&self, record: &RecordKey, wanted: &Value) -> Option<bool> {
         let mut records = self.records.lock();
         let Some(record) = records.get_mut(record).filter(|record| record.settled.as_ref() == Some(wanted)) else {
             return Some(false);
         };
-        let permit = record.truce.permit(Instant::now());
+        let permit = record.backoff.permit(self.queue.clock().instant());
         permit.inspect_err(|pause| self.queue.add_after(own_service(), *pause)).ok().map(|()| true)
-    }
-}
-
-enum Fix {
-    Create,
-    /// A field that cannot be changed is wrong.
-    Recreate(&'static str),
-    Patch {
-        patch: Value,
-        fields: Vec<String>,
-    },
-}
-
-impl Fix {
-    fn plan(live: Option<(&Meta, Value)>, wanted: &Desired) -> Option<Self> {
-        let Some((meta, content)) = live else { return Some(Self::Create) };
-        for (pointer, field) in [("/spec/clusterIP", "spec.clusterIP"), ("/addressType", "addressType")] {
-            let present = content.pointer(pointer).filter(|value| !value.is_null());
-            if present.is_some() && present != wanted.content.pointer(pointer) {
-                return Some(Self::Recreate(field));
-            }
-        }
-        let mut fields = Vec::new();
-        let mut patch = desired::difference(&content, &wanted.content, "", &mut fields);
-        for (key, value) in wanted.labels.iter().filter(|(key, value)| meta.label(key) != Some(value)) {
-            patch["metadata"]["labels"][key] = (*value).into();
-            fields.push(format!("the label {key}"));
-        }
-        (!fields.is_empty()).then_some(Self::Patch { patch, fields })
-    }
-
-    fn describe(&self, kind: &str) -> String {
-        match self {
-            Self::Create => format!("Recreated the deleted {kind}, through which pods reach the API server"),
-            Self::Recreate(field) => format!("Recreated the {kind} to put back {field}"),
-            Self::Patch { fields, .. } => format!("Put back {} of the {kind}", fields.join(", ")),
-        }
     }
 }

@@ -6,12 +6,17 @@ use bytes::Bytes;
 use http::{Method, Request, header};
 use http_body_util::BodyExt;
 use kelson_meta::ApiError;
+use kelson_types::Served;
 use kube::client::Body;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, value::RawValue};
 
-use super::{Patch, Resource, Tenure, resource::escape};
-use crate::objects::or_default;
+use super::{
+    DeleteOptions, Leadership, Patch, Resource,
+    patch::{PatchRequest, with_kind},
+    resource::escape,
+};
+use crate::{objects::or_default, typed::Partial};
 
 pub type Result<T = ()> = std::result::Result<T, ApiError>;
 
@@ -20,7 +25,7 @@ pub type Connect = Arc<dyn Fn(&str) -> kube::Client + Send + Sync>;
 
 pub(super) const JSON: &str = "application/json";
 
-/// Longer than the server's own limit on a request, so that its verdict comes first.
+/// Longer than the server's own limit on a request, so that its verdict comes first. Like that, it is real time.
 const TIMEOUT: Duration = Duration::from_secs(70);
 
 const PAGE_SIZE: usize = 500;
@@ -74,17 +79,17 @@ pub struct Api {
     client: kube::Client,
     /// Sent as the user agent, from which the server takes the field manager.
     manager: &'static str,
-    tenure: Option<Tenure>,
+    leadership: Option<Leadership>,
 }
 
 impl Api {
     pub(super) fn new(client: kube::Client, manager: &'static str) -> Self {
-        Self { client, manager, tenure: None }
+        Self { client, manager, leadership: None }
     }
 
-    /// Refuses every request once the tenure is over.
-    pub(super) fn during(self, tenure: Option<Tenure>) -> Self {
-        Self { tenure, ..self }
+    /// Refuses every request once the leadership is over.
+    pub(super) fn during(self, leadership: Option<Leadership>) -> Self {
+        Self { leadership, ..self }
     }
 
     pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
@@ -128,21 +133,36 @@ impl Api {
         }
     }
 
-    pub async fn post(&self, path: &str, body: &Value) -> Result<Bytes> {
-        self.exchange(Method::POST, path, JSON, Some((JSON, text_of(body)))).await
+    /// Creates an object, or asks a review or a subresource, at `path`.
+    pub async fn post<S: Served>(&self, path: &str, body: Partial<S>) -> Result<Bytes> {
+        self.post_json(path, &with_kind(body.into_json(), S::API_VERSION, S::KIND)).await
     }
 
-    pub async fn put(&self, path: &str, body: &Value) -> Result<Bytes> {
-        self.exchange(Method::PUT, path, JSON, Some((JSON, text_of(body)))).await
+    pub async fn put<S: Served>(&self, path: &str, body: Partial<S>) -> Result<Bytes> {
+        let body = text_of(&with_kind(body.into_json(), S::API_VERSION, S::KIND));
+        self.exchange(Method::PUT, path, JSON, Some((JSON, body))).await
     }
 
     /// Patches the object at `path`, whatever its version.
-    pub async fn patch(&self, path: &str, patch: &Patch) -> Result<Bytes> {
+    pub async fn patch<S>(&self, path: &str, patch: Patch<S>) -> Result<Bytes> {
+        self.patch_json(path, &patch.request).await
+    }
+
+    /// Deletes whichever object, or collection, is at `path`.
+    pub async fn delete(&self, path: &str, options: DeleteOptions) -> Result<Bytes> {
+        self.delete_json(path, &options.body_for_any()).await
+    }
+
+    pub(super) async fn post_json(&self, path: &str, body: &Value) -> Result<Bytes> {
+        self.exchange(Method::POST, path, JSON, Some((JSON, text_of(body)))).await
+    }
+
+    pub(super) async fn patch_json(&self, path: &str, patch: &PatchRequest) -> Result<Bytes> {
         let path = format!("{path}{}", patch.path_suffix());
         self.exchange(Method::PATCH, &path, JSON, Some((patch.content_type(), patch.text()))).await
     }
 
-    pub async fn delete(&self, path: &str, options: &Value) -> Result<Bytes> {
+    pub(super) async fn delete_json(&self, path: &str, options: &Value) -> Result<Bytes> {
         self.exchange(Method::DELETE, path, JSON, Some((JSON, text_of(options)))).await
     }
 
@@ -157,11 +177,11 @@ impl Api {
 
     async fn exchange(&self, method: Method, path: &str, accept: &str, body: Option<(&str, Vec<u8>)>) -> Result<Bytes> {
         let answer = async { collect(self.send(method, path, accept, body).await?).await };
-        tokio::time::timeout(TIMEOUT, answer).await.map_err(|error| unanswered(&error))?
+        kelson_clock::real::timeout(TIMEOUT, answer).await.map_err(|error| unanswered(&error))?
     }
 
     async fn send(&self, method: Method, path: &str, accept: &str, body: Option<(&str, Vec<u8>)>) -> Result<Body> {
-        if self.tenure.as_ref().is_some_and(Tenure::is_over) {
+        if self.leadership.as_ref().is_some_and(Leadership::is_over) {
             return Err(ApiError::unavailable("this server no longer holds the controllers' Lease"));
         }
         let head = Request::builder().method(method).uri(path);

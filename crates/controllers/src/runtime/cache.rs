@@ -5,21 +5,21 @@ use std::{any::Any, marker::PhantomData, sync::Arc};
 use parking_lot::RwLockReadGuard;
 
 use super::{
-    Key, Kind, Object, Queue, Resource,
-    feed::State,
-    hub::Watch,
+    Key, Kind, Object, Resource, WorkQueue,
+    informers::Informer,
+    reflector::State,
     setup::Actor,
     store::{Entry, Store, Terms, Transition},
 };
 use crate::objects::{Labels, Selector};
 
 /// What a cache gives out: a kind's own struct, or `dyn Object` for a resource known only at run time.
-pub trait View: Object {
+pub trait Cached: Object {
     fn share(entry: Entry) -> Option<Arc<Self>>;
     fn view(entry: &dyn Object) -> Option<&Self>;
 }
 
-impl<T: Kind> View for T {
+impl<T: Kind> Cached for T {
     fn share(entry: Entry) -> Option<Arc<Self>> {
         (entry as Arc<dyn Any + Send + Sync>).downcast().ok()
     }
@@ -29,7 +29,7 @@ impl<T: Kind> View for T {
     }
 }
 
-impl View for dyn Object {
+impl Cached for dyn Object {
     fn share(entry: Entry) -> Option<Arc<Self>> {
         Some(entry)
     }
@@ -78,7 +78,7 @@ pub struct Cache<T: ?Sized> {
 /// The part of a cache that does not depend on its kind.
 #[derive(Clone)]
 pub(super) struct Handle {
-    pub watch: Arc<Watch>,
+    pub informer: Arc<Informer>,
     pub actor: Arc<Actor>,
 }
 
@@ -88,9 +88,9 @@ impl<T: ?Sized> Clone for Cache<T> {
     }
 }
 
-impl<T: View + ?Sized> Cache<T> {
-    pub(super) fn new(watch: Arc<Watch>, actor: Arc<Actor>) -> Self {
-        Self { handle: Handle { watch, actor }, view: PhantomData }
+impl<T: Cached + ?Sized> Cache<T> {
+    pub(super) fn new(informer: Arc<Informer>, actor: Arc<Actor>) -> Self {
+        Self { handle: Handle { informer, actor }, view: PhantomData }
     }
 
     pub fn resource(&self) -> &Resource {
@@ -99,11 +99,11 @@ impl<T: View + ?Sized> Cache<T> {
 
     /// False before the first list, and while the watch fails.
     pub fn is_current(&self) -> bool {
-        *self.handle.watch.feed.state.borrow() == State::Current
+        *self.handle.informer.reflector.state.borrow() == State::Current
     }
 
     pub fn is_failing(&self) -> bool {
-        matches!(*self.handle.watch.feed.state.borrow(), State::Failing(_))
+        matches!(*self.handle.informer.reflector.state.borrow(), State::Failing(_))
     }
 
     pub fn get(&self, key: &Key) -> Option<Arc<T>> {
@@ -149,7 +149,7 @@ impl<T: View + ?Sized> Cache<T> {
     /// It runs on the watch's task, so it should do little more than add keys to a queue.
     pub fn on_change(&self, listener: impl Fn(Change<'_, T>) + Send + Sync + 'static) {
         self.handle.actor.listen(
-            &self.handle.watch.feed,
+            &self.handle.informer.reflector,
             Arc::new(move |Transition { key, old, new }| {
                 listener(Change { key, old: old.as_deref().and_then(T::view), new: new.as_deref().and_then(T::view) });
             }),
@@ -157,13 +157,18 @@ impl<T: View + ?Sized> Cache<T> {
     }
 
     /// Queues the key of each object that changes.
-    pub fn wakes(&self, queue: &Queue) {
+    pub fn wakes(&self, queue: &WorkQueue) {
         let queue = queue.clone();
         self.on_change(move |change| queue.add(change.key.clone()));
     }
 
+    /// Queues the key of each cached object.
+    pub fn wake_all(&self, queue: &WorkQueue) {
+        self.all().iter().for_each(|object| queue.add(object.meta().key()));
+    }
+
     /// Queues the controlling owner of each object that changes, if it is of `owner`'s kind and namespace.
-    pub fn wakes_controller(&self, owner: &'static Resource, queue: &Queue) {
+    pub fn wakes_controller(&self, owner: &'static Resource, queue: &WorkQueue) {
         let queue = queue.clone();
         self.on_change(move |change| {
             for reference in change.versions().filter_map(|object| object.meta().controller()) {
@@ -185,16 +190,16 @@ impl<T: View + ?Sized> Cache<T> {
 
 impl Handle {
     pub fn resource(&self) -> &Resource {
-        &self.watch.feed.resource
+        &self.informer.reflector.resource
     }
 
     fn store(&self) -> RwLockReadGuard<'_, Store> {
-        self.watch.feed.store.read()
+        self.informer.reflector.store.read()
     }
 
     fn indexed(&self, name: &'static str, build: &dyn Fn() -> Terms) -> RwLockReadGuard<'_, Store> {
         if !self.store().has_index(name) {
-            self.watch.feed.store.write().add_index(name, build());
+            self.informer.reflector.store.write().add_index(name, build());
         }
         self.store()
     }

@@ -3,13 +3,13 @@
 use std::{collections::HashMap, time::Duration};
 
 use jiff::Timestamp;
-use serde_json::{Value, json};
-use tokio::{sync::mpsc, time::Instant};
+use kelson_clock::{Clock, Instant};
+use tokio::sync::mpsc;
 
 use super::{Api, Failure, Key, Patch, Resource, Result, setup::Actor};
-use crate::objects::{Meta, time_json};
+use crate::objects::{Meta, ObjectReference, whole_seconds};
 
-const EVENTS: Resource = Resource::new("v1", "Event", "events");
+const EVENTS: Resource = Resource::of::<kelson_types::core::v1::Event>();
 const MAX_WAITING: usize = 1024;
 const MAX_OBJECTS: usize = 4096;
 const MAX_MESSAGE_BYTES: usize = 1024;
@@ -23,12 +23,12 @@ pub(super) enum Severity {
     Warning,
 }
 
-pub(super) struct Recorder(mpsc::Sender<Notice>);
+pub(super) struct Recorder(mpsc::Sender<Pending>);
 
-struct Notice {
+struct Pending {
     api: Api,
     component: &'static str,
-    about: Value,
+    about: ObjectReference,
     key: Key,
     uid: String,
     severity: Severity,
@@ -38,15 +38,15 @@ struct Notice {
 
 /// What was said about one object for one reason.
 struct History {
-    allowance: Allowance,
+    tokens: TokenBucket,
     /// The Event written for each recent message, and its count.
-    written: HashMap<String, (Key, u32)>,
+    written: HashMap<String, (Key, i32)>,
 }
 
 impl Recorder {
-    pub fn start() -> Self {
-        let (sender, notices) = mpsc::channel(MAX_WAITING);
-        tokio::spawn(write_all(notices));
+    pub fn start(clock: Clock) -> Self {
+        let (sender, waiting) = mpsc::channel(MAX_WAITING);
+        tokio::spawn(write_all(waiting, clock));
         Self(sender)
     }
 
@@ -62,61 +62,63 @@ impl Recorder {
         let Ok(place) = self.0.try_reserve() else { return };
         message.truncate(message.floor_char_boundary(MAX_MESSAGE_BYTES));
         let (api, component, key, uid) = (actor.api.clone(), actor.component, about.key(), about.uid.clone());
-        place.send(Notice { api, component, about: about.reference(resource), key, uid, severity, reason, message });
+        place.send(Pending { api, component, about: about.reference(resource), key, uid, severity, reason, message });
     }
 }
 
-async fn write_all(mut notices: mpsc::Receiver<Notice>) {
-    let mut histories = HashMap::new();
-    while let Some(notice) = notices.recv().await {
-        if notices.is_closed() {
+async fn write_all(mut waiting: mpsc::Receiver<Pending>, clock: Clock) {
+    let (mut histories, mut time) = (HashMap::new(), Timestamp::MIN);
+    while let Some(pending) = waiting.recv().await {
+        if waiting.is_closed() {
             return;
         }
         if histories.len() >= MAX_OBJECTS {
             histories.clear();
         }
-        let now = Instant::now();
-        let fresh = || History { allowance: Allowance { left: BURST, refilled: now }, written: HashMap::new() };
-        let history = histories.entry((notice.uid.clone(), notice.reason)).or_insert_with(fresh);
-        if history.allowance.spend(now)
-            && let Err(error) = write(&notice, history).await
+        // An Event is named after its time, so no two may share one, even on a clock that stands still.
+        let wall = clock.now();
+        let has_stood = (wall..wall.checked_add(Duration::from_secs(1)).unwrap_or(wall)).contains(&time);
+        time = if has_stood { time + Duration::from_nanos(1) } else { wall };
+        let now = clock.instant();
+        let fresh = || History { tokens: TokenBucket { left: BURST, refilled: now }, written: HashMap::new() };
+        let history = histories.entry((pending.uid.clone(), pending.reason)).or_insert_with(fresh);
+        if history.tokens.spend(now)
+            && let Err(error) = write(&pending, history, time).await
         {
-            tracing::debug!(object = %notice.key, reason = notice.reason, %error, "dropped an Event");
+            tracing::debug!(object = %pending.key, reason = pending.reason, %error, "dropped an Event");
         }
     }
 }
 
 /// Counts a repeat on the earlier Event, if that still exists.
-async fn write(notice: &Notice, history: &mut History) -> Result {
-    let now = Timestamp::now();
-    if let Some((event, count)) = history.written.get_mut(&notice.message) {
+async fn write(pending: &Pending, history: &mut History, now: Timestamp) -> Result {
+    let second = whole_seconds(now);
+    if let Some((event, count)) = history.written.get_mut(&pending.message) {
         *count += 1;
-        let repeat = Patch::merge(json!({"count": count, "lastTimestamp": time_json(now)}));
-        match notice.api.patch(&EVENTS.path(event), &repeat).await {
+        let repeat = Patch::merge(fields!(core::v1::Event { count: *count, last_timestamp: second }));
+        match pending.api.patch(&EVENTS.path(event), repeat).await {
             Err(error) if error.is_missing() => {}
             outcome => return outcome.map(drop),
         }
     }
-    let event = event_key(&notice.key, now);
-    let body = json!({
-        "apiVersion": "v1",
-        "kind": "Event",
-        "metadata": {"name": event.name()},
-        "involvedObject": notice.about,
-        "type": match notice.severity { Severity::Normal => "Normal", Severity::Warning => "Warning" },
-        "reason": notice.reason,
-        "message": notice.message,
-        "source": {"component": notice.component},
-        "reportingComponent": notice.component,
-        "firstTimestamp": time_json(now),
-        "lastTimestamp": time_json(now),
-        "count": 1,
+    let event = event_key(&pending.key, now);
+    let body = fields!(core::v1::Event {
+        metadata.name: event.name(),
+        involved_object: pending.about,
+        r#type: match pending.severity { Severity::Normal => "Normal", Severity::Warning => "Warning" },
+        reason: pending.reason,
+        message: pending.message,
+        source.component: pending.component,
+        reporting_component: pending.component,
+        first_timestamp: second,
+        last_timestamp: second,
+        count: 1,
     });
-    notice.api.post(&EVENTS.collection(event.namespace()), &body).await?;
+    pending.api.post(&EVENTS.collection(event.namespace()), body).await?;
     if history.written.len() >= BURST as usize {
         history.written.clear();
     }
-    history.written.insert(notice.message.clone(), (event, 1));
+    history.written.insert(pending.message.clone(), (event, 1));
     Ok(())
 }
 
@@ -128,12 +130,12 @@ fn event_key(about: &Key, now: Timestamp) -> Key {
     Key::new(namespace, &format!("{}.{:x}", stem.trim_matches(['-', '.']), now.as_nanosecond()))
 }
 
-struct Allowance {
+struct TokenBucket {
     left: u32,
     refilled: Instant,
 }
 
-impl Allowance {
+impl TokenBucket {
     fn spend(&mut self, now: Instant) -> bool {
         let earned = ((now - self.refilled).as_secs() / REFILL.as_secs()).min(BURST.into()) as u32;
         if earned > 0 {
@@ -151,9 +153,9 @@ mod tests {
 
     #[test]
     fn a_flood_gets_one_burst_and_then_a_trickle() {
-        let start = Instant::now();
-        let mut allowance = Allowance { left: BURST, refilled: start };
-        let mut flood = |after: Duration| (0..100).filter(|_| allowance.spend(start + after)).count();
+        let start = Instant::START;
+        let mut tokens = TokenBucket { left: BURST, refilled: start };
+        let mut flood = |after: Duration| (0..100).filter(|_| tokens.spend(start + after)).count();
         assert_eq!([flood(Duration::ZERO), flood(REFILL / 2), flood(REFILL * 2), flood(REFILL * 99)], [25, 0, 2, 25]);
     }
 }

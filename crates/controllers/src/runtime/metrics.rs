@@ -19,14 +19,14 @@ use super::{Running, supervisor::Health};
 const BUCKETS: [f64; 10] = [1e-8, 1e-7, 1e-6, 1e-5, 1e-4, 1e-3, 0.01, 0.1, 1.0, 10.0];
 
 /// What a queue counts as it goes.
-pub(super) struct Tally {
+pub(super) struct Counters {
     pub adds: Counter,
     pub retries: Counter,
     pub waits: Histogram,
     pub runs: Histogram,
 }
 
-impl Default for Tally {
+impl Default for Counters {
     fn default() -> Self {
         let (adds, retries) = Default::default();
         Self { adds, retries, waits: Histogram::new(BUCKETS), runs: Histogram::new(BUCKETS) }
@@ -58,17 +58,19 @@ impl fmt::Debug for QueueMetrics {
     }
 }
 
-type Encode = fn(&Tally, &Backlog, MetricEncoder) -> fmt::Result;
+type Encode = fn(&Counters, &Backlog, MetricEncoder) -> fmt::Result;
 
 const FAMILIES: &[(&str, &str, MetricType, Encode)] = &[
-    ("workqueue_adds", "Keys that were queued", MetricType::Counter, |tally, _, out| tally.adds.encode(out)),
-    ("workqueue_retries", "Reconciles that failed", MetricType::Counter, |tally, _, out| tally.retries.encode(out)),
-    ("workqueue_depth", "Keys that are due", MetricType::Gauge, |_, backlog, mut out| out.encode_gauge(&backlog.due)),
-    ("workqueue_queue_duration_seconds", "Time that a due key waited", MetricType::Histogram, |tally, _, out| {
-        tally.waits.encode(out)
+    ("workqueue_adds", "Keys that were queued", MetricType::Counter, |counters, _, out| counters.adds.encode(out)),
+    ("workqueue_retries", "Reconciles that failed", MetricType::Counter, |counters, _, out| {
+        counters.retries.encode(out)
     }),
-    ("workqueue_work_duration_seconds", "Time that a reconcile took", MetricType::Histogram, |tally, _, out| {
-        tally.runs.encode(out)
+    ("workqueue_depth", "Keys that are due", MetricType::Gauge, |_, backlog, mut out| out.encode_gauge(&backlog.due)),
+    ("workqueue_queue_duration_seconds", "Time that a due key waited", MetricType::Histogram, |counters, _, out| {
+        counters.waits.encode(out)
+    }),
+    ("workqueue_work_duration_seconds", "Time that a reconcile took", MetricType::Histogram, |counters, _, out| {
+        counters.runs.encode(out)
     }),
     ("workqueue_unfinished_work_seconds", "Summed age of running reconciles", MetricType::Gauge, |_, now, mut out| {
         out.encode_gauge(&now.running.iter().sum::<Duration>().as_secs_f64())
@@ -82,11 +84,11 @@ impl Collector for QueueMetrics {
     fn encode(&self, mut encoder: DescriptorEncoder) -> fmt::Result {
         let queues: Vec<_> =
             self.0.lock().iter().filter_map(|(name, it)| Some((*name, it.upgrade()?.queue.clone()?))).collect();
-        let rows: Vec<_> = queues.iter().map(|(name, it)| ([("name", *name)], it.tally(), it.backlog())).collect();
+        let rows: Vec<_> = queues.iter().map(|(name, it)| ([("name", *name)], it.counters(), it.backlog())).collect();
         for (name, help, metric_type, encode) in FAMILIES {
             let mut family = encoder.encode_descriptor(name, help, None, *metric_type)?;
-            for (labels, tally, backlog) in &rows {
-                encode(tally, backlog, family.encode_family(labels)?)?;
+            for (labels, counters, backlog) in &rows {
+                encode(counters, backlog, family.encode_family(labels)?)?;
             }
         }
         Ok(())

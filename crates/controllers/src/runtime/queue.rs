@@ -6,12 +6,13 @@ use std::{
     time::Duration,
 };
 
+use kelson_clock::{Clock, Instant};
 use parking_lot::Mutex;
-use tokio::{sync::Notify, time::Instant};
+use tokio::sync::Notify;
 
 use super::{
     Key,
-    metrics::{Backlog, Tally},
+    metrics::{Backlog, Counters},
 };
 
 const FIRST_RETRY: Duration = Duration::from_millis(5);
@@ -24,14 +25,14 @@ pub(super) fn backoff(failures: u32) -> Duration {
     FIRST_RETRY.saturating_mul(2u32.saturating_pow(failures.saturating_sub(1))).min(LAST_RETRY)
 }
 
-#[derive(Clone, Default)]
-pub struct Queue(Arc<Shared>);
+#[derive(Clone)]
+pub struct WorkQueue(Arc<Shared>);
 
-#[derive(Default)]
 struct Shared {
+    clock: Clock,
     state: Mutex<State>,
     changed: Notify,
-    tally: Tally,
+    counters: Counters,
 }
 
 #[derive(Default)]
@@ -56,26 +57,35 @@ impl Slot {
     }
 }
 
-impl Queue {
+impl WorkQueue {
+    pub(super) fn new(clock: Clock) -> Self {
+        Self(Arc::new(Shared { clock, state: Mutex::default(), changed: Notify::new(), counters: Counters::default() }))
+    }
+
+    /// The clock that its delays run on.
+    pub fn clock(&self) -> &Clock {
+        &self.0.clock
+    }
+
     pub fn add(&self, key: Key) {
         self.add_after(key, Duration::ZERO);
     }
 
     /// Reconciles the key after `delay` at the latest. Each reconcile uses this up, so it must ask again.
     pub fn add_after(&self, key: Key, delay: Duration) {
-        let due = after(delay);
+        let due = self.after(delay);
         self.edit(key, |slot| slot.due = Some(slot.due.map_or(due, |earlier| earlier.min(due))));
     }
 
     /// Like [`Self::add_after`], by the wall clock.
     pub fn add_at(&self, key: Key, time: jiff::Timestamp) {
-        self.add_after(key, jiff::Timestamp::now().duration_until(time).try_into().unwrap_or_default());
+        self.add_after(key, self.clock().until(time));
     }
 
     /// Keeps the key from running for a while, whatever happens. Changes in that time cost one reconcile together,
     /// so a hold in proportion to an object's size keeps a large, busy one from costing quadratic work.
     pub fn hold(&self, key: Key, duration: Duration) {
-        self.edit(key, |slot| slot.held_until = slot.held_until.max(Some(after(duration))));
+        self.edit(key, |slot| slot.held_until = slot.held_until.max(Some(self.after(duration))));
     }
 
     /// Holds a key whose reconcile has just gone through this many cached objects.
@@ -88,12 +98,12 @@ impl Queue {
     /// Waits for a key, which then counts as running until [`Self::succeeded`] or [`Self::failed`].
     pub(super) async fn next(&self) -> Key {
         loop {
-            let wake = match self.0.state.lock().take(Instant::now(), &self.0.tally) {
+            let wake = match self.0.state.lock().take(self.clock().instant(), &self.0.counters) {
                 Ok(key) => return key,
                 Err(wake) => wake,
             };
             match wake {
-                Some(time) => drop(tokio::time::timeout_at(time, self.0.changed.notified()).await),
+                Some(time) => drop(self.clock().timeout_at(time, self.0.changed.notified()).await),
                 None => self.0.changed.notified().await,
             }
         }
@@ -105,11 +115,11 @@ impl Queue {
 
     /// Schedules a retry, and returns the number of failures in a row.
     pub(super) fn failed(&self, key: Key) -> u32 {
-        self.0.tally.retries.inc();
+        self.0.counters.retries.inc();
         let mut failures = 0;
         self.edit(key, |slot| {
             failures = slot.failures.saturating_add(1);
-            let retry = after(backoff(failures));
+            let retry = self.after(backoff(failures));
             *slot = Slot {
                 due: Some(slot.due.map_or(retry, |due| due.min(retry))),
                 running_since: None,
@@ -120,17 +130,21 @@ impl Queue {
         failures
     }
 
-    pub(super) fn tally(&self) -> &Tally {
-        &self.0.tally
+    pub(super) fn counters(&self) -> &Counters {
+        &self.0.counters
     }
 
     pub(super) fn backlog(&self) -> Backlog {
-        let (state, now) = (self.0.state.lock(), Instant::now());
+        let (state, now) = (self.0.state.lock(), self.clock().instant());
         let is_due = |slot: &&Slot| slot.due.is_some() && slot.appointment().is_some_and(|time| time <= now);
         Backlog {
             due: state.slots.values().filter(is_due).count(),
             running: state.slots.values().filter_map(|slot| Some(now - slot.running_since?)).collect(),
         }
+    }
+
+    fn after(&self, delay: Duration) -> Instant {
+        self.clock().instant() + delay.min(MAX_DELAY)
     }
 
     fn edit(&self, key: Key, change: impl FnOnce(&mut Slot)) {
@@ -139,10 +153,10 @@ impl Queue {
         let (before, was_due, ran_since) = (slot.appointment(), slot.due.is_some(), slot.running_since);
         change(slot);
         if !was_due && slot.due.is_some() {
-            self.0.tally.adds.inc();
+            self.0.counters.adds.inc();
         }
         if let Some(since) = ran_since.filter(|_| slot.running_since.is_none()) {
-            self.0.tally.runs.observe(since.elapsed().as_secs_f64());
+            self.0.counters.runs.observe(self.clock().since(since).as_secs_f64());
         }
         let after = slot.appointment();
         if after.is_none() && slot.running_since.is_none() {
@@ -160,7 +174,7 @@ impl Queue {
 
 impl State {
     /// A key that is due, or else when to look again.
-    fn take(&mut self, now: Instant, tally: &Tally) -> Result<Key, Option<Instant>> {
+    fn take(&mut self, now: Instant, counters: &Counters) -> Result<Key, Option<Instant>> {
         loop {
             let (time, key) = self.agenda.first().cloned().ok_or(None)?;
             if time > now {
@@ -169,7 +183,7 @@ impl State {
             self.agenda.pop_first();
             match self.slots.get_mut(&key) {
                 Some(slot) if slot.due.is_some() => {
-                    tally.waits.observe((now - time).as_secs_f64());
+                    counters.waits.observe((now - time).as_secs_f64());
                     *slot = Slot { running_since: Some(now), failures: slot.failures, ..Slot::default() };
                     return Ok(key);
                 }
@@ -179,17 +193,25 @@ impl State {
     }
 }
 
-fn after(delay: Duration) -> Instant {
-    Instant::now() + delay.min(MAX_DELAY)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    /// Moves the clock from one deadline to the next, until a key comes or nothing is waited for.
+    async fn next(queue: &WorkQueue) -> Option<Key> {
+        let (clock, mut next) = (queue.clock(), std::pin::pin!(queue.next()));
+        loop {
+            if let std::task::Poll::Ready(key) = futures::poll!(&mut next) {
+                return Some(key);
+            }
+            clock.advance(clock.next_deadline()? - clock.instant());
+        }
+    }
+
     /// Runs the steps on a paused clock, and tells which key each `next` gave, at which millisecond.
     async fn run(steps: &str) -> String {
-        let (queue, start) = (Queue::default(), Instant::now());
+        let clock = Clock::paused(jiff::Timestamp::UNIX_EPOCH);
+        let queue = WorkQueue::new(clock.clone());
         let mut given = Vec::new();
         for step in steps.split(", ") {
             let words: Vec<_> = step.split(' ').collect();
@@ -201,16 +223,16 @@ mod tests {
                 "hold" => queue.hold(key(), millis()),
                 "ok" => queue.succeeded(key()),
                 "fail" => drop(queue.failed(key())),
-                _ => given.push(match tokio::time::timeout(LAST_RETRY, queue.next()).await {
-                    Ok(key) => format!("{key}@{}", start.elapsed().as_millis()),
-                    Err(_) => format!("none of {}", queue.0.state.lock().slots.len()),
+                _ => given.push(match next(&queue).await {
+                    Some(key) => format!("{key}@{}", clock.since(Instant::START).as_millis()),
+                    None => format!("none of {}", queue.0.state.lock().slots.len()),
                 }),
             }
         }
         given.join(" ")
     }
 
-    #[tokio::test(start_paused = true)]
+    #[tokio::test]
     async fn keys_come_once_and_on_time() {
         let cases = [
             ("repeats merge", "add a, add a, next, ok a, next", "a@0 none of 0"),

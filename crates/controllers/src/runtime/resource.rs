@@ -2,11 +2,12 @@
 
 use std::{any::Any, borrow::Cow};
 
+use kelson_types::{HasMetadata, Served};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::de::DeserializeOwned;
 
 use super::Key;
-use crate::objects::Meta;
+use crate::{objects::Meta, typed::View};
 
 /// A collection that the server offers.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -17,8 +18,13 @@ pub struct Resource {
 }
 
 impl Resource {
-    pub const fn new(api_version: &'static str, kind: &'static str, plural: &'static str) -> Self {
-        Self { api_version: Cow::Borrowed(api_version), kind: Cow::Borrowed(kind), plural: Cow::Borrowed(plural) }
+    /// The resource of a generated struct.
+    pub const fn of<S: Served>() -> Self {
+        Self {
+            api_version: Cow::Borrowed(S::API_VERSION),
+            kind: Cow::Borrowed(S::KIND),
+            plural: Cow::Borrowed(S::PLURAL),
+        }
     }
 
     pub fn group(&self) -> &str {
@@ -58,19 +64,19 @@ pub trait Object: Any + Send + Sync {
     fn meta(&self) -> &Meta;
 }
 
-/// A struct of those fields of a kind that controllers read. Implement it with [`kind!`].
-pub trait Kind: Object + DeserializeOwned {
+/// The view in which a kind is cached. Implement it with [`kind!`].
+pub trait Kind: Object + View<Source: HasMetadata> + DeserializeOwned {
     const RESOURCE: &'static Resource;
     /// A field selector, to cache only some of the objects.
     const FIELDS: &'static str;
 }
 
-/// `kind!(Pod, "v1", "Pod", "pods")`, for a struct with a `metadata` field. A field selector may follow.
+/// `kind!(Pod)`, for a view with a `metadata` field. A field selector may follow.
 macro_rules! kind {
-    ($type:ty, $api_version:literal, $kind:literal, $plural:literal) => {
-        $crate::runtime::kind!($type, $api_version, $kind, $plural, "");
+    ($type:ty) => {
+        $crate::runtime::kind!($type, "");
     };
-    ($type:ty, $api_version:literal, $kind:literal, $plural:literal, $fields:expr) => {
+    ($type:ty, $fields:expr) => {
         impl $crate::runtime::Object for $type {
             fn meta(&self) -> &$crate::objects::Meta {
                 &self.metadata
@@ -79,7 +85,7 @@ macro_rules! kind {
 
         impl $crate::runtime::Kind for $type {
             const RESOURCE: &'static $crate::runtime::Resource =
-                &$crate::runtime::Resource::new($api_version, $kind, $plural);
+                &$crate::runtime::Resource::of::<<$type as $crate::typed::View>::Source>();
             const FIELDS: &'static str = $fields;
         }
     };

@@ -3,11 +3,15 @@
 use std::sync::{Arc, Weak};
 
 use async_trait::async_trait;
+use jiff::Timestamp;
+use kelson_clock::{Clock, Random};
 use parking_lot::Mutex;
+use tokio::sync::watch;
+use tokio_util::task::AbortOnDropHandle;
 
 use super::{
-    Api, Cache, Hub, Key, Kind, Object, Queue, Resource, Result,
-    feed::{Feed, Listener},
+    Api, Cache, Executor, Informers, Key, Kind, Object, Plan, Resource, Result, WorkQueue,
+    reflector::{Listener, Reflector},
 };
 
 #[async_trait]
@@ -53,7 +57,7 @@ impl<C> Spec<C> {
 
 /// Who a cache writes as, and whose listeners it registers.
 pub(super) struct Actor {
-    pub hub: Arc<Hub>,
+    pub informers: Arc<Informers>,
     pub api: Api,
     pub component: &'static str,
     listeners: Weak<Listeners>,
@@ -62,60 +66,104 @@ pub(super) struct Actor {
 pub(super) type Listeners = Mutex<Vec<Arc<Listener>>>;
 
 impl Actor {
-    pub fn listen(&self, feed: &Feed, listener: Arc<Listener>) {
+    pub fn listen(&self, reflector: &Reflector, listener: Arc<Listener>) {
         if let Some(listeners) = self.listeners.upgrade() {
-            feed.listen(&listener);
+            reflector.listen(&listener);
             listeners.lock().push(listener);
         }
     }
 }
 
 /// A cache that a controller takes up and drops while it runs. Its listeners end with it.
-pub struct Followed {
+pub struct MetadataInformer {
     pub cache: Cache<dyn Object>,
     _listeners: Arc<Listeners>,
 }
 
-/// Gives a controller its caches and its queue.
+/// Gives a controller its caches, its work queue and its cluster's time.
 #[derive(Clone)]
 pub struct Setup {
-    actor: Arc<Actor>,
-    queue: Queue,
-    pub(super) needs: Arc<Mutex<Vec<Arc<Feed>>>>,
+    pub(super) executor: Executor,
+    tasks: Arc<Mutex<Vec<AbortOnDropHandle<()>>>>,
 }
 
 impl Setup {
     pub(super) fn new(
-        hub: Arc<Hub>,
+        informers: Arc<Informers>,
         api: Api,
         component: &'static str,
-        queue: Queue,
+        queue: WorkQueue,
         listeners: &Arc<Listeners>,
     ) -> Self {
-        let actor = Arc::new(Actor { hub, api, component, listeners: Arc::downgrade(listeners) });
-        Self { actor, queue, needs: Arc::default() }
+        let actor = Arc::new(Actor { informers, api, component, listeners: Arc::downgrade(listeners) });
+        Self { executor: Executor { actor, informers: Arc::default(), queue }, tasks: Arc::default() }
     }
 
-    /// The shared cache of a kind. No key is reconciled before it is filled. Keep it, or the watch may stop.
+    /// The shared cache of a kind. No key is reconciled before it is filled.
     pub fn watch<T: Kind>(&self) -> Cache<T> {
-        let watch = self.actor.hub.watch::<T>();
-        self.needs.lock().push(watch.feed.clone());
-        Cache::new(watch, self.actor.clone())
+        let informer = self.executor.actor.informers.of_kind::<T>();
+        self.executor.informers.lock().push(informer.clone());
+        Cache::new(informer, self.executor.actor.clone())
     }
 
     /// The metadata of any resource, perhaps without annotations. Nothing waits for this cache to fill.
-    pub fn follow(&self, resource: &Resource) -> Followed {
-        let Actor { hub, api, component, .. } = &*self.actor;
-        let listeners = Arc::default();
-        let actor = Actor { hub: hub.clone(), api: api.clone(), component, listeners: Arc::downgrade(&listeners) };
-        Followed { cache: Cache::new(hub.watch_metadata(resource), Arc::new(actor)), _listeners: listeners }
+    pub fn watch_metadata(&self, resource: &Resource) -> MetadataInformer {
+        let Actor { informers, api, component, .. } = &*self.executor.actor;
+        let kept = Arc::default();
+        let actor =
+            Actor { informers: informers.clone(), api: api.clone(), component, listeners: Arc::downgrade(&kept) };
+        MetadataInformer { cache: Cache::new(informers.of_metadata(resource), Arc::new(actor)), _listeners: kept }
     }
 
-    pub fn queue(&self) -> Queue {
-        self.queue.clone()
+    /// Calls `react` after each change to a setting, until the controller stops.
+    pub fn on_setting<T: Send + Sync + 'static>(
+        &self,
+        mut setting: watch::Receiver<T>,
+        react: impl Fn() + Send + 'static,
+    ) {
+        self.tasks.lock().push(AbortOnDropHandle::new(tokio::spawn(async move {
+            while setting.changed().await.is_ok() {
+                react();
+            }
+        })));
+    }
+
+    /// The whole controller, for one that decides from its caches alone.
+    pub fn planner(&self, plan: impl Fn(&Key, Timestamp) -> Plan + Send + Sync + 'static) -> Box<dyn Controller> {
+        Box::new(Planner { plan: Box::new(plan), executor: self.executor() })
+    }
+
+    pub fn executor(&self) -> Executor {
+        self.executor.clone()
+    }
+
+    pub fn queue(&self) -> WorkQueue {
+        self.executor.queue.clone()
     }
 
     pub fn api(&self) -> Api {
-        self.actor.api.clone()
+        self.executor.actor.api.clone()
+    }
+
+    pub fn clock(&self) -> Clock {
+        self.executor.queue.clock().clone()
+    }
+
+    pub fn random(&self) -> Random {
+        self.executor.actor.informers.environment.random.clone()
+    }
+}
+
+type MakePlan = dyn Fn(&Key, Timestamp) -> Plan + Send + Sync;
+
+struct Planner {
+    plan: Box<MakePlan>,
+    executor: Executor,
+}
+
+#[async_trait]
+impl Controller for Planner {
+    async fn reconcile(&self, key: &Key) -> Result {
+        self.executor.run(key, (self.plan)(key, self.executor.now())).await
     }
 }

@@ -10,6 +10,7 @@ use std::{
 };
 
 use super::{Key, Object};
+use crate::objects::Version;
 
 pub(super) type Entry = Arc<dyn Object>;
 
@@ -28,9 +29,9 @@ pub(super) struct Store {
     objects: BTreeMap<Key, Entry>,
     indexes: HashMap<&'static str, Postings>,
     /// The revision up to which the watch has reported everything.
-    position: u64,
+    position: Version,
     /// The last known revision of each object that we deleted and the watch still takes to exist, by UID.
-    tombstones: HashMap<String, u64>,
+    tombstones: HashMap<String, Version>,
 }
 
 impl Store {
@@ -83,7 +84,7 @@ impl Store {
     }
 
     /// A list gave every object as of `revision`.
-    pub fn listed(&mut self, objects: Vec<Entry>, revision: u64) -> Vec<Transition> {
+    pub fn listed(&mut self, objects: Vec<Entry>, revision: Version) -> Vec<Transition> {
         let uids: HashSet<&str> = objects.iter().map(|object| object.meta().uid.as_str()).collect();
         self.tombstones.retain(|uid, last_seen| *last_seen > revision || uids.contains(uid.as_str()));
         let live = objects.into_iter().filter(|object| !self.tombstones.contains_key(&object.meta().uid));
@@ -101,7 +102,7 @@ impl Store {
     /// The server answered one of our requests with this object.
     pub fn answered(&mut self, object: Entry) -> Option<Transition> {
         let (key, revision) = (object.meta().key(), object.meta().resource_version);
-        let known = self.get(&key).map_or(0, |ours| ours.meta().resource_version).max(self.position);
+        let known = self.get(&key).map_or(Version::default(), |ours| ours.meta().resource_version).max(self.position);
         if revision <= known || self.tombstones.contains_key(&object.meta().uid) {
             return None;
         }
@@ -166,7 +167,7 @@ mod tests {
     fn object(text: &str) -> Entry {
         let (uid, revision) = text.split_at(1);
         let metadata =
-            Meta { name: "a".into(), uid: uid.into(), resource_version: revision.parse().unwrap(), ..Meta::default() };
+            Meta { name: "a".into(), uid: uid.into(), resource_version: Version::parse(revision), ..Meta::default() };
         Arc::new(Metadata { metadata })
     }
 
@@ -204,7 +205,7 @@ mod tests {
                     _ => drop(store.listed(Vec::new(), meta.resource_version)),
                 }
             }
-            let show = |object: &Entry| format!("{}{}", object.meta().uid, object.meta().resource_version);
+            let show = |object: &Entry| format!("{}{}", object.meta().uid, object.meta().resource_version.0);
             assert_eq!(store.in_namespace("").map(show).collect::<String>(), expected, "{rule}");
             let indexed = ["x", "y", "z"].into_iter().filter_map(|uid| store.filed_under("uid", uid));
             assert_eq!(indexed.flat_map(BTreeMap::values).map(show).collect::<String>(), expected, "{rule}");

@@ -11,8 +11,8 @@ use parking_lot::Mutex;
 use tokio::{sync::watch, task::JoinSet};
 
 use super::{
-    Controller, Failure, Hub, Key, Queue, Ready, Result, Setup, Spec, Tenure,
-    feed::{Feed, State},
+    Controller, Failure, Informers, Key, Leadership, Ready, Result, Setup, Spec, WorkQueue,
+    reflector::{Reflector, State},
     setup::Listeners,
 };
 
@@ -33,20 +33,20 @@ pub struct Check {
 pub struct Running {
     health: Vec<Arc<Health>>,
     tasks: JoinSet<()>,
-    tenure: Option<Tenure>,
+    leadership: Option<Leadership>,
 }
 
 pub(super) struct Health {
     name: &'static str,
     /// Absent for a task that is no controller.
-    pub queue: Option<Queue>,
+    pub queue: Option<WorkQueue>,
     problem: watch::Sender<Option<String>>,
-    needs: Mutex<Vec<Arc<Feed>>>,
+    needs: Mutex<Vec<Arc<Reflector>>>,
 }
 
 impl Running {
-    pub(crate) fn during(tenure: Tenure) -> Self {
-        Self { tenure: Some(tenure), ..Self::default() }
+    pub(crate) fn during(leadership: Leadership) -> Self {
+        Self { leadership: Some(leadership), ..Self::default() }
     }
 
     /// Runs something that is no controller, and reports its own problem.
@@ -60,20 +60,26 @@ impl Running {
     }
 
     /// The controller is built before this returns, so the caches of earlier ones are there for later ones to share.
-    pub(crate) fn spawn<C: Send + Sync + 'static>(&mut self, hub: &Arc<Hub>, spec: &Spec<C>, config: &Arc<C>) {
+    pub(crate) fn spawn<C: Send + Sync + 'static>(
+        &mut self,
+        informers: &Arc<Informers>,
+        spec: &Spec<C>,
+        config: &Arc<C>,
+    ) {
         let problem = watch::Sender::new(Some("starting".to_owned()));
-        let queue = Queue::default();
+        let queue = WorkQueue::new(informers.environment.clock.clone());
         let health = Arc::new(Health { name: spec.name, queue: Some(queue.clone()), problem, needs: Mutex::default() });
         self.health.push(health.clone());
-        let (hub, config) = (hub.clone(), config.clone());
-        let (api, component, build) = (hub.api(&spec.user()).during(self.tenure.clone()), spec.component, spec.build);
+        let (informers, config) = (informers.clone(), config.clone());
+        let (api, component, build) =
+            (informers.api(&spec.user()).during(self.leadership.clone()), spec.component, spec.build);
         let supervisor = Supervisor { health, queue: queue.clone(), workers: spec.workers, ready: spec.ready };
         let build = move || {
             let listeners = Arc::default();
-            let setup = Setup::new(hub.clone(), api.clone(), component, queue.clone(), &listeners);
+            let setup = Setup::new(informers.clone(), api.clone(), component, queue.clone(), &listeners);
             let controller = catch_unwind(AssertUnwindSafe(|| build(&setup, &config))).ok()?.into();
-            let needs = setup.needs.lock().clone();
-            Some(Instance { controller, needs, _listeners: listeners })
+            let needs = setup.executor.informers.lock().iter().map(|informer| informer.reflector.clone()).collect();
+            Some(Instance { controller, needs, _setup: setup, _listeners: listeners })
         };
         self.tasks.spawn(supervisor.run(build(), Box::new(build)));
     }
@@ -97,8 +103,8 @@ impl Running {
 
 impl Health {
     fn problem(&self) -> Option<String> {
-        let blind = self.needs.lock().iter().find_map(|feed| match &*feed.state.borrow() {
-            State::Failing(why) => Some(format!("cannot watch {}: {why}", feed.resource.qualified_name())),
+        let blind = self.needs.lock().iter().find_map(|reflector| match &*reflector.state.borrow() {
+            State::Failing(why) => Some(format!("cannot watch {}: {why}", reflector.resource.qualified_name())),
             State::Listing | State::Current => None,
         });
         blind.or_else(|| self.problem.borrow().clone())
@@ -108,13 +114,15 @@ impl Health {
 /// One life of a controller.
 struct Instance {
     controller: Arc<dyn Controller>,
-    needs: Vec<Arc<Feed>>,
+    needs: Vec<Arc<Reflector>>,
+    /// Keeps its informers and tasks running.
+    _setup: Setup,
     _listeners: Arc<Listeners>,
 }
 
 struct Supervisor {
     health: Arc<Health>,
-    queue: Queue,
+    queue: WorkQueue,
     workers: usize,
     ready: Ready,
 }
@@ -128,7 +136,7 @@ impl Supervisor {
             };
             tracing::error!(controller = self.health.name, "{problem}");
             self.health.problem.send_replace(Some(problem));
-            tokio::time::sleep(RESTART_DELAY).await;
+            self.queue.clock().sleep(RESTART_DELAY).await;
             instance = build();
         }
     }
@@ -136,8 +144,8 @@ impl Supervisor {
     /// Reconciles keys until one causes a panic, and returns that key.
     async fn work(&self, instance: Instance) -> Key {
         self.health.needs.lock().clone_from(&instance.needs);
-        for feed in &instance.needs {
-            feed.current().await;
+        for reflector in &instance.needs {
+            reflector.current().await;
         }
         if self.ready == Ready::OnceListed {
             self.health.problem.send_replace(None);
@@ -208,7 +216,7 @@ mod tests {
         async fn reconcile(&self, key: &Key) -> Result {
             let Some(node) = self.0.get(key).filter(|node| !node.spec.unschedulable) else { return Ok(()) };
             assert_ne!(key.name(), "poison");
-            self.0.patch(&node, Patch::merge(json!({"spec": {"unschedulable": true}}))).await.map(drop)
+            self.0.patch(&node, Patch::merge(fields!(core::v1::Node { spec.unschedulable: true }))).await.map(drop)
         }
     }
 
@@ -221,17 +229,18 @@ mod tests {
             Box::new(Cordon(nodes))
         });
         let mut running = Running::default();
-        running.spawn(&Hub::new(server.connect(), "reader", "test"), &spec, &Arc::new(()));
+        running.spawn(&Informers::new(server.environment(), "reader", "test"), &spec, &Arc::new(()));
         let problem = || running.checks().remove(0).problem;
         assert_eq!(problem().as_deref(), Some("starting"));
+        server.pass(RESTART_DELAY).await;
         running.ready().await;
 
         server.upsert(Node::RESOURCE, &Key::cluster("poison"), &json!({}));
-        tokio::time::sleep(RESTART_DELAY / 2).await;
+        server.pass(RESTART_DELAY / 2).await;
         assert_eq!(problem().as_deref(), Some("restarting after a panic on poison"));
 
         server.upsert(Node::RESOURCE, &Key::cluster("healthy"), &json!({}));
-        tokio::time::sleep(QUARANTINE / 2).await;
+        server.pass(QUARANTINE / 2).await;
         assert_eq!(problem(), None);
         assert_eq!(server.all(Node::RESOURCE)[0]["spec"]["unschedulable"], true);
     }

@@ -4,20 +4,23 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use kelson_meta::ApiError;
-use serde::Deserialize;
-use serde_json::{Value, json};
+use kelson_types::meta::v1::PartialObjectMetadata;
+use serde_json::Value;
 
 use super::{
-    Cache, Failure, Key, Patch, Result,
+    Cache, DeleteOptions, Failure, Key, Kind, Object, Patch, Result,
     api::unreadable,
-    cache::{Handle, View},
+    cache::{Cached, Handle},
     events::Severity,
-    patch::identify,
+    patch::{PatchRequest, with_kind},
     store::Entry,
 };
-use crate::objects::Meta;
+use crate::{
+    objects::{Meta, Metadata},
+    typed::Partial,
+};
 
-impl<T: View + ?Sized> Cache<T> {
+impl<T: Cached + ?Sized> Cache<T> {
     /// Reads from the server, for a decision that a stale cache must not make.
     pub async fn fetch(&self, key: &Key) -> Result<Option<Arc<T>>> {
         Ok(self.handle.fetch(key).await?.and_then(T::share))
@@ -28,28 +31,13 @@ impl<T: View + ?Sized> Cache<T> {
         Ok(self.handle.fetch_all(namespace).await?.into_iter().filter_map(T::share).collect())
     }
 
-    /// The body needs no `kind` or `apiVersion`.
-    pub async fn create(&self, namespace: &str, body: Value) -> Result<Arc<T>> {
-        shared(self.handle.create(namespace, body).await?)
-    }
-
-    /// Replaces the whole object, unless it has changed since it was read.
-    pub async fn replace(&self, object: &T, body: Value) -> Result<Arc<T>> {
-        shared(self.handle.replace(object.meta(), body).await?)
-    }
-
-    /// A subresource must be one that answers with the object itself.
-    pub async fn patch(&self, object: &T, patch: Patch) -> Result<Arc<T>> {
-        shared(self.handle.patch(object.meta(), patch).await?)
-    }
-
     /// Deletes this object and no other of its name. One that is already gone is no error.
     pub async fn delete(&self, object: &T) -> Result {
-        self.handle.delete(object.meta(), json!({})).await
+        self.handle.delete(object.meta(), DeleteOptions::default()).await
     }
 
-    /// Like [`Self::delete`], with `DeleteOptions` such as a propagation policy or a grace period.
-    pub async fn delete_with(&self, object: &T, options: Value) -> Result {
+    /// Like [`Self::delete`], with a propagation policy or a grace period.
+    pub async fn delete_with(&self, object: &T, options: DeleteOptions) -> Result {
         self.handle.delete(object.meta(), options).await
     }
 
@@ -64,19 +52,29 @@ impl<T: View + ?Sized> Cache<T> {
     }
 }
 
-fn shared<T: View + ?Sized>(entry: Entry) -> Result<Arc<T>> {
+impl<T: Kind> Cache<T> {
+    pub async fn create(&self, namespace: &str, body: Partial<T::Source>) -> Result<Arc<T>> {
+        shared(self.handle.create(namespace, body.into_json()).await?)
+    }
+
+    /// A subresource must be one that answers with the object itself.
+    pub async fn patch(&self, object: &T, patch: Patch<T::Source>) -> Result<Arc<T>> {
+        shared(self.handle.patch(object.meta(), patch.request).await?)
+    }
+}
+
+impl Cache<dyn Object> {
+    pub async fn patch_metadata(&self, object: &Meta, patch: Patch<PartialObjectMetadata>) -> Result {
+        self.handle.patch(object, patch.request).await.map(drop)
+    }
+}
+
+fn shared<T: Cached + ?Sized>(entry: Entry) -> Result<Arc<T>> {
     T::share(entry).ok_or_else(|| ApiError::internal("a cache holds an object of another kind"))
 }
 
-/// The answer to a deletion is a Status, or the object.
-#[derive(Deserialize)]
-struct Deleted {
-    #[serde(default)]
-    metadata: Meta,
-}
-
 impl Handle {
-    async fn fetch(&self, key: &Key) -> Result<Option<Entry>> {
+    pub async fn fetch(&self, key: &Key) -> Result<Option<Entry>> {
         match self.actor.api.read(&self.resource().path(key)).await {
             Ok(body) => self.absorb(&body).map(Some),
             Err(error) if error.is_missing() => Ok(None),
@@ -85,41 +83,35 @@ impl Handle {
     }
 
     async fn fetch_all(&self, namespace: &str) -> Result<Vec<Entry>> {
-        let (objects, _) = self.watch.feed.read_all(&self.actor.api, namespace).await?;
-        self.watch
-            .feed
+        let (objects, _) = self.informer.reflector.read_all(&self.actor.api, namespace).await?;
+        self.informer
+            .reflector
             .update(|store| objects.iter().filter_map(|object| store.answered(object.clone())).collect::<Vec<_>>());
         Ok(objects)
     }
 
-    async fn create(&self, namespace: &str, body: Value) -> Result<Entry> {
-        let answer = self.actor.api.post(&self.resource().collection(namespace), &self.with_kind(body)).await;
+    pub async fn create(&self, namespace: &str, body: Value) -> Result<Entry> {
+        let resource = self.resource();
+        let body = with_kind(body, &resource.api_version, &resource.kind);
+        let answer = self.actor.api.post_json(&resource.collection(namespace), &body).await;
         self.absorb(&self.resolved(answer).await?)
     }
 
-    async fn replace(&self, meta: &Meta, mut body: Value) -> Result<Entry> {
-        identify(&mut body, meta, true);
-        let answer = self.actor.api.put(&self.resource().path(&meta.key()), &self.with_kind(body)).await;
+    pub async fn patch(&self, meta: &Meta, patch: PatchRequest) -> Result<Entry> {
+        let answer = self.actor.api.patch_json(&self.resource().path(&meta.key()), &patch.guarded(meta)).await;
         self.absorb(&self.resolved(answer).await?)
     }
 
-    async fn patch(&self, meta: &Meta, patch: Patch) -> Result<Entry> {
-        let answer = self.actor.api.patch(&self.resource().path(&meta.key()), &patch.guarded(meta)).await;
-        self.absorb(&self.resolved(answer).await?)
-    }
-
-    async fn delete(&self, meta: &Meta, mut options: Value) -> Result {
+    pub async fn delete(&self, meta: &Meta, options: DeleteOptions) -> Result {
         let key = meta.key();
-        options["apiVersion"] = "v1".into();
-        options["kind"] = "DeleteOptions".into();
-        options["preconditions"]["uid"] = meta.uid.as_str().into();
-        match self.resolved(self.actor.api.delete(&self.resource().path(&key), &options).await).await {
-            Ok(body) if serde_json::from_slice(&body).is_ok_and(|kept: Deleted| kept.metadata.is_deleting()) => {
+        // The answer is a Status, or the object.
+        match self.resolved(self.actor.api.delete_json(&self.resource().path(&key), &options.body(meta)).await).await {
+            Ok(body) if serde_json::from_slice(&body).is_ok_and(|kept: Metadata| kept.metadata.is_deleting()) => {
                 self.absorb(&body).map(drop)
             }
             Err(error) if !error.is_missing() => Err(error),
             Ok(_) | Err(_) => {
-                self.watch.feed.update(|store| store.answered_deletion(&key, &meta.uid));
+                self.informer.reflector.update(|store| store.answered_deletion(&key, &meta.uid));
                 Ok(())
             }
         }
@@ -128,26 +120,20 @@ impl Handle {
     /// After a timeout only a new list can tell what happened, and until then a retry might create twice.
     async fn resolved(&self, answer: Result<Bytes>) -> Result<Bytes> {
         if answer.as_ref().is_err_and(|error| error.code() == 504) {
-            self.watch.feed.refresh().await;
+            self.informer.reflector.refresh().await;
         }
         answer
     }
 
     fn absorb(&self, body: &[u8]) -> Result<Entry> {
-        let feed = &self.watch.feed;
-        let decoded = (feed.decode)(str::from_utf8(body).map_err(ApiError::internal)?);
-        let object = decoded.map_err(|error| unreadable(&feed.resource.plural, &error))?;
-        feed.update(|store| store.answered(object.clone()));
+        let reflector = &self.informer.reflector;
+        let decoded = (reflector.decode)(str::from_utf8(body).map_err(ApiError::internal)?);
+        let object = decoded.map_err(|error| unreadable(&reflector.resource.plural, &error))?;
+        reflector.update(|store| store.answered(object.clone()));
         Ok(object)
     }
 
-    fn with_kind(&self, mut body: Value) -> Value {
-        body["apiVersion"] = self.resource().api_version.clone().into();
-        body["kind"] = self.resource().kind.clone().into();
-        body
-    }
-
-    fn record(&self, about: &Meta, severity: Severity, reason: &'static str, message: String) {
-        self.actor.hub.recorder.record(&self.actor, self.resource(), about, severity, reason, message);
+    pub fn record(&self, about: &Meta, severity: Severity, reason: &'static str, message: String) {
+        self.actor.informers.recorder.record(&self.actor, self.resource(), about, severity, reason, message);
     }
 }

@@ -1,7 +1,5 @@
 //! What a pod asks of a node, and what stops it from being placed anywhere.
 
-use serde_json::Value;
-
 use super::amounts::Amounts;
 use crate::objects::{NodeRules, NodeSelector, Pod, PodSpec};
 
@@ -48,12 +46,13 @@ impl<'a> Needs<'a> {
 
 /// A hard constraint that this scheduler cannot honour. Placing the pod anyway would hide that it is broken.
 pub fn unsupported_constraint(spec: &PodSpec) -> Option<&'static str> {
-    let requires = |kind: &str| spec.affinity[kind]["requiredDuringSchedulingIgnoredDuringExecution"][0].is_object();
-    let is_hard = |constraint: &Value| constraint["whenUnsatisfiable"] == "DoNotSchedule";
+    let [attracts, repels] = [&spec.affinity.pod_affinity, &spec.affinity.pod_anti_affinity]
+        .map(|terms| !terms.required_during_scheduling_ignored_during_execution.is_empty());
+    let must_spread = spec.topology_spread_constraints.iter().any(|it| it.when_unsatisfiable == "DoNotSchedule");
     [
-        (requires("podAffinity"), "a required podAffinity"),
-        (requires("podAntiAffinity"), "a required podAntiAffinity"),
-        (spec.topology_spread_constraints.iter().any(is_hard), "a topology spread constraint with DoNotSchedule"),
+        (attracts, "a required podAffinity"),
+        (repels, "a required podAntiAffinity"),
+        (must_spread, "a topology spread constraint with DoNotSchedule"),
         (!spec.resource_claims.is_empty(), "resourceClaims"),
     ]
     .into_iter()

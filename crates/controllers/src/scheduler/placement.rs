@@ -16,7 +16,7 @@ use crate::objects::{Node, Pod, Taint};
 const ENOUGH_CANDIDATES: usize = 100;
 
 /// The pods that are already placed.
-pub trait Residents {
+pub trait BoundPods {
     fn on_node(&self, node: &str) -> Vec<Arc<Pod>>;
     fn of_owner(&self, uid: &str) -> Vec<Arc<Pod>>;
 }
@@ -24,16 +24,16 @@ pub trait Residents {
 pub struct Placer<'a> {
     /// Sorted by name.
     nodes: &'a [Arc<Node>],
-    residents: &'a dyn Residents,
+    bound: &'a dyn BoundPods,
     /// For each node, once it has been looked at.
-    room: Vec<Option<Room<'a>>>,
+    info: Vec<Option<NodeInfo<'a>>>,
     /// By the UID of the pods' controller.
     spreads: HashMap<&'a str, Spread<'a>>,
     /// Where the next search starts, so that searches that end early still cover every node.
     pub cursor: usize,
 }
 
-struct Room<'a> {
+struct NodeInfo<'a> {
     free: Amounts<'a>,
     host_ports: Vec<HostPort>,
     pods: usize,
@@ -48,7 +48,7 @@ struct Spread<'a> {
 
 /// Why a node does not fit, in the phrases that people search for.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-enum Misfit<'a> {
+enum FilterFailure<'a> {
     Lacks(&'a str),
     NotSelected,
     PortTaken,
@@ -57,7 +57,7 @@ enum Misfit<'a> {
     Cordoned,
 }
 
-impl fmt::Display for Misfit<'_> {
+impl fmt::Display for FilterFailure<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Lacks("pods") => f.write_str("Too many pods"),
@@ -72,8 +72,8 @@ impl fmt::Display for Misfit<'_> {
 }
 
 impl<'a> Placer<'a> {
-    pub fn new(nodes: &'a [Arc<Node>], residents: &'a dyn Residents, cursor: usize) -> Self {
-        Self { nodes, residents, room: nodes.iter().map(|_| None).collect(), spreads: HashMap::new(), cursor }
+    pub fn new(nodes: &'a [Arc<Node>], bound: &'a dyn BoundPods, cursor: usize) -> Self {
+        Self { nodes, bound, info: nodes.iter().map(|_| None).collect(), spreads: HashMap::new(), cursor }
     }
 
     /// Reserves the best node for a pod, or says why none fits.
@@ -83,12 +83,12 @@ impl<'a> Placer<'a> {
             Some(name) => self.position(name).map_or((0, 0), |index| (index, 1)),
             None => (self.cursor, total),
         };
-        let mut misfits: BTreeMap<Misfit, usize> = BTreeMap::new();
-        misfits.extend((reach < total).then_some((Misfit::NotSelected, total - reach)));
+        let mut failures: BTreeMap<FilterFailure, usize> = BTreeMap::new();
+        failures.extend((reach < total).then_some((FilterFailure::NotSelected, total - reach)));
         let mut candidates = Vec::new();
         for index in (start..start + reach).map(|index| index % total) {
-            match self.misfit(index, needs) {
-                Some(misfit) => *misfits.entry(misfit).or_default() += 1,
+            match self.filter(index, needs) {
+                Some(failure) => *failures.entry(failure).or_default() += 1,
                 None => candidates.push(index),
             }
             if candidates.len() == ENOUGH_CANDIDATES {
@@ -101,22 +101,22 @@ impl<'a> Placer<'a> {
         let mut spread = self.spreads.remove(owner).unwrap_or_else(|| self.spread_of(owner));
         let best = candidates.into_iter().min_by_key(|index| {
             let node = &nodes[*index];
-            let reluctance = (-needs.rules.preference(node), needs.rules.untolerated(node, "PreferNoSchedule").count());
-            (reluctance, spread.by_node.get(index), spread.by_zone.get(&node.zone()), self.room(*index).pods)
+            let score = (-needs.rules.preference(node), needs.rules.untolerated(node, "PreferNoSchedule").count());
+            (score, spread.by_node.get(index), spread.by_zone.get(&node.zone()), self.info(*index).pods)
         });
         if let Some(index) = best {
-            self.room(index).admit(&needs.amounts, needs.host_ports.iter().cloned());
+            self.info(index).admit(&needs.amounts, needs.host_ports.iter().cloned());
             spread.add(index, &nodes[index]);
         }
         // Pods without a controller have no siblings to keep away from.
         self.spreads.extend((!owner.is_empty()).then_some((owner, spread)));
         best.map(|index| &*nodes[index]).ok_or_else(|| {
-            let reasons: Vec<String> = misfits.iter().map(|(misfit, count)| format!("{count} {misfit}")).collect();
+            let reasons: Vec<String> = failures.iter().map(|(failure, count)| format!("{count} {failure}")).collect();
             format!("0/{total} nodes are available: {}.", reasons.join(", "))
         })
     }
 
-    fn misfit(&mut self, index: usize, needs: &Needs<'a>) -> Option<Misfit<'a>> {
+    fn filter(&mut self, index: usize, needs: &Needs<'a>) -> Option<FilterFailure<'a>> {
         let node: &'a Node = &self.nodes[index];
         let cordon = || Taint {
             key: "node.kubernetes.io/unschedulable".into(),
@@ -124,39 +124,39 @@ impl<'a> Placer<'a> {
             ..Taint::default()
         };
         if node.spec.unschedulable && !needs.rules.tolerates(&cordon()) {
-            return Some(Misfit::Cordoned);
+            return Some(FilterFailure::Cordoned);
         }
         if let Some(taint) = ["NoSchedule", "NoExecute"].iter().find_map(|it| needs.rules.untolerated(node, it).next())
         {
-            return Some(Misfit::Tainted(&taint.key, &taint.value));
+            return Some(FilterFailure::Tainted(&taint.key, &taint.value));
         }
         if !needs.rules.selects(node) {
-            return Some(Misfit::NotSelected);
+            return Some(FilterFailure::NotSelected);
         }
         if !needs.volume_reach.iter().all(|reach| reach.matches(node)) {
-            return Some(Misfit::VolumeElsewhere);
+            return Some(FilterFailure::VolumeElsewhere);
         }
-        let room = self.room(index);
-        if needs.host_ports.iter().any(|port| room.host_ports.iter().any(|taken| taken.clashes_with(port))) {
-            return Some(Misfit::PortTaken);
+        let info = self.info(index);
+        if needs.host_ports.iter().any(|port| info.host_ports.iter().any(|taken| taken.clashes_with(port))) {
+            return Some(FilterFailure::PortTaken);
         }
-        needs.amounts.lacking_in(&room.free).map(Misfit::Lacks)
+        needs.amounts.lacking_in(&info.free).map(FilterFailure::Lacks)
     }
 
-    fn room(&mut self, index: usize) -> &mut Room<'a> {
+    fn info(&mut self, index: usize) -> &mut NodeInfo<'a> {
         let node: &'a Node = &self.nodes[index];
-        self.room[index].get_or_insert_with(|| {
-            let mut room = Room { free: Amounts::parse(&node.status.allocatable), host_ports: Vec::new(), pods: 0 };
-            for pod in self.residents.on_node(&node.metadata.name).iter().filter(|pod| !pod.is_finished()) {
-                room.admit(&Amounts::needed_by(&pod.spec), HostPort::all_of(pod));
+        self.info[index].get_or_insert_with(|| {
+            let mut info = NodeInfo { free: Amounts::parse(&node.status.allocatable), host_ports: Vec::new(), pods: 0 };
+            for pod in self.bound.on_node(&node.metadata.name).iter().filter(|pod| !pod.is_finished()) {
+                info.admit(&Amounts::needed_by(&pod.spec), HostPort::all_of(pod));
             }
-            room
+            info
         })
     }
 
     fn spread_of(&self, owner: &str) -> Spread<'a> {
         let mut spread = Spread::default();
-        let siblings = self.residents.of_owner(owner);
+        let siblings = self.bound.of_owner(owner);
         for index in siblings.iter().filter(|pod| pod.is_active()).filter_map(|pod| self.position(&pod.spec.node_name))
         {
             spread.add(index, &self.nodes[index]);
@@ -169,7 +169,7 @@ impl<'a> Placer<'a> {
     }
 }
 
-impl Room<'_> {
+impl NodeInfo<'_> {
     fn admit(&mut self, amounts: &Amounts, host_ports: impl Iterator<Item = HostPort>) {
         self.free.subtract(amounts);
         self.host_ports.extend(host_ports);
@@ -193,7 +193,7 @@ mod tests {
     /// One pod of one CPU on the node `a`.
     struct OnePod;
 
-    impl Residents for OnePod {
+    impl BoundPods for OnePod {
         fn on_node(&self, node: &str) -> Vec<Arc<Pod>> {
             Vec::from_iter((node == "a").then(|| Arc::new(pod(json!({"containers": [cpu("1")]})))))
         }

@@ -2,8 +2,6 @@
 
 use std::sync::Arc;
 
-use serde_json::json;
-
 use super::needs::unsupported;
 use crate::{
     objects::{Claim, ClaimVolume, NodeSelector, Pod, StorageClass, Volume},
@@ -28,7 +26,7 @@ impl Storage {
     /// An error says why the pod can go nowhere yet.
     pub fn needs_of(&self, pod: &Pod) -> std::result::Result<StorageNeeds, String> {
         let mut needs = StorageNeeds::default();
-        for (name, volume) in pod.claims().zip(pod.spec.claim_volumes.iter()) {
+        for (name, volume) in pod.claims().zip(pod.spec.volumes.claims()) {
             let problem = |problem: &str| format!("persistentvolumeclaim {name:?} {problem}.");
             let claim =
                 self.claims.get(&Key::new(&pod.metadata.namespace, &name)).ok_or_else(|| problem("not found"))?;
@@ -41,7 +39,7 @@ impl Storage {
             if claim.is_bound() {
                 let volume = self.volumes.get(&Key::cluster(&claim.spec.volume_name));
                 let volume = volume.ok_or_else(|| problem("is bound to a volume that does not exist"))?;
-                needs.reach.extend(NodeSelector::parse(&volume.spec.node_affinity["required"]));
+                needs.reach.extend(volume.spec.node_affinity.required.as_ref().map(NodeSelector::parse));
                 continue;
             }
             match self.classes.get(&Key::cluster(claim.class())).filter(|class| class.waits_for_consumer()) {
@@ -61,8 +59,8 @@ impl Storage {
     /// The pod is placed again when the claims are bound, within reach of their volumes.
     pub async fn provision_on(&self, node: &str, claims: &[Arc<Claim>]) -> Result {
         for claim in claims {
-            let body = json!({"metadata": {"annotations": {Claim::SELECTED_NODE: node}}});
-            self.claims.patch(claim, Patch::merge(body)).await?;
+            let selected = fields!(meta::v1::ObjectMeta { annotations[Claim::SELECTED_NODE]: node });
+            self.claims.patch(claim, Patch::metadata(selected)).await?;
         }
         Ok(())
     }

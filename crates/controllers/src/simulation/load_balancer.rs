@@ -6,84 +6,64 @@ use std::{
     time::Duration,
 };
 
-use async_trait::async_trait;
 use jiff::Timestamp;
 use kelson_meta::ApiError;
-use serde_json::json;
 
-use super::Off;
+use super::off;
 use crate::{
     Config,
     objects::Service,
-    runtime::{Cache, Controller, Key, Patch, Queue, Result, Setup},
+    runtime::{Controller, Patch, Plan, Setup},
 };
 
 const FINALIZER: &str = "service.kubernetes.io/load-balancer-cleanup";
 /// Ranges that are set aside for documentation.
 const IPV4_NETWORKS: [[u8; 3]; 2] = [[203, 0, 113], [198, 51, 100]];
 
-struct Cloud {
-    services: Cache<Service>,
-    queue: Queue,
-    release_delay: Duration,
-}
-
 pub fn build(setup: &Setup, config: &Config) -> Box<dyn Controller> {
     if config.simulation.nodes == 0 {
-        return Box::new(Off);
+        return off(setup);
     }
-    let (services, queue) = (setup.watch(), setup.queue());
-    services.wakes(&queue);
-    Box::new(Cloud { services, queue, release_delay: config.simulation.load_balancer_delay })
+    let (services, release_delay) = (setup.watch::<Service>(), config.simulation.load_balancer_delay);
+    services.wakes(&setup.queue());
+    setup.planner(move |key, now| {
+        let taken = || services.all().iter().flat_map(|service| addresses(service)).collect();
+        services.get(key).map_or_else(Plan::new, |service| plan(&service, taken, release_delay, now))
+    })
 }
 
-#[async_trait]
-impl Controller for Cloud {
-    async fn reconcile(&self, key: &Key) -> Result {
+fn plan(service: &Service, taken: impl Fn() -> HashSet<IpAddr>, release_delay: Duration, now: Timestamp) -> Plan {
+    let (meta, plan) = (&service.metadata, Plan::new());
+    let is_wanted = service.spec.r#type == "LoadBalancer" && !meta.is_deleting();
+    let release = meta.deletion_timestamp.map(|time| time.checked_add(release_delay).unwrap_or(Timestamp::MAX));
+    match (is_wanted, meta.has_finalizer(FINALIZER)) {
         // A class names another implementation.
-        let service = self.services.get(key).filter(|service| service.spec.load_balancer_class.is_none());
-        let Some(service) = service else { return Ok(()) };
-        let (meta, is_held) = (&service.metadata, service.metadata.has_finalizer(FINALIZER));
-        if service.spec.r#type == "LoadBalancer" && !meta.is_deleting() {
-            if !is_held {
-                self.services.patch(&service, Patch::add_finalizer(meta, FINALIZER)).await?;
-            } else if service.status["loadBalancer"]["ingress"].is_null() {
-                self.assign(&service).await?;
-            }
-        } else if is_held {
-            let release =
-                meta.deletion_timestamp.map(|it| it.checked_add(self.release_delay).unwrap_or(Timestamp::MAX));
-            match release.filter(|release| *release > Timestamp::now()) {
-                Some(release) => self.queue.add_at(key.clone(), release),
-                None => {
-                    self.services.patch(&service, Patch::remove_finalizer(meta, FINALIZER)).await?;
-                    self.services.note(&service, "DeletedLoadBalancer", "Released the simulated load balancer");
-                }
-            }
+        _ if service.spec.load_balancer_class.is_some() => plan,
+        (true, false) => plan.patch(service, Patch::add_finalizer(meta, FINALIZER)),
+        (true, true) if service.status.load_balancer.ingress.is_empty() => assign(service, &taken()),
+        (false, true) if release.is_some_and(|release| release > now) => plan.wake_at(release),
+        (false, true) => {
+            let released = plan.patch(service, Patch::remove_finalizer(meta, FINALIZER));
+            released.note(service, "DeletedLoadBalancer", "Released the simulated load balancer")
         }
-        Ok(())
+        _ => plan,
     }
 }
 
-impl Cloud {
-    async fn assign(&self, service: &Service) -> Result {
-        let taken: HashSet<IpAddr> = self.services.all().iter().flat_map(|service| addresses(service)).collect();
-        let free = |family: &String| pool(family == "IPv6").find(|address| !taken.contains(address));
-        let Some(addresses) = service.spec.ip_families.iter().map(free).collect::<Option<Vec<_>>>() else {
-            let why = "every simulated load balancer address is in use";
-            self.services.warn(service, "SyncLoadBalancerFailed", why);
-            return Err(ApiError::unavailable(why));
-        };
-        let ingress: Vec<_> = addresses.iter().map(|address| json!({"ip": address})).collect();
-        self.services.patch(service, Patch::status(json!({"loadBalancer": {"ingress": ingress}}))).await?;
-        self.services.note(service, "EnsuredLoadBalancer", "The load balancer is simulated: its address leads nowhere");
-        Ok(())
-    }
+fn assign(service: &Service, taken: &HashSet<IpAddr>) -> Plan {
+    let free = |family: &String| pool(family == "IPv6").find(|address| !taken.contains(address));
+    let Some(addresses) = service.spec.ip_families.iter().map(free).collect::<Option<Vec<_>>>() else {
+        let why = "every simulated load balancer address is in use";
+        return Plan::new().warn(service, "SyncLoadBalancerFailed", why).fail(ApiError::unavailable(why));
+    };
+    let ingress: Vec<_> = addresses.iter().map(|ip| fields!(core::v1::LoadBalancerIngress { ip: ip })).collect();
+    let status = Patch::status(fields!(core::v1::ServiceStatus { load_balancer.ingress: ingress }));
+    let message = "The load balancer is simulated: its address leads nowhere";
+    Plan::new().patch(service, status).note(service, "EnsuredLoadBalancer", message)
 }
 
 fn addresses(service: &Service) -> impl Iterator<Item = IpAddr> + use<'_> {
-    let ingress = service.status["loadBalancer"]["ingress"].as_array().into_iter().flatten();
-    ingress.filter_map(|ingress| ingress["ip"].as_str()?.parse().ok())
+    service.status.load_balancer.ingress.iter().filter_map(|ingress| ingress.ip.parse().ok())
 }
 
 fn pool(is_ipv6: bool) -> impl Iterator<Item = IpAddr> {
@@ -93,4 +73,32 @@ fn pool(is_ipv6: bool) -> impl Iterator<Item = IpAddr> {
             true => Ipv6Addr::new(0x2001, 0xdb8, 0, 0, 0, 0, c.into(), host.into()).into(),
         })
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::testing::{assert_plan, at, object};
+
+    #[test]
+    fn a_load_balancer_is_held_assigned_and_released() {
+        let held = || json!({"metadata": {"finalizers": [FINALIZER]}});
+        let deleted = |time| json!({"metadata": {"finalizers": [FINALIZER], "deletionTimestamp": at(time)}});
+        let cases = [
+            // (rule, the Service, the addresses in use, expected)
+            ("it is held first", json!({}), 0, "patch finalizers"),
+            ("then it gets a free address", held(), 1, "patch a/status ip:203.0.113.2; note EnsuredLoadBalancer"),
+            ("if there is one", held(), 999, "warn SyncLoadBalancerFailed; fail"),
+            ("a class is another's", json!({"spec": {"loadBalancerClass": "x"}}), 0, ""),
+            ("release takes its time", deleted("00:00:55"), 0, "wake 00:01:05"),
+            ("and then comes", deleted("00:00:50"), 0, "patch finalizers=[]; note DeletedLoadBalancer"),
+        ];
+        for (rule, mut service, in_use, expected) in cases {
+            json_patch::merge(&mut service, &json!({"spec": {"type": "LoadBalancer", "ipFamilies": ["IPv4"]}}));
+            let taken = || pool(false).take(in_use).collect();
+            assert_plan(plan(&object(service), taken, Duration::from_secs(10), at("00:01:00")), expected, rule);
+        }
+    }
 }

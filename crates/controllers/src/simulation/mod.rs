@@ -12,11 +12,9 @@ use std::{
     time::Duration,
 };
 
-use async_trait::async_trait;
-
 use crate::{
     Config,
-    runtime::{Controller, Key, Result, Spec},
+    runtime::{Controller, Plan, Setup, Spec},
 };
 
 pub const CONTROLLERS: &[Spec<Config>] = &[
@@ -55,11 +53,6 @@ impl Simulation {
 }
 
 /// Takes the place of a simulator that is turned off. It watches nothing, so it is never called.
-struct Off;
-
-#[async_trait]
-impl Controller for Off {
-    async fn reconcile(&self, _: &Key) -> Result {
-        Ok(())
-    }
+fn off(setup: &Setup) -> Box<dyn Controller> {
+    setup.planner(|_, _| Plan::new())
 }

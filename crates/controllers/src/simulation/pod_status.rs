@@ -1,10 +1,15 @@
 //! The status of a simulated pod. It follows from the pod and the time alone, so a restart of the server loses nothing.
 
 use jiff::{SignedDuration, Timestamp};
-use serde_json::{Value, json};
+use kelson_types::core::v1::PodStatus;
 
 use super::behaviour::{Behaviour, Course};
-use crate::objects::{Condition, Conditions, Container, ContainerStatus, Phase, Pod};
+use crate::{
+    objects::{
+        Condition, Conditions, Container, ContainerState, ContainerStatus, Phase, Pod, Running, Terminated, Waiting,
+    },
+    typed::Partial,
+};
 
 /// A pod that its owner would replace takes this long to end, or a template that says so would make pods without pause.
 const SHORTEST_LIFE: SignedDuration = SignedDuration::from_secs(5);
@@ -72,7 +77,7 @@ fn restarts_after(seconds: i64) -> (i32, i64) {
 }
 
 /// The fields of the status that show `stage`, or nothing if the pod shows it already.
-pub fn render(pod: &Pod, stage: &Stage, now: Timestamp) -> Option<Value> {
+pub fn render(pod: &Pod, stage: &Stage, now: Timestamp) -> Option<Partial<PodStatus>> {
     let phase = match stage {
         Stage::Starting(_) => Phase::Pending,
         Stage::Running { .. } | Stage::Crashing { .. } => Phase::Running,
@@ -100,13 +105,13 @@ pub fn render(pod: &Pod, stage: &Stage, now: Timestamp) -> Option<Value> {
         return None;
     }
     let foreign = status.conditions.iter().filter(|present| conditions.of_type(&present.r#type).is_none());
-    Some(json!({
-        "phase": format!("{phase:?}"),
-        "reason": (*stage == Stage::TimedOut).then_some("DeadlineExceeded"),
-        "startTime": status.start_time.unwrap_or(now),
-        "conditions": Vec::from_iter(foreign.chain(&conditions)),
-        "containerStatuses": Vec::from_iter(containers.iter().map(container_json)),
-        "initContainerStatuses": Vec::from_iter(init_containers.iter().map(container_json)),
+    Some(fields!(core::v1::PodStatus {
+        phase: phase,
+        reason: (*stage == Stage::TimedOut).then_some("DeadlineExceeded"),
+        start_time: status.start_time.unwrap_or(now),
+        conditions: Vec::from_iter(foreign.chain(&conditions)),
+        container_statuses: Vec::from_iter(containers.iter().map(in_full)),
+        init_container_statuses: Vec::from_iter(init_containers.iter().map(in_full)),
     }))
 }
 
@@ -119,8 +124,8 @@ fn conditions(pod: &Pod, stage: &Stage, now: Timestamp) -> Vec<Condition> {
         _ if has_ended => Some("PodFailed"),
         _ => Some("ContainersNotReady"),
     };
-    let is_open = |gate: &Value| gate["conditionType"].as_str().is_some_and(|gate| present.is_true(gate));
-    let gated = (!pod.spec.readiness_gates.iter().all(is_open)).then_some("ReadinessGatesNotReady");
+    let are_open = pod.spec.readiness_gates.iter().all(|gate| present.is_true(&gate.condition_type));
+    let gated = (!are_open).then_some("ReadinessGatesNotReady");
     let is_initializing = matches!(stage, Stage::Starting(_)) && !pod.spec.init_containers.is_empty();
     let obstacles = [
         ("PodReadyToStartContainers", has_ended.then_some("")),
@@ -141,18 +146,18 @@ fn container_status(
     present: Option<&ContainerStatus>,
     now: Timestamp,
 ) -> ContainerStatus {
-    let earlier = |state: &str, field: &str| present.and_then(|it| it.state[state][field].as_str());
-    let now = now.to_string();
-    let started = earlier("running", "startedAt").or(earlier("terminated", "startedAt")).unwrap_or(&now);
+    let (ran, ended) = present.map_or((None, None), |it| (it.state.running.as_ref(), it.state.terminated.as_ref()));
+    let started_at = ran.and_then(|ran| ran.started_at).or(ended.and_then(|ended| ended.started_at)).or(Some(now));
+    let finished_at = ended.and_then(|ended| ended.finished_at).or(Some(now));
+    let waiting = |reason: &str| ContainerState { waiting: Some(Waiting { reason: reason.into() }), ..<_>::default() };
     let terminated = |exit_code: i32| {
-        let reason = if exit_code == 0 { "Completed" } else { "Error" };
-        let finished = earlier("terminated", "finishedAt").unwrap_or(&now);
-        json!({"terminated": {"exitCode": exit_code, "reason": reason, "startedAt": started, "finishedAt": finished}})
+        let reason = if exit_code == 0 { "Completed" } else { "Error" }.into();
+        ContainerState { terminated: Some(Terminated { exit_code, reason, started_at, finished_at }), ..<_>::default() }
     };
     let (state, restarts) = match stage {
-        Stage::Starting(reason) => (json!({"waiting": {"reason": reason}}), 0),
-        Stage::Running { .. } => (json!({"running": {"startedAt": started}}), 0),
-        Stage::Crashing { restarts } => (json!({"waiting": {"reason": "CrashLoopBackOff"}}), *restarts),
+        Stage::Starting(reason) => (waiting(reason), 0),
+        Stage::Running { .. } => (ContainerState { running: Some(Running { started_at }), ..<_>::default() }, 0),
+        Stage::Crashing { restarts } => (waiting("CrashLoopBackOff"), *restarts),
         Stage::Ended { exit_code } => (terminated(*exit_code), 0),
         Stage::TimedOut => (terminated(KILLED), 0),
     };
@@ -165,20 +170,20 @@ fn container_status(
     }
 }
 
-fn container_json(status: &ContainerStatus) -> Value {
-    json!({
-        "name": status.name,
-        "image": status.image,
-        "ready": status.ready,
-        "started": status.state["running"].is_object(),
-        "restartCount": status.restart_count,
-        "state": status.state,
-        "lastState": (status.restart_count > 0).then(|| json!({"terminated": {"exitCode": 1, "reason": "Error"}})),
-    })
+/// With the fields that follow from those in the cache.
+fn in_full(status: &ContainerStatus) -> Partial<kelson_types::core::v1::ContainerStatus> {
+    let mut full = Partial::<kelson_types::core::v1::ContainerStatus>::of(status);
+    set!(full, started: status.state.running.is_some());
+    if status.restart_count > 0 {
+        set!(full, last_state.terminated.exit_code: 1, last_state.terminated.reason: "Error");
+    }
+    full
 }
 
 #[cfg(test)]
 mod tests {
+    use serde_json::{Value, json};
+
     use super::*;
 
     /// Lets the pod settle at each of these seconds, and tells its phase, readiness and restarts.
@@ -196,7 +201,7 @@ mod tests {
                     let restarts = "!".repeat(pod.status.container_statuses[0].restart_count as usize);
                     return format!("{:?}{}{restarts}", pod.status.phase, if pod.is_ready() { "+" } else { "" });
                 };
-                json_patch::merge(&mut object["status"], &status);
+                json_patch::merge(&mut object["status"], status.as_json());
             }
             panic!("the status never settles");
         };

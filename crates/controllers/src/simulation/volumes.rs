@@ -1,36 +1,28 @@
 //! Provisions volumes that store nothing, for the default StorageClass and for any class that names this provisioner.
 
-use async_trait::async_trait;
-use serde_json::json;
+use std::sync::Arc;
 
-use super::Off;
+use super::off;
 use crate::{
     Config,
     objects::{Claim, StorageClass, Volume},
-    runtime::{Cache, Controller, Key, Kind, Result, Setup},
+    runtime::{Controller, Key, Kind, Plan, Setup},
 };
 
 const PROVISIONER: &str = "simulated.kelson.dev";
 const CLASS: &str = "simulated";
 const PROVISIONED_BY: &str = "pv.kubernetes.io/provisioned-by";
 
-/// A key with a namespace is a claim's, and one without is a volume's, except for [`class_key`].
-struct Provisioner {
-    claims: Cache<Claim>,
-    volumes: Cache<Volume>,
-    classes: Cache<StorageClass>,
-}
-
-/// No volume has an empty name.
+/// Any other key with a namespace is a claim's, and without one a volume's. No volume has an empty name.
 fn class_key() -> Key {
     Key::cluster("")
 }
 
 pub fn build(setup: &Setup, config: &Config) -> Box<dyn Controller> {
     if config.simulation.nodes == 0 {
-        return Box::new(Off);
+        return off(setup);
     }
-    let (claims, volumes, classes) = (setup.watch::<Claim>(), setup.watch(), setup.watch::<StorageClass>());
+    let (claims, volumes, classes) = (setup.watch::<Claim>(), setup.watch::<Volume>(), setup.watch::<StorageClass>());
     let (waiting, queue) = (claims.clone(), setup.queue());
     claims.wakes(&queue);
     volumes.wakes(&queue);
@@ -38,76 +30,103 @@ pub fn build(setup: &Setup, config: &Config) -> Box<dyn Controller> {
     classes.on_change(move |_| {
         waiting.all().iter().filter(|claim| !claim.is_bound()).for_each(|claim| queue.add(claim.metadata.key()));
     });
-    Box::new(Provisioner { claims, volumes, classes })
-}
-
-#[async_trait]
-impl Controller for Provisioner {
-    async fn reconcile(&self, key: &Key) -> Result {
+    setup.planner(move |key, _| {
         if *key == class_key() {
-            self.offer_class().await
-        } else if key.namespace().is_empty() {
-            self.reclaim(key).await
-        } else {
-            self.provision(key).await
+            return plan_class(&classes.all());
         }
-    }
+        if key.namespace().is_empty() {
+            return volumes.get(key).map_or_else(Plan::new, |volume| plan_reclaiming(&volume));
+        }
+        let Some(claim) = claims.get(key) else { return Plan::new() };
+        let Some(class) = classes.get(&Key::cluster(claim.class())) else { return Plan::new() };
+        plan_provisioning(&claim, &class, |name| volumes.get(&Key::cluster(name)).is_some())
+    })
 }
 
-impl Provisioner {
-    /// Only at the start, so that a user can replace the class.
-    async fn offer_class(&self) -> Result {
-        if self.classes.all().iter().any(|class| class.is_default() || class.metadata.name == CLASS) {
-            return Ok(());
-        }
-        let metadata = json!({"name": CLASS, "annotations": {StorageClass::IS_DEFAULT: "true"}});
-        self.classes.create("", json!({"metadata": metadata, "provisioner": PROVISIONER})).await.map(drop)
+/// Only at the start, so that a user can replace the class.
+fn plan_class(classes: &[Arc<StorageClass>]) -> Plan {
+    if classes.iter().any(|class| class.is_default() || class.metadata.name == CLASS) {
+        return Plan::new();
     }
+    let class = fields!(storage::v1::StorageClass {
+        metadata.name: CLASS,
+        metadata.annotations[StorageClass::IS_DEFAULT]: "true",
+        provisioner: PROVISIONER,
+    });
+    Plan::new().create::<StorageClass>("", class)
+}
 
-    async fn provision(&self, key: &Key) -> Result {
-        // The binder names a provisioner only when no existing volume fits.
-        let is_wanted = |claim: &Claim| {
-            claim.spec.volume_name.is_empty()
-                && !claim.metadata.is_deleting()
-                && claim.metadata.annotation(Claim::PROVISIONER).is_some()
-        };
-        let Some(claim) = self.claims.get(key).filter(|claim| is_wanted(claim)) else { return Ok(()) };
-        let is_ours =
-            |class: &StorageClass| class.provisioner == PROVISIONER || (class.is_default() && class.can_provision());
-        let Some(class) = self.classes.get(&Key::cluster(claim.class())).filter(|it| is_ours(it)) else {
-            return Ok(());
-        };
-        let name = format!("pvc-{}", claim.metadata.uid);
-        if self.volumes.get(&Key::cluster(&name)).is_some() {
-            return Ok(());
-        }
-        let volume = json!({
-            "metadata": {"name": name, "annotations": {PROVISIONED_BY: PROVISIONER}},
-            "spec": {
-                "capacity": {"storage": claim.spec.resources.requests.get("storage")},
-                "accessModes": claim.spec.access_modes,
-                "volumeMode": claim.spec.volume_mode,
-                "storageClassName": class.metadata.name,
-                "persistentVolumeReclaimPolicy": class.reclaim_policy,
-                "claimRef": claim.metadata.reference(Claim::RESOURCE),
-                "csi": {"driver": PROVISIONER, "volumeHandle": name},
-            },
-        });
-        self.volumes.create("", volume).await?;
-        self.claims.note(&claim, "ProvisioningSucceeded", format!("Made the simulated volume {name}"));
-        Ok(())
+fn plan_provisioning(claim: &Claim, class: &StorageClass, exists: impl Fn(&str) -> bool) -> Plan {
+    // The binder names a provisioner only when no existing volume fits.
+    let is_wanted = claim.spec.volume_name.is_empty()
+        && !claim.metadata.is_deleting()
+        && claim.metadata.annotation(Claim::PROVISIONER).is_some();
+    let is_ours = class.provisioner == PROVISIONER || (class.is_default() && class.can_provision());
+    let name = format!("pvc-{}", claim.metadata.uid);
+    if !is_wanted || !is_ours || exists(&name) {
+        return Plan::new();
     }
+    let volume = fields!(core::v1::PersistentVolume {
+        metadata.name: name,
+        metadata.annotations[PROVISIONED_BY]: PROVISIONER,
+        spec.capacity["storage"]: claim.spec.resources.requests.get("storage"),
+        spec.access_modes: claim.spec.access_modes,
+        spec.volume_mode: claim.spec.volume_mode,
+        spec.storage_class_name: class.metadata.name,
+        spec.persistent_volume_reclaim_policy: class.reclaim_policy,
+        spec.claim_ref: claim.metadata.reference(Claim::RESOURCE),
+        spec.csi.driver: PROVISIONER,
+        spec.csi.volume_handle: name,
+    });
+    let message = format!("Made the simulated volume {name}");
+    Plan::new().create::<Volume>("", volume).note(claim, "ProvisioningSucceeded", message)
+}
 
-    async fn reclaim(&self, key: &Key) -> Result {
-        let is_waste = |volume: &Volume| {
-            volume.metadata.annotation(PROVISIONED_BY) == Some(PROVISIONER)
-                && volume.status["phase"] == "Released"
-                && volume.spec.persistent_volume_reclaim_policy == "Delete"
-                && !volume.metadata.is_deleting()
+fn plan_reclaiming(volume: &Volume) -> Plan {
+    let is_waste = volume.metadata.annotation(PROVISIONED_BY) == Some(PROVISIONER)
+        && volume.status.phase == "Released"
+        && volume.spec.persistent_volume_reclaim_policy == "Delete"
+        && !volume.metadata.is_deleting();
+    if is_waste { Plan::new().delete(volume) } else { Plan::new() }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::testing::{assert_plan, object};
+
+    #[test]
+    fn volumes_are_made_on_request_and_deleted_when_released() {
+        let class = |provisioner, is_default| {
+            let metadata = json!({"annotations": {StorageClass::IS_DEFAULT: is_default}});
+            object::<StorageClass>(json!({"metadata": metadata, "provisioner": provisioner}))
         };
-        match self.volumes.get(key).filter(|volume| is_waste(volume)) {
-            Some(volume) => self.volumes.delete(&volume).await,
-            None => Ok(()),
+        let (ours, asking) =
+            (class(PROVISIONER, "false"), object(json!({"metadata": {"annotations": {Claim::PROVISIONER: "x"}}})));
+        let volume = |phase, policy| {
+            let (metadata, spec) = (
+                json!({"annotations": {PROVISIONED_BY: PROVISIONER}}),
+                json!({"persistentVolumeReclaimPolicy": policy}),
+            );
+            object(json!({"metadata": metadata, "spec": spec, "status": {"phase": phase}}))
+        };
+        let made = "create name=pvc-a claimRef.uid=a; note ProvisioningSucceeded";
+        let cases = [
+            ("no default class", plan_class(&[]), "create name=simulated"),
+            ("another default", plan_class(&[class("cloud", "true").into()]), ""),
+            ("our class", plan_provisioning(&asking, &ours, |_| false), made),
+            ("the default class", plan_provisioning(&asking, &class("cloud", "true"), |_| false), made),
+            ("another class", plan_provisioning(&asking, &class("cloud", "false"), |_| false), ""),
+            ("already made", plan_provisioning(&asking, &ours, |_| true), ""),
+            ("not asked for", plan_provisioning(&object(json!({})), &ours, |_| false), ""),
+            ("released", plan_reclaiming(&volume("Released", "Delete")), "delete a"),
+            ("retained", plan_reclaiming(&volume("Released", "Retain")), ""),
+            ("in use", plan_reclaiming(&volume("Bound", "Delete")), ""),
+        ];
+        for (rule, plan, expected) in cases {
+            assert_plan(plan, expected, rule);
         }
     }
 }

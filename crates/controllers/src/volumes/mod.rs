@@ -1,6 +1,7 @@
 //! Controllers for PersistentVolumes and their claims.
 
 mod binder;
+mod binding;
 mod matching;
 mod protection;
 

@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use crate::{
     Config,
     objects::{Claim, Pod, Volume},
-    runtime::{Cache, Controller, Index, Key, Patch, Result, Setup},
+    runtime::{Cache, Controller, Executor, Index, Key, Kind, Patch, Plan, Result, Setup},
 };
 
 const VOLUME_FINALIZER: &str = "kubernetes.io/pv-protection";
@@ -22,33 +22,27 @@ fn claims_in_use(pod: &Pod) -> impl Iterator<Item = Key> {
     mounted.map(|name| Key::new(&pod.metadata.namespace, &name))
 }
 
-struct VolumeGuard {
-    volumes: Cache<Volume>,
-}
-
 pub fn build_for_volumes(setup: &Setup, _: &Config) -> Box<dyn Controller> {
-    let volumes = setup.watch();
+    let volumes = setup.watch::<Volume>();
     volumes.wakes(&setup.queue());
-    Box::new(VolumeGuard { volumes })
+    setup.planner(move |key, _| {
+        volumes.get(key).map_or_else(Plan::new, |it| plan(&*it, VOLUME_FINALIZER, it.status.phase == "Bound"))
+    })
 }
 
-#[async_trait]
-impl Controller for VolumeGuard {
-    async fn reconcile(&self, key: &Key) -> Result {
-        let Some(volume) = self.volumes.get(key) else { return Ok(()) };
-        let meta = &volume.metadata;
-        let patch = match (meta.is_deleting(), meta.has_finalizer(VOLUME_FINALIZER)) {
-            (false, false) => Patch::add_finalizer(meta, VOLUME_FINALIZER),
-            (true, true) if volume.status["phase"] != "Bound" => Patch::remove_finalizer(meta, VOLUME_FINALIZER),
-            _ => return Ok(()),
-        };
-        self.volumes.patch(&volume, patch).await.map(drop)
+fn plan<T: Kind>(object: &T, finalizer: &str, is_used: bool) -> Plan {
+    let meta = object.meta();
+    match (meta.is_deleting(), meta.has_finalizer(finalizer)) {
+        (false, false) => Plan::new().patch(object, Patch::add_finalizer(meta, finalizer)),
+        (true, true) if !is_used => Plan::new().patch(object, Patch::remove_finalizer(meta, finalizer)),
+        _ => Plan::new(),
     }
 }
 
 struct ClaimGuard {
     claims: Cache<Claim>,
     pods: Cache<Pod>,
+    executor: Executor,
 }
 
 pub fn build_for_claims(setup: &Setup, _: &Config) -> Box<dyn Controller> {
@@ -61,20 +55,16 @@ pub fn build_for_claims(setup: &Setup, _: &Config) -> Box<dyn Controller> {
             .flat_map(Pod::claims)
             .for_each(|claim| queue.add(Key::new(change.key.namespace(), &claim)))
     });
-    Box::new(ClaimGuard { claims, pods })
+    Box::new(ClaimGuard { claims, pods, executor: setup.executor() })
 }
 
 #[async_trait]
 impl Controller for ClaimGuard {
     async fn reconcile(&self, key: &Key) -> Result {
         let Some(claim) = self.claims.get(key) else { return Ok(()) };
-        let meta = &claim.metadata;
-        let patch = match (meta.is_deleting(), meta.has_finalizer(CLAIM_FINALIZER)) {
-            (false, false) => Patch::add_finalizer(meta, CLAIM_FINALIZER),
-            (true, true) if !self.is_used(key).await? => Patch::remove_finalizer(meta, CLAIM_FINALIZER),
-            _ => return Ok(()),
-        };
-        self.claims.patch(&claim, patch).await.map(drop)
+        let is_held = claim.metadata.is_deleting() && claim.metadata.has_finalizer(CLAIM_FINALIZER);
+        let is_used = is_held && self.is_used(key).await?;
+        self.executor.run(key, plan(&*claim, CLAIM_FINALIZER, is_used)).await
     }
 }
 
@@ -84,5 +74,29 @@ impl ClaimGuard {
         let uses = |pod: &Arc<Pod>| claims_in_use(pod).any(|used| used == *claim);
         Ok(self.pods.count(&BY_CLAIM, &claim.to_string()) > 0
             || self.pods.fetch_all(claim.namespace()).await?.iter().any(uses))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::testing::{assert_plan, at, object};
+
+    #[test]
+    fn the_finalizer_stays_while_a_deleted_object_is_used() {
+        let deleted = Some(at("00:00:00"));
+        let cases = [
+            ("a new one is held", None, json!([]), false, "patch finalizers=[ours]"),
+            ("once", None, json!(["ours"]), false, ""),
+            ("a used one stays held", deleted, json!(["ours"]), true, ""),
+            ("an unused one is let go", deleted, json!(["ours", "other"]), false, "patch finalizers=[other]"),
+            ("and not held again", deleted, json!(["other"]), true, ""),
+        ];
+        for (rule, deletion, finalizers, is_used, expected) in cases {
+            let claim: Claim = object(json!({"metadata": {"deletionTimestamp": deletion, "finalizers": finalizers}}));
+            assert_plan(plan(&claim, "ours", is_used), expected, rule);
+        }
     }
 }

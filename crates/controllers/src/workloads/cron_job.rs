@@ -5,47 +5,40 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use jiff::{Timestamp, tz::TimeZone};
 use kelson_meta::Schedule;
-use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
 
-use super::{job::Job, seconds_after, template::Template, up_to, wake_at, write_status};
+use super::{job::Job, seconds_after, template::Template, up_to};
 use crate::{
     Config,
-    objects::{Meta, any_time, now},
-    runtime::{Cache, Controller, Failure, Key, Kind, Queue, Result, Setup, kind},
+    objects::{Meta, ObjectReference, whole_seconds},
+    runtime::{Cache, Controller, DeleteOptions, Executor, Key, Kind, Patch, Plan, Propagation, Result, Setup, kind},
+    typed::Partial,
 };
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct CronJob {
-    metadata: Meta,
-    spec: CronJobSpec,
-    status: CronJobStatus,
-}
-kind!(CronJob, "batch/v1", "CronJob", "cronjobs");
+view! {
+    struct CronJob: batch::v1::CronJob {
+        metadata: Meta,
+        spec: CronJobSpec,
+        status: CronJobStatus,
+    }
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct CronJobSpec {
-    schedule: String,
-    time_zone: Option<String>,
-    starting_deadline_seconds: Option<i64>,
-    concurrency_policy: String,
-    suspend: bool,
-    job_template: Template,
-    successful_jobs_history_limit: i32,
-    failed_jobs_history_limit: i32,
-}
+    struct CronJobSpec: batch::v1::CronJobSpec {
+        schedule: String,
+        time_zone: Option<String>,
+        starting_deadline_seconds: Option<i64>,
+        concurrency_policy: String,
+        suspend: bool,
+        job_template: Template,
+        successful_jobs_history_limit: i32,
+        failed_jobs_history_limit: i32,
+    }
 
-#[derive(Default, PartialEq, Deserialize, Serialize)]
-#[serde(default, rename_all = "camelCase")]
-struct CronJobStatus {
-    active: Vec<Value>,
-    #[serde(deserialize_with = "any_time")]
-    last_schedule_time: Option<Timestamp>,
-    #[serde(deserialize_with = "any_time")]
-    last_successful_time: Option<Timestamp>,
+    struct CronJobStatus: batch::v1::CronJobStatus {
+        active: Vec<ObjectReference>,
+        last_schedule_time: Option<Timestamp>,
+        last_successful_time: Option<Timestamp>,
+    }
 }
+kind!(CronJob);
 
 /// Where a CronJob stands in its schedule.
 #[derive(Debug, Default, PartialEq)]
@@ -80,14 +73,14 @@ impl CronJob {
 struct Cron {
     cron_jobs: Cache<CronJob>,
     jobs: Cache<Job>,
-    queue: Queue,
+    executor: Executor,
 }
 
 pub fn build(setup: &Setup, _: &Config) -> Box<dyn Controller> {
     let (cron_jobs, jobs, queue) = (setup.watch(), setup.watch::<Job>(), setup.queue());
     cron_jobs.wakes(&queue);
     jobs.wakes_controller(CronJob::RESOURCE, &queue);
-    Box::new(Cron { cron_jobs, jobs, queue })
+    Box::new(Cron { cron_jobs, jobs, executor: setup.executor() })
 }
 
 #[async_trait]
@@ -96,111 +89,111 @@ impl Controller for Cron {
         let Some(cron) = self.cron_jobs.get(key).filter(|cron| !cron.metadata.is_deleting()) else { return Ok(()) };
         let mut jobs = self.jobs.owned_by(&cron.metadata.uid);
         jobs.retain(|job| job.metadata.is_controlled_by(&cron.metadata) && job.metadata.namespace == key.namespace());
-        // A Job that was made by hand from the template does not hold up the schedule.
-        let is_listed = |job: &Job| cron.status.active.iter().any(|listed| listed["uid"] == job.metadata.uid);
-        let (mut active, mut ended): (Vec<_>, Vec<_>) = jobs.into_iter().partition(|job| job.ending().is_none());
-        active.retain(|job| is_listed(job));
-
-        let mut last_schedule_time = cron.status.last_schedule_time;
-        match cron.timing(now()) {
-            _ if cron.spec.suspend => {}
-            Err(why) => self.cron_jobs.warn(&cron, "UnparseableSchedule", why),
-            Ok(timing) => {
-                wake_at(&self.queue, key, timing.next);
-                if let Some(due) = timing.due
-                    && self.may_start(&cron, &timing, &active)
-                {
-                    self.start(&cron, due, &mut active).await?;
-                    last_schedule_time = Some(due);
-                }
-            }
-        }
-        let successes = ended.iter().filter_map(|job| job.status.completion_time);
-        let status = CronJobStatus {
-            active: active.iter().map(|job| listing(&cron, job)).collect(),
-            last_schedule_time,
-            last_successful_time: successes.chain(cron.status.last_successful_time).max(),
-        };
-        write_status(&self.cron_jobs, &cron, &cron.status, &status).await?;
-
-        ended.retain(|job| !job.metadata.is_deleting());
-        ended.sort_by_key(|job| (job.status.start_time, job.metadata.creation_timestamp));
-        let (succeeded, failed): (Vec<_>, Vec<_>) = ended.iter().partition(|job| job.status.completion_time.is_some());
-        let limits =
-            [(succeeded, cron.spec.successful_jobs_history_limit), (failed, cron.spec.failed_jobs_history_limit)];
-        for (jobs, limit) in limits {
-            for job in &jobs[..jobs.len().saturating_sub(up_to(limit))] {
-                self.delete(&cron, job).await?;
-            }
-        }
-        Ok(())
+        let find = |name: &str| self.jobs.get(&Key::new(key.namespace(), name));
+        let (start, mut state) = plan_start(&cron, jobs, find, whole_seconds(self.executor.now()));
+        state.active.extend(self.executor.run_for_answers(key, start).await?.created());
+        self.executor.run(key, plan_report(&cron, state)).await
     }
 }
 
-impl Cron {
-    fn may_start(&self, cron: &CronJob, timing: &Timing, active: &[Arc<Job>]) -> bool {
-        if timing.is_too_late {
-            self.cron_jobs.warn(cron, "MissSchedule", "A Job was not started within startingDeadlineSeconds");
-        } else if cron.spec.concurrency_policy == "Forbid" && !active.is_empty() {
-            self.cron_jobs.note(cron, "JobAlreadyActive", "A Job is due, but the last one still runs");
-        } else {
-            return true;
-        }
-        false
-    }
+/// A CronJob's Jobs once [`plan_start`] has been carried out.
+struct State {
+    active: Vec<Arc<Job>>,
+    ended: Vec<Arc<Job>>,
+    last_schedule_time: Option<Timestamp>,
+}
 
-    async fn start(&self, cron: &CronJob, due: Timestamp, active: &mut Vec<Arc<Job>>) -> Result {
-        let key = Key::new(&cron.metadata.namespace, &format!("{}-{}", cron.metadata.name, due.as_second() / 60));
-        if cron.spec.concurrency_policy == "Replace" {
-            for job in std::mem::take(active).iter().filter(|job| job.metadata.name != key.name()) {
-                self.delete(cron, job).await?;
-            }
+/// Starts the Job that is due, if it may. The state lacks only the Job that the plan creates.
+fn plan_start(
+    cron: &CronJob,
+    jobs: Vec<Arc<Job>>,
+    find: impl Fn(&str) -> Option<Arc<Job>>,
+    now: Timestamp,
+) -> (Plan, State) {
+    let (mut active, ended): (Vec<_>, Vec<_>) = jobs.into_iter().partition(|job| job.ending().is_none());
+    // A Job that was made by hand from the template does not hold up the schedule.
+    active.retain(|job| listed(cron, job).is_some());
+    let mut state = State { active, ended, last_schedule_time: cron.status.last_schedule_time };
+    let timing = match cron.timing(now) {
+        _ if cron.spec.suspend => return (Plan::new(), state),
+        Err(why) => return (Plan::new().warn(cron, "UnparseableSchedule", why), state),
+        Ok(timing) => timing,
+    };
+    let plan = Plan::new().wake_at(timing.next);
+    let plan = match timing.due {
+        None => plan,
+        Some(_) if timing.is_too_late => {
+            plan.warn(cron, "MissSchedule", "A Job was not started within startingDeadlineSeconds")
         }
-        let job = match self.jobs.get(&key) {
-            // Made before a crash or a lost race kept it out of the status.
-            Some(job) => job,
-            None => self.create(cron, &key, due).await?,
-        };
+        Some(_) if cron.spec.concurrency_policy == "Forbid" && !state.active.is_empty() => {
+            plan.note(cron, "JobAlreadyActive", "A Job is due, but the last one still runs")
+        }
+        Some(due) => {
+            state.last_schedule_time = Some(due);
+            plan.then(start(cron, due, &mut state.active, find))
+        }
+    };
+    (plan, state)
+}
+
+fn start(cron: &CronJob, due: Timestamp, active: &mut Vec<Arc<Job>>, find: impl Fn(&str) -> Option<Arc<Job>>) -> Plan {
+    let (name, mut plan) = (format!("{}-{}", cron.metadata.name, due.as_second() / 60), Plan::new());
+    if cron.spec.concurrency_policy == "Replace" {
+        plan = active.drain(..).filter(|job| job.metadata.name != name).map(|job| delete(cron, &job)).collect();
+    }
+    // It may have been made before a crash or a lost race kept it out of the status.
+    if let Some(job) = find(&name) {
         let is_running = job.metadata.is_controlled_by(&cron.metadata) && job.ending().is_none();
         if is_running && active.iter().all(|other| other.metadata.uid != job.metadata.uid) {
             active.push(job);
         }
-        Ok(())
+        return plan;
     }
-
-    async fn create(&self, cron: &CronJob, key: &Key, due: Timestamp) -> Result<Arc<Job>> {
-        let mut body = cron.spec.job_template.instance(&cron.metadata, CronJob::RESOURCE);
-        body["metadata"]["generateName"] = Value::Null;
-        body["metadata"]["name"] = json!(key.name());
-        let offset = cron.zone().unwrap_or(TimeZone::UTC).to_offset(due);
-        let local = if offset.is_zero() { due.to_string() } else { due.display_with_offset(offset).to_string() };
-        body["metadata"]["annotations"]["batch.kubernetes.io/cronjob-scheduled-timestamp"] = json!(local);
-        let created = self.jobs.create(key.namespace(), body).await;
-        match &created {
-            Ok(_) => self.cron_jobs.note(cron, "SuccessfulCreate", format!("Created job {}", key.name())),
-            Err(error) if error.is_stale() || error.is_namespace_closed() => {}
-            Err(error) => self.cron_jobs.warn(cron, "FailedCreate", format!("Error creating job: {}", error.message())),
-        }
-        created
-    }
-
-    async fn delete(&self, cron: &CronJob, job: &Job) -> Result {
-        self.jobs.delete_with(job, json!({"propagationPolicy": "Background"})).await?;
-        self.cron_jobs.note(cron, "SuccessfulDelete", format!("Deleted job {}", job.metadata.name));
-        Ok(())
-    }
+    let mut job = cron.spec.job_template.job(&name, &cron.metadata, CronJob::RESOURCE);
+    let offset = cron.zone().unwrap_or(TimeZone::UTC).to_offset(due);
+    let local = if offset.is_zero() { due.to_string() } else { due.display_with_offset(offset).to_string() };
+    job.metadata.annotations.insert("batch.kubernetes.io/cronjob-scheduled-timestamp".into(), local);
+    plan.create::<Job>(&cron.metadata.namespace, Partial::from(&job))
+        .or_warn(cron, "FailedCreate", "Error creating job: ")
+        .note(cron, "SuccessfulCreate", format!("Created job {name}"))
 }
 
-/// A Job's entry in the status. It keeps its first version, or each change to the Job would cause a write.
-fn listing(cron: &CronJob, job: &Job) -> Value {
-    let listed = cron.status.active.iter().find(|listed| listed["uid"] == job.metadata.uid);
-    listed.cloned().unwrap_or_else(|| job.metadata.reference(Job::RESOURCE))
+/// Writes the status, and prunes the history.
+fn plan_report(cron: &CronJob, State { active, mut ended, last_schedule_time }: State) -> Plan {
+    // An entry keeps its first version, or each change to the Job would cause a write.
+    let entry = |job: &Arc<Job>| listed(cron, job).cloned().unwrap_or_else(|| job.metadata.reference(Job::RESOURCE));
+    let successes = ended.iter().filter_map(|job| job.status.completion_time);
+    let status = CronJobStatus {
+        active: active.iter().map(entry).collect(),
+        last_schedule_time,
+        last_successful_time: successes.chain(cron.status.last_successful_time).max(),
+    };
+    ended.retain(|job| !job.metadata.is_deleting());
+    ended.sort_by_key(|job| (job.status.start_time, job.metadata.creation_timestamp));
+    let (succeeded, failed): (Vec<_>, Vec<_>) = ended.iter().partition(|job| job.status.completion_time.is_some());
+    let limits = [(succeeded, cron.spec.successful_jobs_history_limit), (failed, cron.spec.failed_jobs_history_limit)];
+    let surplus = limits.iter().flat_map(|(jobs, limit)| &jobs[..jobs.len().saturating_sub(up_to(*limit))]);
+    let written = Plan::new().patch(cron, Patch::status_change(&cron.status, &status));
+    written.then(surplus.map(|job| delete(cron, job)).collect())
+}
+
+fn delete(cron: &CronJob, job: &Job) -> Plan {
+    let deleted = Plan::new().delete_with(job, DeleteOptions::propagating(Propagation::Background));
+    deleted.note(cron, "SuccessfulDelete", format!("Deleted job {}", job.metadata.name))
+}
+
+fn listed<'a>(cron: &'a CronJob, job: &Job) -> Option<&'a ObjectReference> {
+    cron.status.active.iter().find(|listed| *listed.uid == job.metadata.uid)
 }
 
 #[cfg(test)]
 mod tests {
+    use std::time::Duration;
+
+    use serde_json::json;
+
     use super::*;
-    use crate::workloads::fixtures::at;
+    use crate::testing::{LaggingServer, assert_plan, at, object};
 
     #[test]
     fn only_the_latest_missed_time_is_due() {
@@ -220,6 +213,52 @@ mod tests {
             let cron = json!({"spec": spec, "status": {"lastScheduleTime": at("00:00:00")}});
             let timing = serde_json::from_value::<CronJob>(cron).unwrap().timing(at(now));
             assert_eq!(timing, Ok(Timing { due: due.map(at), is_too_late, next: Some(at(next)) }), "{rule}");
+        }
+    }
+
+    fn every_ten_minutes(mut spec: serde_json::Value) -> serde_json::Value {
+        json_patch::merge(&mut spec, &json!({"schedule": "*/10 * * * *", "timeZone": "UTC"}));
+        json!({"spec": spec, "status": {"lastScheduleTime": at("00:00:00"), "active": [{"uid": "running"}]}})
+    }
+
+    #[test]
+    fn the_policy_decides_whether_a_due_job_starts() {
+        let created = "create name=a-28928170; or-warn; note SuccessfulCreate; patch lastScheduleTime";
+        let cases = [
+            ("Allow", json!({}), format!("wake 00:20:00; {created}; delete ended; note")),
+            ("a history is kept", json!({"failedJobsHistoryLimit": 1}), format!("wake; {created}")),
+            (
+                "Forbid",
+                json!({"concurrencyPolicy": "Forbid"}),
+                "wake; note JobAlreadyActive; delete ended; note".into(),
+            ),
+            (
+                "Replace",
+                json!({"concurrencyPolicy": "Replace", "failedJobsHistoryLimit": 1}),
+                format!("wake; delete running Background; note; {created} active=null"),
+            ),
+            ("too late", json!({"startingDeadlineSeconds": 1}), "wake; warn MissSchedule; delete ended; note".into()),
+            ("suspended", json!({"suspend": true, "failedJobsHistoryLimit": 1}), String::new()),
+        ];
+        for (rule, spec, expected) in cases {
+            let cron = object(every_ten_minutes(spec));
+            let failed = json!({"conditions": [{"type": "Failed", "status": "True"}]});
+            let jobs =
+                [json!({"metadata": {"name": "running"}}), json!({"metadata": {"name": "ended"}, "status": failed})];
+            let (start, state) = plan_start(&cron, jobs.map(object).into(), |_| None, at("00:10:05"));
+            assert_plan(start.then(plan_report(&cron, state)), &expected, rule);
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn jobs_come_as_the_clock_moves() {
+        let server = LaggingServer::new(0);
+        server.upsert(CronJob::RESOURCE, &Key::new("ns", "a"), &every_ten_minutes(json!({})));
+        let config = Config { selection: "cronjob".parse().unwrap(), ..Config::default() };
+        let _running = crate::start(server.environment(), config);
+        for (seconds, jobs) in [(599, 0), (2, 1), (3600, 7)] {
+            server.pass(Duration::from_secs(seconds)).await;
+            assert_eq!(server.all(Job::RESOURCE).len(), jobs);
         }
     }
 }

@@ -1,18 +1,38 @@
 //! Creates the claim behind each ephemeral volume of a pod. The pod owns it, so they go together.
 
 use async_trait::async_trait;
-use serde_json::{Value, json};
 
 use crate::{
     Config,
-    objects::{Claim, ClaimVolume, Pod},
-    runtime::{Api, Cache, Controller, Key, Kind, Result, Setup},
+    objects::{Claim, ClaimTemplate, ClaimVolume, Pod},
+    runtime::{Api, Cache, Controller, Executor, Key, Kind, Plan, Result, Setup},
 };
+
+view! {
+    /// What the cache of pods does not keep.
+    struct Templates: core::v1::Pod {
+        spec: TemplatesSpec,
+    }
+
+    struct TemplatesSpec: core::v1::PodSpec {
+        volumes: Vec<Volume>,
+    }
+
+    struct Volume: core::v1::Volume {
+        name: String,
+        ephemeral: Option<Ephemeral>,
+    }
+
+    struct Ephemeral: core::v1::EphemeralVolumeSource {
+        volume_claim_template: ClaimTemplate,
+    }
+}
 
 struct EphemeralVolumes {
     pods: Cache<Pod>,
     claims: Cache<Claim>,
     api: Api,
+    executor: Executor,
 }
 
 pub fn build(setup: &Setup, _: &Config) -> Box<dyn Controller> {
@@ -23,11 +43,11 @@ pub fn build(setup: &Setup, _: &Config) -> Box<dyn Controller> {
             queue.add(change.key.clone());
         }
     });
-    Box::new(EphemeralVolumes { pods, claims, api: setup.api() })
+    Box::new(EphemeralVolumes { pods, claims, api: setup.api(), executor: setup.executor() })
 }
 
 fn volumes(pod: &Pod) -> impl Iterator<Item = &str> {
-    pod.spec.claim_volumes.iter().filter_map(|volume| match volume {
+    pod.spec.volumes.claims().filter_map(|volume| match volume {
         ClaimVolume::Ephemeral(name) => Some(name.as_str()),
         ClaimVolume::Claim(_) => None,
     })
@@ -37,25 +57,52 @@ fn volumes(pod: &Pod) -> impl Iterator<Item = &str> {
 impl Controller for EphemeralVolumes {
     async fn reconcile(&self, key: &Key) -> Result {
         let Some(pod) = self.pods.get(key).filter(|pod| pod.is_active()) else { return Ok(()) };
-        for volume in volumes(&pod) {
-            let name = format!("{}-{volume}", key.name());
-            if self.claims.get(&Key::new(key.namespace(), &name)).is_some() {
-                continue;
-            }
-            // The cache keeps no claim templates.
-            let whole: Value = self.api.get(&Pod::RESOURCE.path(key)).await?;
-            let stated = whole["spec"]["volumes"].as_array().and_then(|all| all.iter().find(|it| it["name"] == volume));
-            let Some(template) = stated.map(|stated| &stated["ephemeral"]["volumeClaimTemplate"]) else { continue };
-            let metadata = json!({
-                "name": name,
-                "labels": template["metadata"]["labels"],
-                "annotations": template["metadata"]["annotations"],
-                "ownerReferences": [pod.metadata.as_controller(Pod::RESOURCE)],
-            });
-            let created =
-                self.claims.create(key.namespace(), json!({"metadata": metadata, "spec": template["spec"]})).await;
-            created.inspect_err(|error| self.pods.warn(&pod, "FailedBinding", error.message()))?;
+        let exists = |claim: &str| self.claims.get(&Key::new(key.namespace(), claim)).is_some();
+        if volumes(&pod).all(|volume| exists(&claim_name(&pod, volume))) {
+            return Ok(());
         }
-        Ok(())
+        let templates = self.api.get(&Pod::RESOURCE.path(key)).await?;
+        self.executor.run(key, plan(&pod, &templates, exists)).await
+    }
+}
+
+fn claim_name(pod: &Pod, volume: &str) -> String {
+    format!("{}-{volume}", pod.metadata.name)
+}
+
+fn plan(pod: &Pod, templates: &Templates, exists: impl Fn(&str) -> bool) -> Plan {
+    let mut plan = Plan::new();
+    for volume in templates.spec.volumes.iter().filter(|volume| volumes(pod).any(|cached| cached == volume.name)) {
+        let name = claim_name(pod, &volume.name);
+        let Some(ephemeral) = volume.ephemeral.as_ref().filter(|_| !exists(&name)) else { continue };
+        let ClaimTemplate { metadata, spec } = &ephemeral.volume_claim_template;
+        let claim = fields!(core::v1::PersistentVolumeClaim {
+            metadata.name: name,
+            metadata.labels: metadata.labels,
+            metadata.annotations: metadata.annotations,
+            metadata.owner_references: [pod.metadata.as_controller(Pod::RESOURCE)],
+            spec: spec,
+        });
+        plan = plan.create::<Claim>(&pod.metadata.namespace, claim).or_warn(pod, "FailedBinding", "");
+    }
+    plan
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::testing::{assert_plan, object};
+
+    #[test]
+    fn each_missing_claim_is_made_from_its_template() {
+        let template = json!({"metadata": {"labels": {"k": "v"}}, "spec": {"dataSource": {"name": "snapshot"}}});
+        let volumes = json!([{"name": "data", "ephemeral": {"volumeClaimTemplate": template}}, {"name": "other"}]);
+        let pod = json!({"spec": {"volumes": volumes}});
+        let cases = [("", "create name=a-data labels.k=v dataSource.name=snapshot kind:Pod; or-warn"), ("a-data", "")];
+        for (present, expected) in cases {
+            assert_plan(plan(&object(pod.clone()), &object(pod.clone()), |name| name == present), expected, present);
+        }
     }
 }

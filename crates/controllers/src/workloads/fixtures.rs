@@ -2,17 +2,12 @@
 
 use std::sync::Arc;
 
-use jiff::Timestamp;
 use serde_json::json;
 
 use crate::objects::Pod;
+pub use crate::testing::at;
 
-/// Everything in a fixture happened at the start of this day.
-pub fn at(time: &str) -> Timestamp {
-    format!("2025-01-01T{time}Z").parse().unwrap()
-}
-
-/// `a:ready,on=n b:failed` is two pods.
+/// `a:ready,on=n b:failed` is two pods. Everything about them happened at the start of the day.
 pub fn pods(text: &str) -> Vec<Arc<Pod>> {
     text.split_whitespace().map(pod).collect()
 }

@@ -2,17 +2,18 @@
 
 use std::{collections::HashSet, sync::Arc};
 
-use serde::Deserialize;
-use serde_json::json;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::{
-    family::{Family, Owner},
+    ownership::{Owner, Ownership},
     template::Template,
     up_to,
 };
 use crate::{
     objects::{Meta, Pod},
-    runtime::{Key, Patch, Result, kind},
+    runtime::{Key, Patch, Plan, Result, kind},
+    typed::{Field, Fits, Partial},
 };
 
 /// The label by which a pod names its revision.
@@ -22,21 +23,38 @@ pub fn is_at_revision(pod: &Pod, revision: &str) -> bool {
     pod.metadata.label(POD_REVISION) == Some(revision)
 }
 
-#[derive(Debug, Default, Deserialize)]
-#[serde(default)]
-pub struct Revision {
-    pub metadata: Meta,
-    #[serde(rename = "data", deserialize_with = "template_in_patch")]
-    pub template: Template,
-    pub revision: i64,
+view! {
+    pub struct Revision: apps::v1::ControllerRevision {
+        pub metadata: Meta,
+        pub data: RevisionData,
+        pub revision: i64,
+    }
 }
-kind!(Revision, "apps/v1", "ControllerRevision", "controllerrevisions");
+kind!(Revision);
 
-/// Other controllers keep any JSON there.
-fn template_in_patch<'de, D: serde::Deserializer<'de>>(from: D) -> std::result::Result<Template, D::Error> {
-    let mut data = serde_json::Value::deserialize(from)?;
-    let template = data.pointer_mut("/spec/template").filter(|template| template["metadata"].is_object());
-    Ok(template.map(|template| template.take().into()).unwrap_or_default())
+/// A patch that gives the owner its template back. Other controllers keep any JSON there.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(from = "Value", into = "Value")]
+pub struct RevisionData {
+    pub template: Template,
+}
+
+impl Field for RevisionData {}
+impl Fits<Value> for RevisionData {}
+
+impl From<Value> for RevisionData {
+    fn from(mut data: Value) -> Self {
+        let template = data.pointer_mut("/spec/template").filter(|template| template["metadata"].is_object());
+        Self { template: template.map(|template| template.take().into()).unwrap_or_default() }
+    }
+}
+
+impl From<RevisionData> for Value {
+    fn from(data: RevisionData) -> Self {
+        let mut template = Value::from(data.template);
+        template["$patch"] = "replace".into();
+        fields!(apps::v1::StatefulSet { spec.template: Partial::unchecked(template) }).into_json()
+    }
 }
 
 pub struct History {
@@ -46,43 +64,98 @@ pub struct History {
     pub earlier: Vec<Arc<Revision>>,
 }
 
-impl<O: Owner> Family<O, Revision> {
-    /// Makes `template` the latest revision. One that had it before is renumbered.
+impl<O: Owner> Ownership<O, Revision> {
+    /// Makes `template` the latest revision.
     pub async fn record(&self, owner: &O, template: &Template, hash_label: &str) -> Result<History> {
         let mut earlier = self.claim(owner).await?;
-        earlier.sort_by_key(|revision| revision.revision);
-        let known = earlier.iter().rposition(|revision| revision.template == *template).map(|at| earlier.remove(at));
-        let next = earlier.last().map_or(0, |newest| newest.revision).saturating_add(1);
-        let latest = match known {
-            Some(known) if known.revision >= next => known,
-            Some(known) => self.children.patch(&known, Patch::merge(json!({"revision": next}))).await?,
-            None => {
+        let latest = match next_step(&mut earlier, template) {
+            Step::Keep(known) => known,
+            Step::Renumber(known, number) => {
+                let patch = Patch::merge(fields!(apps::v1::ControllerRevision { revision: number }));
+                self.children.patch(&known, patch).await?
+            }
+            Step::Create(number) => {
                 let meta = owner.meta();
                 let is_taken = |name: &str| self.children.get(&Key::new(&meta.namespace, name)).is_some();
                 let (name, hash) = template.versioned_name(meta, is_taken);
-                let mut patch = template.to_json();
-                let mut labels = patch["metadata"]["labels"].clone();
-                labels[hash_label] = hash.into();
-                patch["$patch"] = "replace".into();
-                let owners = [meta.as_controller(O::RESOURCE)];
-                let body = json!({
-                    "metadata": {"name": name, "labels": labels, "annotations": meta.annotations, "ownerReferences": owners},
-                    "data": {"spec": {"template": patch}},
-                    "revision": next,
+                let body = fields!(apps::v1::ControllerRevision {
+                    metadata.name: name,
+                    metadata.labels: template.labels,
+                    metadata.labels[hash_label]: hash,
+                    metadata.annotations: meta.annotations,
+                    metadata.owner_references: [meta.as_controller(O::RESOURCE)],
+                    data: RevisionData { template: template.clone() },
+                    revision: number,
                 });
                 self.children.create(&meta.namespace, body).await?
             }
         };
         Ok(History { latest, earlier })
     }
+}
 
+enum Step {
+    Keep(Arc<Revision>),
+    Renumber(Arc<Revision>, i64),
+    Create(i64),
+}
+
+/// What makes `template` the latest revision. It leaves the other revisions, oldest first.
+fn next_step(revisions: &mut Vec<Arc<Revision>>, template: &Template) -> Step {
+    revisions.sort_by_key(|revision| revision.revision);
+    let known = revisions.iter().rposition(|it| it.data.template == *template).map(|at| revisions.remove(at));
+    let next = revisions.last().map_or(0, |newest| newest.revision).saturating_add(1);
+    match known {
+        Some(known) if known.revision >= next => Step::Keep(known),
+        Some(known) => Step::Renumber(known, next),
+        None => Step::Create(next),
+    }
+}
+
+impl History {
     /// Keeps `limit` earlier revisions, besides those whose name or hash is `in_use`.
-    pub async fn prune(&self, history: &History, limit: i32, in_use: &HashSet<&str>) -> Result {
+    pub fn prune(&self, limit: i32, in_use: &HashSet<&str>) -> Plan {
         let is_used = |meta: &Meta| in_use.contains(meta.label(POD_REVISION).unwrap_or(&meta.name));
-        let unused: Vec<_> = history.earlier.iter().filter(|revision| !is_used(&revision.metadata)).collect();
-        for revision in &unused[..unused.len().saturating_sub(up_to(limit))] {
-            self.children.delete(revision).await?;
+        let mut unused: Vec<_> = self.earlier.iter().filter(|revision| !is_used(&revision.metadata)).collect();
+        unused.truncate(unused.len().saturating_sub(up_to(limit)));
+        unused.into_iter().map(|revision| Plan::new().delete(&**revision)).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::testing::{assert_plan, object};
+
+    /// Numbered from 1, each with the template that its name labels.
+    fn revisions(names: &str) -> Vec<Arc<Revision>> {
+        let revision = |(name, number)| {
+            let data = json!({"spec": {"template": {"$patch": "replace", "metadata": {"labels": {"v": name}}}}});
+            object(json!({"metadata": {"name": name}, "data": data, "revision": number}))
+        };
+        names.split_whitespace().zip(1..).map(revision).collect()
+    }
+
+    #[test]
+    fn the_template_becomes_the_latest_revision() {
+        let cases = [("", "create 1"), ("y x", "keep x"), ("y z", "create 3"), ("x y", "renumber x 3")];
+        for (present, expected) in cases {
+            let step = match next_step(&mut revisions(present), &revisions("x")[0].data.template) {
+                Step::Keep(it) => format!("keep {}", it.metadata.name),
+                Step::Renumber(it, number) => format!("renumber {} {number}", it.metadata.name),
+                Step::Create(number) => format!("create {number}"),
+            };
+            assert_eq!(step, expected, "{present}");
         }
-        Ok(())
+    }
+
+    #[test]
+    fn the_oldest_unused_revisions_are_pruned() {
+        let history = History { latest: Arc::default(), earlier: revisions("x y z") };
+        for (limit, in_use, expected) in [(3, "", ""), (1, "", "delete x; delete y"), (1, "x", "delete y")] {
+            assert_plan(history.prune(limit, &[in_use].into()), expected, in_use);
+        }
     }
 }

@@ -1,17 +1,17 @@
 //! Controllers that keep pods in line with a template.
 //!
-//! They share `family` (ownership and adoption), `pods` (creating and deleting) and `history` (revisions). None creates
-//! a pod twice, because a cache shows a controller's own writes at once.
+//! They share `ownership` (adoption and release), `pods` (creating and deleting) and `history` (revisions).
+//! None creates a pod twice, because a cache shows a controller's own writes at once.
 
 mod cron_job;
 mod daemon_set;
 mod deployment;
 mod ephemeral_volume;
-mod family;
 #[cfg(test)]
 mod fixtures;
 mod history;
 mod job;
+mod ownership;
 mod pods;
 mod replica_set;
 mod stateful_set;
@@ -20,12 +20,10 @@ mod template;
 use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
-use serde::Serialize;
-use serde_json::json;
 
 use crate::{
     Config,
-    runtime::{Cache, Key, Kind, Patch, Queue, Result, Spec},
+    runtime::{Key, Spec, WorkQueue},
 };
 
 pub const CONTROLLERS: &[Spec<Config>] = &[
@@ -46,14 +44,8 @@ const MAX_BURST: usize = 500;
 /// all the others.
 const REST_PER_POD: Duration = Duration::from_micros(25);
 
-fn rest(queue: &Queue, key: &Key, pods: usize) {
+fn rest(queue: &WorkQueue, key: &Key, pods: usize) {
     queue.hold(key.clone(), REST_PER_POD * u32::try_from(pods).unwrap_or(u32::MAX));
-}
-
-fn wake_at(queue: &Queue, key: &Key, time: Option<Timestamp>) {
-    if let Some(time) = time {
-        queue.add_at(key.clone(), time);
-    }
 }
 
 fn seconds_after(time: Timestamp, seconds: impl Into<i64>) -> Timestamp {
@@ -68,11 +60,4 @@ fn count<T>(items: impl IntoIterator<Item = T>) -> i32 {
 /// How many to take, of a number that may be negative.
 fn up_to(count: impl Into<i64>) -> usize {
     usize::try_from(count.into()).unwrap_or(0)
-}
-
-async fn write_status<T: Kind, S: PartialEq + Serialize>(cache: &Cache<T>, object: &T, old: &S, new: &S) -> Result {
-    if old != new {
-        cache.patch(object, Patch::status(json!(new))).await?;
-    }
-    Ok(())
 }

@@ -4,24 +4,26 @@ use std::{cmp::Reverse, collections::HashMap, sync::Arc};
 
 use futures::future::join_all;
 use jiff::Timestamp;
-use serde_json::Value;
 
 use super::{
     MAX_BURST,
-    family::{Family, Owner},
+    ownership::{Owner, Ownership},
     seconds_after,
 };
 use crate::{
     objects::{Conditions, Phase, Pod},
     runtime::{Failure, Result},
+    typed::Partial,
 };
+
+pub type PodBody = Partial<kelson_types::core::v1::Pod>;
 
 /// Writes that are sent together share one commit.
 pub const MAX_BATCH: usize = 128;
 
-impl<O: Owner> Family<O, Pod> {
+impl<O: Owner> Ownership<O, Pod> {
     /// Starts with one pod and doubles, so that a template that is refused costs one request.
-    pub async fn create_pods(&self, owner: &O, bodies: &mut (dyn Iterator<Item = Value> + Send)) -> Result {
+    pub async fn create_pods(&self, owner: &O, bodies: &mut (dyn Iterator<Item = PodBody> + Send)) -> Result {
         let mut bodies = bodies.take(MAX_BURST);
         let mut size = 1;
         loop {
@@ -34,7 +36,7 @@ impl<O: Owner> Family<O, Pod> {
         }
     }
 
-    async fn create_pod(&self, owner: &O, body: Value) -> Result {
+    async fn create_pod(&self, owner: &O, body: PodBody) -> Result {
         let created = self.children.create(&owner.meta().namespace, body).await;
         match &created {
             Ok(pod) => self.owners.note(owner, "SuccessfulCreate", format!("Created pod: {}", pod.metadata.name)),

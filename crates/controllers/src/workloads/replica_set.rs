@@ -3,81 +3,100 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use serde::{Deserialize, Serialize};
+use jiff::Timestamp;
+use kelson_meta::ApiError;
 
 use super::{
     count,
-    family::{Family, Owner},
+    ownership::{Owner, Ownership},
     pods::{Availability, sort_most_expendable_first},
     rest,
     template::Template,
-    up_to, wake_at, write_status,
+    up_to,
 };
 use crate::{
     Config,
-    objects::{Condition, Conditions, Labels, Meta, Pod, Selector, now},
-    runtime::{Controller, Failure, Key, Queue, Result, Setup, kind},
+    objects::{Condition, Conditions, Meta, PlainSelector, Pod, Selector, whole_seconds},
+    runtime::{Controller, Executor, Failure, Key, Patch, Plan, Result, Setup, kind},
+    typed::Partial,
 };
 
 pub const REPLICA_FAILURE: &str = "ReplicaFailure";
 
-#[derive(Debug, Default, Deserialize)]
-#[serde(default)]
-pub struct ReplicaSet {
-    pub metadata: Meta,
-    pub spec: SetSpec<Selector>,
-    pub status: SetStatus,
-}
-kind!(ReplicaSet, "apps/v1", "ReplicaSet", "replicasets");
+view! {
+    pub struct ReplicaSet: apps::v1::ReplicaSet {
+        pub metadata: Meta,
+        pub spec: SetSpec,
+        pub status: SetStatus,
+    }
 
-#[derive(Debug, Default, Deserialize)]
-#[serde(default)]
-pub struct Replication {
-    metadata: Meta,
-    #[serde(deserialize_with = "with_plain_selector")]
-    spec: SetSpec<Selector>,
-    status: SetStatus,
-}
-kind!(Replication, "v1", "ReplicationController", "replicationcontrollers");
+    pub struct SetSpec: apps::v1::ReplicaSetSpec {
+        pub replicas: i32,
+        pub min_ready_seconds: i32,
+        pub selector: Selector,
+        pub template: Template,
+    }
 
-#[derive(Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct SetSpec<S: Default> {
-    pub replicas: i32,
-    pub min_ready_seconds: i32,
-    pub selector: S,
-    pub template: Template,
-}
+    pub struct SetStatus: apps::v1::ReplicaSetStatus {
+        pub observed_generation: i64,
+        pub replicas: i32,
+        pub fully_labeled_replicas: i32,
+        pub ready_replicas: i32,
+        pub available_replicas: i32,
+        pub conditions: Vec<Condition>,
+    }
 
-fn with_plain_selector<'de, D: serde::Deserializer<'de>>(from: D) -> std::result::Result<SetSpec<Selector>, D::Error> {
-    let SetSpec::<Labels> { replicas, min_ready_seconds, selector, template } = SetSpec::deserialize(from)?;
-    Ok(SetSpec { replicas, min_ready_seconds, selector: selector.into(), template })
-}
+    pub struct Replication: core::v1::ReplicationController {
+        metadata: Meta,
+        spec: ReplicationSpec,
+        status: SetStatus,
+    }
 
-#[derive(Debug, Default, PartialEq, Deserialize, Serialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct SetStatus {
-    pub observed_generation: i64,
-    pub replicas: i32,
-    pub fully_labeled_replicas: i32,
-    pub ready_replicas: i32,
-    pub available_replicas: i32,
-    pub conditions: Vec<Condition>,
+    struct ReplicationSpec: core::v1::ReplicationControllerSpec {
+        replicas: i32,
+        min_ready_seconds: i32,
+        selector: PlainSelector,
+        template: Template,
+    }
+}
+kind!(ReplicaSet);
+kind!(Replication);
+fits!(SetStatus: kelson_types::core::v1::ReplicationControllerStatus {
+    observed_generation, replicas, fully_labeled_replicas, ready_replicas, available_replicas, conditions
+});
+
+/// What both kinds have.
+pub struct Parts<'a> {
+    replicas: i32,
+    min_ready_seconds: i32,
+    template: &'a Template,
+    status: &'a SetStatus,
 }
 
 pub trait Replicated: Owner {
-    fn parts(&self) -> (&SetSpec<Selector>, &SetStatus);
+    fn parts(&self) -> Parts<'_>;
+    fn status_change(&self, wanted: &SetStatus) -> Option<Patch<Self::Source>>;
 }
 
 impl Replicated for ReplicaSet {
-    fn parts(&self) -> (&SetSpec<Selector>, &SetStatus) {
-        (&self.spec, &self.status)
+    fn parts(&self) -> Parts<'_> {
+        let SetSpec { replicas, min_ready_seconds, ref template, .. } = self.spec;
+        Parts { replicas, min_ready_seconds, template, status: &self.status }
+    }
+
+    fn status_change(&self, wanted: &SetStatus) -> Option<Patch<Self::Source>> {
+        Patch::status_change(&self.status, wanted)
     }
 }
 
 impl Replicated for Replication {
-    fn parts(&self) -> (&SetSpec<Selector>, &SetStatus) {
-        (&self.spec, &self.status)
+    fn parts(&self) -> Parts<'_> {
+        let ReplicationSpec { replicas, min_ready_seconds, ref template, .. } = self.spec;
+        Parts { replicas, min_ready_seconds, template, status: &self.status }
+    }
+
+    fn status_change(&self, wanted: &SetStatus) -> Option<Patch<Self::Source>> {
+        Patch::status_change(&self.status, wanted)
     }
 }
 
@@ -89,74 +108,148 @@ impl Owner for ReplicaSet {
 
 impl Owner for Replication {
     fn selector(&self) -> &Selector {
-        &self.spec.selector
+        &self.spec.selector.0
     }
 }
 
 struct Replicator<O> {
-    family: Family<O, Pod>,
-    queue: Queue,
+    ownership: Ownership<O, Pod>,
+    executor: Executor,
 }
 
 pub fn build<O: Replicated>(setup: &Setup, _: &Config) -> Box<dyn Controller> {
-    Box::new(Replicator::<O> { family: Family::watch(setup), queue: setup.queue() })
+    Box::new(Replicator::<O> { ownership: Ownership::watch(setup), executor: setup.executor() })
 }
 
 #[async_trait]
 impl<O: Replicated> Controller for Replicator<O> {
     async fn reconcile(&self, key: &Key) -> Result {
-        let Some(set) = self.family.owners.get(key) else { return Ok(()) };
-        let (spec, old_status) = set.parts();
-        let mut pods = self.family.claim(&set).await?;
+        let Some(set) = self.ownership.owners.get(key) else { return Ok(()) };
+        let mut pods = self.ownership.claim(&set).await?;
         pods.retain(|pod| pod.is_active());
-
-        let wanted = if set.meta().is_deleting() { pods.len() } else { up_to(spec.replicas) };
-        let (reason, scaled) = if wanted > pods.len() {
-            let body = spec.template.instance(set.meta(), O::RESOURCE);
-            ("FailedCreate", self.family.create_pods(&set, &mut std::iter::repeat_n(body, wanted - pods.len())).await)
-        } else if wanted < pods.len() {
-            sort_most_expendable_first(&mut pods);
-            ("FailedDelete", self.family.delete_pods(&set, &pods[..pods.len() - wanted]).await)
-        } else {
-            rest(&self.queue, key, pods.len());
-            ("", Ok(()))
+        let scaling = plan_scaling(&*set, &pods);
+        let (reason, scaled) = match &scaling {
+            Scaling::Create(count) => {
+                let body = Partial::from(&set.parts().template.pod(set.meta(), O::RESOURCE));
+                ("FailedCreate", self.ownership.create_pods(&set, &mut std::iter::repeat_n(body, *count)).await)
+            }
+            Scaling::Delete(surplus) => ("FailedDelete", self.ownership.delete_pods(&set, surplus).await),
+            Scaling::None => ("", Ok(())),
         };
-
-        // Counted again, since a Deployment must never take a pod that was just deleted for an available one.
-        if wanted != pods.len() {
-            pods = self.family.children.owned_by(&set.meta().uid);
+        if matches!(scaling, Scaling::None) {
+            rest(self.executor.queue(), key, pods.len());
+        } else {
+            // Counted again, since a Deployment must never take a pod that was just deleted for an available one.
+            pods = self.ownership.children.owned_by(&set.meta().uid);
             pods.retain(|pod| pod.is_active() && pod.metadata.is_controlled_by(set.meta()));
         }
-        let availability = Availability { min_ready_seconds: spec.min_ready_seconds, now: now() };
-        let failure = scaled.as_ref().err().filter(|error| !error.is_namespace_closed());
-        let failure = failure.map(|error| Condition::new(REPLICA_FAILURE, true, reason, error.message()));
-        let status = SetStatus {
-            observed_generation: set.meta().generation,
-            conditions: with_failure(&old_status.conditions, failure),
-            ..tally(&pods, &spec.template, availability)
-        };
-        wake_at(&self.queue, key, availability.next_change(&pods));
-        write_status(&self.family.owners, &set, old_status, &status).await.and(scaled)
+        let failure = scaled.as_ref().err().map(|error| (reason, error));
+        let report = plan_status(&*set, &pods, failure, whole_seconds(self.executor.now()));
+        self.executor.run(key, report).await.and(scaled)
     }
 }
 
-fn tally(pods: &[Arc<Pod>], template: &Template, availability: Availability) -> SetStatus {
-    SetStatus {
+enum Scaling {
+    None,
+    Create(usize),
+    Delete(Vec<Arc<Pod>>),
+}
+
+fn plan_scaling(set: &impl Replicated, active: &[Arc<Pod>]) -> Scaling {
+    let wanted = up_to(set.parts().replicas);
+    if set.meta().is_deleting() || wanted == active.len() {
+        return Scaling::None;
+    }
+    if wanted > active.len() {
+        return Scaling::Create(wanted - active.len());
+    }
+    let mut surplus = active.to_vec();
+    sort_most_expendable_first(&mut surplus);
+    surplus.truncate(active.len() - wanted);
+    Scaling::Delete(surplus)
+}
+
+/// `failure` is the reason and the error if scaling has just failed.
+fn plan_status(set: &impl Replicated, pods: &[Arc<Pod>], failure: Option<(&str, &ApiError)>, now: Timestamp) -> Plan {
+    let Parts { min_ready_seconds, template, status: present, .. } = set.parts();
+    let mut conditions = present.conditions.clone();
+    match failure.filter(|(_, error)| !error.is_namespace_closed()) {
+        // It keeps its first message. Each names another random pod, and a new status would cause a retry.
+        Some(_) if conditions.is_true(REPLICA_FAILURE) => {}
+        Some((reason, error)) => {
+            conditions.push(Condition::new(REPLICA_FAILURE, true, reason, error.message()).after(&[], now));
+        }
+        None => conditions.retain(|condition| condition.r#type != REPLICA_FAILURE),
+    }
+    let availability = Availability { min_ready_seconds, now };
+    let status = SetStatus {
+        observed_generation: set.meta().generation,
         replicas: count(pods),
         fully_labeled_replicas: count(pods.iter().filter(|pod| pod.metadata.has_labels(&template.labels))),
         ready_replicas: count(pods.iter().filter(|pod| pod.is_ready())),
         available_replicas: count(pods.iter().filter(|pod| availability.holds(pod))),
-        ..SetStatus::default()
-    }
+        conditions,
+    };
+    Plan::new().wake_at(availability.next_change(pods)).patch(set, set.status_change(&status))
 }
 
-/// A lasting failure keeps its first message. Each names another random pod, and a new status would cause a retry.
-fn with_failure(present: &[Condition], failure: Option<Condition>) -> Vec<Condition> {
-    let mut conditions = present.to_vec();
-    match failure {
-        Some(failure) if !present.is_true(REPLICA_FAILURE) => conditions.push(failure.after(&[], now())),
-        Some(_) => {}
-        None => conditions.retain(|condition| condition.r#type != REPLICA_FAILURE),
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::{
+        testing::{assert_plan, at, object},
+        workloads::fixtures::{names, pods},
+    };
+
+    #[test]
+    fn scaling_moves_toward_the_replica_count() {
+        let cases = [
+            ("a settled set is left alone", 2, None, "a b", ""),
+            ("missing pods are created", 3, None, "a", "create 2"),
+            ("an unready pod goes first", 1, None, "a:ready b:running", "delete b"),
+            ("a deleted set does not scale", 3, Some(at("00:00:00")), "a", ""),
+        ];
+        for (rule, replicas, deleted, members, expected) in cases {
+            let set = json!({"metadata": {"deletionTimestamp": deleted}, "spec": {"replicas": replicas}});
+            let members = pods(members);
+            let both = [
+                plan_scaling(&object::<ReplicaSet>(set.clone()), &members),
+                plan_scaling(&object::<Replication>(set), &members),
+            ];
+            for scaling in both {
+                let planned = match scaling {
+                    Scaling::None => String::new(),
+                    Scaling::Create(count) => format!("create {count}"),
+                    Scaling::Delete(surplus) => format!("delete {}", names(&surplus)),
+                };
+                assert_eq!(planned, expected, "{rule}");
+            }
+        }
     }
-    conditions
+
+    #[test]
+    fn the_status_counts_pods_and_keeps_a_failure() {
+        let refusal = ApiError::bad_request("refused");
+        let failed = || json!({"conditions": [{"type": REPLICA_FAILURE, "status": "True"}]});
+        let cases = [
+            ("no change is no write", json!({}), "", None, ""),
+            (
+                "a ready pod waits",
+                json!({}),
+                "a:ready",
+                None,
+                "wake 00:00:10; patch readyReplicas=1 availableReplicas=0",
+            ),
+            ("a failure shows", json!({}), "", Some(&refusal), "patch a/status FailedCreate refused"),
+            ("once", failed(), "", Some(&refusal), ""),
+            ("until it is over", failed(), "", None, "patch conditions=null"),
+        ];
+        for (rule, status, members, error, expected) in cases {
+            let set: ReplicaSet = object(json!({"spec": {"minReadySeconds": 10}, "status": status}));
+            let failure = error.map(|error| ("FailedCreate", error));
+            assert_plan(plan_status(&set, &pods(members), failure, at("00:00:05")), expected, rule);
+        }
+    }
 }

@@ -1,19 +1,26 @@
 //! Templates of pods and Jobs. They are only compared and copied, so a cache keeps them as text.
 
-use serde::Deserialize;
-use serde_json::{Value, json};
+use kelson_types::{
+    Json,
+    batch::v1::{Job, JobTemplateSpec},
+    core::v1::{Pod, PodTemplateSpec},
+    meta::v1::ObjectMeta,
+};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::{
     objects::{Labels, Meta, Shared},
     runtime::Resource,
+    typed::{Field, Fits, Partial},
 };
 
 /// No vowels, so that a hash spells no word.
 const HASH_ALPHABET: &[u8; 27] = b"bcdfghjklmnpqrstvwxz2456789";
 pub const HASH_LENGTH: usize = 10;
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(from = "Value")]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(from = "Value", into = "Value")]
 pub struct Template {
     pub labels: Shared<Labels>,
     /// Everything else, as JSON with sorted keys.
@@ -33,27 +40,48 @@ impl From<Value> for Template {
     }
 }
 
+impl From<Template> for Value {
+    fn from(Template { labels, rest }: Template) -> Self {
+        let rest = serde_json::from_str(&rest).ok().filter(Value::is_object);
+        let mut template = Partial::<PodTemplateSpec>::unchecked(rest.unwrap_or_default());
+        set!(template, metadata.labels: labels);
+        template.into_json()
+    }
+}
+
+impl Field for Template {}
+impl Fits<PodTemplateSpec> for Template {}
+impl Fits<JobTemplateSpec> for Template {}
+
+/// What a child takes from its template's metadata.
+fn inherited(template: ObjectMeta, owner: &Meta, resource: &Resource) -> ObjectMeta {
+    let ObjectMeta { labels, annotations, finalizers, .. } = template;
+    let owner_references = vec![Partial::of(&owner.as_controller(resource)).into_whole()];
+    ObjectMeta { labels, annotations, finalizers, owner_references, ..ObjectMeta::default() }
+}
+
 impl Template {
-    pub fn to_json(&self) -> Value {
-        let mut template = serde_json::from_str(&self.rest).ok().filter(Value::is_object).unwrap_or_else(|| json!({}));
-        template["metadata"]["labels"] = json!(self.labels);
-        template
+    /// A new pod of `owner`, with a generated name.
+    pub fn pod(&self, owner: &Meta, resource: &Resource) -> Pod {
+        let PodTemplateSpec { metadata, spec } = PodTemplateSpec::from_value(self.clone().into());
+        let metadata = ObjectMeta { generate_name: format!("{}-", owner.name), ..inherited(metadata, owner, resource) };
+        Pod { metadata, spec, ..Pod::default() }
     }
 
-    /// The body of a new child of `owner`, with a generated name.
-    pub fn instance(&self, owner: &Meta, resource: &Resource) -> Value {
-        let mut template = self.to_json();
-        let metadata = template["metadata"].take();
-        json!({
-            "metadata": {
-                "generateName": format!("{}-", owner.name),
-                "labels": metadata["labels"],
-                "annotations": metadata["annotations"],
-                "finalizers": metadata["finalizers"],
-                "ownerReferences": [owner.as_controller(resource)],
-            },
-            "spec": template["spec"].take(),
-        })
+    /// A new Job of `owner`.
+    pub fn job(&self, name: &str, owner: &Meta, resource: &Resource) -> Job {
+        let JobTemplateSpec { metadata, spec } = JobTemplateSpec::from_value(self.clone().into());
+        Job {
+            metadata: ObjectMeta { name: name.into(), ..inherited(metadata, owner, resource) },
+            spec,
+            ..Job::default()
+        }
+    }
+
+    pub fn with_label(&self, key: &str, value: &str) -> Self {
+        let mut labels = Labels::clone(&self.labels);
+        labels.insert(key.into(), value.into());
+        Self { labels: labels.into(), rest: self.rest.clone() }
     }
 
     pub fn equals_but_for_label(&self, other: &Self, label: &str) -> bool {
@@ -70,17 +98,9 @@ impl Template {
     }
 
     fn hash(&self, attempt: u32) -> String {
-        let text = format!("{attempt}{}{}", json!(self.labels), *self.rest);
+        let text = format!("{attempt}{}{}", serde_json::to_string(&self.labels).unwrap_or_default(), *self.rest);
         let digest = ring::digest::digest(&ring::digest::SHA256, text.as_bytes());
         let letter = |byte: &u8| char::from(HASH_ALPHABET[usize::from(*byte) % HASH_ALPHABET.len()]);
         digest.as_ref().iter().take(HASH_LENGTH).map(letter).collect()
-    }
-}
-
-/// Adds to a list in a body, which may not have the list yet.
-pub fn append(list: &mut Value, item: Value) {
-    match list {
-        Value::Array(items) => items.push(item),
-        _ => *list = Value::Array(vec![item]),
     }
 }

@@ -2,18 +2,21 @@
 
 use std::{
     collections::{BTreeMap, HashSet},
-    sync::{Arc, Weak},
+    sync::{
+        Arc, Weak,
+        atomic::{AtomicU64, Ordering},
+    },
     time::Duration,
 };
 
 use futures::future::try_join_all;
+use kelson_clock::Instant;
 use parking_lot::{Mutex, RwLock};
-use tokio::time::Instant;
 
 use super::{FOREGROUND, ORPHAN};
 use crate::{
     objects::{Meta, OwnerReference},
-    runtime::{Cache, Catalog, Change, Followed, Key, Object, Queue, Resource, Result, Served, Setup},
+    runtime::{Cache, Change, Discovery, Key, MetadataInformer, Object, Resource, Result, Served, Setup, WorkQueue},
 };
 
 /// A change to one of these changes what the server offers.
@@ -31,24 +34,26 @@ pub struct Vertex {
 
 pub struct Graph {
     setup: Setup,
-    queue: Queue,
+    queue: WorkQueue,
     view: RwLock<Arc<View>>,
     /// The UIDs of recently deleted objects. A UID never returns, so this cannot be stale.
     deleted: Mutex<HashSet<String>>,
-    /// The namespace that was last read afresh, and when that began.
-    caught_up: tokio::sync::Mutex<Option<(String, Instant)>>,
+    /// The namespace that was last read afresh, and the number of that read.
+    caught_up: tokio::sync::Mutex<Option<(String, u64)>>,
+    /// How many such reads have begun. A count orders them even on a clock that stands still.
+    passes: AtomicU64,
 }
 
 #[derive(Default)]
 struct View {
-    catalog: Catalog,
+    discovery: Discovery,
     /// By qualified resource name.
     watched: BTreeMap<String, Watched>,
 }
 
 #[derive(Clone)]
 struct Watched {
-    followed: Arc<Followed>,
+    followed: Arc<MetadataInformer>,
     namespaced: bool,
     withdrawn: Option<Instant>,
 }
@@ -66,22 +71,23 @@ impl Graph {
     pub fn new(setup: &Setup) -> Arc<Self> {
         let (setup, queue) = (setup.clone(), setup.queue());
         queue.add(discovery());
-        Arc::new(Self { setup, queue, view: <_>::default(), deleted: <_>::default(), caught_up: <_>::default() })
+        let (view, deleted, caught_up, passes) = Default::default();
+        Arc::new(Self { setup, queue, view, deleted, caught_up, passes })
     }
 
     /// Starts and stops watches to match what the server offers.
     pub async fn discover(self: &Arc<Self>) -> Result {
-        let catalog = Catalog::discover(&self.setup.api()).await?;
-        let (before, now) = (self.view(), Instant::now());
+        let offered = Discovery::read(&self.setup.api()).await?;
+        let (before, now) = (self.view(), self.queue.clock().instant());
         let (mut watched, mut started) = (BTreeMap::new(), Vec::new());
         // Events own nothing and expire by themselves.
         let collectable =
             |served: &&Served| served.allows(&["list", "watch", "delete"]) && served.resource.kind != "Event";
-        for Served { resource, namespaced, .. } in catalog.served.iter().filter(collectable) {
+        for Served { resource, namespaced, .. } in offered.served.iter().filter(collectable) {
             let name = resource.qualified_name();
             let known = before.watched.get(&name).filter(|known| known.followed.cache.resource() == resource);
             let followed = known.map(|known| known.followed.clone()).unwrap_or_else(|| {
-                let followed = Arc::new(self.setup.follow(resource));
+                let followed = Arc::new(self.setup.watch_metadata(resource));
                 started.push(followed.clone());
                 followed
             });
@@ -94,10 +100,10 @@ impl Graph {
                 self.queue.add_after(discovery(), SECOND_LOOK);
             }
         }
-        if !catalog.unreachable.is_empty() {
+        if !offered.unreachable.is_empty() {
             self.queue.add_after(discovery(), RETRY_UNREACHABLE);
         }
-        *self.view.write() = Arc::new(View { catalog, watched });
+        *self.view.write() = Arc::new(View { discovery: offered, watched });
         for followed in started {
             self.listen(&followed.cache);
         }
@@ -157,12 +163,12 @@ impl Graph {
     }
 
     pub fn kind_of(&self, owner: &OwnerReference) -> Option<Served> {
-        self.view().catalog.owner(owner).cloned()
+        self.view().discovery.owner(owner).cloned()
     }
 
     pub fn cached_owner(&self, dependent: &Meta, owner: &OwnerReference) -> Option<Vertex> {
         let view = self.view();
-        let served = view.catalog.owner(owner)?;
+        let served = view.discovery.owner(owner)?;
         let key = Key::new(if served.namespaced { &dependent.namespace } else { "" }, &owner.name);
         view.find(&served.resource.qualified_name(), &key).filter(|found| found.object.meta().uid == owner.uid)
     }
@@ -181,12 +187,12 @@ impl Graph {
     /// Makes the caches hold all that exists now in a namespace, or everywhere if it is empty. Callers that wait
     /// together share one pass. A kind that cannot be watched is left out, or it would block every such deletion.
     pub async fn catch_up(&self, namespace: &str) -> Result {
-        let asked = Instant::now();
+        let asked = self.passes.load(Ordering::SeqCst);
         let mut last = self.caught_up.lock().await;
         if last.as_ref().is_some_and(|(read, began)| read == namespace && *began > asked) {
             return Ok(());
         }
-        let (view, began) = (self.view(), Instant::now());
+        let (view, began) = (self.view(), self.passes.fetch_add(1, Ordering::SeqCst) + 1);
         let wanted = |it: &&Watched| it.withdrawn.is_none() && (it.namespaced || namespace.is_empty());
         let caches = view.watched.values().filter(wanted).map(|watched| &watched.followed.cache);
         let reads: Vec<_> =

@@ -4,19 +4,22 @@
 //! server or from a seen deletion, and each write holds only if its object is still as it was read.
 
 mod graph;
+mod plan;
 #[cfg(test)]
 mod tests;
 
 use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
-use serde_json::json;
 
-use self::graph::{Graph, Vertex};
+use self::{
+    graph::{Graph, Vertex},
+    plan::{OwnerState, Step, blocks},
+};
 use crate::{
     Config,
     objects::{Meta, Metadata, OwnerReference},
-    runtime::{Api, Controller, Failure, Key, Patch, Queue, Result, Setup},
+    runtime::{Api, Controller, DeleteOptions, Failure, Key, Patch, Result, Setup, WorkQueue},
 };
 
 const FOREGROUND: &str = "foregroundDeletion";
@@ -27,26 +30,11 @@ const RECHECK: Duration = Duration::from_secs(30);
 struct Collector {
     graph: Arc<Graph>,
     api: Api,
-    queue: Queue,
+    queue: WorkQueue,
 }
 
 pub fn build(setup: &Setup, _: &Config) -> Box<dyn Controller> {
     Box::new(Collector { graph: Graph::new(setup), api: setup.api(), queue: setup.queue() })
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Standing {
-    /// It exists, or there is no telling.
-    Holds,
-    /// It is being deleted in the foreground.
-    Waits,
-    Gone,
-}
-
-impl Standing {
-    fn of(owner: &Meta) -> Self {
-        if owner.is_deleting() && owner.has_finalizer(FOREGROUND) { Self::Waits } else { Self::Holds }
-    }
 }
 
 #[async_trait]
@@ -69,73 +57,55 @@ impl Controller for Collector {
 impl Collector {
     async fn collect(&self, key: &Key, vertex: &Vertex) -> Result {
         let meta = vertex.object.meta();
-        let (mut holding, mut awaited) = (Vec::new(), false);
+        let mut owners = Vec::new();
         for owner in meta.owner_references.iter() {
-            match self.standing(key, vertex, owner).await? {
-                Standing::Holds => holding.push(owner.clone()),
-                Standing::Waits => awaited = true,
-                Standing::Gone => {}
+            owners.push(self.owner_state(key, vertex, owner).await?);
+        }
+        let dependents = || self.graph.dependents(meta).iter().map(|it| OwnerState::of(it.object.meta())).collect();
+        match plan::plan(meta, &owners, dependents) {
+            Step::Keep => Ok(()),
+            Step::SetOwners(owners) => set_owners(vertex, &owners).await,
+            Step::Delete(propagation) => {
+                vertex.cache.delete_with(&*vertex.object, DeleteOptions::propagating(propagation).if_unchanged()).await
             }
         }
-        if holding.len() == meta.owner_references.len() {
-            return Ok(());
-        }
-        if !holding.is_empty() {
-            return set_owners(vertex, &holding).await;
-        }
-        let dependents = if awaited { self.graph.dependents(meta) } else { Vec::new() };
-        // In a cycle of owners each would wait for the next, so this one stops blocking.
-        let in_cycle = dependents.iter().any(|dependent| Standing::of(dependent.object.meta()) == Standing::Waits);
-        if in_cycle && meta.owner_references.iter().any(blocks) {
-            let unblock =
-                |owner: &OwnerReference| OwnerReference { block_owner_deletion: Some(false), ..owner.clone() };
-            return set_owners(vertex, &meta.owner_references.iter().map(unblock).collect::<Vec<_>>()).await;
-        }
-        let policy = match () {
-            () if !dependents.is_empty() => "Foreground",
-            () if meta.has_finalizer(ORPHAN) => "Orphan",
-            () if meta.has_finalizer(FOREGROUND) => "Foreground",
-            () => "Background",
-        };
-        let options = json!({"propagationPolicy": policy, "preconditions": {"resourceVersion": meta.version()}});
-        vertex.cache.delete_with(&*vertex.object, options).await
     }
 
-    async fn standing(&self, key: &Key, dependent: &Vertex, owner: &OwnerReference) -> Result<Standing> {
+    async fn owner_state(&self, key: &Key, dependent: &Vertex, owner: &OwnerReference) -> Result<OwnerState> {
         let meta = dependent.object.meta();
         let cached = self.graph.cached_owner(meta, owner);
-        if cached.as_ref().is_some_and(|owner| Standing::of(owner.object.meta()) == Standing::Holds) {
-            return Ok(Standing::Holds);
+        if cached.as_ref().is_some_and(|owner| OwnerState::of(owner.object.meta()) == OwnerState::Holds) {
+            return Ok(OwnerState::Holds);
         }
         let served = self.graph.kind_of(owner);
         if served.as_ref().is_some_and(|served| served.namespaced) && meta.namespace.is_empty() {
             let message =
                 format!("The namespaced {} {} cannot own an object that has no namespace", owner.kind, owner.name);
             dependent.cache.warn(&*dependent.object, "OwnerRefInvalidNamespace", message);
-            return Ok(Standing::Holds);
+            return Ok(OwnerState::Holds);
         }
         if self.graph.was_deleted(&owner.uid) {
-            return Ok(Standing::Gone);
+            return Ok(OwnerState::Gone);
         }
-        let standing = match served {
+        let owner_state = match served {
             Some(served) => {
                 let namespace = if served.namespaced { &meta.namespace } else { "" };
                 match self.api.get::<Metadata>(&served.resource.path(&Key::new(namespace, &owner.name))).await {
-                    Ok(live) if live.metadata.uid == owner.uid => Standing::of(&live.metadata),
-                    Ok(_) => Standing::Gone,
+                    Ok(live) if live.metadata.uid == owner.uid => OwnerState::of(&live.metadata),
+                    Ok(_) => OwnerState::Gone,
                     // A 404 that names no object says only that the path is no longer served.
                     Err(error) if error.is_missing() && error.to_status()["details"]["name"].is_string() => {
-                        Standing::Gone
+                        OwnerState::Gone
                     }
                     Err(error) => return Err(error),
                 }
             }
-            None => Standing::Holds,
+            None => OwnerState::Holds,
         };
-        if standing == Standing::Holds {
+        if owner_state == OwnerState::Holds {
             self.queue.add_after(key.clone(), RECHECK);
         }
-        Ok(standing)
+        Ok(owner_state)
     }
 
     async fn orphan_dependents(&self, owner: &Vertex) -> Result {
@@ -147,7 +117,7 @@ impl Collector {
             others.retain(|other| other.uid != meta.uid);
             set_owners(&dependent, &others).await?;
         }
-        owner.cache.patch(&*owner.object, Patch::remove_finalizer(meta, ORPHAN)).await.map(drop)
+        owner.cache.patch_metadata(meta, Patch::remove_finalizer(meta, ORPHAN)).await
     }
 
     async fn await_dependents(&self, key: &Key, owner: &Vertex) -> Result {
@@ -159,7 +129,7 @@ impl Collector {
         if self.is_blocked(key, meta) {
             return Ok(());
         }
-        owner.cache.patch(&*owner.object, Patch::remove_finalizer(meta, FOREGROUND)).await.map(drop)
+        owner.cache.patch_metadata(meta, Patch::remove_finalizer(meta, FOREGROUND)).await
     }
 
     /// Has the dependents collected, and tells whether the owner must wait for any.
@@ -173,11 +143,6 @@ impl Collector {
     }
 }
 
-fn blocks(reference: &OwnerReference) -> bool {
-    reference.block_owner_deletion == Some(true)
-}
-
 async fn set_owners(vertex: &Vertex, owners: &[OwnerReference]) -> Result {
-    let patch = Patch::merge(json!({"metadata": {"ownerReferences": (!owners.is_empty()).then_some(owners)}}));
-    vertex.cache.patch(&*vertex.object, patch).await.map(drop)
+    vertex.cache.patch_metadata(vertex.object.meta(), Patch::owners(owners)).await
 }

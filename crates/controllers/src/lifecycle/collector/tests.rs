@@ -11,8 +11,10 @@ use crate::{
 
 async fn start(seed: u64) -> (LaggingServer, Running) {
     let server = LaggingServer::new(seed);
-    let running =
-        crate::start(server.connect(), Config { selection: "garbagecollector".parse().unwrap(), ..Config::default() });
+    let running = crate::start(
+        server.environment(),
+        Config { selection: "garbagecollector".parse().unwrap(), ..Config::default() },
+    );
     assert!(server.settles().await);
     (server, running)
 }

@@ -10,23 +10,22 @@ use std::{
 
 use async_trait::async_trait;
 use kelson_meta::ApiError;
+use kelson_types::core::v1::Toleration;
 use model::DaemonSet;
-use plan::{Fit, Planner, Post};
+use plan::{Fit, NodePods, Planner};
 use serde::Deserialize;
-use serde_json::{Value, json};
 
 use super::{
-    family::Family,
     history::{POD_REVISION, Revision, is_at_revision},
-    pods::Availability,
+    ownership::Ownership,
+    pods::{Availability, PodBody},
     rest,
-    template::append,
-    wake_at, write_status,
 };
 use crate::{
     Config,
-    objects::{Node, NodeRules, Pod, PodSpec, now},
-    runtime::{Cache, Controller, Key, Kind, Queue, Result, Setup},
+    objects::{Node, NodeRules, Pod, PodSpec, whole_seconds},
+    runtime::{Cache, Controller, Executor, Key, Kind, Patch, Plan, Result, Setup},
+    typed::Partial,
 };
 
 /// A daemon runs through its node's troubles, and may be what cures them.
@@ -40,21 +39,21 @@ const TOLERATED: [(&str, &str); 6] = [
 ];
 
 struct DaemonSets {
-    pods: Family<DaemonSet, Pod>,
-    revisions: Family<DaemonSet, Revision>,
+    pods: Ownership<DaemonSet, Pod>,
+    revisions: Ownership<DaemonSet, Revision>,
     nodes: Cache<Node>,
-    queue: Queue,
+    executor: Executor,
 }
 
 pub fn build(setup: &Setup, _: &Config) -> Box<dyn Controller> {
-    let (pods, nodes) = (Family::<DaemonSet, Pod>::watch(setup), setup.watch::<Node>());
+    let (pods, nodes) = (Ownership::<DaemonSet, Pod>::watch(setup), setup.watch::<Node>());
     let (sets, queue) = (pods.owners.clone(), setup.queue());
     nodes.on_change(move |change| {
         if change.alters(|node| (&node.metadata.labels, &node.spec.taints)) {
             sets.all().iter().for_each(|set| queue.add(set.metadata.key()));
         }
     });
-    Box::new(DaemonSets { pods, revisions: Family::watch(setup), nodes, queue: setup.queue() })
+    Box::new(DaemonSets { pods, revisions: Ownership::watch(setup), nodes, executor: setup.executor() })
 }
 
 #[async_trait]
@@ -64,23 +63,24 @@ impl Controller for DaemonSets {
         let history = self.revisions.record(&set, &set.spec.template, POD_REVISION).await?;
         let latest = history.latest.metadata.label(POD_REVISION).unwrap_or_default();
         let prototype = prototype(&set, latest);
-        let spec = PodSpec::deserialize(&prototype["spec"]).map_err(ApiError::internal)?;
+        let spec = PodSpec::deserialize(Partial::from(&prototype.spec).into_json()).map_err(ApiError::internal)?;
+        let prototype = Partial::from(&prototype);
         let (nodes, pods) = (self.nodes.all(), self.pods.claim(&set).await?);
-        let (posts, homeless) = survey(&spec, latest, &nodes, &pods);
+        let (placements, homeless) = survey(&spec, latest, &nodes, &pods);
 
-        let availability = Availability { min_ready_seconds: set.spec.min_ready_seconds, now: now() };
-        let planner = Planner { set: &set, posts: &posts, latest, availability };
+        let now = whole_seconds(self.executor.now());
+        let availability = Availability { min_ready_seconds: set.spec.min_ready_seconds, now };
+        let planner = Planner { set: &set, placements: &placements, latest, availability };
         let mut plan = planner.plan();
         plan.delete.extend(homeless);
         let deleted = self.pods.delete_pods(&set, &plan.delete).await;
         let created = self.pods.create_pods(&set, &mut plan.create.iter().map(|node| aimed_at(node, &prototype))).await;
-        write_status(&self.pods.owners, &set, &set.status, &planner.status()).await?;
 
         let in_use: HashSet<&str> = pods.iter().filter_map(|pod| pod.metadata.label(POD_REVISION)).collect();
-        self.revisions.prune(&history, set.spec.revision_history_limit, &in_use).await?;
-        wake_at(&self.queue, key, plan.wake);
-        wake_at(&self.queue, key, availability.next_change(&pods));
-        rest(&self.queue, key, nodes.len());
+        let report = Plan::new().patch(&*set, Patch::status_change(&set.status, &planner.status()));
+        let report = report.then(history.prune(set.spec.revision_history_limit, &in_use));
+        self.executor.run(key, report.wake_at(plan.wake).wake_at(availability.next_change(&pods))).await?;
+        rest(self.executor.queue(), key, nodes.len());
         deleted.and(created)
     }
 }
@@ -91,14 +91,14 @@ fn survey<'a>(
     latest: &str,
     nodes: &'a [Arc<Node>],
     pods: &[Arc<Pod>],
-) -> (Vec<Post<'a>>, Vec<Arc<Pod>>) {
+) -> (Vec<NodePods<'a>>, Vec<Arc<Pod>>) {
     let mut by_node: HashMap<&str, Vec<Arc<Pod>>> = HashMap::new();
     for pod in pods {
         let node = Some(pod.spec.node_name.as_str()).filter(|name| !name.is_empty()).or_else(|| pod.spec.pinned_node());
         by_node.entry(node.unwrap_or_default()).or_default().push(pod.clone());
     }
     let rules = NodeRules::of(spec);
-    let post = |node: &'a Arc<Node>| {
+    let on_node = |node: &'a Arc<Node>| {
         let name = node.metadata.name.as_str();
         let is_selected = rules.selects(node) && (spec.node_name.is_empty() || spec.node_name == name);
         let fit = match () {
@@ -111,39 +111,39 @@ fn survey<'a>(
         pods.sort_by_key(|pod| {
             (pod.spec.node_name.is_empty(), pod.metadata.creation_timestamp, is_at_revision(pod, latest))
         });
-        Post { node: name, fit, pods }
+        NodePods { node: name, fit, pods }
     };
-    let posts = nodes.iter().map(post).collect();
+    let placements = nodes.iter().map(on_node).collect();
     let homeless = by_node.into_values().flatten();
-    (posts, homeless.filter(|pod| pod.spec.node_name.is_empty() && !pod.metadata.is_deleting()).collect())
+    (placements, homeless.filter(|pod| pod.spec.node_name.is_empty() && !pod.metadata.is_deleting()).collect())
 }
 
 /// A pod of the set for no node in particular.
-fn prototype(set: &DaemonSet, hash: &str) -> Value {
-    let mut pod = set.spec.template.instance(&set.metadata, DaemonSet::RESOURCE);
-    pod["metadata"]["labels"][POD_REVISION] = json!(hash);
+fn prototype(set: &DaemonSet, hash: &str) -> kelson_types::core::v1::Pod {
+    let mut pod = set.spec.template.pod(&set.metadata, DaemonSet::RESOURCE);
+    pod.metadata.labels.insert(POD_REVISION.into(), hash.into());
     if let Some(generation) = set.metadata.annotation("deprecated.daemonset.template.generation") {
-        pod["metadata"]["labels"]["pod-template-generation"] = json!(generation);
+        pod.metadata.labels.insert("pod-template-generation".into(), generation.into());
     }
-    let without_network = (pod["spec"]["hostNetwork"] == true).then_some(("network-unavailable", "NoSchedule"));
-    let tolerations = &mut pod["spec"]["tolerations"];
+    let without_network = pod.spec.host_network.then_some(("network-unavailable", "NoSchedule"));
     for (trouble, effect) in TOLERATED.into_iter().chain(without_network) {
-        let toleration =
-            json!({"key": format!("node.kubernetes.io/{trouble}"), "operator": "Exists", "effect": effect});
-        let is_same = |stated: &&mut Value| ["key", "operator", "effect"].iter().all(|it| stated[it] == toleration[it]);
-        match tolerations.as_array_mut().and_then(|stated| stated.iter_mut().find(is_same)) {
+        let key = format!("node.kubernetes.io/{trouble}");
+        let toleration = Toleration { key, operator: "Exists".into(), effect: effect.into(), ..Toleration::default() };
+        let is_same = |it: &&mut Toleration| it.key == toleration.key && it.operator == "Exists" && it.effect == effect;
+        match pod.spec.tolerations.iter_mut().find(is_same) {
             Some(stated) => *stated = toleration,
-            None => append(tolerations, toleration),
+            None => pod.spec.tolerations.push(toleration),
         }
     }
     pod
 }
 
 /// The scheduler still places the pod, so that it waits for room like any other.
-fn aimed_at(node: &str, prototype: &Value) -> Value {
+fn aimed_at(node: &str, prototype: &PodBody) -> PodBody {
+    let by_name = fields!(core::v1::NodeSelectorRequirement { key: "metadata.name", operator: "In", values: [node] });
+    let terms = [fields!(core::v1::NodeSelectorTerm { match_fields: [by_name] })];
+    let required = fields!(core::v1::NodeSelector { node_selector_terms: terms });
     let mut pod = prototype.clone();
-    let term = json!({"matchFields": [{"key": "metadata.name", "operator": "In", "values": [node]}]});
-    pod["spec"]["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"] =
-        json!({"nodeSelectorTerms": [term]});
+    set!(pod, spec.affinity.node_affinity.required_during_scheduling_ignored_during_execution: required);
     pod
 }

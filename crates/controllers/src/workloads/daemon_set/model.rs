@@ -1,19 +1,17 @@
-use serde::{Deserialize, Serialize};
-
 use crate::{
     objects::{IntOrString, Meta, Selector},
     runtime::kind,
-    workloads::{family::Owner, template::Template},
+    workloads::{ownership::Owner, template::Template},
 };
 
-#[derive(Debug, Default, Deserialize)]
-#[serde(default)]
-pub struct DaemonSet {
-    pub metadata: Meta,
-    pub spec: DaemonSetSpec,
-    pub status: DaemonSetStatus,
+view! {
+    pub struct DaemonSet: apps::v1::DaemonSet {
+        pub metadata: Meta,
+        pub spec: DaemonSetSpec,
+        pub status: DaemonSetStatus,
+    }
 }
-kind!(DaemonSet, "apps/v1", "DaemonSet", "daemonsets");
+kind!(DaemonSet);
 
 impl Owner for DaemonSet {
     fn selector(&self) -> &Selector {
@@ -21,28 +19,24 @@ impl Owner for DaemonSet {
     }
 }
 
-#[derive(Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct DaemonSetSpec {
-    pub selector: Selector,
-    pub template: Template,
-    pub update_strategy: UpdateStrategy,
-    pub min_ready_seconds: i32,
-    pub revision_history_limit: i32,
-}
+view! {
+    pub struct DaemonSetSpec: apps::v1::DaemonSetSpec {
+        pub selector: Selector,
+        pub template: Template,
+        pub update_strategy: UpdateStrategy,
+        pub min_ready_seconds: i32,
+        pub revision_history_limit: i32,
+    }
 
-#[derive(Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct UpdateStrategy {
-    r#type: String,
-    rolling_update: RollingUpdate,
-}
+    pub struct UpdateStrategy: apps::v1::DaemonSetUpdateStrategy {
+        r#type: String,
+        rolling_update: RollingUpdate,
+    }
 
-#[derive(Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct RollingUpdate {
-    max_surge: Option<IntOrString>,
-    max_unavailable: Option<IntOrString>,
+    struct RollingUpdate: apps::v1::RollingUpdateDaemonSet {
+        max_surge: Option<IntOrString>,
+        max_unavailable: Option<IntOrString>,
+    }
 }
 
 /// How old pods give way to new ones, and on how many nodes at once.
@@ -64,15 +58,15 @@ impl UpdateStrategy {
     }
 }
 
-#[derive(Debug, Default, PartialEq, Deserialize, Serialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct DaemonSetStatus {
-    pub observed_generation: i64,
-    pub desired_number_scheduled: i32,
-    pub current_number_scheduled: i32,
-    pub updated_number_scheduled: i32,
-    pub number_misscheduled: i32,
-    pub number_ready: i32,
-    pub number_available: i32,
-    pub number_unavailable: i32,
+view! {
+    pub struct DaemonSetStatus: apps::v1::DaemonSetStatus {
+        pub observed_generation: i64,
+        pub desired_number_scheduled: i32,
+        pub current_number_scheduled: i32,
+        pub updated_number_scheduled: i32,
+        pub number_misscheduled: i32,
+        pub number_ready: i32,
+        pub number_available: i32,
+        pub number_unavailable: i32,
+    }
 }

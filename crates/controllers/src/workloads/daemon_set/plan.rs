@@ -11,7 +11,7 @@ use crate::{
 };
 
 /// A node, and the DaemonSet's pods for it: scheduled ones first, and then the older ones.
-pub struct Post<'a> {
+pub struct NodePods<'a> {
     pub node: &'a str,
     pub fit: Fit,
     pub pods: Vec<Arc<Pod>>,
@@ -26,7 +26,7 @@ pub enum Fit {
 }
 
 #[derive(Default)]
-pub struct Plan<'a> {
+pub struct Scaling<'a> {
     pub create: Vec<&'a str>,
     pub delete: Vec<Arc<Pod>>,
     pub wake: Option<Timestamp>,
@@ -34,31 +34,31 @@ pub struct Plan<'a> {
 
 pub struct Planner<'a> {
     pub set: &'a DaemonSet,
-    pub posts: &'a [Post<'a>],
+    pub placements: &'a [NodePods<'a>],
     /// The hash of the latest revision.
     pub latest: &'a str,
     pub availability: Availability,
 }
 
 impl<'a> Planner<'a> {
-    pub fn plan(&self) -> Plan<'a> {
+    pub fn plan(&self) -> Scaling<'a> {
         let pace = self.set.spec.update_strategy.pace(count(self.wanted()));
-        let mut plan = Plan::default();
+        let mut plan = Scaling::default();
         // The nodes that an update has in hand, and those whose old pod works and waits its turn.
         let (mut busy, mut waiting) = (0, Vec::new());
-        for post in self.posts {
-            let (old, new) = self.tidy(post, matches!(pace, Pace::CreateFirst(_)), &mut plan);
+        for on_node in self.placements {
+            let (old, new) = self.tidy(on_node, matches!(pace, Pace::CreateFirst(_)), &mut plan);
             let works = |pod: Option<&Arc<Pod>>| pod.is_some_and(|pod| self.availability.holds(pod));
             match (pace, old, new) {
-                _ if post.fit == Fit::Unwanted => {}
+                _ if on_node.fit == Fit::Unwanted => {}
                 (Pace::CreateFirst(_), Some(old), Some(_)) if works(new) || !old.is_ready() => {
                     plan.delete.push(old.clone());
                 }
                 (Pace::CreateFirst(_), Some(_), Some(_)) => busy += 1,
-                (Pace::CreateFirst(_), _, None) if post.fit == Fit::Tolerated => {}
-                (Pace::CreateFirst(_), _, None) if !works(old) => plan.create.push(post.node),
-                (_, None, None) if post.fit == Fit::Wanted => {
-                    plan.create.extend(post.pods.is_empty().then_some(post.node));
+                (Pace::CreateFirst(_), _, None) if on_node.fit == Fit::Tolerated => {}
+                (Pace::CreateFirst(_), _, None) if !works(old) => plan.create.push(on_node.node),
+                (_, None, None) if on_node.fit == Fit::Wanted => {
+                    plan.create.extend(on_node.pods.is_empty().then_some(on_node.node));
                     busy += 1;
                 }
                 (Pace::DeleteFirst(_), None, Some(_)) => busy += i32::from(!works(new)),
@@ -66,7 +66,7 @@ impl<'a> Planner<'a> {
                     plan.delete.push(pod.clone());
                     busy += 1;
                 }
-                (_, Some(old), None) => waiting.push((post.node, old)),
+                (_, Some(old), None) => waiting.push((on_node.node, old)),
                 _ => {}
             }
         }
@@ -80,16 +80,21 @@ impl<'a> Planner<'a> {
     }
 
     /// Deletes the node's finished and surplus pods, and returns the old and the new one that remain.
-    fn tidy(&self, post: &'a Post, surges: bool, plan: &mut Plan) -> (Option<&'a Arc<Pod>>, Option<&'a Arc<Pod>>) {
+    fn tidy(
+        &self,
+        on_node: &'a NodePods,
+        surges: bool,
+        plan: &mut Scaling,
+    ) -> (Option<&'a Arc<Pod>>, Option<&'a Arc<Pod>>) {
         let (mut old, mut new) = (None, None);
-        for pod in post.pods.iter().filter(|pod| !pod.metadata.is_deleting()) {
+        for pod in on_node.pods.iter().filter(|pod| !pod.metadata.is_deleting()) {
             let has_room = surges || (old.is_none() && new.is_none());
             let place = if is_at_revision(pod, self.latest) { &mut new } else { &mut old };
             // A pod that fails at once is replaced no more than once a second.
             let grown = seconds_after(pod.metadata.creation_timestamp.unwrap_or_default(), 1);
             if pod.is_finished() && grown > self.availability.now {
                 plan.wake = Some(grown);
-            } else if !pod.is_finished() && post.fit != Fit::Unwanted && has_room && place.is_none() {
+            } else if !pod.is_finished() && on_node.fit != Fit::Unwanted && has_room && place.is_none() {
                 *place = Some(pod);
             } else {
                 plan.delete.push(pod.clone());
@@ -100,7 +105,7 @@ impl<'a> Planner<'a> {
 
     pub fn status(&self) -> DaemonSetStatus {
         let with = |test: &dyn Fn(&Pod) -> bool| {
-            count(self.wanted().filter(|post| post.pods.first().is_some_and(|pod| test(pod))))
+            count(self.wanted().filter(|on_node| on_node.pods.first().is_some_and(|pod| test(pod))))
         };
         let (desired, available) = (count(self.wanted()), with(&|pod| pod.is_active() && self.availability.holds(pod)));
         DaemonSetStatus {
@@ -109,7 +114,7 @@ impl<'a> Planner<'a> {
             current_number_scheduled: with(&|_| true),
             updated_number_scheduled: with(&|pod| is_at_revision(pod, self.latest)),
             number_misscheduled: count(
-                self.posts.iter().filter(|post| post.fit != Fit::Wanted && !post.pods.is_empty()),
+                self.placements.iter().filter(|on_node| on_node.fit != Fit::Wanted && !on_node.pods.is_empty()),
             ),
             number_ready: with(&Pod::is_ready),
             number_available: available,
@@ -117,8 +122,8 @@ impl<'a> Planner<'a> {
         }
     }
 
-    fn wanted(&self) -> impl Iterator<Item = &Post<'a>> {
-        self.posts.iter().filter(|post| post.fit == Fit::Wanted)
+    fn wanted(&self) -> impl Iterator<Item = &NodePods<'a>> {
+        self.placements.iter().filter(|on_node| on_node.fit == Fit::Wanted)
     }
 }
 
@@ -150,9 +155,10 @@ mod tests {
         ];
         for (rule, strategy, fit, on_x, expected) in cases {
             let set = serde_json::from_value(json!({"spec": {"updateStrategy": strategy}})).unwrap();
-            let posts = [Post { node: "x", fit, pods: pods(on_x) }, Post { node: "y", fit: wanted, pods: pods(old) }];
+            let placements =
+                [NodePods { node: "x", fit, pods: pods(on_x) }, NodePods { node: "y", fit: wanted, pods: pods(old) }];
             let availability = Availability { min_ready_seconds: 0, now: at("00:01:00") };
-            let plan = Planner { set: &set, posts: &posts, latest: "2", availability }.plan();
+            let plan = Planner { set: &set, placements: &placements, latest: "2", availability }.plan();
             assert_eq!(
                 steps(&[("create", plan.create.join(" ")), ("delete", names(&plan.delete))]),
                 expected,

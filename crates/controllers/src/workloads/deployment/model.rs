@@ -1,19 +1,17 @@
-use serde::{Deserialize, Serialize};
-
 use crate::{
     objects::{Condition, IntOrString, Meta, Selector},
     runtime::kind,
-    workloads::{family::Owner, template::Template},
+    workloads::{ownership::Owner, template::Template},
 };
 
-#[derive(Debug, Default, Deserialize)]
-#[serde(default)]
-pub struct Deployment {
-    pub metadata: Meta,
-    pub spec: DeploymentSpec,
-    pub status: DeploymentStatus,
+view! {
+    pub struct Deployment: apps::v1::Deployment {
+        pub metadata: Meta,
+        pub spec: DeploymentSpec,
+        pub status: DeploymentStatus,
+    }
 }
-kind!(Deployment, "apps/v1", "Deployment", "deployments");
+kind!(Deployment);
 
 impl Owner for Deployment {
     fn selector(&self) -> &Selector {
@@ -21,43 +19,37 @@ impl Owner for Deployment {
     }
 }
 
-#[derive(Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct DeploymentSpec {
-    pub replicas: i32,
-    pub selector: Selector,
-    pub template: Template,
-    pub strategy: Strategy,
-    pub paused: bool,
-    pub min_ready_seconds: i32,
-    pub revision_history_limit: i32,
-    pub progress_deadline_seconds: i32,
-}
+view! {
+    pub struct DeploymentSpec: apps::v1::DeploymentSpec {
+        pub replicas: i32,
+        pub selector: Selector,
+        pub template: Template,
+        pub strategy: Strategy,
+        pub paused: bool,
+        pub min_ready_seconds: i32,
+        pub revision_history_limit: i32,
+        pub progress_deadline_seconds: i32,
+    }
 
-#[derive(Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Strategy {
-    r#type: String,
-    rolling_update: RollingUpdate,
-}
+    pub struct Strategy: apps::v1::DeploymentStrategy {
+        r#type: String,
+        rolling_update: RollingUpdate,
+    }
 
-#[derive(Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct RollingUpdate {
-    max_surge: Option<IntOrString>,
-    max_unavailable: Option<IntOrString>,
-}
+    struct RollingUpdate: apps::v1::RollingUpdateDeployment {
+        max_surge: Option<IntOrString>,
+        max_unavailable: Option<IntOrString>,
+    }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct DeploymentStatus {
-    pub observed_generation: i64,
-    pub replicas: i32,
-    pub updated_replicas: i32,
-    pub ready_replicas: i32,
-    pub available_replicas: i32,
-    pub unavailable_replicas: i32,
-    pub conditions: Vec<Condition>,
+    pub struct DeploymentStatus: apps::v1::DeploymentStatus {
+        pub observed_generation: i64,
+        pub replicas: i32,
+        pub updated_replicas: i32,
+        pub ready_replicas: i32,
+        pub available_replicas: i32,
+        pub unavailable_replicas: i32,
+        pub conditions: Vec<Condition>,
+    }
 }
 
 /// The numbers of pods between which a rollout must stay.

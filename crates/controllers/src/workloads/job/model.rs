@@ -1,24 +1,23 @@
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 
 use super::policy::{FailurePolicy, SuccessPolicy};
 use crate::{
-    objects::{Condition, Meta, Selector, any_time},
+    objects::{Condition, Meta, Selector},
     runtime::kind,
-    workloads::{family::Owner, template::Template},
+    workloads::{ownership::Owner, template::Template},
 };
 
 /// Keeps a pod until its Job has counted it.
 pub const TRACKING: &str = "batch.kubernetes.io/job-tracking";
 
-#[derive(Debug, Default, Deserialize)]
-#[serde(default)]
-pub struct Job {
-    pub metadata: Meta,
-    pub spec: JobSpec,
-    pub status: JobStatus,
+view! {
+    pub struct Job: batch::v1::Job {
+        pub metadata: Meta,
+        pub spec: JobSpec,
+        pub status: JobStatus,
+    }
 }
-kind!(Job, "batch/v1", "Job", "jobs");
+kind!(Job);
 
 impl Owner for Job {
     const FINALIZER: Option<&str> = Some(TRACKING);
@@ -28,50 +27,44 @@ impl Owner for Job {
     }
 }
 
-#[derive(Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct JobSpec {
-    pub selector: Selector,
-    pub template: Template,
-    pub parallelism: i32,
-    pub completions: Option<i32>,
-    pub suspend: bool,
-    pub active_deadline_seconds: Option<i64>,
-    pub backoff_limit: i32,
-    pub backoff_limit_per_index: Option<i32>,
-    pub max_failed_indexes: Option<i32>,
-    pub pod_failure_policy: FailurePolicy,
-    pub success_policy: SuccessPolicy,
-    pub ttl_seconds_after_finished: Option<i32>,
-    completion_mode: String,
-    pod_replacement_policy: String,
-    managed_by: Option<String>,
-}
+view! {
+    pub struct JobSpec: batch::v1::JobSpec {
+        pub selector: Selector,
+        pub template: Template,
+        pub parallelism: i32,
+        pub completions: Option<i32>,
+        pub suspend: bool,
+        pub active_deadline_seconds: Option<i64>,
+        pub backoff_limit: i32,
+        pub backoff_limit_per_index: Option<i32>,
+        pub max_failed_indexes: Option<i32>,
+        pub pod_failure_policy: FailurePolicy,
+        pub success_policy: SuccessPolicy,
+        pub ttl_seconds_after_finished: Option<i32>,
+        completion_mode: String,
+        pod_replacement_policy: String,
+        managed_by: Option<String>,
+    }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct JobStatus {
-    pub conditions: Vec<Condition>,
-    #[serde(deserialize_with = "any_time")]
-    pub start_time: Option<Timestamp>,
-    #[serde(deserialize_with = "any_time")]
-    pub completion_time: Option<Timestamp>,
-    pub active: i32,
-    pub ready: Option<i32>,
-    pub terminating: Option<i32>,
-    pub succeeded: i32,
-    pub failed: i32,
-    pub completed_indexes: String,
-    pub failed_indexes: Option<String>,
-    pub uncounted_terminated_pods: Uncounted,
-}
+    pub struct JobStatus: batch::v1::JobStatus {
+        pub conditions: Vec<Condition>,
+        pub start_time: Option<Timestamp>,
+        pub completion_time: Option<Timestamp>,
+        pub active: i32,
+        pub ready: Option<i32>,
+        pub terminating: Option<i32>,
+        pub succeeded: i32,
+        pub failed: i32,
+        pub completed_indexes: String,
+        pub failed_indexes: Option<String>,
+        pub uncounted_terminated_pods: Uncounted,
+    }
 
-/// The UIDs of ended pods that may still have their finalizer.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
-#[serde(default)]
-pub struct Uncounted {
-    pub succeeded: Vec<String>,
-    pub failed: Vec<String>,
+    /// The UIDs of ended pods that may still have their finalizer.
+    pub struct Uncounted: batch::v1::UncountedTerminatedPods {
+        pub succeeded: Vec<String>,
+        pub failed: Vec<String>,
+    }
 }
 
 impl Job {

@@ -8,9 +8,9 @@ use std::{
 use jiff::Timestamp;
 
 use super::{
-    fate::{self, WILL_SUCCEED},
-    ledger::{Ledger, has_failed, ignored_index_failures, index_failures, index_of},
     model::{Job, JobStatus},
+    outcome::{self, WILL_SUCCEED},
+    tracking::{Counts, has_failed, ignored_index_failures, index_failures, index_of},
 };
 use crate::{
     objects::{Condition, Conditions, Phase, Pod},
@@ -23,7 +23,7 @@ const MAX_BACKOFF_SECONDS: i64 = 600;
 
 /// To be carried out in the order of its fields.
 #[derive(Default)]
-pub struct Plan {
+pub struct JobPlan {
     pub status: JobStatus,
     /// Pods that lose their finalizer. One that has not ended is then never counted.
     pub release: Vec<Arc<Pod>>,
@@ -39,39 +39,39 @@ pub struct NewPod {
     pub ignored_failures: i32,
 }
 
-pub fn plan(job: &Job, pods: &[Arc<Pod>], now: Timestamp) -> Plan {
-    let recorded = fate::recorded(job).cloned();
-    let mut ledger = Ledger::update(job, pods, recorded.is_some());
+pub fn plan(job: &Job, pods: &[Arc<Pod>], now: Timestamp) -> JobPlan {
+    let recorded = outcome::recorded(job).cloned();
+    let mut counts = Counts::update(job, pods, recorded.is_some());
     let active: Vec<Arc<Pod>> = pods.iter().filter(|pod| pod.is_active()).cloned().collect();
     let terminating = count(pods.iter().filter(|pod| pod.metadata.is_deleting() && !pod.is_finished()));
-    ledger.status.active = count(&active);
-    ledger.status.ready = Some(count(active.iter().filter(|pod| pod.is_ready())));
-    ledger.status.terminating = Some(terminating);
+    counts.status.active = count(&active);
+    counts.status.ready = Some(count(active.iter().filter(|pod| pod.is_ready())));
+    counts.status.terminating = Some(terminating);
     if recorded.is_none() {
-        follow_suspension(job, &mut ledger.status, now);
+        follow_suspension(job, &mut counts.status, now);
     }
 
-    let mut plan = Plan { release: std::mem::take(&mut ledger.release), ..Plan::default() };
-    match recorded.clone().or_else(|| fate::decide(job, &ledger, &active, now)) {
+    let mut plan = JobPlan { release: std::mem::take(&mut counts.release), ..JobPlan::default() };
+    match recorded.clone().or_else(|| outcome::decide(job, &counts, &active, now)) {
         None => {
-            plan.wake.extend(fate::deadline(job, ledger.status.start_time));
-            Staffing { job, pods, ledger: &ledger, now }.adjust(active, &mut plan);
+            plan.wake.extend(outcome::deadline(job, counts.status.start_time));
+            PodManager { job, pods, counts: &counts, now }.adjust(active, &mut plan);
         }
-        Some(fate) => {
-            let succeeds = fate.r#type == WILL_SUCCEED;
+        Some(outcome) => {
+            let succeeds = outcome.r#type == WILL_SUCCEED;
             if recorded.is_none() {
-                set_condition(&mut ledger.status, fate, now);
-            } else if active.is_empty() && terminating == 0 && !ledger.is_open {
+                set_condition(&mut counts.status, outcome, now);
+            } else if active.is_empty() && terminating == 0 && !counts.is_open {
                 let r#type = if succeeds { "Complete" } else { "Failed" }.to_owned();
-                set_condition(&mut ledger.status, Condition { r#type, ..fate }, now);
-                ledger.status.completion_time = ledger.status.start_time.max(Some(now)).filter(|_| succeeds);
+                set_condition(&mut counts.status, Condition { r#type, ..outcome }, now);
+                counts.status.completion_time = counts.status.start_time.max(Some(now)).filter(|_| succeeds);
             }
             // The pods that a failure cuts short count as failed. Those that a success makes needless do not.
             plan.release.extend(active.iter().filter(|_| succeeds).cloned());
             plan.delete = active;
         }
     }
-    Plan { status: ledger.status, ..plan }
+    JobPlan { status: counts.status, ..plan }
 }
 
 fn follow_suspension(job: &Job, status: &mut JobStatus, now: Timestamp) {
@@ -91,32 +91,31 @@ fn set_condition(status: &mut JobStatus, condition: Condition, now: Timestamp) {
     status.conditions.push(Condition { last_probe_time: Some(now), last_transition_time: Some(now), ..condition });
 }
 
-/// Keeps the right number of pods at work while the Job's fate is open.
-struct Staffing<'a> {
+/// Keeps the right number of pods at work while the Job's outcome is open.
+struct PodManager<'a> {
     job: &'a Job,
     pods: &'a [Arc<Pod>],
-    ledger: &'a Ledger,
+    counts: &'a Counts,
     now: Timestamp,
 }
 
-impl Staffing<'_> {
-    fn adjust(&self, mut active: Vec<Arc<Pod>>, plan: &mut Plan) {
-        let (job, ledger) = (self.job, self.ledger);
+impl PodManager<'_> {
+    fn adjust(&self, mut active: Vec<Arc<Pod>>, plan: &mut JobPlan) {
+        let (job, counts) = (self.job, self.counts);
         let wanted = match job.spec.completions {
             _ if job.spec.suspend => 0,
-            Some(completions) => completions.saturating_sub(ledger.succeeded),
+            Some(completions) => completions.saturating_sub(counts.succeeded),
             // Workers share a queue, and the first to succeed shows that it is empty.
-            None if ledger.succeeded > 0 => count(&active),
+            None if counts.succeeded > 0 => count(&active),
             None => i32::MAX,
         };
         let wanted = up_to(wanted.min(job.spec.parallelism));
 
         sort_most_expendable_first(&mut active);
         active.reverse();
-        let mut staffed = HashSet::new();
+        let mut taken = HashSet::new();
         let has_work = |pod: &mut Arc<Pod>| {
-            !job.is_indexed()
-                || index_of(job, pod).is_some_and(|index| !self.is_finished(index) && staffed.insert(index))
+            !job.is_indexed() || index_of(job, pod).is_some_and(|index| !self.is_finished(index) && taken.insert(index))
         };
         let mut kept: Vec<_> = active.extract_if(.., has_work).collect();
         active.extend(kept.drain(wanted.min(kept.len())..));
@@ -126,14 +125,14 @@ impl Staffing<'_> {
 
         let leaving = self.pods.iter().filter(|pod| pod.metadata.is_deleting() && !pod.is_finished());
         let leaving: Vec<_> = leaving.filter(|_| job.waits_for_terminating_pods()).collect();
-        staffed.extend(leaving.iter().filter_map(|pod| index_of(job, pod)));
-        let vacancies = wanted.saturating_sub(kept.len() + leaving.len()).min(MAX_BURST);
-        if vacancies > 0 {
-            self.hire(vacancies, &staffed, plan);
+        taken.extend(leaving.iter().filter_map(|pod| index_of(job, pod)));
+        let missing = wanted.saturating_sub(kept.len() + leaving.len()).min(MAX_BURST);
+        if missing > 0 {
+            self.fill(missing, &taken, plan);
         }
     }
 
-    fn hire(&self, vacancies: usize, staffed: &HashSet<i32>, plan: &mut Plan) {
+    fn fill(&self, missing: usize, taken: &HashSet<i32>, plan: &mut JobPlan) {
         let job = self.job;
         let mut may_start = |time: Option<Timestamp>| {
             let later = time.filter(|time| *time > self.now);
@@ -145,29 +144,29 @@ impl Staffing<'_> {
             return;
         }
         if !job.is_indexed() {
-            plan.create = vec![NewPod::default(); vacancies];
+            plan.create = vec![NewPod::default(); missing];
             return;
         }
         // The counted and the ignored failures of each index, and the time of the last.
-        let mut setbacks: HashMap<i32, (i32, i32, Timestamp)> = HashMap::new();
+        let mut failures: HashMap<i32, (i32, i32, Timestamp)> = HashMap::new();
         for pod in self.pods.iter().filter(|pod| is_limited_per_index && has_failed(job, pod)) {
             if let Some(index) = index_of(job, pod) {
-                let setback = setbacks.entry(index).or_default();
-                *setback = (index_failures(job, pod), ignored_index_failures(job, pod), end_time(pod)).max(*setback);
+                let failure = failures.entry(index).or_default();
+                *failure = (index_failures(job, pod), ignored_index_failures(job, pod), end_time(pod)).max(*failure);
             }
         }
-        let open = self.ledger.completed_indexes.missing(job.spec.completions.unwrap_or(0));
-        let open = open.filter(|index| !staffed.contains(index) && !self.is_finished(*index));
+        let open = self.counts.completed_indexes.missing(job.spec.completions.unwrap_or(0));
+        let open = open.filter(|index| !taken.contains(index) && !self.is_finished(*index));
         let startable = open.filter_map(|index| {
-            let (index_failures, ignored_failures, last) = setbacks.get(&index).copied().unwrap_or_default();
+            let (index_failures, ignored_failures, last) = failures.get(&index).copied().unwrap_or_default();
             let new = NewPod { index: Some(index), index_failures, ignored_failures };
             may_start(backoff(index_failures.saturating_add(ignored_failures), last)).then_some(new)
         });
-        plan.create = startable.take(vacancies).collect();
+        plan.create = startable.take(missing).collect();
     }
 
     fn is_finished(&self, index: i32) -> bool {
-        self.ledger.completed_indexes.contains(index) || self.ledger.failed_indexes.contains(index)
+        self.counts.completed_indexes.contains(index) || self.counts.failed_indexes.contains(index)
     }
 
     /// Only the failures since the last success count. Pods that were deleted take their delay with them.
@@ -188,7 +187,7 @@ fn backoff(failures: i32, last: Timestamp) -> Option<Timestamp> {
 /// As near as the pod tells.
 fn end_time(pod: &Pod) -> Timestamp {
     let containers = pod.status.container_statuses.iter();
-    let stopped = containers.filter_map(|it| it.state["terminated"]["finishedAt"].as_str()?.parse().ok()).max();
+    let stopped = containers.filter_map(|it| it.state.terminated.as_ref()?.finished_at).max();
     let unready = || pod.status.conditions.of_type("Ready").filter(|it| it.status == "False")?.last_transition_time;
     stopped.or_else(unready).or(pod.metadata.creation_timestamp).unwrap_or_default()
 }

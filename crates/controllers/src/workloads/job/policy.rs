@@ -1,25 +1,26 @@
 //! A Job's own rules for what a failed pod means, and for when enough has succeeded.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::indexes::Indexes;
-use crate::objects::{Condition, Conditions, Pod};
+use crate::{
+    objects::{Condition, Conditions, Pod},
+    typed::{Field, Fits},
+};
 
-#[derive(Debug, Default, Deserialize)]
-#[serde(default)]
-pub struct FailurePolicy {
-    rules: Vec<FailureRule>,
+view! {
+    pub struct FailurePolicy: batch::v1::PodFailurePolicy {
+        rules: Vec<FailureRule>,
+    }
+
+    struct FailureRule: batch::v1::PodFailurePolicyRule {
+        action: Action,
+        on_exit_codes: Option<ExitCodes>,
+        on_pod_conditions: Option<Vec<Condition>>,
+    }
 }
 
-#[derive(Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct FailureRule {
-    action: Action,
-    on_exit_codes: Option<ExitCodes>,
-    on_pod_conditions: Option<Vec<Condition>>,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize)]
 pub enum Action {
     FailJob,
     FailIndex,
@@ -29,12 +30,16 @@ pub enum Action {
     Count,
 }
 
-#[derive(Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct ExitCodes {
-    container_name: Option<String>,
-    operator: String,
-    values: Vec<i64>,
+impl Field for Action {}
+impl Fits<String> for Action {}
+fits!(Condition: kelson_types::batch::v1::PodFailurePolicyOnPodConditionsPattern { r#type, status });
+
+view! {
+    struct ExitCodes: batch::v1::PodFailurePolicyOnExitCodesRequirement {
+        container_name: Option<String>,
+        operator: String,
+        values: Vec<i32>,
+    }
 }
 
 impl FailurePolicy {
@@ -58,22 +63,20 @@ impl ExitCodes {
     fn match_any_of(&self, pod: &Pod) -> bool {
         let containers = pod.status.container_statuses.iter().chain(pod.status.init_container_statuses.iter());
         let named = containers.filter(|it| self.container_name.as_ref().is_none_or(|name| *name == it.name));
-        let mut codes = named.filter_map(|container| container.state["terminated"]["exitCode"].as_i64());
+        let mut codes = named.filter_map(|container| Some(container.state.terminated.as_ref()?.exit_code));
         codes.any(|code| code != 0 && self.values.contains(&code) == (self.operator == "In"))
     }
 }
 
-#[derive(Debug, Default, Deserialize)]
-#[serde(default)]
-pub struct SuccessPolicy {
-    rules: Vec<SuccessRule>,
-}
+view! {
+    pub struct SuccessPolicy: batch::v1::SuccessPolicy {
+        rules: Vec<SuccessRule>,
+    }
 
-#[derive(Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct SuccessRule {
-    succeeded_indexes: Option<String>,
-    succeeded_count: Option<i32>,
+    struct SuccessRule: batch::v1::SuccessPolicyRule {
+        succeeded_indexes: Option<String>,
+        succeeded_count: Option<i32>,
+    }
 }
 
 impl SuccessPolicy {

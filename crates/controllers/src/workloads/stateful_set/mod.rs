@@ -7,32 +7,31 @@ mod plan;
 use std::{collections::HashSet, sync::Arc};
 
 use async_trait::async_trait;
-use claims::Claims;
 use model::StatefulSet;
 use plan::Members;
-use serde_json::{Value, json};
 
 use super::{
-    family::Family,
     history::{POD_REVISION, Revision},
-    pods::Availability,
-    rest, wake_at, write_status,
+    ownership::Ownership,
+    pods::{Availability, PodBody},
+    rest,
 };
 use crate::{
     Config,
-    objects::{Claim, Pod, now},
-    runtime::{Controller, Failure, Key, Kind, Queue, Result, Setup},
+    objects::{Claim, Pod, whole_seconds},
+    runtime::{Cache, Controller, Executor, Key, Kind, Patch, Plan, Result, Setup},
+    typed::Partial,
 };
 
 struct StatefulSets {
-    pods: Family<StatefulSet, Pod>,
-    revisions: Family<StatefulSet, Revision>,
-    claims: Claims,
-    queue: Queue,
+    pods: Ownership<StatefulSet, Pod>,
+    revisions: Ownership<StatefulSet, Revision>,
+    claims: Cache<Claim>,
+    executor: Executor,
 }
 
 pub fn build(setup: &Setup, _: &Config) -> Box<dyn Controller> {
-    let (pods, claims) = (Family::<StatefulSet, Pod>::watch(setup), setup.watch::<Claim>());
+    let (pods, claims) = (Ownership::<StatefulSet, Pod>::watch(setup), setup.watch::<Claim>());
     let (sets, queue) = (pods.owners.clone(), setup.queue());
     claims.on_change(move |change| {
         if change.alters(|claim| &claim.metadata.owner_references) {
@@ -41,7 +40,7 @@ pub fn build(setup: &Setup, _: &Config) -> Box<dyn Controller> {
             likely.for_each(|set| queue.add(set.metadata.key()));
         }
     });
-    Box::new(StatefulSets { pods, revisions: Family::watch(setup), claims: Claims(claims), queue: setup.queue() })
+    Box::new(StatefulSets { pods, revisions: Ownership::watch(setup), claims, executor: setup.executor() })
 }
 
 #[async_trait]
@@ -56,16 +55,17 @@ impl Controller for StatefulSets {
         let members: Members =
             pods.iter().filter_map(|pod| Some((set.ordinal_of(&pod.metadata)?, Arc::clone(pod)))).collect();
 
-        let availability = Availability { min_ready_seconds: set.spec.min_ready_seconds, now: now() };
-        let acted = self.act(&set, &members, current, latest, availability).await;
+        let now = whole_seconds(self.executor.now());
+        let availability = Availability { min_ready_seconds: set.spec.min_ready_seconds, now };
+        let acted = self.act(key, &set, &members, current, latest, availability).await;
         let status = plan::status(&set, &members, &current.metadata.name, &latest.metadata.name, availability);
-        write_status(&self.pods.owners, &set, &set.status, &status).await?;
 
         let labels = pods.iter().filter_map(|pod| pod.metadata.label(POD_REVISION));
         let in_use: HashSet<&str> = labels.chain([status.current_revision.as_str()]).collect();
-        self.revisions.prune(&history, set.spec.revision_history_limit, &in_use).await?;
-        wake_at(&self.queue, key, availability.next_change(&pods));
-        rest(&self.queue, key, pods.len());
+        let report = Plan::new().patch(&*set, Patch::status_change(&set.status, &status));
+        let report = report.then(history.prune(set.spec.revision_history_limit, &in_use));
+        self.executor.run(key, report.wake_at(availability.next_change(&pods))).await?;
+        rest(self.executor.queue(), key, pods.len());
         acted
     }
 }
@@ -73,68 +73,53 @@ impl Controller for StatefulSets {
 impl StatefulSets {
     async fn act(
         &self,
+        key: &Key,
         set: &StatefulSet,
         members: &Members,
         current: &Revision,
         latest: &Revision,
         availability: Availability,
     ) -> Result {
+        let find = |name: &str| self.claims.get(&Key::new(key.namespace(), name));
         // Before any pod is deleted, or its claims would outlive it against the policy.
-        for (ordinal, pod) in members {
+        for (ordinal, pod) in members.iter().filter(|_| !set.spec.volume_claim_templates.is_empty()) {
             let is_surplus = !set.ordinals().contains(ordinal);
-            self.claims.apply_retention(set, pod, is_surplus).await?;
+            self.executor.run(key, claims::apply_retention(set, pod, is_surplus, &find)).await?;
             if !is_surplus && pod.is_active() && pod.spec.node_name.is_empty() {
-                self.provide_claims(set, &pod.metadata.name).await?;
+                self.executor.run(key, claims::provide(set, &pod.metadata.name, &find).0).await?;
             }
         }
-        let plan = plan::plan(set, members, &latest.metadata.name, availability);
-        self.pods.delete_pods(set, &plan.delete).await?;
+        let scaling = plan::plan(set, members, &latest.metadata.name, availability);
+        self.pods.delete_pods(set, &scaling.delete).await?;
         let mut bodies = Vec::new();
-        for ordinal in plan.create {
-            if self.provide_claims(set, &set.pod_name(ordinal)).await? {
-                bodies.push(new_pod(
-                    set,
-                    ordinal,
-                    if ordinal < set.first_updated_ordinal() { current } else { latest },
-                ));
-            }
+        for ordinal in scaling.create {
+            let (provision, is_usable) = claims::provide(set, &set.pod_name(ordinal), &find);
+            self.executor.run(key, provision).await?;
+            let revision = if ordinal < set.first_updated_ordinal() { current } else { latest };
+            bodies.extend(is_usable.then(|| new_pod(set, ordinal, revision)));
         }
         self.pods.create_pods(set, &mut bodies.into_iter()).await
     }
-
-    async fn provide_claims(&self, set: &StatefulSet, pod: &str) -> Result<bool> {
-        self.claims.provide(set, pod).await.inspect_err(|error| {
-            if !error.is_namespace_closed() && !error.is_stale() {
-                self.pods.owners.warn(
-                    set,
-                    "FailedCreate",
-                    format!("Cannot create a claim for {pod}: {}", error.message()),
-                );
-            }
-        })
-    }
 }
 
-fn new_pod(set: &StatefulSet, ordinal: i64, revision: &Revision) -> Value {
+fn new_pod(set: &StatefulSet, ordinal: i64, revision: &Revision) -> PodBody {
     let name = set.pod_name(ordinal);
-    let mut pod = revision.template.instance(&set.metadata, StatefulSet::RESOURCE);
-    pod["metadata"]["name"] = json!(name);
-    let labels = &mut pod["metadata"]["labels"];
-    labels[POD_REVISION] = json!(revision.metadata.name);
-    labels["statefulset.kubernetes.io/pod-name"] = json!(name);
-    labels["apps.kubernetes.io/pod-index"] = json!(ordinal.to_string());
-    let spec = &mut pod["spec"];
-    spec["hostname"] = json!(name);
-    spec["subdomain"] = json!(set.spec.service_name);
-    let claimed = claims::of_pod(set, &name);
-    let mut volumes: Vec<Value> = claimed
-        .map(|(_, volume, claim)| json!({"name": volume, "persistentVolumeClaim": {"claimName": claim}}))
-        .collect();
-    for volume in spec["volumes"].as_array().into_iter().flatten() {
-        if volumes.iter().all(|earlier| earlier["name"] != volume["name"]) {
-            volumes.push(volume.clone());
+    let mut pod = revision.data.template.pod(&set.metadata, StatefulSet::RESOURCE);
+    pod.metadata.labels.extend([
+        (POD_REVISION.into(), revision.metadata.name.clone()),
+        ("statefulset.kubernetes.io/pod-name".into(), name.clone()),
+        ("apps.kubernetes.io/pod-index".into(), ordinal.to_string()),
+    ]);
+    let claimed = claims::of_pod(set, &name).map(|(template, claim)| {
+        fields!(core::v1::Volume { name: template.metadata.name, persistent_volume_claim.claim_name: claim })
+            .into_whole()
+    });
+    for volume in std::mem::replace(&mut pod.spec.volumes, claimed.collect()) {
+        if pod.spec.volumes.iter().all(|earlier| earlier.name != volume.name) {
+            pod.spec.volumes.push(volume);
         }
     }
-    spec["volumes"] = volumes.into();
-    pod
+    pod.spec.subdomain = set.spec.service_name.clone();
+    (pod.spec.hostname, pod.metadata.name) = (name.clone(), name);
+    Partial::from(&pod)
 }

@@ -1,22 +1,19 @@
 use std::ops::Range;
 
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
-
 use crate::{
-    objects::{Meta, Selector},
+    objects::{ClaimTemplate, Meta, Selector},
     runtime::kind,
-    workloads::{family::Owner, template::Template},
+    workloads::{ownership::Owner, template::Template},
 };
 
-#[derive(Debug, Default, Deserialize)]
-#[serde(default)]
-pub struct StatefulSet {
-    pub metadata: Meta,
-    pub spec: StatefulSetSpec,
-    pub status: StatefulSetStatus,
+view! {
+    pub struct StatefulSet: apps::v1::StatefulSet {
+        pub metadata: Meta,
+        pub spec: StatefulSetSpec,
+        pub status: StatefulSetStatus,
+    }
 }
-kind!(StatefulSet, "apps/v1", "StatefulSet", "statefulsets");
+kind!(StatefulSet);
 
 impl Owner for StatefulSet {
     fn selector(&self) -> &Selector {
@@ -24,70 +21,61 @@ impl Owner for StatefulSet {
     }
 }
 
-#[derive(Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct StatefulSetSpec {
-    pub replicas: i32,
-    pub selector: Selector,
-    pub template: Template,
-    pub service_name: String,
-    pub volume_claim_templates: Vec<Value>,
-    pub persistent_volume_claim_retention_policy: Retention,
-    pub min_ready_seconds: i32,
-    pub revision_history_limit: i32,
-    pod_management_policy: String,
-    update_strategy: UpdateStrategy,
-    ordinals: Ordinals,
-}
+view! {
+    pub struct StatefulSetSpec: apps::v1::StatefulSetSpec {
+        pub replicas: i32,
+        pub selector: Selector,
+        pub template: Template,
+        pub service_name: String,
+        pub volume_claim_templates: Vec<ClaimTemplate>,
+        pub persistent_volume_claim_retention_policy: Retention,
+        pub min_ready_seconds: i32,
+        pub revision_history_limit: i32,
+        pod_management_policy: String,
+        update_strategy: UpdateStrategy,
+        ordinals: Ordinals,
+    }
 
-#[derive(Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Retention {
-    pub when_deleted: String,
-    pub when_scaled: String,
-}
+    pub struct Retention: apps::v1::StatefulSetPersistentVolumeClaimRetentionPolicy {
+        pub when_deleted: String,
+        pub when_scaled: String,
+    }
 
-#[derive(Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct UpdateStrategy {
-    r#type: String,
-    rolling_update: RollingUpdate,
-}
+    struct UpdateStrategy: apps::v1::StatefulSetUpdateStrategy {
+        r#type: String,
+        rolling_update: RollingUpdate,
+    }
 
-#[derive(Debug, Default, Deserialize)]
-#[serde(default)]
-struct RollingUpdate {
-    partition: i64,
-}
+    struct RollingUpdate: apps::v1::RollingUpdateStatefulSetStrategy {
+        partition: i32,
+    }
 
-#[derive(Debug, Default, Deserialize)]
-#[serde(default)]
-struct Ordinals {
-    start: i64,
-}
+    struct Ordinals: apps::v1::StatefulSetOrdinals {
+        start: i32,
+    }
 
-#[derive(Debug, Default, PartialEq, Deserialize, Serialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct StatefulSetStatus {
-    pub observed_generation: i64,
-    pub replicas: i32,
-    pub ready_replicas: i32,
-    pub available_replicas: i32,
-    pub current_replicas: i32,
-    pub updated_replicas: i32,
-    pub current_revision: String,
-    pub update_revision: String,
-    pub collision_count: i32,
+    pub struct StatefulSetStatus: apps::v1::StatefulSetStatus {
+        pub observed_generation: i64,
+        pub replicas: i32,
+        pub ready_replicas: i32,
+        pub available_replicas: i32,
+        pub current_replicas: i32,
+        pub updated_replicas: i32,
+        pub current_revision: String,
+        pub update_revision: String,
+        pub collision_count: i32,
+    }
 }
 
 impl StatefulSet {
     pub fn ordinals(&self) -> Range<i64> {
-        self.spec.ordinals.start..self.spec.ordinals.start + i64::from(self.spec.replicas)
+        let start = i64::from(self.spec.ordinals.start);
+        start..start + i64::from(self.spec.replicas)
     }
 
     /// Lower ordinals stay at the current revision.
     pub fn first_updated_ordinal(&self) -> i64 {
-        self.spec.ordinals.start + self.spec.update_strategy.rolling_update.partition
+        self.ordinals().start + i64::from(self.spec.update_strategy.rolling_update.partition)
     }
 
     pub fn is_ordered(&self) -> bool {

@@ -11,13 +11,13 @@ use crate::{
 pub type Members = BTreeMap<i64, Arc<Pod>>;
 
 #[derive(Default)]
-pub struct Plan {
+pub struct Scaling {
     pub create: Vec<i64>,
     pub delete: Vec<Arc<Pod>>,
 }
 
-pub fn plan(set: &StatefulSet, pods: &Members, latest: &str, availability: Availability) -> Plan {
-    let mut plan = Plan::default();
+pub fn plan(set: &StatefulSet, pods: &Members, latest: &str, availability: Availability) -> Scaling {
+    let mut plan = Scaling::default();
     let is_healthy = |pod: &Pod| pod.is_active() && availability.holds(pod);
     for ordinal in set.ordinals() {
         match pods.get(&ordinal) {

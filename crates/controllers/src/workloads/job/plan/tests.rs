@@ -9,7 +9,7 @@ fn summary(spec: Value, status: Value, members: &str) -> String {
     json_patch::merge(&mut job, &json!({"spec": spec, "status": status}));
     let job: Job = serde_json::from_value(job).unwrap();
     let plan = plan(&job, &pods(members), at("00:00:15"));
-    let Plan { status, .. } = &plan;
+    let JobPlan { status, .. } = &plan;
     let new = |pod: &NewPod| pod.index.map_or("+".to_owned(), |index| format!("{index}/{}", pod.index_failures));
     let conditions = status.conditions.iter().filter(|condition| !job.status.conditions.contains(condition));
     let uncounted = &status.uncounted_terminated_pods;
@@ -44,7 +44,7 @@ fn a_pod_is_counted_once_wherever_a_crash_falls() {
 #[test]
 fn the_spec_decides_what_runs_and_how_it_ends() {
     let none = || json!({});
-    let fate = |r#type: &str| json!({"conditions": [{"type": r#type, "status": "True", "reason": "Why"}]});
+    let outcome = |r#type: &str| json!({"conditions": [{"type": r#type, "status": "True", "reason": "Why"}]});
     let on_42 =
         |action: &str| json!({"rules": [{"action": action, "onExitCodes": {"operator": "In", "values": [42]}}]});
     let per_index =
@@ -65,8 +65,8 @@ fn the_spec_decides_what_runs_and_how_it_ends() {
         ),
         ("the limit", none(), json!({"failed": 3}), "a:tracked", "set FailureTarget:BackoffLimitExceeded; delete a"),
         ("the deadline", json!({"activeDeadlineSeconds": 15}), none(), "", "set FailureTarget:DeadlineExceeded"),
-        ("the end waits for pods", none(), fate("FailureTarget"), "a:deleting", ""),
-        ("and then comes", none(), fate("FailureTarget"), "a:failed", "set Failed:Why"),
+        ("the end waits for pods", none(), outcome("FailureTarget"), "a:deleting", ""),
+        ("and then comes", none(), outcome("FailureTarget"), "a:failed", "set Failed:Why"),
         ("success", none(), json!({"succeeded": 3}), "", "set SuccessCriteriaMet:CompletionsReached"),
         (
             "an ignored failure",

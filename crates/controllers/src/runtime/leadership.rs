@@ -2,27 +2,30 @@
 
 use std::sync::Arc;
 
+use kelson_clock::{Clock, Instant};
 use parking_lot::Mutex;
-use tokio::time::Instant;
 
 /// Every request checks it, since a process that was paused can wake its controllers before it notices the loss.
 #[derive(Clone)]
-pub(crate) struct Tenure(Arc<Mutex<Instant>>);
+pub(crate) struct Leadership {
+    clock: Clock,
+    end: Arc<Mutex<Instant>>,
+}
 
-impl Tenure {
-    pub fn until(end: Instant) -> Self {
-        Self(Arc::new(Mutex::new(end)))
+impl Leadership {
+    pub fn until(clock: &Clock, end: Instant) -> Self {
+        Self { clock: clock.clone(), end: Arc::new(Mutex::new(end)) }
     }
 
     pub fn end(&self) -> Instant {
-        *self.0.lock()
+        *self.end.lock()
     }
 
     pub fn set_end(&self, end: Instant) {
-        *self.0.lock() = end;
+        *self.end.lock() = end;
     }
 
     pub fn is_over(&self) -> bool {
-        Instant::now() >= self.end()
+        self.clock.instant() >= self.end()
     }
 }

@@ -8,7 +8,7 @@ use crate::objects::{Meta, OwnerReference, or_default};
 const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList";
 
 #[derive(Default)]
-pub struct Catalog {
+pub struct Discovery {
     /// Each resource once, in the most preferred version that has it.
     pub served: Vec<Served>,
     /// The group versions whose server does not answer, so that `served` may lack their resources.
@@ -21,6 +21,8 @@ pub struct Served {
     pub namespaced: bool,
     verbs: Vec<String>,
 }
+
+// Discovery documents are no objects, so the type table has no structs to check these against.
 
 #[derive(Deserialize)]
 struct Groups {
@@ -59,13 +61,13 @@ struct ResponseKind {
     kind: String,
 }
 
-impl Catalog {
-    pub async fn discover(api: &Api) -> Result<Self> {
-        let mut catalog = Self::default();
+impl Discovery {
+    pub async fn read(api: &Api) -> Result<Self> {
+        let mut discovery = Self::default();
         for root in ["/api", "/apis"] {
-            api.get_as::<Groups>(root, AGGREGATED).await?.items.into_iter().for_each(|group| catalog.add(group));
+            api.get_as::<Groups>(root, AGGREGATED).await?.items.into_iter().for_each(|group| discovery.add(group));
         }
-        Ok(catalog)
+        Ok(discovery)
     }
 
     /// The resource whose objects such a reference names.

@@ -1,4 +1,4 @@
-//! Watches that a controller needs only for some keys, and only for a while.
+//! Informers that a controller needs only for some keys, and only for a while.
 
 use std::{
     collections::HashMap,
@@ -7,12 +7,12 @@ use std::{
 
 use parking_lot::Mutex;
 
-use super::{Change, Followed, Key, Object, Resource, Setup};
+use super::{Change, Key, MetadataInformer, Object, Resource, Setup};
 
 type Listener = dyn Fn(&Resource, Change<dyn Object>) + Send + Sync;
 
-/// Follows each resource for as long as any key waits on it.
-pub struct Roster {
+/// Watches each resource for as long as any key waits on it.
+pub struct DynamicInformers {
     setup: Setup,
     listener: Arc<Listener>,
     state: Mutex<State>,
@@ -20,11 +20,11 @@ pub struct Roster {
 
 #[derive(Default)]
 struct State {
-    by_key: HashMap<Key, Vec<Arc<Followed>>>,
-    running: Vec<Weak<Followed>>,
+    by_key: HashMap<Key, Vec<Arc<MetadataInformer>>>,
+    running: Vec<Weak<MetadataInformer>>,
 }
 
-impl Roster {
+impl DynamicInformers {
     pub fn new(setup: &Setup, listener: impl Fn(&Resource, Change<dyn Object>) + Send + Sync + 'static) -> Self {
         Self { setup: setup.clone(), listener: Arc::new(listener), state: Mutex::default() }
     }
@@ -43,7 +43,7 @@ impl Roster {
         let mut follow = |resource: &Resource| {
             let known = running.iter().filter_map(Weak::upgrade).find(|it| it.cache.resource() == resource);
             known.unwrap_or_else(|| {
-                let followed = Arc::new(self.setup.follow(resource));
+                let followed = Arc::new(self.setup.watch_metadata(resource));
                 let (listener, resource) = (self.listener.clone(), resource.clone());
                 followed.cache.on_change(move |change| listener(&resource, change));
                 running.push(Arc::downgrade(&followed));

@@ -1,6 +1,7 @@
 //! A small stand-in for the API server whose watches lag, to test controllers against stale caches.
 //!
-//! It keeps objects, revisions, preconditions and finalizers, and nothing else. Use it on a paused clock.
+//! It keeps objects, revisions, preconditions and finalizers, and nothing else. Its clock is paused, and
+//! [`LaggingServer::pass`] moves it.
 
 use std::{collections::BTreeMap, convert::Infallible, sync::Arc, time::Duration};
 
@@ -9,19 +10,21 @@ use futures::{StreamExt, stream};
 use http::{Request, Response};
 use http_body::Frame;
 use http_body_util::{BodyExt, Full, StreamBody, combinators::UnsyncBoxBody};
+use kelson_clock::{Clock, Random, Rng};
 use kelson_meta::FieldSelector;
 use kube::client::Body;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
-use crate::runtime::{Connect, Key, Resource};
+use crate::runtime::{Connect, Environment, Key, Resource};
 
 /// No request or event is later than this.
 const MAX_LAG: Duration = Duration::from_millis(40);
 
 #[derive(Clone)]
 pub struct LaggingServer {
+    clock: Clock,
     state: Arc<Mutex<State>>,
     revision: watch::Sender<usize>,
 }
@@ -32,17 +35,37 @@ struct State {
     /// Every event with its plural. The one at index 0 made revision 2.
     log: Vec<(String, &'static str, Value)>,
     writes: usize,
-    random: fastrand::Rng,
+    random: Rng,
 }
 
 impl LaggingServer {
     pub fn new(seed: u64) -> Self {
-        let state =
-            State { objects: BTreeMap::new(), log: Vec::new(), writes: 0, random: fastrand::Rng::with_seed(seed) };
-        Self { state: Arc::new(Mutex::new(state)), revision: watch::Sender::new(1) }
+        let state = State { objects: BTreeMap::new(), log: Vec::new(), writes: 0, random: Rng::with_seed(seed) };
+        Self {
+            clock: Clock::paused(super::at("00:00:00")),
+            state: Arc::new(Mutex::new(state)),
+            revision: watch::Sender::new(1),
+        }
     }
 
-    pub fn connect(&self) -> Connect {
+    pub fn environment(&self) -> Environment {
+        Environment { connect: self.connect(), clock: self.clock.clone(), random: Random::seeded(0) }
+    }
+
+    /// Moves the clock from one timer to the next, and lets the controllers finish what each one starts. The test must
+    /// pause tokio's time, which then moves only when every task waits.
+    pub async fn pass(&self, duration: Duration) {
+        let end = self.clock.instant() + duration;
+        loop {
+            kelson_clock::real::sleep(Duration::from_millis(1)).await;
+            if self.clock.instant() == end {
+                return;
+            }
+            self.clock.advance(self.clock.next_deadline().map_or(end, |next| next.min(end)) - self.clock.instant());
+        }
+    }
+
+    fn connect(&self) -> Connect {
         let server = self.clone();
         Arc::new(move |_| {
             let server = server.clone();
@@ -70,7 +93,7 @@ impl LaggingServer {
     pub async fn settles(&self) -> bool {
         for _ in 0..20 {
             let before = self.state.lock().writes;
-            tokio::time::sleep(Duration::from_secs(120)).await;
+            self.pass(Duration::from_secs(120)).await;
             if self.state.lock().writes == before {
                 return true;
             }
@@ -80,7 +103,7 @@ impl LaggingServer {
 
     async fn lag(&self) {
         let lag = MAX_LAG.mul_f64(self.state.lock().random.f64().powi(4));
-        tokio::time::sleep(lag).await;
+        self.clock.sleep(lag).await;
     }
 
     async fn serve(self, request: Request<Body>) -> Result<Response<UnsyncBoxBody<Bytes, Infallible>>, Infallible> {

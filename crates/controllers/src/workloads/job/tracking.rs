@@ -26,7 +26,7 @@ pub const INDEX_IGNORED_FAILURES: &str = "batch.kubernetes.io/job-index-ignored-
 /// Bounds the size of the status.
 const MAX_UNCOUNTED: usize = 500;
 
-pub struct Ledger {
+pub struct Counts {
     /// The status with new counters, indexes and UIDs.
     pub status: JobStatus,
     /// The pods whose finalizer can go once `status` is written.
@@ -65,8 +65,8 @@ pub fn ignored_index_failures(job: &Job, pod: &Pod) -> i32 {
     earlier.saturating_add(i32::from(has_failed(job, pod) && job.spec.pod_failure_policy.action(pod) == Action::Ignore))
 }
 
-impl Ledger {
-    /// `is_decided` says that the Job's fate is recorded, so that no pod will be replaced.
+impl Counts {
+    /// `is_decided` says that the Job's outcome is recorded, so that no pod will be replaced.
     pub fn update(job: &Job, pods: &[Arc<Pod>], is_decided: bool) -> Self {
         let tracked: Vec<&Arc<Pod>> = pods.iter().filter(|pod| pod.metadata.has_finalizer(TRACKING)).collect();
         let (completed_indexes, failed_indexes) = finished_indexes(job, &tracked);
@@ -83,7 +83,7 @@ impl Ledger {
         let mut failed = status.failed.saturating_add(count(&uncounted.failed));
 
         let is_finished = |index| completed_indexes.contains(index) || failed_indexes.contains(index);
-        let bearers = if is_decided { HashMap::new() } else { failure_bearers(job, &tracked) };
+        let attempts = if is_decided { HashMap::new() } else { latest_attempts(job, &tracked) };
         let (mut release, mut fatal) = (Vec::new(), None);
         for &pod in &tracked {
             let has_failed = has_failed(job, pod) || (is_decided && pod.metadata.is_deleting() && !pod.is_finished());
@@ -96,8 +96,8 @@ impl Ledger {
             } else if has_failed {
                 failed = failed.saturating_add(i32::from(action != Action::Ignore));
                 fatal = fatal.or_else(|| (action == Action::FailJob).then(|| pod.clone()));
-                let bearer = index_of(job, pod).filter(|index| !is_finished(*index)).and_then(|it| bearers.get(&it));
-                if bearer.is_some_and(|bearer| Arc::ptr_eq(bearer, pod)) {
+                let attempt = index_of(job, pod).filter(|index| !is_finished(*index)).and_then(|it| attempts.get(&it));
+                if attempt.is_some_and(|attempt| Arc::ptr_eq(attempt, pod)) {
                     continue;
                 }
                 (action != Action::Ignore).then_some(&mut uncounted.failed)
@@ -143,7 +143,7 @@ fn finished_indexes(job: &Job, tracked: &[&Arc<Pod>]) -> (Indexes, Indexes) {
 }
 
 /// For each index, the pod that knows its number of failures. A failed one must stay until its successor exists.
-fn failure_bearers<'a>(job: &Job, tracked: &[&'a Arc<Pod>]) -> HashMap<i32, &'a Arc<Pod>> {
+fn latest_attempts<'a>(job: &Job, tracked: &[&'a Arc<Pod>]) -> HashMap<i32, &'a Arc<Pod>> {
     if job.spec.backoff_limit_per_index.is_none() {
         return HashMap::new();
     }

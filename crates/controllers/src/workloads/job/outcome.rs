@@ -1,10 +1,10 @@
-//! When a Job has succeeded or failed. Its fate is recorded first, and it ends once its pods have.
+//! When a Job has succeeded or failed. Its outcome is recorded first, and it ends once its pods have.
 
 use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::{ledger::Ledger, model::Job};
+use super::{model::Job, tracking::Counts};
 use crate::{
     objects::{Condition, Conditions, Pod},
     workloads::seconds_after,
@@ -22,19 +22,19 @@ pub fn deadline(job: &Job, start: Option<Timestamp>) -> Option<Timestamp> {
     Some(seconds_after(start.filter(|_| !job.spec.suspend)?, job.spec.active_deadline_seconds?))
 }
 
-pub fn decide(job: &Job, ledger: &Ledger, active: &[Arc<Pod>], now: Timestamp) -> Option<Condition> {
+pub fn decide(job: &Job, counts: &Counts, active: &[Arc<Pod>], now: Timestamp) -> Option<Condition> {
     let spec = &job.spec;
-    let (completions, failed_indexes) = (spec.completions.unwrap_or(1), ledger.failed_indexes.count());
+    let (completions, failed_indexes) = (spec.completions.unwrap_or(1), counts.failed_indexes.count());
     let restarts = active
         .iter()
         .filter(|pod| *pod.spec.restart_policy == "OnFailure")
         .flat_map(|pod| pod.status.container_statuses.iter().chain(pod.status.init_container_statuses.iter()));
     let restarts = restarts.map(|container| container.restart_count).fold(0, i32::saturating_add);
-    let (fate, reason, message) = if let Some(pod) = &ledger.fatal {
+    let (outcome, reason, message) = if let Some(pod) = &counts.fatal {
         (WILL_FAIL, "PodFailurePolicy", format!("The failure of pod {} matches a FailJob rule", pod.metadata.name))
-    } else if ledger.failed > spec.backoff_limit || restarts >= spec.backoff_limit.max(1) {
+    } else if counts.failed > spec.backoff_limit || restarts >= spec.backoff_limit.max(1) {
         (WILL_FAIL, "BackoffLimitExceeded", format!("The Job has used up its backoff limit of {}", spec.backoff_limit))
-    } else if deadline(job, ledger.status.start_time).is_some_and(|deadline| deadline <= now) {
+    } else if deadline(job, counts.status.start_time).is_some_and(|deadline| deadline <= now) {
         (WILL_FAIL, "DeadlineExceeded", "The Job has run for longer than its activeDeadlineSeconds".to_owned())
     } else if spec.max_failed_indexes.is_some_and(|most| failed_indexes > most) {
         (
@@ -42,19 +42,19 @@ pub fn decide(job: &Job, ledger: &Ledger, active: &[Arc<Pod>], now: Timestamp) -
             "MaxFailedIndexesExceeded",
             format!("{failed_indexes} indexes have failed, more than maxFailedIndexes"),
         )
-    } else if failed_indexes > 0 && failed_indexes + ledger.succeeded >= completions {
+    } else if failed_indexes > 0 && failed_indexes + counts.succeeded >= completions {
         (WILL_FAIL, "FailedIndexes", format!("Every index has ended, and {failed_indexes} failed"))
-    } else if spec.success_policy.is_met(&ledger.completed_indexes, completions) {
+    } else if spec.success_policy.is_met(&counts.completed_indexes, completions) {
         (WILL_SUCCEED, "SuccessPolicy", "A rule of the success policy is met".to_owned())
-    } else if ledger.succeeded >= completions && active.is_empty() {
+    } else if counts.succeeded >= completions && active.is_empty() {
         (WILL_SUCCEED, "CompletionsReached", "Enough pods have succeeded".to_owned())
     } else {
         return None;
     };
-    Some(Condition::new(fate, true, reason, message))
+    Some(Condition::new(outcome, true, reason, message))
 }
 
-/// The reason of the Event for a failure. Someone else may have recorded the fate, with a reason of their own.
+/// The reason of the Event for a failure. Someone else may have recorded the outcome, with a reason of their own.
 pub fn event_reason(failure: &Condition) -> &'static str {
     let known =
         ["PodFailurePolicy", "BackoffLimitExceeded", "DeadlineExceeded", "MaxFailedIndexesExceeded", "FailedIndexes"];

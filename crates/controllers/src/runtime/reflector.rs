@@ -8,12 +8,10 @@ use std::{
 
 use futures::FutureExt;
 use http_body_util::BodyExt;
+use kelson_clock::Clock;
 use kelson_meta::ApiError;
 use parking_lot::RwLock;
-use tokio::{
-    sync::{Notify, watch},
-    time::Instant,
-};
+use tokio::sync::{Notify, watch};
 
 use super::{
     Api, Resource, Result,
@@ -23,6 +21,7 @@ use super::{
     store::{Entry, Store, Transition},
     watch_event::Event,
 };
+use crate::objects::Version;
 
 const MAX_EVENT_BYTES: usize = 32 << 20;
 /// A watch that lasted this long was sound, and the next one starts at once.
@@ -39,7 +38,7 @@ pub(super) enum State {
     Failing(String),
 }
 
-pub(super) struct Feed {
+pub(super) struct Reflector {
     pub resource: Resource,
     pub fields: &'static str,
     pub decode: Decode,
@@ -47,10 +46,10 @@ pub(super) struct Feed {
     pub state: watch::Sender<State>,
     /// Weak, because listeners hold caches. They live as long as their controller.
     listeners: RwLock<Vec<Weak<Listener>>>,
-    doubted: Notify,
+    relist: Notify,
 }
 
-impl Feed {
+impl Reflector {
     pub fn new(resource: Resource, fields: &'static str, decode: Decode) -> Self {
         let state = watch::Sender::new(State::Listing);
         Self {
@@ -60,7 +59,7 @@ impl Feed {
             state,
             store: <_>::default(),
             listeners: <_>::default(),
-            doubted: Notify::new(),
+            relist: Notify::new(),
         }
     }
 
@@ -93,18 +92,18 @@ impl Feed {
     /// Lists again, and returns when that is done.
     pub async fn refresh(&self) {
         self.state.send_replace(State::Listing);
-        self.doubted.notify_one();
+        self.relist.notify_one();
         self.current().await;
     }
 
-    pub async fn run(self: Arc<Self>, api: Api) {
+    pub async fn run(self: Arc<Self>, api: Api, clock: Clock) {
         let mut failures = 0;
         loop {
-            let began = Instant::now();
+            let began = clock.instant();
             let problem = tokio::select! {
                 biased;
-                () = self.doubted.notified() => continue,
-                outcome = AssertUnwindSafe(self.follow(&api)).catch_unwind() => match outcome {
+                () = self.relist.notified() => continue,
+                outcome = AssertUnwindSafe(self.list_and_watch(&api, &clock)).catch_unwind() => match outcome {
                     Ok(error) if error.code() == 410 => None,
                     Ok(error) => Some(error.message().to_owned()),
                     Err(_) => Some("a change made a controller panic".to_owned()),
@@ -114,24 +113,24 @@ impl Feed {
                 tracing::debug!(resource = self.resource.qualified_name(), problem, "cannot watch");
                 self.state.send_replace(State::Failing(problem));
             }
-            failures = if began.elapsed() < STEADY { failures + 1 } else { 0 };
-            tokio::time::sleep(backoff(failures).min(MAX_RETRY_DELAY)).await;
+            failures = if clock.since(began) < STEADY { failures + 1 } else { 0 };
+            clock.sleep(backoff(failures).min(MAX_RETRY_DELAY)).await;
         }
     }
 
     /// Lists, and then watches until that fails.
-    async fn follow(&self, api: &Api) -> ApiError {
+    async fn list_and_watch(&self, api: &Api, clock: &Clock) -> ApiError {
         let mut version = match self.list(api).await {
             Ok(version) => version,
             Err(error) => return error,
         };
         loop {
-            let began = Instant::now();
+            let began = clock.instant();
             if let Err(error) = self.watch(api, &mut version).await {
                 return error;
             }
-            if began.elapsed() < STEADY {
-                tokio::time::sleep(STEADY / 10).await;
+            if clock.since(began) < STEADY {
+                clock.sleep(STEADY / 10).await;
             }
         }
     }
@@ -154,7 +153,7 @@ impl Feed {
 
     async fn list(&self, api: &Api) -> Result<String> {
         let (objects, version) = self.read_all(api, "").await?;
-        self.update(|store| store.listed(objects, version.parse().unwrap_or(0)));
+        self.update(|store| store.listed(objects, Version::parse(&version)));
         self.state.send_replace(State::Current);
         Ok(version)
     }

@@ -1,0 +1,94 @@
+//! What the controllers of one cluster share: an informer for each kind, and the Event recorder.
+
+use std::{
+    any::TypeId,
+    sync::{Arc, Weak},
+};
+
+use kelson_clock::{Clock, Random};
+use parking_lot::Mutex;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::{
+    Api, Connect, Kind, Resource,
+    events::Recorder,
+    reflector::{Decode, Reflector},
+    store::Entry,
+};
+use crate::objects::Metadata;
+
+/// The cluster that controllers run in.
+#[derive(Clone)]
+pub struct Environment {
+    pub connect: Connect,
+    pub clock: Clock,
+    pub random: Random,
+}
+
+pub struct Informers {
+    pub environment: Environment,
+    reader: Api,
+    manager: &'static str,
+    running: Mutex<Vec<Weak<Informer>>>,
+    pub(super) recorder: Recorder,
+}
+
+/// A running reflector. It stops when no cache uses it.
+pub(super) struct Informer {
+    pub reflector: Arc<Reflector>,
+    pub cached_as: TypeId,
+    _task: AbortOnDropHandle<()>,
+}
+
+impl Informers {
+    /// Watches run as `reader`, and all writes carry the field manager `manager`.
+    pub fn new(environment: Environment, reader: &str, manager: &'static str) -> Arc<Self> {
+        let reader = Api::new((environment.connect)(reader), manager);
+        let recorder = Recorder::start(environment.clock.clone());
+        Arc::new(Self { environment, reader, manager, running: Mutex::default(), recorder })
+    }
+
+    pub(crate) fn api(&self, user: &str) -> Api {
+        Api::new((self.environment.connect)(user), self.manager)
+    }
+
+    pub(super) fn of_kind<T: Kind>(&self) -> Arc<Informer> {
+        let decode: Decode = |text| Ok(Arc::new(serde_json::from_str::<T>(text)?));
+        let cached_as = TypeId::of::<T>();
+        self.find_or_start(T::RESOURCE, T::FIELDS, cached_as, decode, &|informer| informer.cached_as == cached_as)
+    }
+
+    /// Shares an informer of the whole resource if there is one, whatever it caches.
+    pub(super) fn of_metadata(&self, resource: &Resource) -> Arc<Informer> {
+        let suits =
+            |informer: &Informer| informer.reflector.resource == *resource && informer.reflector.fields.is_empty();
+        self.find_or_start(resource, "", TypeId::of::<Metadata>(), decode_metadata, &suits)
+    }
+
+    fn find_or_start(
+        &self,
+        resource: &Resource,
+        fields: &'static str,
+        cached_as: TypeId,
+        decode: Decode,
+        suits: &dyn Fn(&Informer) -> bool,
+    ) -> Arc<Informer> {
+        let mut running = self.running.lock();
+        running.retain(|informer| informer.strong_count() > 0);
+        if let Some(shared) = running.iter().filter_map(Weak::upgrade).find(|informer| suits(informer)) {
+            return shared;
+        }
+        let reflector = Arc::new(Reflector::new(resource.clone(), fields, decode));
+        let task = tokio::spawn(reflector.clone().run(self.reader.clone(), self.environment.clock.clone()));
+        let informer = Arc::new(Informer { reflector, cached_as, _task: AbortOnDropHandle::new(task) });
+        running.push(Arc::downgrade(&informer));
+        informer
+    }
+}
+
+fn decode_metadata(text: &str) -> serde_json::Result<Entry> {
+    let mut object: Metadata = serde_json::from_str(text)?;
+    // They can be as large as the object, and hold a Secret's last applied data.
+    object.metadata.annotations = <_>::default();
+    Ok(Arc::new(object))
+}
