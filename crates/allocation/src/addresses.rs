@@ -150,7 +150,8 @@ impl Addresses {
             pools().flat_map(|(net, pool)| pool.dynamic(&self.claims.random).map(move |position| host(net, position)));
         let fixed =
             pools().flat_map(|(net, pool)| pool.fixed(&self.claims.random).map(move |position| host(net, position)));
-        dynamic.chain(fixed).find(|&address| address != self.api_address && !self.is_taken(address, freshness)).ok_or_else(|| {
+        let is_free = |&address: &IpAddr| address != self.api_address && !self.is_taken(address, freshness);
+        dynamic.chain(fixed).find(is_free).ok_or_else(|| {
             ApiError::internal(format!(
                 "failed to allocate a serviceIP: range is full; delete a Service, or add a ServiceCIDR with more {family} addresses"
             ))

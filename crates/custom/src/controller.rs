@@ -1,5 +1,5 @@
-//! Grants names, establishes definitions, and empties those that are deleted. It is part of the server, not a
-//! controller: custom resources must work where no controllers run.
+//! Grants names, establishes definitions, and empties those that are deleted. It runs inside the server,
+//! since custom resources must work where no other controllers run.
 
 use std::collections::HashMap;
 use std::sync::Arc;

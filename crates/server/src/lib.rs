@@ -14,6 +14,7 @@ mod exchange;
 mod health;
 mod impersonation;
 mod in_process;
+mod list_meta;
 mod listener;
 mod load;
 mod media;

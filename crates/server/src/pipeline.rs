@@ -1,5 +1,6 @@
 //! The stages that every request passes through.
 
+use crate::router;
 use std::net::IpAddr;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
@@ -88,7 +89,12 @@ impl Server {
         let limit =
             time_limit(request.uri().query().filter(|_| attributes.subresource != "proxy").unwrap_or_default())?;
         let claimant = Claimant::new(&attributes, address.is_none(), limit);
-        let answered = real::timeout(limit, load::route(self, &attributes, claimant, request)).await;
+        let route = |request| router::route(self, &attributes, request);
+        let answered = real::timeout(
+            limit,
+            load::admit(self.load(), self.registry(), self.aggregator(), &attributes, claimant, request, route),
+        )
+        .await;
         let response = answered.map_err(|_| ApiError::timeout(format!("the request took over {limit:?}")))??;
         // A watch has no end of its own, and would hold up a shutdown.
         Ok(if attributes.verb == Verb::Watch {

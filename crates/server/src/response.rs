@@ -49,3 +49,20 @@ pub(crate) fn failure(error: &ApiError, accept: Option<&HeaderValue>) -> Respons
 pub(crate) fn no_such_page() -> Response {
     text(StatusCode::NOT_FOUND, "404 page not found\n")
 }
+
+/// The 404 for a path under an API group. Kubernetes sends a `Status` only for its built-in groups.
+pub(crate) fn unserved(group: &str) -> Result<Response, ApiError> {
+    if kelson_schema::builtin::resources().iter().any(|resource| resource.group == group) {
+        Err(ApiError::new(404, "NotFound", "the server could not find the requested resource"))
+    } else {
+        Ok(no_such_page())
+    }
+}
+
+pub(crate) fn only_get(request: &Request) -> Result<(), ApiError> {
+    if request.method() == http::Method::GET { Ok(()) } else { Err(wrong_method(request)) }
+}
+
+pub(crate) fn wrong_method(request: &Request) -> ApiError {
+    ApiError::method_not_allowed(format!("{} does not take the method {}", request.uri().path(), request.method()))
+}

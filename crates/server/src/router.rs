@@ -7,7 +7,7 @@ use serde_json::json;
 
 use crate::attributes::PathTail;
 use crate::authentication::issuer;
-use crate::response::{self, no_such_page};
+use crate::response::{self, no_such_page, only_get, unserved, wrong_method};
 use crate::{Request, Response, Server, aggregation, discovery, metrics, openapi, resources, version};
 
 /// What `/` lists, beside the API groups.
@@ -26,7 +26,7 @@ const PAGES: &[&str] = &[
 /// The rare routes are boxed, since every request would otherwise carry room for their state.
 pub(crate) async fn route(server: &Server, attributes: &Attributes, request: Request) -> Result<Response, ApiError> {
     if let Some(remote) = server.aggregator().remote_for(&attributes.path) {
-        return Box::pin(aggregation::forward(server, &remote, &attributes.user, request)).await;
+        return Box::pin(aggregation::forward(server.aggregator(), &remote, &attributes.user, request)).await;
     }
     if attributes.is_resource() {
         return resource(server, attributes, request).await;
@@ -36,14 +36,18 @@ pub(crate) async fn route(server: &Server, attributes: &Attributes, request: Req
     let (first, rest) = path.split_once('/').map_or((path, None), |(first, rest)| (first, Some(rest)));
     match (first, rest) {
         ("livez" | "readyz" | "healthz", check) => Ok(server.health().respond(first, check, query)),
-        ("api" | "apis", _) => discovery::respond(server, path.trim_end_matches('/'), &request),
+        ("api" | "apis", _) => discovery::respond(server.discovery(), path.trim_end_matches('/'), &request),
         ("version", None | Some("")) => {
             only_get(&request).map(|()| response::json(StatusCode::OK, &version::document()))
         }
-        ("metrics", None) => metrics::respond(server, &request),
-        ("openapi", Some(document)) => Box::pin(openapi::respond(server, &attributes.user, document, request)).await,
-        (".well-known" | "openid", _) => issuer::respond(server, path, &request),
-        ("kelson", Some("snapshot")) => Box::pin(crate::snapshot::respond(server, attributes, request)).await,
+        ("metrics", None) => metrics::respond(server.registry(), &request),
+        ("openapi", Some(document)) => {
+            Box::pin(openapi::respond(server.openapi(), &attributes.user, document, request)).await
+        }
+        (".well-known" | "openid", _) => issuer::respond(server.registry(), server.address(), path, &request),
+        ("kelson", Some("snapshot")) => {
+            Box::pin(crate::snapshot::respond(server.registry(), server.snapshots(), attributes, request)).await
+        }
         ("", None) => Ok(index(server)),
         _ => Ok(no_such_page()),
     }
@@ -70,28 +74,11 @@ async fn resource(server: &Server, attributes: &Attributes, request: Request) ->
                 .map_err(|why| ApiError::bad_request(format!("the {what} {segment:?} {why}")))?;
         }
     }
-    resources::handle(server, attributes, request).await
-}
-
-/// The 404 for a path under an API group. Kubernetes sends a `Status` only for its built-in groups.
-pub(crate) fn unserved(group: &str) -> Result<Response, ApiError> {
-    if kelson_schema::builtin::resources().iter().any(|resource| resource.group == group) {
-        Err(ApiError::new(404, "NotFound", "the server could not find the requested resource"))
-    } else {
-        Ok(no_such_page())
-    }
-}
-
-pub(crate) fn only_get(request: &Request) -> Result<(), ApiError> {
-    if request.method() == Method::GET { Ok(()) } else { Err(wrong_method(request)) }
-}
-
-fn wrong_method(request: &Request) -> ApiError {
-    ApiError::method_not_allowed(format!("{} does not take the method {}", request.uri().path(), request.method()))
+    resources::handle(server.registry(), server.stopping(), attributes, request).await
 }
 
 fn index(server: &Server) -> Response {
-    let mut paths = discovery::paths(server);
+    let mut paths = discovery::paths(server.discovery());
     paths.extend(PAGES.iter().map(|page| page.to_string()));
     response::json(StatusCode::OK, &json!({ "paths": paths }))
 }

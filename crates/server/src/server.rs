@@ -1,5 +1,8 @@
 //! The state that requests share.
 
+use crate::discovery::Discovery;
+use crate::openapi::OpenApi;
+use kelson_meta::ApiError;
 use std::net::SocketAddr;
 use std::sync::{Arc, OnceLock};
 
@@ -11,7 +14,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use crate::aggregation::Aggregator;
 use crate::load::Load;
 use crate::metrics::{self, Requests};
-use crate::{Audit, Authenticator, Health, Limits, Probe, discovery, openapi, snapshot};
+use crate::{Audit, Authenticator, Health, Limits, Probe, snapshot};
 
 pub struct Settings {
     pub audit: Option<Arc<Audit>>,
@@ -32,8 +35,8 @@ struct Shared {
     settings: Settings,
     health: Health,
     aggregator: Arc<Aggregator>,
-    discovery: discovery::Cache,
-    openapi: openapi::Cache,
+    discovery: Discovery,
+    openapi: OpenApi,
     load: Arc<Load>,
     requests: Arc<Requests>,
     stopping: CancellationToken,
@@ -52,7 +55,14 @@ impl Server {
             let stopping = stopping.clone();
             move || if stopping.is_cancelled() { Err("the server is stopping".into()) } else { Ok(()) }
         });
-        let aggregator = Aggregator::new(&registry, settings.proxy_identity.clone());
+        let aggregator = Aggregator::new(&registry, settings.proxy_identity.clone(), &stopping);
+        let discovery = Discovery {
+            registry: registry.clone(),
+            aggregator: aggregator.clone(),
+            address: settings.address,
+            cache: Default::default(),
+        };
+        let openapi = OpenApi { registry: registry.clone(), aggregator: aggregator.clone(), cache: Default::default() };
         let load = Arc::new(Load::new(settings.limits));
         Self(Arc::new(Shared {
             aggregator,
@@ -61,14 +71,19 @@ impl Server {
             registry,
             settings,
             health,
-            discovery: discovery::Cache::default(),
-            openapi: openapi::Cache::default(),
+            discovery,
+            openapi,
             watches_end: stopping.child_token(),
             halted_for: OnceLock::new(),
             snapshots: Arc::new(Semaphore::new(snapshot::MAX_COPIES)),
             _stop: stopping.clone().drop_guard(),
             stopping,
         }))
+    }
+
+    /// Registers the local APIs, and from then on looks after all APIServices until the server stops.
+    pub async fn start_aggregation(&self) -> Result<(), ApiError> {
+        self.0.aggregator.start().await
     }
 
     pub fn registry(&self) -> &Arc<Registry> {
@@ -117,7 +132,7 @@ impl Server {
         &self.0.aggregator
     }
 
-    pub(crate) fn discovery(&self) -> &discovery::Cache {
+    pub(crate) fn discovery(&self) -> &Discovery {
         &self.0.discovery
     }
 
@@ -133,7 +148,7 @@ impl Server {
         &self.0.requests
     }
 
-    pub(crate) fn openapi(&self) -> &openapi::Cache {
+    pub(crate) fn openapi(&self) -> &OpenApi {
         &self.0.openapi
     }
 }

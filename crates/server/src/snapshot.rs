@@ -1,5 +1,7 @@
 //! `/kelson/snapshot`: a consistent copy of the store.
 
+use std::sync::Arc;
+
 use bytes::Bytes;
 use futures::stream;
 use http::StatusCode;
@@ -7,25 +9,32 @@ use http_body::Frame;
 use http_body_util::StreamBody;
 use kelson_catalog::{Attributes, Verb};
 use kelson_meta::ApiError;
+use kelson_registry::Registry;
+use tokio::sync::Semaphore;
 
-use crate::{Body, Request, Response, Server, blocking, response, router};
+use crate::{Body, Request, Response, blocking, response};
 
 /// Each keeps the versions of its moment in memory until it has been sent.
 pub(crate) const MAX_COPIES: usize = 2;
 
-pub(crate) async fn respond(server: &Server, attributes: &Attributes, request: Request) -> Result<Response, ApiError> {
-    router::only_get(&request)?;
+pub(crate) async fn respond(
+    registry: &Registry,
+    permits: &Arc<Semaphore>,
+    attributes: &Attributes,
+    request: Request,
+) -> Result<Response, ApiError> {
+    response::only_get(&request)?;
     // The right to a path is often granted by wildcard, and this one holds every Secret.
     let (user, all) = (attributes.user.clone(), || "*".to_owned());
     let list_all = Attributes { user, verb: Verb::List, group: all(), resource: all(), ..Attributes::default() };
-    server.registry().authorizer().require(&list_all)?;
+    registry.authorizer().require(&list_all)?;
 
-    if server.registry().is_shared() {
+    if registry.is_shared() {
         return Err(ApiError::bad_request("this cluster's data is in etcd: save it with etcdctl snapshot save"));
     }
     let busy = |_| ApiError::too_many_requests("two snapshots are being taken already").with_retry_after(1);
-    let permit = server.snapshots().clone().try_acquire_owned().map_err(busy)?;
-    let chunks = blocking::run(|| server.registry().snapshot());
+    let permit = permits.clone().try_acquire_owned().map_err(busy)?;
+    let chunks = blocking::run(|| registry.snapshot());
     let frames = stream::iter(chunks.map(|chunk| chunk.map(|chunk| Frame::data(Bytes::from(chunk)))));
     let mut body = Body::wrap(StreamBody::new(frames));
     body.hold(permit);

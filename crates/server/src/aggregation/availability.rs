@@ -27,9 +27,10 @@ pub(super) async fn run(aggregator: &Aggregator) {
         let remotes = aggregator.remotes();
         let all_well =
             join_all(remotes.iter().map(|remote| check(aggregator, remote))).await.into_iter().all(|well| well);
+        let wait = if all_well { USUAL_WAIT } else { retry };
         tokio::select! {
             () = aggregator.check_remotes.notified() => retry = FIRST_RETRY,
-            () = aggregator.registry.clock().sleep(if all_well { USUAL_WAIT } else { retry }), if !remotes.is_empty() => {
+            () = aggregator.registry.clock().sleep(wait), if !remotes.is_empty() => {
                 retry = if all_well { FIRST_RETRY } else { (retry * 2).min(USUAL_WAIT) };
             }
         }

@@ -5,16 +5,16 @@ use kelson_meta::ApiError;
 use kelson_object::User;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-use super::Remote;
+use super::{Aggregator, Remote};
 use crate::relay::relay;
-use crate::{Request, Response, Server};
+use crate::{Request, Response};
 
 const PREFIX: &str = "x-remote-";
 const MAX_HASH_BYTES: usize = 256;
 const ESCAPED_IN_NAMES: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
 
 pub(crate) async fn forward(
-    server: &Server,
+    aggregator: &Aggregator,
     remote: &Remote,
     user: &User,
     request: Request,
@@ -31,11 +31,13 @@ pub(crate) async fn forward(
         claimed.iter().for_each(|name| drop(headers.remove(name)));
         headers.extend(identity);
     };
-    let client = remote.client(server.aggregator()).map_err(unavailable)?;
+    let client = remote.client(aggregator).map_err(unavailable)?;
     let document = request.uri().path().starts_with("/openapi/").then(|| request.uri().path().to_owned());
     // An OpenAPI document that is asked for by an old hash redirects to its current one.
     let relocate = |location: &str| hashed_url(&document?, location).filter(|own| own == location);
-    relay(&client, request, vouch, relocate, server.stopping()).await.map_err(|error| error.into_api_error(unavailable))
+    relay(&client, request, vouch, relocate, &aggregator.stopping)
+        .await
+        .map_err(|error| error.into_api_error(unavailable))
 }
 
 /// `path` with the hash in an aggregated API's own URL for an OpenAPI document. Nothing else is taken from that URL.

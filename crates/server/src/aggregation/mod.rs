@@ -20,8 +20,7 @@ use kelson_types::meta::v1::APIResource;
 use parking_lot::{Mutex, RwLock};
 use serde_json::Value;
 use tokio::sync::{Notify, watch};
-
-use crate::Server;
+use tokio_util::sync::CancellationToken;
 
 pub(crate) use forward::forward;
 
@@ -36,6 +35,7 @@ pub(crate) struct Aggregator {
     generation: AtomicU64,
     identity: Option<watch::Receiver<Identity>>,
     registry: Arc<Registry>,
+    stopping: CancellationToken,
     check_remotes: Notify,
     check_locals: Notify,
 }
@@ -63,12 +63,17 @@ pub(crate) struct State {
 }
 
 impl Aggregator {
-    pub fn new(registry: &Arc<Registry>, identity: Option<watch::Receiver<Identity>>) -> Arc<Self> {
+    pub fn new(
+        registry: &Arc<Registry>,
+        identity: Option<watch::Receiver<Identity>>,
+        stopping: &CancellationToken,
+    ) -> Arc<Self> {
         let aggregator = Arc::new(Self {
             remotes: RwLock::default(),
             generation: AtomicU64::new(0),
             identity,
             registry: registry.clone(),
+            stopping: stopping.clone(),
             check_remotes: Notify::new(),
             check_locals: Notify::new(),
         });
@@ -87,6 +92,18 @@ impl Aggregator {
             this.on_backend(slice, |slice| slice.label("kubernetes.io/service-name"));
         });
         aggregator
+    }
+
+    /// Registers the local APIs, and from then on looks after all APIServices until the server stops.
+    pub async fn start(self: &Arc<Self>) -> Result<(), ApiError> {
+        match local::sync(self).await {
+            Err(_) if self.registry.is_full() => self.check_locals.notify_one(),
+            synced => synced?,
+        }
+        let this = self.clone();
+        let controllers = async move { tokio::join!(local::run(&this), availability::run(&this)) };
+        tokio::spawn(self.stopping.clone().run_until_cancelled_owned(controllers));
+        Ok(())
     }
 
     pub fn remotes(&self) -> Vec<Arc<Remote>> {
@@ -169,19 +186,5 @@ impl Remote {
         let client = Arc::new(aggregator.registry.outbound().client(target, &trust, identity.as_deref())?);
         *kept = Some((certificate.cloned(), client.clone()));
         Ok(client)
-    }
-}
-
-impl Server {
-    /// Registers the local APIs, and from then on looks after all APIServices until the server stops.
-    pub async fn start_aggregation(&self) -> Result<(), ApiError> {
-        match local::sync(self.aggregator()).await {
-            Err(_) if self.registry().is_full() => self.aggregator().check_locals.notify_one(),
-            synced => synced?,
-        }
-        let aggregator = self.aggregator().clone();
-        let controllers = async move { tokio::join!(local::run(&aggregator), availability::run(&aggregator)) };
-        tokio::spawn(self.stopping().clone().run_until_cancelled_owned(controllers));
-        Ok(())
     }
 }

@@ -15,7 +15,7 @@ use super::Audit;
 use super::event::{Event, now, user_info};
 use super::policy::{Level, Stage, Treatment};
 use crate::blocking;
-use crate::resources::{list_metadata, revision};
+use crate::list_meta::{list_metadata, revision};
 
 /// A longer list is left out of its event.
 const MAX_LIST_BYTES: usize = 8 << 20;

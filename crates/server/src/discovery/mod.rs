@@ -11,13 +11,15 @@ use http::header::{ACCEPT, CACHE_CONTROL, CONTENT_TYPE, ETAG, IF_NONE_MATCH, VAR
 use http::{HeaderValue, StatusCode};
 use kelson_catalog::Catalog;
 use kelson_meta::ApiError;
+use kelson_registry::Registry;
 use parking_lot::Mutex;
 use ring::digest::{SHA256, digest};
 use serde_json::Value;
 
 use self::documents::Group;
+use crate::aggregation::Aggregator;
 use crate::media::{self, Encoding};
-use crate::{Body, Request, Response, Server, router};
+use crate::{Body, Request, Response, response};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Format {
@@ -44,16 +46,24 @@ pub(crate) struct Cache(Mutex<(u64, Documents)>);
 
 type Documents = HashMap<(String, Format), Arc<Document>>;
 
+/// What the documents are made from, and those that are made.
+pub(crate) struct Discovery {
+    pub registry: Arc<Registry>,
+    pub aggregator: Arc<Aggregator>,
+    pub address: std::net::SocketAddr,
+    pub cache: Cache,
+}
+
 /// Answers for `path`, which has no slash at either end.
-pub(crate) fn respond(server: &Server, path: &str, request: &Request) -> Result<Response, ApiError> {
+pub(crate) fn respond(discovery: &Discovery, path: &str, request: &Request) -> Result<Response, ApiError> {
     let accept = request.headers().get(ACCEPT).and_then(|accept| accept.to_str().ok()).unwrap_or_default();
     let format = negotiate(accept, !path.contains('/'))?;
-    let Some(document) = document(server, path, format)? else {
-        return router::unserved(
+    let Some(document) = document(discovery, path, format)? else {
+        return response::unserved(
             path.strip_prefix("apis/").and_then(|rest| rest.split('/').next()).unwrap_or_default(),
         );
     };
-    router::only_get(request)?;
+    response::only_get(request)?;
     let mut response = Response::new(Body::empty());
     if request.headers().get(IF_NONE_MATCH) == Some(&document.etag) {
         *response.status_mut() = StatusCode::NOT_MODIFIED;
@@ -69,8 +79,8 @@ pub(crate) fn respond(server: &Server, path: &str, request: &Request) -> Result<
 }
 
 /// Every path that has a document.
-pub(crate) fn paths(server: &Server) -> Vec<String> {
-    let (catalog, remotes) = (server.registry().catalog(), server.aggregator().remotes());
+pub(crate) fn paths(discovery: &Discovery) -> Vec<String> {
+    let (catalog, remotes) = (discovery.registry.catalog(), discovery.aggregator.remotes());
     let mut paths = vec!["/apis".to_owned()];
     for Group { name, versions } in documents::groups(&catalog, &remotes) {
         let root = if name.is_empty() { "/api".to_owned() } else { format!("/apis/{name}") };
@@ -94,11 +104,11 @@ fn negotiate(accept: &str, can_aggregate: bool) -> Result<Format, ApiError> {
     found.ok_or_else(|| ApiError::not_acceptable("discovery is served as JSON or YAML, and per group also as protobuf"))
 }
 
-fn document(server: &Server, path: &str, format: Format) -> Result<Option<Arc<Document>>, ApiError> {
-    let mut cache = server.discovery().0.lock();
-    let catalog = server.registry().catalog();
+fn document(discovery: &Discovery, path: &str, format: Format) -> Result<Option<Arc<Document>>, ApiError> {
+    let mut cache = discovery.cache.0.lock();
+    let catalog = discovery.registry.catalog();
     // Both only rise, so their sum changes whenever either does.
-    let generation = catalog.generation() + server.aggregator().generation();
+    let generation = catalog.generation() + discovery.aggregator.generation();
     if cache.0 != generation {
         *cache = (generation, Documents::new());
     }
@@ -106,7 +116,7 @@ fn document(server: &Server, path: &str, format: Format) -> Result<Option<Arc<Do
     if let Some(document) = cache.1.get(&key) {
         return Ok(Some(document.clone()));
     }
-    let Some(mut value) = build(server, &catalog, path, format.is_aggregated) else { return Ok(None) };
+    let Some(mut value) = build(discovery, &catalog, path, format.is_aggregated) else { return Ok(None) };
     if format.encoding == Encoding::Protobuf && value.get("apiVersion").is_none() {
         value["apiVersion"] = "v1".into();
     }
@@ -116,8 +126,8 @@ fn document(server: &Server, path: &str, format: Format) -> Result<Option<Arc<Do
     Ok(Some(cache.1.entry(key).or_insert(Arc::new(Document { bytes: bytes.into(), etag })).clone()))
 }
 
-fn build(server: &Server, catalog: &Catalog, path: &str, is_aggregated: bool) -> Option<Value> {
-    let remotes = server.aggregator().remotes();
+fn build(discovery: &Discovery, catalog: &Catalog, path: &str, is_aggregated: bool) -> Option<Value> {
+    let remotes = discovery.aggregator.remotes();
     let (core, named): (Vec<_>, Vec<_>) =
         documents::groups(catalog, &remotes).into_iter().partition(|group| group.name.is_empty());
     let resource_list =
@@ -125,7 +135,7 @@ fn build(server: &Server, catalog: &Catalog, path: &str, is_aggregated: bool) ->
     let find = |name| named.iter().find(|group| group.name == name);
     match path.split('/').collect::<Vec<_>>()[..] {
         ["api"] if is_aggregated => Some(documents::aggregated(&core)),
-        ["api"] => Some(documents::core_versions(server.address())),
+        ["api"] => Some(documents::core_versions(discovery.address)),
         ["api", version] => resource_list(core.first()?, version),
         ["apis"] if is_aggregated => Some(documents::aggregated(&named)),
         ["apis"] => Some(documents::group_list(&named)),

@@ -13,14 +13,16 @@ use http_body::Body as _;
 use kelson_catalog::{Attributes, Verb};
 use kelson_meta::ApiError;
 use kelson_object::User;
+use kelson_registry::Registry;
 use prometheus_client::collector::Collector;
 use prometheus_client::encoding::DescriptorEncoder;
 use prometheus_client::metrics::MetricType;
 use tokio::sync::Semaphore;
 
 use self::pool::{Pool, Share, Sharing};
+use crate::aggregation::Aggregator;
 use crate::body::MAX_BODY_BYTES;
-use crate::{Body, Request, Response, Server, attributes, router};
+use crate::{Body, Request, Response, attributes};
 
 const MAX_PATIENCE: Duration = Duration::from_secs(10);
 /// Request bodies, from their first byte to the answer.
@@ -92,17 +94,20 @@ impl<'a> Claimant<'a> {
     }
 }
 
-/// Routes a request once there is room for it.
-pub(crate) async fn route(
-    server: &Server,
+/// Hands a request to `route` once there is room for it.
+pub(crate) async fn admit<F: Future<Output = Result<Response, ApiError>>>(
+    load: &Load,
+    registry: &Registry,
+    aggregator: &Aggregator,
     attributes: &Attributes,
     claimant: Claimant<'_>,
     mut request: Request,
+    route: impl FnOnce(Request) -> F,
 ) -> Result<Response, ApiError> {
-    let (load, verb) = (server.load(), &attributes.verb);
+    let verb = &attributes.verb;
     if attributes::is_long_running(attributes) {
         let stream = claimant.take(&load.streams, 1).await?;
-        let mut response = router::route(server, attributes, request).await?;
+        let mut response = route(request).await?;
         response.body_mut().hold(stream);
         return Ok(response);
     }
@@ -119,7 +124,7 @@ pub(crate) async fn route(
     // The body comes before the seat. A slow sender then holds none, and a request that waits for one does not use up
     // the HTTP/2 window of the others on its connection.
     let (mut upload, mut body_bytes) = (None, 0);
-    if !is_read && attributes.is_resource() && server.aggregator().remote_for(&attributes.path).is_none() {
+    if !is_read && attributes.is_resource() && aggregator.remote_for(&attributes.path).is_none() {
         upload = Claimant { patience: Duration::ZERO, ..claimant }.take(bodies, BYTES_PER_UPLOAD).await?;
         let charge = |bytes| upload.as_mut().map_or(Ok(()), |share: &mut Share| share.grow(bytes));
         let body = std::mem::replace(request.body_mut(), Body::empty()).read_and_charge(MAX_BODY_BYTES, charge).await?;
@@ -127,8 +132,8 @@ pub(crate) async fn route(
     }
     let _seat = claimant.take(seats, 1).await?;
 
-    let routed = pin!(router::route(server, attributes, request));
-    let mut response = match slow::weight(server.registry(), attributes, body_bytes) {
+    let routed = pin!(route(request));
+    let mut response = match slow::weight(registry, attributes, body_bytes) {
         None => routed.await?,
         Some(bytes) => {
             let _share = claimant.take(&load.slow_bytes, bytes).await?;

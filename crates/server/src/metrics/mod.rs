@@ -15,9 +15,10 @@ use prometheus_client::encoding::{DescriptorEncoder, prometheus_text};
 use prometheus_client::metrics::MetricType;
 use prometheus_client::metrics::info::Info;
 
-pub(crate) use self::requests::{Requests, Series, WatchEvents};
 use crate::load::Load;
-use crate::{Audit, Request, Response, Server, blocking, response, router, version};
+use crate::{Audit, Request, Response, blocking, response, version};
+
+pub(crate) use self::requests::{Requests, Series, WatchEvents};
 
 const BUILD_LABELS: [(&str, &str); 9] = [
     ("build_date", "buildDate"),
@@ -47,11 +48,10 @@ pub(crate) fn register(registry: &Arc<Registry>, load: &Arc<Load>, audit: Option
     requests
 }
 
-pub(crate) fn respond(server: &Server, request: &Request) -> Result<Response, ApiError> {
-    router::only_get(request)?;
+pub(crate) fn respond(registry: &Registry, request: &Request) -> Result<Response, ApiError> {
+    response::only_get(request)?;
     let mut text = String::new();
-    blocking::run(|| prometheus_text::encode(&mut text, &server.registry().metrics().read()))
-        .map_err(ApiError::internal)?;
+    blocking::run(|| prometheus_text::encode(&mut text, &registry.metrics().read())).map_err(ApiError::internal)?;
     Ok(response::with_type(StatusCode::OK, "text/plain; version=0.0.4; charset=utf-8", text))
 }
 

@@ -2,34 +2,50 @@
 
 mod cache;
 
+use std::sync::Arc;
+
 use http::header::{ACCEPT, CACHE_CONTROL, ETAG, IF_NONE_MATCH, LOCATION, VARY};
 use http::{HeaderValue, StatusCode};
 use kelson_meta::ApiError;
 use kelson_object::User;
+use kelson_registry::Registry;
 use serde_json::{Value, json};
 
 use self::cache::{Document, Documents, Encoding};
+use crate::aggregation::Aggregator;
 use crate::media::JSON;
 use crate::response::{self, no_such_page};
-use crate::{Body, Request, Response, Server, aggregation, attributes, router};
+use crate::{Body, Request, Response, aggregation, attributes};
 
 pub(crate) use self::cache::Cache;
 
 const V2_PROTOBUF: &str = "application/com.github.proto-openapi.spec.v2.v1.0+protobuf";
 const V3_PROTOBUF: &str = "application/com.github.proto-openapi.spec.v3.v1.0+protobuf";
 
+/// What the documents are made from, and those that are made.
+pub(crate) struct OpenApi {
+    pub registry: Arc<Registry>,
+    pub aggregator: Arc<Aggregator>,
+    pub cache: Cache,
+}
+
 /// Answers for what follows `/openapi/` in the path.
-pub(crate) async fn respond(server: &Server, user: &User, path: &str, request: Request) -> Result<Response, ApiError> {
-    router::only_get(&request)?;
-    let documents = server.openapi().current(server.registry());
+pub(crate) async fn respond(
+    openapi: &OpenApi,
+    user: &User,
+    path: &str,
+    request: Request,
+) -> Result<Response, ApiError> {
+    response::only_get(&request)?;
+    let documents = openapi.cache.current(&openapi.registry);
     match path.trim_end_matches('/').split_once('/').unwrap_or((path.trim_end_matches('/'), "")) {
         ("v2", "") => send(&documents.v2, V2_PROTOBUF, "no-cache, private", request).await,
-        ("v3", "") => Ok(response::json(StatusCode::OK, &index(server, &documents))),
+        ("v3", "") => Ok(response::json(StatusCode::OK, &index(openapi, &documents))),
         ("v3", group_version) => {
-            if let Some(remote) = server.aggregator().remote_for(&format!("/{group_version}")) {
+            if let Some(remote) = openapi.aggregator.remote_for(&format!("/{group_version}")) {
                 let is_document = group_version.strip_prefix("apis/") == Some(&remote.api_version);
                 return if is_document {
-                    aggregation::forward(server, &remote, user, request).await
+                    aggregation::forward(&openapi.aggregator, &remote, user, request).await
                 } else {
                     Ok(no_such_page())
                 };
@@ -47,8 +63,8 @@ pub(crate) async fn respond(server: &Server, user: &User, path: &str, request: R
     }
 }
 
-fn index(server: &Server, documents: &Documents) -> Value {
-    let remotes = server.aggregator().remotes();
+fn index(openapi: &OpenApi, documents: &Documents) -> Value {
+    let remotes = openapi.aggregator.remotes();
     let remote = remotes.iter().filter_map(|it| Some((format!("apis/{}", it.api_version), it.state().openapi_url?)));
     let local = documents.v3.iter().map(|(path, document)| (path.clone(), url(path, document)));
     json!({"paths": local.chain(remote).map(|(path, url)| (path, json!({"serverRelativeURL": url}))).collect::<Value>()})

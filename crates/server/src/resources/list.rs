@@ -13,8 +13,11 @@ use serde_json::Value;
 
 use super::chunks::{self, CHUNK_BYTES, Chunk};
 use super::negotiate::Projection;
-use super::render::{Renderer, indent, list_metadata, to_yaml};
+use super::render::Renderer;
+use super::render::indent;
+use super::render::to_yaml;
 use super::table;
+use crate::list_meta::list_metadata;
 use crate::media::Encoding;
 use crate::response::with_type;
 use crate::spliced::Splicer;

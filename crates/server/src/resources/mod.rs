@@ -15,26 +15,30 @@ use http::{HeaderMap, HeaderValue};
 use kelson_catalog::{Answer, Attributes, Call, Change, Handler, PatchType, Verb, Warnings, WriteOptions};
 use kelson_meta::ApiError;
 use kelson_registry::Registry;
+use tokio_util::sync::CancellationToken;
 
 use crate::audit::AuditContext;
 use crate::websocket::Handshake;
-use crate::{Request, Response, Server, response, streams};
+use crate::{Request, Response, response, streams};
 use negotiate::Shape;
 use query::Query;
 use render::Renderer;
 
-pub(crate) use render::{list_metadata, revision};
-
 const MAX_MANAGER_CHARS: usize = 128;
 
 /// Answers an authorized request for a resource that this server holds itself.
-pub(crate) async fn handle(server: &Server, attributes: &Attributes, request: Request) -> Result<Response, ApiError> {
-    let mut call = resolve(server.registry(), attributes)?;
+pub(crate) async fn handle(
+    registry: &Registry,
+    stopping: &CancellationToken,
+    attributes: &Attributes,
+    request: Request,
+) -> Result<Response, ApiError> {
+    let mut call = resolve(registry, attributes)?;
     call.warnings.extend(&call.resource.deprecation);
     let accept = request.headers().get(ACCEPT).cloned();
     let audit: AuditContext = request.extensions().get().cloned().unwrap_or_default();
     call.audit = audit.annotations();
-    let outcome = carry(server, &mut call, attributes, request).await;
+    let outcome = carry(registry, stopping, &mut call, attributes, request).await;
     let outcome = outcome.inspect_err(|error| audit.failed(error));
     let mut response = outcome.unwrap_or_else(|error| response::failure(&error, accept.as_ref()));
     add_warnings(response.headers_mut(), &call.warnings);
@@ -82,19 +86,20 @@ fn resolve(registry: &Registry, attributes: &Attributes) -> Result<Call, ApiErro
 
 /// Chooses between a stream, a watch over a WebSocket, and a plain answer.
 async fn carry(
-    server: &Server,
+    registry: &Registry,
+    stopping: &CancellationToken,
     call: &mut Call,
     attributes: &Attributes,
     mut request: Request,
 ) -> Result<Response, ApiError> {
     if call.subresource.as_ref().is_some_and(|subresource| matches!(subresource.handler, Handler::Stream)) {
         // Boxed, so that no other request pays for the size of this future.
-        return Box::pin(streams::serve(server, call, &attributes.path, request)).await;
+        return Box::pin(streams::serve(registry, stopping, call, &attributes.path, request)).await;
     }
     let socket = if attributes.verb == Verb::Watch { Handshake::begin(&mut request, |_| true)? } else { None };
-    let response = serve(server.registry(), call, attributes, request).await?;
+    let response = serve(registry, call, attributes, request).await?;
     match socket {
-        Some(socket) => watch_socket::send(socket, response, server.stopping()),
+        Some(socket) => watch_socket::send(socket, response, stopping),
         None => Ok(response),
     }
 }

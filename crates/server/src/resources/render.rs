@@ -9,11 +9,12 @@ use kelson_clock::Clock;
 use kelson_codec::{protobuf, yaml};
 use kelson_meta::ApiError;
 use kelson_verbs::List;
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use super::negotiate::{Output, Projection};
 use super::query::Query;
 use super::table::{self, IncludeObject};
+use crate::list_meta::{list_metadata, revision};
 use crate::media::{Encoding, JSON, YAML};
 use crate::response::with_type;
 use crate::spliced::Splicer;
@@ -160,11 +161,6 @@ impl Renderer {
     }
 }
 
-/// An object that was never stored has none.
-pub(crate) fn revision(object: &ServedObject) -> Option<kelson_catalog::Revision> {
-    Some(object.revision()).filter(|revision| revision.0 > 0)
-}
-
 /// Appends a whole object without copying its stored bytes.
 pub(super) fn splice_whole(out: &mut Splicer, object: &ServedObject, type_meta: Option<TypeMeta>) {
     let body = object.body();
@@ -184,15 +180,6 @@ pub(super) fn write_metadata(out: &mut Vec<u8>, object: &ServedObject, api_versi
     }
     out.extend_from_slice(fields);
     out.push(b'}');
-}
-
-pub(crate) fn list_metadata(list: &List) -> Value {
-    let fields = [
-        ("resourceVersion", list.revision.map(|revision| revision.to_string().into())),
-        ("continue", list.continue_token.as_deref().map(Value::from)),
-        ("remainingItemCount", list.remaining.map(Value::from)),
-    ];
-    Value::Object(fields.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect::<Map<_, _>>())
 }
 
 pub(super) fn to_yaml(json: &[u8]) -> Result<Vec<u8>, ApiError> {

@@ -7,7 +7,8 @@ use kelson_object::Column;
 use kelson_types::Json;
 use serde_json::{Value, json};
 
-use super::render::{revision, write_metadata};
+use super::render::write_metadata;
+use crate::list_meta::revision;
 
 /// For a kind with no columns of its own.
 const PLAIN_COLUMNS: &[Column] = &[Column::NAME, Column::of("Created At", "date", "", 0)];

@@ -6,19 +6,26 @@ use http::StatusCode;
 use http_body_util::BodyExt;
 use kelson_catalog::Call;
 use kelson_meta::ApiError;
+use kelson_registry::Registry;
+use tokio_util::sync::CancellationToken;
 
 use super::{kubelet_uri, refusal, unreachable};
 use crate::response::with_type;
 use crate::websocket::{Handshake, Message};
-use crate::{Body, Request, Response, Server};
+use crate::{Body, Request, Response};
 
 const BINARY: &str = "binary.k8s.io";
 const BASE64: &str = "base64.binary.k8s.io";
 
-pub(super) async fn serve(server: &Server, call: &Call, mut request: Request) -> Result<Response, ApiError> {
+pub(super) async fn serve(
+    registry: &Registry,
+    stopping: &CancellationToken,
+    call: &Call,
+    mut request: Request,
+) -> Result<Response, ApiError> {
     let socket = Handshake::begin(&mut request, |protocol| [BINARY, BASE64].contains(&protocol))?;
     let query = request.uri().query().unwrap_or_default();
-    let Some(destination) = server.registry().streams().locate_log(call, query).await? else {
+    let Some(destination) = registry.streams().locate_log(call, query).await? else {
         return Ok(with_type(StatusCode::NO_CONTENT, "text/plain", Body::empty()));
     };
     let request = http::Request::get(kubelet_uri(&destination)?).body(Body::empty().boxed_unsync());
@@ -27,7 +34,7 @@ pub(super) async fn serve(server: &Server, call: &Call, mut request: Request) ->
     if !response.status().is_success() {
         return Err(refusal(call, response).await);
     }
-    let (log, stopping) = (response.into_body(), server.stopping());
+    let log = response.into_body();
     match socket {
         None => Ok(with_type(StatusCode::OK, "text/plain", log.until(stopping.clone()))),
         Some(socket) if socket.protocol == BASE64 => {

@@ -9,12 +9,14 @@ mod tunnel;
 use http::{StatusCode, Uri};
 use kelson_catalog::Call;
 use kelson_meta::ApiError;
+use kelson_registry::Registry;
 use kelson_subresources::streams::Destination;
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
+use tokio_util::sync::CancellationToken;
 
 use crate::relay::relay;
 use crate::websocket::{self, Handshake};
-use crate::{Request, Response, Server};
+use crate::{Request, Response};
 
 const ESCAPED_IN_PATHS: &AsciiSet = &{
     let (mut set, mut escaped) = (CONTROLS.union(AsciiSet::EMPTY), b" \"#%<>?[\\]^`{|}".as_slice());
@@ -25,17 +27,28 @@ const ESCAPED_IN_PATHS: &AsciiSet = &{
 };
 
 /// `path` is the request's, decoded.
-pub(crate) async fn serve(server: &Server, call: &Call, path: &str, request: Request) -> Result<Response, ApiError> {
+pub(crate) async fn serve(
+    registry: &Registry,
+    stopping: &CancellationToken,
+    call: &Call,
+    path: &str,
+    request: Request,
+) -> Result<Response, ApiError> {
     match call.subresource_name() {
-        "log" => log::serve(server, call, request).await,
-        "proxy" => proxy::serve(server, call, path, request).await,
-        _ => upgrade(server, call, request).await,
+        "log" => log::serve(registry, stopping, call, request).await,
+        "proxy" => proxy::serve(registry, stopping, call, path, request).await,
+        _ => upgrade(registry, stopping, call, request).await,
     }
 }
 
 /// Exec, attach and port forwarding. What container runtimes speak passes as bytes, and the rest becomes SPDY.
-async fn upgrade(server: &Server, call: &Call, mut request: Request) -> Result<Response, ApiError> {
-    let destination = server.registry().streams().connect(call, request.uri().query().unwrap_or_default(), "").await?;
+async fn upgrade(
+    registry: &Registry,
+    stopping: &CancellationToken,
+    call: &Call,
+    mut request: Request,
+) -> Result<Response, ApiError> {
+    let destination = registry.streams().connect(call, request.uri().query().unwrap_or_default(), "").await?;
     if !websocket::wants_upgrade(request.headers()) {
         return Err(ApiError::bad_request("Upgrade request required: connect with a WebSocket or SPDY"));
     }
@@ -49,7 +62,7 @@ async fn upgrade(server: &Server, call: &Call, mut request: Request) -> Result<R
     let socket = if is_translated { Handshake::begin(&mut request, |it| it == translated)? } else { None };
     let Some(socket) = socket else {
         *request.uri_mut() = kubelet_uri(&destination)?;
-        let response = relay(&destination.client, request, |_| (), |_| None, server.stopping()).await;
+        let response = relay(&destination.client, request, |_| (), |_| None, stopping).await;
         let response = response.map_err(|error| error.into_api_error(unreachable))?;
         return match response.status() {
             StatusCode::SWITCHING_PROTOCOLS => Ok(response),
@@ -58,10 +71,10 @@ async fn upgrade(server: &Server, call: &Call, mut request: Request) -> Result<R
     };
     let kubelet = spdy::open(call, &destination, spoken).await?;
     if is_forwarding {
-        return socket.accept(server.stopping(), |sender, receiver| tunnel::join(sender, receiver, kubelet));
+        return socket.accept(stopping, |sender, receiver| tunnel::join(sender, receiver, kubelet));
     }
     let wanted = channels::wanted(&destination);
-    socket.accept(server.stopping(), |sender, receiver| channels::translate(sender, receiver, kubelet, wanted))
+    socket.accept(stopping, |sender, receiver| channels::translate(sender, receiver, kubelet, wanted))
 }
 
 fn uri(path: &str, query: &str) -> Result<Uri, ApiError> {

@@ -4,18 +4,21 @@ use http::header::{HOST, LOCATION};
 use http::{HeaderMap, HeaderValue, Method, StatusCode};
 use kelson_catalog::Call;
 use kelson_meta::ApiError;
+use kelson_registry::Registry;
+use tokio_util::sync::CancellationToken;
 use url::{Position, Url};
 
 use super::uri;
 use crate::authentication::FOR_KUBELET;
 use crate::relay::relay;
-use crate::{Request, Response, Server, response, websocket};
+use crate::{Request, Response, response, websocket};
 
 const METHODS: [Method; 7] =
     [Method::GET, Method::HEAD, Method::POST, Method::PUT, Method::PATCH, Method::DELETE, Method::OPTIONS];
 
 pub(super) async fn serve(
-    server: &Server,
+    registry: &Registry,
+    stopping: &CancellationToken,
     call: &Call,
     path: &str,
     mut request: Request,
@@ -26,7 +29,7 @@ pub(super) async fn serve(
         return Err(ApiError::method_not_allowed(format!("{path} does not take the method {}", request.method())));
     };
     let query = request.uri().query().unwrap_or_default().to_owned();
-    let destination = server.registry().streams().connect(call, &query, tail).await?;
+    let destination = registry.streams().connect(call, &query, tail).await?;
     let header = |path: &str, query| HeaderValue::try_from(uri(path, query)?.to_string()).map_err(ApiError::internal);
 
     // A page's relative links work only below a path that ends in a slash.
@@ -62,7 +65,7 @@ pub(super) async fn serve(
         through_proxy(location, &asked, host.as_ref().and_then(|host| host.to_str().ok()), prefix.path())
     };
     let unreachable = |why| ApiError::unavailable(format!("error trying to reach service: {why}"));
-    let response = relay(&destination.client, request, vouch, relocate, server.stopping()).await;
+    let response = relay(&destination.client, request, vouch, relocate, stopping).await;
     response.map_err(|error| error.into_api_error(unreachable))
 }
 
