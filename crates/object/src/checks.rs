@@ -203,6 +203,12 @@ pub struct Seen<T> {
     more: BTreeSet<T>,
 }
 
+impl<T: Ord> Default for Seen<T> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
 impl<T: Ord> Seen<T> {
     pub fn new() -> Self {
         Self { few: [const { None }; 12], more: BTreeSet::new() }
