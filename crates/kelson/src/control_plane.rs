@@ -8,7 +8,6 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use kelson_clock::real::timeout;
-use kelson_clock::{Clock, Random};
 use kelson_controllers::{Candidacy, Environment, Running, SelfRepair};
 use kelson_registry::{Registry, User};
 use kelson_server::{Probe, Server, Settings};
@@ -78,7 +77,8 @@ impl ControlPlane {
         let _threads = threads.enter();
         let connector = self.connector();
         let connect = Arc::new(move |user: &str| connector.client(user));
-        let environment = Environment { connect, clock: Clock::real(), random: Random::unseeded() };
+        let (clock, random) = (self.store.clock().clone(), self.server.registry().random().clone());
+        let environment = Environment { connect, clock, random };
         let queue_metrics = config.queue_metrics.clone();
         let selected = if self.store.is_shared() {
             let (name, probe) = (self.advertised.to_string(), Arc::new(peers::kube_apiserver_probe(&self.store)));

@@ -40,7 +40,7 @@ pub use etcd::{EtcdSettings, EtcdTls, ImportError, import};
 pub use file::{Chunks, Loss, Restored, Salvaged, restore, salvage, save};
 pub use history::LONGEST_HOLD;
 pub use key::{Key, Revision};
-pub use object::{Flaw, Object};
+pub use object::{Object, ValueProblem};
 pub use reader::{Freshness, Reader};
 pub use snapshot::Snapshot;
 pub use store::{Options, Store};

@@ -14,7 +14,7 @@ pub struct Object {
     body: Body,
     /// Milliseconds since the Unix epoch.
     expires_at: Option<u64>,
-    flaw: Option<Box<Flaw>>,
+    problem: Option<Box<ValueProblem>>,
     labels: OnceLock<Range<usize>>,
     fields: OnceLock<Box<Field>>,
     protobuf: OnceLock<Bytes>,
@@ -23,7 +23,7 @@ pub struct Object {
 
 /// How a value that another program wrote falls short.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Flaw {
+pub enum ValueProblem {
     /// It is not encrypted as it would be now, so even a write that changes nothing should be stored.
     Stale,
     /// It has fields that the body lacks, so the store refuses to overwrite it.
@@ -51,7 +51,7 @@ impl Object {
             revision,
             body,
             expires_at,
-            flaw: None,
+            problem: None,
             labels: OnceLock::new(),
             fields: OnceLock::new(),
             protobuf: OnceLock::new(),
@@ -59,12 +59,12 @@ impl Object {
         }
     }
 
-    pub(crate) fn with_flaw(self, flaw: Option<Flaw>) -> Self {
-        Self { flaw: flaw.map(Box::new), ..self }
+    pub(crate) fn with_problem(self, problem: Option<ValueProblem>) -> Self {
+        Self { problem: problem.map(Box::new), ..self }
     }
 
-    pub fn flaw(&self) -> Option<&Flaw> {
-        self.flaw.as_deref()
+    pub fn problem(&self) -> Option<&ValueProblem> {
+        self.problem.as_deref()
     }
 
     /// How long until the embedded store deletes it, if it has a time to live.

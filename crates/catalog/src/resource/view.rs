@@ -5,7 +5,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use kelson_meta::ApiError;
 use kelson_object::Conversion;
-use kelson_store::{Body, Flaw, Object};
+use kelson_store::{Body, Object, ValueProblem};
 use parking_lot::Mutex;
 use serde_json::Value;
 
@@ -60,7 +60,7 @@ impl Resource {
     /// Replaces each stored object with its served form. Those that are not cached are converted in one batch.
     pub async fn serve_all(&self, objects: &mut [Stored]) -> Result<()> {
         for object in objects.iter() {
-            if let Some(Flaw::Unreadable(why)) = object.flaw() {
+            if let Some(ValueProblem::Unreadable(why)) = object.problem() {
                 return Err(ApiError::internal(why));
             }
         }

@@ -13,7 +13,7 @@ use super::{
     space::{FULL, NO_SPACE},
     unavailable,
 };
-use crate::{Change, Error, Expect, Flaw, Object, Revision, Write, write::Action};
+use crate::{Change, Error, Expect, Object, Revision, ValueProblem, Write, write::Action};
 
 /// What etcd says only before it has proposed a write. After any other failure the write may yet happen.
 const REFUSALS: &[&str] = &["etcdserver: too many requests", "requested lease not found", "permission denied"];
@@ -121,11 +121,13 @@ impl Shared {
         }
         let cached = write.collection.get(&write.key);
         write.verify(position, cached.as_deref().map(Object::revision))?;
-        match (&write.action, cached.as_deref().and_then(Object::flaw)) {
-            (Action::Put(_), Some(Flaw::Partial | Flaw::Unreadable(_))) => Err(Error::Malformed(format!(
-                "{} has fields that kelson does not know, which it would lose; change it through the server that wrote it",
-                self.values.path(write)
-            ))),
+        match (&write.action, cached.as_deref().and_then(Object::problem)) {
+            (Action::Put(_), Some(ValueProblem::Partial | ValueProblem::Unreadable(_))) => {
+                Err(Error::Malformed(format!(
+                    "{} has fields that kelson does not know, which it would lose; change it through the server that wrote it",
+                    self.values.path(write)
+                )))
+            }
             _ => Ok(cached),
         }
     }

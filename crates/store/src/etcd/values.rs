@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use serde_json::json;
 
 use super::messages::KeyValue;
-use crate::{Body, Cipher, Encoding, Error, Flaw, Key, Object, Write};
+use crate::{Body, Cipher, Encoding, Error, Key, Object, ValueProblem, Write};
 
 pub(super) struct Values {
     /// Ends in a slash.
@@ -68,18 +68,19 @@ impl Values {
     pub fn decode(&self, prefix: &str, key: Key, pair: &KeyValue) -> Arc<Object> {
         let own = self.in_flight.lock().get(&pair.value).map(|body| Ok((body.clone(), None)));
         let path = String::from_utf8_lossy(&pair.key);
-        let (body, flaw) = own.unwrap_or_else(|| self.read(prefix, &path, &pair.value)).unwrap_or_else(|why| {
+        let (body, problem) = own.unwrap_or_else(|| self.read(prefix, &path, &pair.value)).unwrap_or_else(|why| {
             tracing::error!(key = &*path, why, "a value in etcd cannot be read");
             let name = json!({"metadata": {"namespace": key.namespace(), "name": key.name()}});
-            (Body::encode("", &name), Some(Flaw::Unreadable(format!("{path} in etcd cannot be read: {why}"))))
+            (Body::encode("", &name), Some(ValueProblem::Unreadable(format!("{path} in etcd cannot be read: {why}"))))
         });
-        Arc::new(Object::new(key, pair.revision(), body).with_flaw(flaw))
+        Arc::new(Object::new(key, pair.revision(), body).with_problem(problem))
     }
 
-    fn read(&self, prefix: &str, path: &str, value: &[u8]) -> Result<(Body, Option<Flaw>), String> {
+    fn read(&self, prefix: &str, path: &str, value: &[u8]) -> Result<(Body, Option<ValueProblem>), String> {
         let opened = self.cipher.open(prefix, path, value)?;
         let decoded = self.encoding.decode(prefix, &opened.plain)?;
-        let flaw = if decoded.is_whole { opened.is_stale.then_some(Flaw::Stale) } else { Some(Flaw::Partial) };
-        Ok((decoded.body, flaw))
+        let problem =
+            if decoded.is_whole { opened.is_stale.then_some(ValueProblem::Stale) } else { Some(ValueProblem::Partial) };
+        Ok((decoded.body, problem))
     }
 }

@@ -6,7 +6,7 @@ use kelson_clock::Instant;
 use parking_lot::Mutex;
 
 use super::delta;
-use crate::{Body, Change, ChangeKind, Flaw, Key, Object, Revision};
+use crate::{Body, Change, ChangeKind, Key, Object, Revision, ValueProblem};
 
 /// The most edits that lie between a version and a whole text, which bounds the cost of reading it.
 const LONGEST_CHAIN: u8 = 16;
@@ -54,7 +54,7 @@ enum Form {
 struct Edited {
     revision: Revision,
     api_version: Arc<str>,
-    flaw: Option<Flaw>,
+    problem: Option<ValueProblem>,
     base: Base,
     edits: Box<[u8]>,
 }
@@ -78,7 +78,7 @@ impl Version {
             Form::Whole(object) => object,
             Form::Edited(edited) => {
                 let body = Body::from_shared_parts(edited.api_version.clone(), edited.json().into());
-                Arc::new(Object::new(key.clone(), edited.revision, body).with_flaw(edited.flaw.clone()))
+                Arc::new(Object::new(key.clone(), edited.revision, body).with_problem(edited.problem.clone()))
             }
         }
     }
@@ -121,8 +121,8 @@ impl Packer {
                 None => self.against_keyframe(json, &mut weight),
             };
             weight += edits.len();
-            let (revision, api_version, flaw) = (old.revision(), api_version.clone(), old.flaw().cloned());
-            *version.0.lock() = Form::Edited(Arc::new(Edited { revision, api_version, flaw, base, edits }));
+            let (revision, api_version, problem) = (old.revision(), api_version.clone(), old.problem().cloned());
+            *version.0.lock() = Form::Edited(Arc::new(Edited { revision, api_version, problem, base, edits }));
             previous = Some(version);
         }
         match &previous {

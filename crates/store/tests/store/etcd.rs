@@ -4,7 +4,7 @@ use std::{borrow::Cow, sync::Arc, time::Duration};
 
 use kelson_clock::real::{self, timeout};
 use kelson_store::{
-    Cipher, Error, EtcdSettings, Flaw, ImportError, Key, Opened, Options, Plain, Revision, Store, Write,
+    Cipher, Error, EtcdSettings, ImportError, Key, Opened, Options, Plain, Revision, Store, ValueProblem, Write,
 };
 use tokio::{
     io::copy_bidirectional,
@@ -154,7 +154,10 @@ async fn each_store_sees_the_others_writes_and_spares_what_it_cannot_represent()
     assert_eq!(other.confirm_current().await.unwrap(), foreign.revision);
     let things = other.collection("things");
     let [partial, unreadable, whole] = &things.cached().all(None)[..] else { panic!("three objects were written") };
-    assert!(matches!((partial.flaw(), unreadable.flaw()), (Some(Flaw::Partial), Some(Flaw::Unreadable(_)))));
+    assert!(matches!(
+        (partial.problem(), unreadable.problem()),
+        (Some(ValueProblem::Partial), Some(ValueProblem::Unreadable(_)))
+    ));
     for (object, may_be_rewritten) in [(whole, true), (partial, false), (unreadable, false)] {
         let write = Write::update(&things, object.key().clone(), object.revision(), body("new"));
         assert_eq!(other.commit(vec![write]).await.is_ok(), may_be_rewritten, "{object:?}");

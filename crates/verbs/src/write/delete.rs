@@ -70,7 +70,7 @@ impl Verbs {
         let (finished, uid) = (Finished::new(call, object)?, live.object.meta().uid.clone());
         let is_marked = finished.repeats(&live);
         // The mark on such an object cannot be written without losing a field, and a removal needs none.
-        let is_partial = live.stored.flaw() == Some(&kelson_store::Flaw::Partial);
+        let is_partial = live.stored.problem() == Some(&kelson_store::ValueProblem::Partial);
         let removed = match plan {
             Plan::Wait => {
                 let marked = if is_marked { live.served } else { self.put(call, finished, Some(live)).await? };

@@ -55,7 +55,7 @@ impl Verbs {
         }
         // An object in an older storage version, or under an older key, is rewritten even so: that is how clients migrate it.
         let is_in_storage_version = *live.stored.body().api_version() == *call.storage()?.api_version;
-        let is_up_to_date = is_in_storage_version && live.stored.flaw() != Some(&kelson_store::Flaw::Stale);
+        let is_up_to_date = is_in_storage_version && live.stored.problem() != Some(&kelson_store::ValueProblem::Stale);
         if is_up_to_date && finished.repeats(&live) {
             return Ok(live.served);
         }
