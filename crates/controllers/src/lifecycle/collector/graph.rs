@@ -16,7 +16,9 @@ use parking_lot::{Mutex, RwLock};
 use super::{FOREGROUND, ORPHAN};
 use crate::{
     objects::{Meta, OwnerReference},
-    runtime::{Cache, Change, Discovery, Key, MetadataInformer, Object, Resource, Result, Served, Setup, WorkQueue},
+    runtime::{
+        Cache, Change, Discovery, Index, Key, MetadataInformer, Object, Resource, Result, Served, Setup, WorkQueue,
+    },
 };
 
 /// A change to one of these changes what the server offers.
@@ -36,7 +38,7 @@ pub struct Graph {
     setup: Setup,
     queue: WorkQueue,
     view: RwLock<Arc<View>>,
-    /// The UIDs of recently deleted objects. A UID never returns, so this cannot be stale.
+    /// The kinds and UIDs of recently deleted objects. A UID never returns, so this cannot be stale.
     deleted: Mutex<HashSet<String>>,
     /// The namespace that was last read afresh, and the number of that read.
     caught_up: tokio::sync::Mutex<Option<(String, u64)>>,
@@ -65,6 +67,11 @@ pub fn discovery() -> Key {
 
 fn task(resource: &Resource, object: &Meta) -> Key {
     Key::new(&object.namespace, &format!("{}/{}", resource.qualified_name(), object.name))
+}
+
+/// A reference with the right UID and another kind names nothing.
+fn identity(group: &str, kind: &str, uid: &str) -> String {
+    [group, kind, uid].join("/")
 }
 
 impl Graph {
@@ -135,21 +142,31 @@ impl Graph {
             owners.filter(|owner| owner.object.meta().is_deleting()).for_each(|owner| self.wake(&owner));
         }
         if let Some(removed) = change.removed().map(Object::meta) {
-            self.remember_deletion(&removed.uid);
+            self.remember_deletion(identity(resource.group(), &resource.kind, &removed.uid));
             self.dependents(removed).iter().for_each(|dependent| self.wake(dependent));
         }
     }
 
-    fn remember_deletion(&self, uid: &str) {
+    fn remember_deletion(&self, identity: String) {
         let mut deleted = self.deleted.lock();
         if deleted.len() >= REMEMBERED_DELETIONS {
             deleted.clear();
         }
-        deleted.insert(uid.to_owned());
+        deleted.insert(identity);
     }
 
-    pub fn was_deleted(&self, uid: &str) -> bool {
-        self.deleted.lock().contains(uid)
+    pub fn was_deleted(&self, owner: &OwnerReference) -> bool {
+        self.deleted.lock().contains(&identity(owner.group(), &owner.kind, &owner.uid))
+    }
+
+    /// Whether an owner that is not in its dependent's namespace is in another.
+    pub fn is_elsewhere(&self, dependent: &Meta, owner: &OwnerReference) -> bool {
+        const BY_UID: Index<dyn Object> = Index { name: "uid", terms: |object| vec![object.meta().uid.clone()] };
+        let view = self.view();
+        let served = view.discovery.owner(owner).filter(|served| served.namespaced);
+        let watched = served.and_then(|served| view.watched.get(&served.resource.qualified_name()));
+        let mut found = watched.into_iter().flat_map(|it| it.followed.cache.lookup(&BY_UID, &owner.uid));
+        found.any(|it| it.meta().namespace != dependent.namespace)
     }
 
     pub fn wake(&self, vertex: &Vertex) {

@@ -84,7 +84,7 @@ impl Collector {
             dependent.cache.warn(&*dependent.object, "OwnerRefInvalidNamespace", message);
             return Ok(OwnerState::Holds);
         }
-        if self.graph.was_deleted(&owner.uid) {
+        if self.graph.was_deleted(owner) {
             return Ok(OwnerState::Gone);
         }
         let owner_state = match served {
@@ -104,6 +104,10 @@ impl Collector {
         };
         if owner_state == OwnerState::Holds {
             self.queue.add_after(key.clone(), RECHECK);
+        } else if owner_state == OwnerState::Gone && self.graph.is_elsewhere(meta, owner) {
+            let message =
+                format!("The owner {} {} is in another namespace, and so counts as gone", owner.kind, owner.name);
+            dependent.cache.warn(&*dependent.object, "OwnerRefInvalidNamespace", message);
         }
         Ok(owner_state)
     }
