@@ -7,13 +7,17 @@
 #[macro_use]
 pub mod typed;
 
+mod autoscaling;
 mod certificates;
 mod changing;
+mod devices;
 mod election;
 mod lifecycle;
+mod memory;
 mod networking;
 mod nodes;
 pub mod objects;
+mod policies;
 mod repair;
 pub mod runtime;
 mod scheduler;
@@ -40,6 +44,9 @@ pub use simulation::Simulation;
 const GROUPS: &[&[Spec<Config>]] = &[
     networking::CONTROLLERS,
     workloads::CONTROLLERS,
+    autoscaling::CONTROLLERS,
+    devices::CONTROLLERS,
+    policies::CONTROLLERS,
     scheduler::CONTROLLERS,
     simulation::CONTROLLERS,
     nodes::CONTROLLERS,

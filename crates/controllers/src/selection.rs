@@ -71,7 +71,11 @@ impl FromStr for Selection {
 
 /// Kubernetes calls one controller both `garbagecollector` and `garbage-collector-controller`.
 fn spelling(name: &str) -> String {
-    name.strip_suffix("-controller").unwrap_or(name).replace('-', "")
+    match name.strip_suffix("-controller").unwrap_or(name).replace('-', "").as_str() {
+        "horizontalpodautoscaling" => "horizontalpodautoscaler".into(),
+        "attachdetach" => "persistentvolumeattachdetach".into(),
+        other => other.into(),
+    }
 }
 
 #[cfg(test)]
@@ -87,6 +91,7 @@ mod tests {
             ("none", Ok(0)),
             ("serviceaccount", Ok(1)),
             ("garbage-collector-controller,garbagecollector", Ok(1)),
+            ("horizontalpodautoscaling,horizontal-pod-autoscaler-controller,attachdetach", Ok(2)),
             ("all,-serviceaccount", Ok(all - 1)),
             ("-serviceaccount, all", Ok(all - 1)),
             ("-serviceaccount", Err(UnknownController::NothingToRemove("-serviceaccount".into()))),

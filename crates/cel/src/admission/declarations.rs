@@ -9,14 +9,14 @@ use crate::{
     types::{Kind, Type},
 };
 
-pub(super) fn globals(has_params: bool, has_authorizer: bool) -> [(&'static str, Option<Type>); 7] {
+pub(super) fn globals(object: &Type, params: Option<&Type>, has_authorizer: bool) -> [(&'static str, Option<Type>); 7] {
     static REQUEST: LazyLock<Option<Type>> = LazyLock::new(|| Some(Shape::nested(&request())?.ty()));
     static NAMESPACE: LazyLock<Option<Type>> = LazyLock::new(|| Some(Shape::nested(&namespace())?.ty()));
     [
-        ("object", Some(Type::Dyn)),
-        ("oldObject", Some(Type::Dyn)),
+        ("object", Some(object.clone())),
+        ("oldObject", Some(object.clone())),
         ("request", REQUEST.clone()),
-        ("params", has_params.then_some(Type::Dyn)),
+        ("params", params.cloned()),
         ("namespaceObject", NAMESPACE.clone()),
         ("authorizer", has_authorizer.then_some(Type::Plain(Kind::Authorizer))),
         ("authorizer.requestResource", has_authorizer.then_some(Type::Plain(Kind::ResourceCheck))),

@@ -14,7 +14,7 @@ use crate::{
     error::Result,
     eval::{Evaluator, Variable},
     meter::{Meter, REQUEST_LIMIT},
-    types::{Kind, Type},
+    types::{Kind, Shape, Type},
     value::{Question, Value},
 };
 pub use crate::{
@@ -27,7 +27,9 @@ const CONDITIONS_LIMIT: u64 = 2_500_000;
 
 /// The names that one policy's or webhook's expressions may use.
 pub struct Scope {
-    has_params: bool,
+    object: Type,
+    /// `None` where `params` does not exist.
+    params: Option<Type>,
     /// `None` where `variables` does not exist.
     variable_types: Option<Vec<(String, Type)>>,
     variables: Vec<Variable>,
@@ -39,12 +41,19 @@ pub struct Expression(Compiled);
 impl Scope {
     /// For match conditions, which have no variables.
     pub fn for_conditions(has_params: bool) -> Self {
-        Self { has_params, variable_types: None, variables: Vec::new() }
+        Self { object: Type::Dyn, params: has_params.then_some(Type::Dyn), variable_types: None, variables: Vec::new() }
     }
 
     /// For a policy's other expressions.
     pub fn for_policy(has_params: bool) -> Self {
-        Self { has_params, variable_types: Some(Vec::new()), variables: Vec::new() }
+        Self { variable_types: Some(Vec::new()), ..Self::for_conditions(has_params) }
+    }
+
+    /// Gives `object`, `oldObject` and perhaps `params` the types of these OpenAPI schemas. Such a scope is for finding
+    /// mistakes, and not for evaluation.
+    pub fn with_schemas(self, object: &Json, params: Option<&Json>) -> Self {
+        let ty = |schema: &Json| Shape::of(schema, true).map_or(Type::Dyn, |shape| shape.ty());
+        Self { object: ty(object), params: self.params.map(|untyped| params.map_or(untyped, ty)), ..self }
     }
 
     /// Declares `variables.NAME` for what is compiled later. One that does not compile is still declared, so that
@@ -68,7 +77,7 @@ impl Scope {
     }
 
     fn compile_with(&self, source: &str, returns: Returns, has_authorizer: bool) -> Result<Expression, CompileError> {
-        let globals = declarations::globals(self.has_params, has_authorizer);
+        let globals = declarations::globals(&self.object, self.params.as_ref(), has_authorizer);
         compile(
             source,
             Declarations { variables: self.variable_types.as_deref(), ..Declarations::of(&globals) },

@@ -12,6 +12,7 @@ use parking_lot::Mutex;
 use super::{
     backends,
     model::{Address, Endpoints, Port, Subset},
+    trigger_time::{TRIGGER_TIME, TriggerTimes},
 };
 use crate::{
     Config,
@@ -37,6 +38,7 @@ struct Lister {
     endpoints: Cache<Endpoints>,
     /// Hand-made Endpoints may come before their Service, so only a deletion that was seen takes them away.
     deleted_services: Arc<Mutex<HashSet<Key>>>,
+    triggers: TriggerTimes,
     executor: Executor,
 }
 
@@ -46,19 +48,22 @@ pub fn build(setup: &Setup, _: &Config) -> Box<dyn Controller> {
         pods: setup.watch(),
         endpoints: setup.watch(),
         deleted_services: Arc::default(),
+        triggers: TriggerTimes::default(),
         executor: setup.executor(),
     };
     lister.endpoints.wakes(&setup.queue());
-    let (deleted, queue) = (lister.deleted_services.clone(), setup.queue());
+    let (deleted, triggers, queue) = (lister.deleted_services.clone(), lister.triggers.clone(), setup.queue());
     lister.services.on_change(move |change| {
         if change.new.is_none() {
             deleted.lock().insert(change.key.clone());
         }
+        triggers.service_changed(&change);
         queue.add(change.key.clone());
     });
-    let (services, queue) = (lister.services.clone(), setup.queue());
+    let (services, triggers, queue) = (lister.services.clone(), lister.triggers.clone(), setup.queue());
     lister.pods.on_change(move |change| {
         for service in backends::services_affected(&services, &change) {
+            triggers.pod_changed(&service, &change);
             queue.add_after(service.metadata.key(), SLICES_HEAD_START);
         }
     });
@@ -69,8 +74,11 @@ pub fn build(setup: &Setup, _: &Config) -> Box<dyn Controller> {
 impl Controller for Lister {
     async fn reconcile(&self, key: &Key) -> Result {
         let service_was_deleted = self.deleted_services.lock().remove(key);
+        let trigger_time = self.triggers.take(key);
         match self.services.get(key) {
-            Some(service) if backends::selects_pods(&service) => self.list_pods(key, &service).await,
+            Some(service) if backends::selects_pods(&service) => {
+                self.list_pods(key, &service, trigger_time.as_deref()).await
+            }
             None if *key != own_service() => self.clean_up(key, service_was_deleted).await.inspect_err(|_| {
                 self.deleted_services.lock().extend(service_was_deleted.then(|| key.clone()));
             }),
@@ -91,15 +99,15 @@ impl Lister {
         Ok(())
     }
 
-    async fn list_pods(&self, key: &Key, service: &Service) -> Result {
+    async fn list_pods(&self, key: &Key, service: &Service, trigger_time: Option<&str>) -> Result {
         let pods = self.pods.labelled(key.namespace(), &service.spec.selector);
         let rest = REST_PER_POD.saturating_mul(pods.len().try_into().unwrap_or(u32::MAX));
         self.executor.queue().hold(key.clone(), rest.min(LONGEST_REST));
-        self.executor.run(key, plan(service, &pods, self.endpoints.get(key).as_deref())).await
+        self.executor.run(key, plan(service, &pods, self.endpoints.get(key).as_deref(), trigger_time)).await
     }
 }
 
-fn plan(service: &Service, pods: &[Arc<Pod>], present: Option<&Endpoints>) -> Plan {
+fn plan(service: &Service, pods: &[Arc<Pod>], present: Option<&Endpoints>, trigger_time: Option<&str>) -> Plan {
     let (subsets, truncated) = subsets(service, pods, CAPACITY);
     let mark = truncated.then_some("truncated");
     let mut labels = backends::labels(service);
@@ -118,8 +126,10 @@ fn plan(service: &Service, pods: &[Arc<Pod>], present: Option<&Endpoints>) -> Pl
         metadata.labels: labels,
         subsets: subsets,
     });
-    if meta.annotation(OVER_CAPACITY) != mark {
-        set!(body, metadata.annotations[OVER_CAPACITY]: mark);
+    for (key, value) in [(OVER_CAPACITY, mark), (TRIGGER_TIME, trigger_time)] {
+        if meta.annotation(key) != value {
+            set!(body, metadata.annotations[key]: value);
+        }
     }
     // The selector may be gone already, and the addresses that differ be someone's own.
     let confirmed = Plan::new().confirm(service);
@@ -225,7 +235,7 @@ mod tests {
         };
         let ours = || json!({MANAGED_BY_LABEL: MANAGER});
         let cases = [
-            ("missing", None, "confirm a; create ip:10.0.0.1; or-warn"),
+            ("missing", None, "confirm a; create ip:10.0.0.1 trigger-time=then; or-warn"),
             ("right", listing("10.0.0.1", ours()), ""),
             ("another address", listing("10.0.0.2", ours()), "confirm a; patch a ip:10.0.0.1; or-warn"),
             ("another label", listing("10.0.0.1", json!({"x": "y"})), "confirm a; patch a labels.x=null; or-warn"),
@@ -233,7 +243,7 @@ mod tests {
         let status = json!({"podIPs": [{"ip": "10.0.0.1"}], "conditions": [{"type": "Ready", "status": "True"}]});
         let pods = [object(json!({"status": status}))];
         for (rule, present, expected) in cases {
-            assert_plan(plan(&object(json!({})), &pods, present.map(object).as_ref()), expected, rule);
+            assert_plan(plan(&object(json!({})), &pods, present.map(object).as_ref(), Some("then")), expected, rule);
         }
     }
 }

@@ -8,6 +8,7 @@ use super::{
     backends::classify,
     model::{Address, Endpoint, Endpoints, Readiness, Slice},
     packing::{self, Contents, Shape, Template},
+    trigger_time::TRIGGER_TIME,
 };
 use crate::{
     Config,
@@ -20,8 +21,7 @@ const MANAGER: &str = "endpointslicemirroring-controller.k8s.io";
 const SKIP_LABEL: &str = "endpointslice.kubernetes.io/skip-mirror";
 /// Marks Endpoints that serve as a lock.
 const LEADER_ANNOTATION: &str = "control-plane.alpha.kubernetes.io/leader";
-const UNCOPIED_ANNOTATIONS: [&str; 2] =
-    ["kubectl.kubernetes.io/last-applied-configuration", "endpoints.kubernetes.io/last-change-trigger-time"];
+const UNCOPIED_ANNOTATIONS: [&str; 2] = ["kubectl.kubernetes.io/last-applied-configuration", TRIGGER_TIME];
 /// Of one subset, and of one slice.
 const CAPACITY: usize = 1000;
 

@@ -2,6 +2,7 @@
 
 mod backends;
 mod endpoints;
+mod hints;
 mod mirroring;
 mod model;
 mod packing;
@@ -10,6 +11,7 @@ mod service_ranges;
 mod slices;
 #[cfg(test)]
 mod stale_caches;
+mod trigger_time;
 
 pub use pod_ranges::{PodRangeError, PodRanges};
 

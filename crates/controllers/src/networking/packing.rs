@@ -9,7 +9,10 @@ use std::{
 use futures::{StreamExt, stream};
 use kelson_types::{discovery::v1::EndpointSlice, meta::v1::ObjectMeta};
 
-use super::model::{Endpoint, MANAGED_BY_LABEL, Port, SERVICE_NAME_LABEL, Slice};
+use super::{
+    model::{Endpoint, MANAGED_BY_LABEL, Port, SERVICE_NAME_LABEL, Slice},
+    trigger_time::TRIGGER_TIME,
+};
 use crate::{
     objects::{Labels, Meta, OwnerReference},
     runtime::{Cache, Key, Patch, Resource, Result, WorkQueue},
@@ -41,6 +44,14 @@ impl Contents {
     pub fn add(&mut self, shape: Shape, endpoint: Endpoint) {
         self.0.entry(shape).or_default().entry(identity(&endpoint)).or_insert(endpoint);
     }
+
+    pub fn count(&self) -> usize {
+        self.0.values().map(BTreeMap::len).sum()
+    }
+
+    pub fn of_family(&mut self, family: &str) -> impl Iterator<Item = &mut Endpoint> {
+        self.0.iter_mut().filter(move |(shape, _)| shape.address_type == family).flat_map(|(_, it)| it.values_mut())
+    }
 }
 
 /// How the slices of one Service should look, apart from their contents.
@@ -49,6 +60,8 @@ pub struct Template {
     pub labels: Labels,
     /// If absent, annotations are left to others.
     pub annotations: Option<Labels>,
+    /// Goes on the slices that are written, and is no reason to write one.
+    pub trigger_time: Option<String>,
     /// Absent once the owner is being deleted: the garbage collector then decides, and no slice is added.
     pub owner: Option<OwnerReference>,
     pub capacity: usize,
@@ -60,7 +73,15 @@ impl Template {
     pub fn new(manager: &str, resource: &Resource, owner: &Meta, mut labels: Labels, capacity: usize) -> Self {
         labels.extend(marks(manager, &owner.name));
         let reference = (!owner.is_deleting()).then(|| owner.as_controller(resource));
-        Self { service: owner.key(), labels, annotations: None, owner: reference, capacity, placeholders: Vec::new() }
+        Self {
+            service: owner.key(),
+            labels,
+            annotations: None,
+            trigger_time: None,
+            owner: reference,
+            capacity,
+            placeholders: Vec::new(),
+        }
     }
 
     fn fits(&self, meta: &Meta) -> bool {
@@ -74,6 +95,8 @@ impl Template {
         let mut metadata = fields!(meta::v1::ObjectMeta { labels: Partial::replacing(&*present.labels, &self.labels) });
         if let Some(annotations) = &self.annotations {
             set!(metadata, annotations: Partial::replacing(&*present.annotations, annotations));
+        } else if present.annotation(TRIGGER_TIME) != self.trigger_time.as_deref() {
+            set!(metadata, annotations[TRIGGER_TIME]: self.trigger_time);
         }
         if let Some(owner) = self.owner.as_ref().filter(|owner| present.controller() != Some(owner)) {
             set!(metadata, owner_references: [owner]);

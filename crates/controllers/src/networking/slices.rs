@@ -13,19 +13,23 @@ use parking_lot::Mutex;
 
 use super::{
     backends,
+    hints::{self, Obstacle, Zones},
     model::{Endpoint, Hint, Hints, Readiness, Slice},
     packing::{self, Contents, Shape, Step, Template},
+    trigger_time::TriggerTimes,
 };
 use crate::{
     Config,
+    memory::Memory,
     objects::{Node, Pod, Service, Version},
-    runtime::{Cache, Controller, Failure, Key, Kind, Result, Setup, WorkQueue},
+    runtime::{Cache, Controller, Failure, Index, Key, Kind, Result, Setup, WorkQueue},
 };
 
 pub(super) const MANAGER: &str = "endpointslice-controller.k8s.io";
 pub(super) const CAPACITY: usize = 100;
-const TOPOLOGY_ANNOTATIONS: [&str; 2] =
-    ["service.kubernetes.io/topology-mode", "service.kubernetes.io/topology-aware-hints"];
+/// The Services with automatic hints are under the empty term.
+const HINTED: Index<Service> =
+    Index { name: "hinted", terms: |it| Vec::from_iter(hints::are_automatic(it).then(String::new)) };
 
 struct Slices {
     services: Cache<Service>,
@@ -33,6 +37,9 @@ struct Slices {
     nodes: Cache<Node>,
     slices: Cache<Slice>,
     changes: ChangeLog,
+    triggers: TriggerTimes,
+    /// How the last attempt at automatic hints went.
+    hinting: Memory<Service, Option<std::result::Result<(), Obstacle>>>,
 }
 
 #[derive(Clone)]
@@ -58,21 +65,34 @@ impl ChangeLog {
 }
 
 pub fn build(setup: &Setup, _: &Config) -> Box<dyn Controller> {
+    let services = setup.watch();
     let controller = Slices {
-        services: setup.watch(),
+        hinting: Memory::new(&services),
+        triggers: TriggerTimes::default(),
+        services,
         pods: setup.watch(),
         nodes: setup.watch(),
         slices: setup.watch(),
         changes: ChangeLog { progress: Arc::default(), queue: setup.queue() },
     };
-    controller.services.wakes(&setup.queue());
+    let (triggers, queue) = (controller.triggers.clone(), setup.queue());
+    controller.services.on_change(move |change| {
+        triggers.service_changed(&change);
+        queue.add(change.key.clone());
+    });
     packing::follow(&controller.slices, MANAGER, setup.queue());
-    let (services, changes) = (controller.services.clone(), controller.changes.clone());
+    let (services, triggers, changes) =
+        (controller.services.clone(), controller.triggers.clone(), controller.changes.clone());
     controller.pods.on_change(move |change| {
-        changes.pod_changed(change.key.name(), backends::services_affected(&services, &change));
+        let affected = backends::services_affected(&services, &change);
+        affected.iter().for_each(|service| triggers.pod_changed(service, &change));
+        changes.pod_changed(change.key.name(), affected);
     });
     let (services, pods, changes) = (controller.services.clone(), controller.pods.clone(), controller.changes.clone());
     controller.nodes.on_change(move |change| {
+        if change.alters(hints::weight) {
+            services.lookup(&HINTED, "").iter().for_each(|service| changes.queue.add(service.metadata.key()));
+        }
         if change.alters(Node::zone) {
             for pod in pods.lookup(&Pod::BY_NODE, change.key.name()) {
                 changes.pod_changed(&pod.metadata.name, backends::services_of(&services, &pod));
@@ -87,22 +107,27 @@ impl Controller for Slices {
     async fn reconcile(&self, key: &Key) -> Result {
         // Taken before the caches are read, so that a later change is noted for the next time.
         let progress = self.changes.progress.lock().remove(key).unwrap_or_default();
+        let trigger_time = self.triggers.take(key);
         let Some(service) = self.services.get(key).filter(|service| backends::selects_pods(service)) else {
             return Ok(());
         };
         let present = packing::managed(&self.slices, MANAGER, key);
         let slice_revisions = present.iter().map(|slice| slice.metadata.resource_version);
         let mut revisions: BTreeSet<_> = slice_revisions.chain([service.metadata.resource_version]).collect();
-        let only = (revisions == progress.settled).then_some(&progress.changed_pods);
-        if only.is_none() {
-            self.warn_of_topology_mode(&service);
+        // One endpoint more or less can move the automatic hints of others.
+        let is_hinted = hints::are_automatic(&service);
+        let only = (revisions == progress.settled && !is_hinted).then_some(&progress.changed_pods);
+        let mut contents = self.contents(&service, only);
+        if is_hinted {
+            self.hint(&service, &mut contents);
         }
 
         let template = Template {
             placeholders: service.spec.ip_families.clone(),
+            trigger_time,
             ..Template::new(MANAGER, Service::RESOURCE, &service.metadata, backends::labels(&service), CAPACITY)
         };
-        let steps = packing::plan(&template, self.contents(&service, only), only, &present);
+        let steps = packing::plan(&template, contents, only, &present);
         for replaced in steps.iter().filter_map(Step::subject) {
             revisions.remove(&replaced.metadata.resource_version);
         }
@@ -137,12 +162,27 @@ impl Slices {
         contents
     }
 
-    fn warn_of_topology_mode(&self, service: &Service) {
-        let is_auto =
-            |key: &&str| service.metadata.annotation(key).is_some_and(|mode| mode.eq_ignore_ascii_case("auto"));
-        if let Some(annotation) = TOPOLOGY_ANNOTATIONS.into_iter().find(is_auto) {
-            let message = format!("The annotation {annotation} is not supported; set spec.trafficDistribution instead");
-            self.services.warn(service, "TopologyAwareHintsDisabled", message);
+    /// Adds the automatic hints, and records an Event if they have come or gone, or are missing for a new reason.
+    fn hint(&self, service: &Service, contents: &mut Contents) {
+        let nodes = self.nodes.all();
+        self.changes.queue.pace(service.metadata.key(), nodes.len() + contents.count());
+        let outcome = Zones::of(&nodes).and_then(|zones| {
+            service
+                .spec
+                .ip_families
+                .iter()
+                .map(|family| zones.assign(contents.of_family(family)))
+                .fold(Ok(()), std::result::Result::and)
+        });
+        if self.hinting.with(&service.metadata, |last| last.replace(outcome)) != Some(outcome) {
+            match outcome {
+                Ok(()) => self.services.note(service, "TopologyAwareHintsEnabled", "Endpoints have hints for zones"),
+                Err(why) => self.services.warn(
+                    service,
+                    "TopologyAwareHintsDisabled",
+                    format!("Endpoints have no hints, as {why}"),
+                ),
+            }
         }
     }
 }
@@ -158,7 +198,7 @@ fn endpoint(service: &Service, pod: &Pod, node: Option<&Node>, family: &str) -> 
     let (node_name, zone) = (backends::node_name(pod), node.and_then(Node::zone).map(str::to_owned));
     let hint = |name: &Option<String>| name.iter().map(|name| Hint { name: name.clone() }).collect();
     let hints = match service.spec.traffic_distribution.as_str() {
-        _ if !ready => Hints::default(),
+        _ if !ready || hints::are_automatic(service) => Hints::default(),
         "PreferClose" | "PreferSameZone" => Hints { for_zones: hint(&zone), for_nodes: Vec::new() },
         "PreferSameNode" => Hints { for_zones: hint(&zone), for_nodes: hint(&node_name) },
         _ => Hints::default(),

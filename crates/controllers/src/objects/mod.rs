@@ -18,7 +18,7 @@ mod volume;
 pub use condition::{Condition, Conditions, set_condition};
 pub use meta::{Labels, Meta, Metadata, ObjectReference, OwnerReference, Version, whole_seconds};
 pub use namespace::{Namespace, ServiceAccount};
-pub use node::{Node, NodeLease, Taint, Toleration};
+pub use node::{AttachedVolume, Node, NodeLease, Taint, Toleration};
 pub use node_rules::{Affinity, NodeRules, NodeSelector, NodeSelectorTerms};
 pub use pod::{
     Container, ContainerState, ContainerStatus, Phase, Pod, PodSpec, Resources, Running, Terminated, Waiting,

@@ -22,7 +22,14 @@ view! {
         pub pod_cidrs: Vec<String>,
     }
 
+    pub struct AttachedVolume: core::v1::AttachedVolume {
+        pub name: String,
+        pub device_path: String,
+    }
+
     pub struct NodeStatus: core::v1::NodeStatus {
+        pub volumes_attached: Vec<AttachedVolume>,
+        pub volumes_in_use: Vec<String>,
         pub allocatable: Shared<ResourceList>,
         pub conditions: Shared<Vec<Condition>>,
         pub addresses: Vec<NodeAddress>,

@@ -30,7 +30,7 @@ view! {
         pub affinity: Shared<Affinity>,
         pub scheduling_gates: Shared<Vec<Ignored>>,
         pub topology_spread_constraints: Shared<Vec<SpreadConstraint>>,
-        pub resource_claims: Shared<Vec<Ignored>>,
+        pub resource_claims: Shared<Vec<PodResourceClaim>>,
         pub readiness_gates: Shared<Vec<ReadinessGate>>,
         pub scheduler_name: Shared<String>,
         pub restart_policy: Shared<String>,
@@ -45,6 +45,13 @@ view! {
     #[derive(Eq, Hash)]
     pub struct SpreadConstraint: core::v1::TopologySpreadConstraint {
         pub when_unsatisfiable: String,
+    }
+
+    #[derive(Eq, Hash)]
+    pub struct PodResourceClaim: core::v1::PodResourceClaim {
+        pub name: String,
+        pub resource_claim_name: Option<String>,
+        pub resource_claim_template_name: Option<String>,
     }
 
     #[derive(Eq, Hash)]
@@ -86,6 +93,12 @@ view! {
         pub start_time: Option<Timestamp>,
         pub container_statuses: Shared<Vec<ContainerStatus>>,
         pub init_container_statuses: Shared<Vec<ContainerStatus>>,
+        pub resource_claim_statuses: Box<[PodResourceClaimStatus]>,
+    }
+
+    pub struct PodResourceClaimStatus: core::v1::PodResourceClaimStatus {
+        pub name: String,
+        pub resource_claim_name: Option<String>,
     }
 }
 

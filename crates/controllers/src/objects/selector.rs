@@ -73,6 +73,13 @@ impl Default for Selector {
 }
 
 impl Selector {
+    /// As a request's `labelSelector` states it. Nothing if it is not valid.
+    pub fn to_query(&self) -> Option<String> {
+        let expressions = self.parsed.as_ref()?.requirements().iter().map(ToString::to_string);
+        let labels = self.match_labels.iter().map(|(key, value)| format!("{key}={value}"));
+        Some(labels.chain(expressions).collect::<Vec<_>>().join(","))
+    }
+
     pub fn matches(&self, labels: &Labels) -> bool {
         self.match_labels.iter().all(|(key, value)| labels.get(key) == Some(value))
             && self.parsed.as_ref().is_some_and(|expressions| expressions.matches_labels(labels))

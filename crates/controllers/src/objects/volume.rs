@@ -27,6 +27,7 @@ view! {
     pub struct ClaimStatus: core::v1::PersistentVolumeClaimStatus {
         pub phase: String,
         pub access_modes: Vec<String>,
+        pub capacity: ResourceList,
     }
 
     pub struct ClaimSpec: core::v1::PersistentVolumeClaimSpec {
@@ -88,6 +89,12 @@ view! {
         pub storage_class_name: String,
         pub volume_attributes_class_name: String,
         pub volume_mode: String,
+        pub csi: Option<CsiSource>,
+    }
+
+    pub struct CsiSource: core::v1::CSIPersistentVolumeSource {
+        pub driver: String,
+        pub volume_handle: String,
     }
 
     pub struct ClaimReference: core::v1::ObjectReference {

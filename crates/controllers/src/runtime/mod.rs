@@ -45,7 +45,7 @@ pub use metrics::QueueMetrics;
 pub use patch::Patch;
 pub use plan::Plan;
 pub use queue::WorkQueue;
-pub(crate) use resource::kind;
 pub use resource::{Kind, Object, Resource};
+pub(crate) use resource::{escape, kind};
 pub use setup::{Controller, MetadataInformer, Ready, Setup, Spec};
 pub use supervisor::{Check, Running};

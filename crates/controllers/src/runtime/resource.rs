@@ -54,7 +54,7 @@ impl Resource {
 }
 
 /// Makes text safe as one path segment or query value. Owner references can name anything.
-pub(super) fn escape(text: &str) -> Cow<'_, str> {
+pub(crate) fn escape(text: &str) -> Cow<'_, str> {
     const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b':');
     utf8_percent_encode(text, RESERVED).into()
 }

@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
+use kelson_meta::Quantity;
+
 use super::off;
 use crate::{
     Config,
-    objects::{Claim, StorageClass, Volume},
-    runtime::{Controller, Key, Kind, Plan, Setup},
+    objects::{Claim, ResourceList, StorageClass, Volume},
+    runtime::{Controller, Key, Kind, Patch, Plan, Setup},
 };
 
 const PROVISIONER: &str = "simulated.kelson.dev";
@@ -39,6 +41,9 @@ pub fn build(setup: &Setup, config: &Config) -> Box<dyn Controller> {
         }
         let Some(claim) = claims.get(key) else { return Plan::new() };
         let Some(class) = classes.get(&Key::cluster(claim.class())) else { return Plan::new() };
+        if let Some(volume) = volumes.get(&Key::cluster(&claim.spec.volume_name)) {
+            return plan_growth(&claim, &volume);
+        }
         plan_provisioning(&claim, &class, |name| volumes.get(&Key::cluster(name)).is_some())
     })
 }
@@ -82,6 +87,19 @@ fn plan_provisioning(claim: &Claim, class: &StorageClass, exists: impl Fn(&str) 
     Plan::new().create::<Volume>("", volume).note(claim, "ProvisioningSucceeded", message)
 }
 
+/// The server lets a claim ask for more only if its class allows that.
+fn plan_growth(claim: &Claim, volume: &Volume) -> Plan {
+    let size = |list: &ResourceList| list.get("storage")?.parse::<Quantity>().ok();
+    let (wanted, is_ours) =
+        (&claim.spec.resources.requests, volume.metadata.annotation(PROVISIONED_BY) == Some(PROVISIONER));
+    if !is_ours || !claim.is_bound() || !volume.is_for(claim) || size(wanted) <= size(&claim.status.capacity) {
+        return Plan::new();
+    }
+    let grown = fields!(core::v1::PersistentVolume { spec.capacity["storage"]: wanted.get("storage") });
+    let status = fields!(core::v1::PersistentVolumeClaimStatus { capacity["storage"]: wanted.get("storage") });
+    Plan::new().patch(volume, Patch::merge(grown)).patch(claim, Patch::status(status))
+}
+
 fn plan_reclaiming(volume: &Volume) -> Plan {
     let is_waste = volume.metadata.annotation(PROVISIONED_BY) == Some(PROVISIONER)
         && volume.status.phase == "Released"
@@ -96,6 +114,20 @@ mod tests {
 
     use super::*;
     use crate::testing::{assert_plan, object};
+
+    #[test]
+    fn a_simulated_volume_grows_with_its_claim() {
+        let grown = "patch a spec.capacity.storage=2Gi; patch a/status capacity.storage=2Gi";
+        for (provisioner, size, expected) in
+            [(PROVISIONER, "2Gi", grown), (PROVISIONER, "1Gi", ""), ("cloud", "2Gi", "")]
+        {
+            let status = json!({"phase": "Bound", "capacity": {"storage": "1Gi"}});
+            let claim = object(json!({"spec": {"resources": {"requests": {"storage": size}}}, "status": status}));
+            let spec = json!({"claimRef": {"namespace": "ns", "name": "a"}});
+            let volume = object(json!({"metadata": {"annotations": {PROVISIONED_BY: provisioner}}, "spec": spec}));
+            assert_plan(plan_growth(&claim, &volume), expected, provisioner);
+        }
+    }
 
     #[test]
     fn volumes_are_made_on_request_and_deleted_when_released() {

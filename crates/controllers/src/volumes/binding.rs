@@ -14,6 +14,7 @@ use crate::{
 const BIND_COMPLETED: &str = "pv.kubernetes.io/bind-completed";
 const BOUND_BY_CONTROLLER: &str = "pv.kubernetes.io/bound-by-controller";
 const PROVISIONED_BY: &str = "pv.kubernetes.io/provisioned-by";
+const MIGRATED_TO: &str = "pv.kubernetes.io/migrated-to";
 const BETA_PROVISIONER: &str = "volume.beta.kubernetes.io/storage-provisioner";
 
 /// For a claim that names no volume. `reserved` are the volumes that name it.
@@ -146,8 +147,19 @@ pub fn plan_volume(volume: &Volume, claim: Option<&Claim>) -> Plan {
         }
         _ if volume.status.phase == "Failed" => Plan::new(),
         _ if policy == "Recycle" => set_phase(volume, "Failed", Some("The Recycle policy is not supported")),
+        _ if policy == "Delete" && !has_deleter(volume) => {
+            let why = "The volume cannot be deleted, as it has neither an external provisioner nor a CSI driver";
+            set_phase(volume, "Failed", Some(why)).warn(volume, "VolumeFailedDelete", why)
+        }
         _ => set_phase(volume, "Released", None),
     }
+}
+
+/// Whether something outside would delete the storage. The names under `kubernetes.io/` are of in-tree plugins.
+fn has_deleter(volume: &Volume) -> bool {
+    let provisioner = volume.metadata.annotation(PROVISIONED_BY).filter(|name| !name.is_empty());
+    volume.metadata.annotation(MIGRATED_TO).is_some()
+        || provisioner.map_or(volume.spec.csi.is_some(), |name| !name.starts_with("kubernetes.io/"))
 }
 
 fn set_phase(volume: &Volume, phase: &str, message: Option<&str>) -> Plan {
@@ -223,6 +235,22 @@ mod tests {
             let mut claim = if was_bound { bound } else { json!({}) };
             claim["spec"]["volumeName"] = "v".into();
             assert_plan(plan_named(&object(claim), volume.as_ref()), expected, rule);
+        }
+    }
+
+    #[test]
+    fn a_volume_that_nothing_would_delete_fails() {
+        let failed = "patch a/status Failed; warn VolumeFailedDelete";
+        let cases = [
+            ("made by hand", "", None, failed),
+            ("by an in-tree plugin", "kubernetes.io/host-path", None, failed),
+            ("by a provisioner", "example.com/disks", None, "patch a/status Released"),
+            ("for a CSI driver", "", Some(json!({})), "patch a/status Released"),
+        ];
+        for (rule, provisioner, csi, expected) in cases {
+            let spec = json!({"claimRef": {"uid": "gone"}, "persistentVolumeReclaimPolicy": "Delete", "csi": csi});
+            let volume = object(json!({"metadata": {"annotations": {PROVISIONED_BY: provisioner}}, "spec": spec}));
+            assert_plan(plan_volume(&volume, None), expected, rule);
         }
     }
 

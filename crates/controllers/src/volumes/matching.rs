@@ -6,7 +6,7 @@ use kelson_meta::Quantity;
 
 use crate::objects::{Claim, ResourceList, Volume};
 
-fn storage(resources: &ResourceList) -> Option<Quantity> {
+pub fn storage(resources: &ResourceList) -> Option<Quantity> {
     resources.get("storage")?.parse().ok()
 }
 

@@ -1,7 +1,10 @@
 //! Controllers for PersistentVolumes and their claims.
 
+mod attacher;
+mod attachment;
 mod binder;
 mod binding;
+mod expansion;
 mod matching;
 mod protection;
 
@@ -13,6 +16,12 @@ pub const CONTROLLERS: &[Spec<Config>] = &[
         workers: 1,
         component: "persistentvolume-controller",
         ..Spec::new("persistentvolume-binder", "persistent-volume-binder", binder::build)
+    },
+    // One worker, so that two nodes never get a volume that only one may have.
+    Spec { workers: 1, ..Spec::new("persistentvolume-attach-detach", "attachdetach-controller", attacher::build) },
+    Spec {
+        component: "volume_expand",
+        ..Spec::new("persistentvolume-expander", "expand-controller", expansion::build)
     },
     Spec::new("pv-protection", "pv-protection-controller", protection::build_for_volumes),
     Spec::new("pvc-protection", "pvc-protection-controller", protection::build_for_claims),

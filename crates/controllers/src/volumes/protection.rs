@@ -6,7 +6,7 @@ use async_trait::async_trait;
 
 use crate::{
     Config,
-    objects::{Claim, Pod, Volume},
+    objects::{Claim, ClaimVolume, Pod, Volume},
     runtime::{Cache, Controller, Executor, Index, Key, Kind, Patch, Plan, Result, Setup},
 };
 
@@ -16,10 +16,19 @@ const CLAIM_FINALIZER: &str = "kubernetes.io/pvc-protection";
 const BY_CLAIM: Index<Pod> =
     Index { name: "claim", terms: |pod| claims_in_use(pod).map(|key| key.to_string()).collect() };
 
-/// A pod that has no node has mounted nothing, and will not start on a claim that is being deleted.
+/// A pod that has no node has mounted nothing, and will not start on a claim that is being deleted. One that has shut
+/// down lets go of the claims that it owns, or in a foreground deletion each would wait for the other.
 fn claims_in_use(pod: &Pod) -> impl Iterator<Item = Key> {
-    let mounted = pod.claims().filter(|_| !pod.spec.node_name.is_empty());
-    mounted.map(|name| Key::new(&pod.metadata.namespace, &name))
+    let is_needed = |volume: &ClaimVolume| matches!(volume, ClaimVolume::Claim(_)) || !has_shut_down(pod);
+    let mounted = pod
+        .claims()
+        .zip(pod.spec.volumes.claims())
+        .filter(move |(_, volume)| !pod.spec.node_name.is_empty() && is_needed(volume));
+    mounted.map(|(name, _)| Key::new(&pod.metadata.namespace, &name))
+}
+
+fn has_shut_down(pod: &Pod) -> bool {
+    pod.metadata.deletion_grace_period_seconds == Some(0)
 }
 
 pub fn build_for_volumes(setup: &Setup, _: &Config) -> Box<dyn Controller> {
@@ -50,7 +59,8 @@ pub fn build_for_claims(setup: &Setup, _: &Config) -> Box<dyn Controller> {
     claims.wakes(&queue);
     pods.on_change(move |change| {
         change
-            .removed()
+            .old
+            .filter(|_| change.alters(has_shut_down))
             .into_iter()
             .flat_map(Pod::claims)
             .for_each(|claim| queue.add(Key::new(change.key.namespace(), &claim)))
@@ -83,6 +93,17 @@ mod tests {
 
     use super::*;
     use crate::testing::{assert_plan, at, object};
+
+    #[test]
+    fn a_pod_that_has_shut_down_keeps_only_the_claims_that_it_names() {
+        let volumes = json!([{"persistentVolumeClaim": {"claimName": "data"}}, {"name": "tmp", "ephemeral": {}}]);
+        for (node, grace, expected) in [("", None, ""), ("n", Some(30), "data a-tmp"), ("n", Some(0), "data")] {
+            let pod = object(
+                json!({"metadata": {"deletionGracePeriodSeconds": grace}, "spec": {"nodeName": node, "volumes": volumes}}),
+            );
+            assert_eq!(claims_in_use(&pod).map(|key| key.name().to_owned()).collect::<Vec<_>>().join(" "), expected);
+        }
+    }
 
     #[test]
     fn the_finalizer_stays_while_a_deleted_object_is_used() {

@@ -62,11 +62,19 @@ pub struct History {
     pub latest: Arc<Revision>,
     /// The others, oldest first.
     pub earlier: Vec<Arc<Revision>>,
+    /// For the owner's status.
+    pub collisions: i32,
 }
 
 impl<O: Owner> Ownership<O, Revision> {
     /// Makes `template` the latest revision.
-    pub async fn record(&self, owner: &O, template: &Template, hash_label: &str) -> Result<History> {
+    pub async fn record(
+        &self,
+        owner: &O,
+        template: &Template,
+        hash_label: &str,
+        mut collisions: i32,
+    ) -> Result<History> {
         let mut earlier = self.claim(owner).await?;
         let latest = match next_step(&mut earlier, template) {
             Step::Keep(known) => known,
@@ -77,7 +85,7 @@ impl<O: Owner> Ownership<O, Revision> {
             Step::Create(number) => {
                 let meta = owner.meta();
                 let is_taken = |name: &str| self.children.get(&Key::new(&meta.namespace, name)).is_some();
-                let (name, hash) = template.versioned_name(meta, is_taken);
+                let (name, hash) = template.versioned_name(meta, &mut collisions, is_taken);
                 let body = fields!(apps::v1::ControllerRevision {
                     metadata.name: name,
                     metadata.labels: template.labels,
@@ -90,7 +98,7 @@ impl<O: Owner> Ownership<O, Revision> {
                 self.children.create(&meta.namespace, body).await?
             }
         };
-        Ok(History { latest, earlier })
+        Ok(History { latest, earlier, collisions })
     }
 }
 
@@ -153,7 +161,7 @@ mod tests {
 
     #[test]
     fn the_oldest_unused_revisions_are_pruned() {
-        let history = History { latest: Arc::default(), earlier: revisions("x y z") };
+        let history = History { latest: Arc::default(), earlier: revisions("x y z"), collisions: 0 };
         for (limit, in_use, expected) in [(3, "", ""), (1, "", "delete x; delete y"), (1, "x", "delete y")] {
             assert_plan(history.prune(limit, &[in_use].into()), expected, in_use);
         }

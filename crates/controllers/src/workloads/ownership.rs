@@ -45,13 +45,29 @@ impl<O: Owner, C: Kind> Ownership<O, C> {
         self.claim_if(owner, &|_| true).await
     }
 
+    /// Like [`Self::claim`], but the children that do not count are neither adopted, let go nor returned.
+    pub async fn claim_among(&self, owner: &O, counts: fn(&C) -> bool) -> Result<Vec<Arc<C>>> {
+        self.settle(owner, counts, &|_| true).await
+    }
+
     /// Like [`Self::claim`], for an owner that asks more of a child than its labels.
     pub async fn claim_if(&self, owner: &O, suits: &(dyn Fn(&Meta) -> bool + Sync)) -> Result<Vec<Arc<C>>> {
+        self.settle(owner, |_| true, suits).await
+    }
+
+    async fn settle(
+        &self,
+        owner: &O,
+        counts: fn(&C) -> bool,
+        suits: &(dyn Fn(&Meta) -> bool + Sync),
+    ) -> Result<Vec<Arc<C>>> {
         let meta = owner.meta();
         // One read gives both children and orphans, so that a child that is being orphaned is one or the other.
-        let selected = self.children.selected(&meta.namespace, owner.selector());
-        let Claims { kept: mut children, release, adopt } =
-            plan(owner, selected, self.children.owned_by(&meta.uid), suits);
+        let mut selected = self.children.selected(&meta.namespace, owner.selector());
+        let mut owned = self.children.owned_by(&meta.uid);
+        selected.retain(|child| counts(child));
+        owned.retain(|child| counts(child));
+        let Claims { kept: mut children, release, adopt } = plan(owner, selected, owned, suits);
         for child in release {
             self.relink(&child, meta, false).await?;
         }

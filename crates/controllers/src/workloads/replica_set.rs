@@ -125,8 +125,7 @@ pub fn build<O: Replicated>(setup: &Setup, _: &Config) -> Box<dyn Controller> {
 impl<O: Replicated> Controller for Replicator<O> {
     async fn reconcile(&self, key: &Key) -> Result {
         let Some(set) = self.ownership.owners.get(key) else { return Ok(()) };
-        let mut pods = self.ownership.claim(&set).await?;
-        pods.retain(|pod| pod.is_active());
+        let mut pods = self.ownership.claim_among(&set, Pod::is_active).await?;
         let scaling = plan_scaling(&*set, &pods);
         let (reason, scaled) = match &scaling {
             Scaling::Create(count) => {

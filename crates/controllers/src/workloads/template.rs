@@ -68,11 +68,11 @@ impl Template {
         Pod { metadata, spec, ..Pod::default() }
     }
 
-    /// A new Job of `owner`.
+    /// A new Job of `owner`. Unlike a pod, it does not get the finalizers of its template.
     pub fn job(&self, name: &str, owner: &Meta, resource: &Resource) -> Job {
         let JobTemplateSpec { metadata, spec } = JobTemplateSpec::from_value(self.clone().into());
         Job {
-            metadata: ObjectMeta { name: name.into(), ..inherited(metadata, owner, resource) },
+            metadata: ObjectMeta { name: name.into(), finalizers: Vec::new(), ..inherited(metadata, owner, resource) },
             spec,
             ..Job::default()
         }
@@ -89,18 +89,56 @@ impl Template {
         self.rest == other.rest && ours.eq(theirs)
     }
 
-    /// A name for this version of `owner`'s template that is not taken, and the hash in it. The same template gives the
-    /// same name, so a write that is repeated after a crash is refused.
-    pub fn versioned_name(&self, owner: &Meta, is_taken: impl Fn(&str) -> bool) -> (String, String) {
+    /// A name for this version of `owner`'s template that is not taken, and the hash in it. Each name that is taken
+    /// raises `collisions`. The same template and count give the same name, so a write that is repeated after a crash
+    /// is refused.
+    pub fn versioned_name(
+        &self,
+        owner: &Meta,
+        collisions: &mut i32,
+        is_taken: impl Fn(&str) -> bool,
+    ) -> (String, String) {
         let stem = owner.name.get(..253 - HASH_LENGTH - 1).unwrap_or(&owner.name).trim_end_matches('.');
-        let candidates = (0..).map(|attempt| self.hash(attempt)).map(|hash| (format!("{stem}-{hash}"), hash));
-        candidates.into_iter().find(|(name, _)| !is_taken(name)).unwrap_or_default()
+        loop {
+            let hash = self.hash(*collisions);
+            let name = format!("{stem}-{hash}");
+            if !is_taken(&name) {
+                return (name, hash);
+            }
+            *collisions = collisions.checked_add(1).unwrap_or(0);
+        }
     }
 
-    fn hash(&self, attempt: u32) -> String {
-        let text = format!("{attempt}{}{}", serde_json::to_string(&self.labels).unwrap_or_default(), *self.rest);
+    fn hash(&self, collisions: i32) -> String {
+        let text = format!("{collisions}{}{}", serde_json::to_string(&self.labels).unwrap_or_default(), *self.rest);
         let digest = ring::digest::digest(&ring::digest::SHA256, text.as_bytes());
         let letter = |byte: &u8| char::from(HASH_ALPHABET[usize::from(*byte) % HASH_ALPHABET.len()]);
         digest.as_ref().iter().take(HASH_LENGTH).map(letter).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::{runtime::Kind, workloads::job::Job};
+
+    #[test]
+    fn only_a_pod_gets_the_finalizers_of_its_template() {
+        let template = Template::from(json!({"metadata": {"labels": {"k": "v"}, "finalizers": ["hold"]}}));
+        let job = template.job("a", &Meta::default(), Job::RESOURCE).metadata;
+        assert_eq!((job.labels.len(), job.finalizers.len()), (1, 0));
+        assert_eq!(template.pod(&Meta::default(), Job::RESOURCE).metadata.finalizers, ["hold"]);
+    }
+
+    #[test]
+    fn a_name_that_is_taken_counts_as_a_collision() {
+        let (template, owner, mut collisions) = (Template::default(), Meta::default(), 0);
+        let (first, _) = template.versioned_name(&owner, &mut collisions, |_| false);
+        let second = template.versioned_name(&owner, &mut collisions, |name| name == first);
+        assert_eq!(collisions, 1);
+        assert_ne!(second.0, first);
+        assert_eq!(template.versioned_name(&owner, &mut collisions, |_| false), second);
     }
 }

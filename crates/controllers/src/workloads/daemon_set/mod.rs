@@ -1,5 +1,6 @@
 //! DaemonSets: one pod for each node that suits the template.
 
+mod backoff;
 mod model;
 mod plan;
 
@@ -9,6 +10,7 @@ use std::{
 };
 
 use async_trait::async_trait;
+use backoff::Backoff;
 use kelson_meta::ApiError;
 use kelson_types::core::v1::Toleration;
 use model::DaemonSet;
@@ -23,6 +25,7 @@ use super::{
 };
 use crate::{
     Config,
+    memory::Memory,
     objects::{Node, NodeRules, Pod, PodSpec, whole_seconds},
     runtime::{Cache, Controller, Executor, Key, Kind, Patch, Plan, Result, Setup},
     typed::Partial,
@@ -42,6 +45,7 @@ struct DaemonSets {
     pods: Ownership<DaemonSet, Pod>,
     revisions: Ownership<DaemonSet, Revision>,
     nodes: Cache<Node>,
+    backoff: Memory<DaemonSet, Backoff>,
     executor: Executor,
 }
 
@@ -53,14 +57,16 @@ pub fn build(setup: &Setup, _: &Config) -> Box<dyn Controller> {
             sets.all().iter().for_each(|set| queue.add(set.metadata.key()));
         }
     });
-    Box::new(DaemonSets { pods, revisions: Ownership::watch(setup), nodes, executor: setup.executor() })
+    let backoff = Memory::new(&pods.owners);
+    Box::new(DaemonSets { pods, revisions: Ownership::watch(setup), nodes, backoff, executor: setup.executor() })
 }
 
 #[async_trait]
 impl Controller for DaemonSets {
     async fn reconcile(&self, key: &Key) -> Result {
         let Some(set) = self.pods.owners.get(key).filter(|set| !set.metadata.is_deleting()) else { return Ok(()) };
-        let history = self.revisions.record(&set, &set.spec.template, POD_REVISION).await?;
+        let collisions = set.status.collision_count.unwrap_or(0);
+        let history = self.revisions.record(&set, &set.spec.template, POD_REVISION, collisions).await?;
         let latest = history.latest.metadata.label(POD_REVISION).unwrap_or_default();
         let prototype = prototype(&set, latest);
         let spec = PodSpec::deserialize(Partial::from(&prototype.spec).into_json()).map_err(ApiError::internal)?;
@@ -71,13 +77,25 @@ impl Controller for DaemonSets {
         let now = whole_seconds(self.executor.now());
         let availability = Availability { min_ready_seconds: set.spec.min_ready_seconds, now };
         let planner = Planner { set: &set, placements: &placements, latest, availability };
-        let mut plan = planner.plan();
+        let mut plan = self.backoff.with(&set.metadata, |backoff| {
+            backoff.expire(set.metadata.generation, now);
+            let plan = planner.plan(backoff);
+            plan.failed.iter().for_each(|node| backoff.raise(node, now));
+            plan
+        });
+        for node in &plan.failed {
+            self.pods.owners.warn(
+                &set,
+                "FailedDaemonPod",
+                format!("The pod on node {node} has failed, and is replaced"),
+            );
+        }
         plan.delete.extend(homeless);
         let deleted = self.pods.delete_pods(&set, &plan.delete).await;
         let created = self.pods.create_pods(&set, &mut plan.create.iter().map(|node| aimed_at(node, &prototype))).await;
 
         let in_use: HashSet<&str> = pods.iter().filter_map(|pod| pod.metadata.label(POD_REVISION)).collect();
-        let report = Plan::new().patch(&*set, Patch::status_change(&set.status, &planner.status()));
+        let report = Plan::new().patch(&*set, Patch::status_change(&set.status, &planner.status(history.collisions)));
         let report = report.then(history.prune(set.spec.revision_history_limit, &in_use));
         self.executor.run(key, report.wake_at(plan.wake).wake_at(availability.next_change(&pods))).await?;
         rest(self.executor.queue(), key, nodes.len());

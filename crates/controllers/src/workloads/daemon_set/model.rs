@@ -68,5 +68,6 @@ view! {
         pub number_ready: i32,
         pub number_available: i32,
         pub number_unavailable: i32,
+        pub collision_count: Option<i32>,
     }
 }

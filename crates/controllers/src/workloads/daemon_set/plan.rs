@@ -4,10 +4,13 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::model::{DaemonSet, DaemonSetStatus, Pace};
+use super::{
+    backoff::Backoff,
+    model::{DaemonSet, DaemonSetStatus, Pace},
+};
 use crate::{
-    objects::Pod,
-    workloads::{count, history::is_at_revision, pods::Availability, seconds_after, up_to},
+    objects::{Phase, Pod},
+    workloads::{count, history::is_at_revision, pods::Availability, up_to},
 };
 
 /// A node, and the DaemonSet's pods for it: scheduled ones first, and then the older ones.
@@ -29,6 +32,8 @@ pub enum Fit {
 pub struct Scaling<'a> {
     pub create: Vec<&'a str>,
     pub delete: Vec<Arc<Pod>>,
+    /// The nodes whose failed pod is among those to delete.
+    pub failed: Vec<&'a str>,
     pub wake: Option<Timestamp>,
 }
 
@@ -41,21 +46,26 @@ pub struct Planner<'a> {
 }
 
 impl<'a> Planner<'a> {
-    pub fn plan(&self) -> Scaling<'a> {
+    pub fn plan(&self, backoff: &Backoff) -> Scaling<'a> {
         let pace = self.set.spec.update_strategy.pace(count(self.wanted()));
         let mut plan = Scaling::default();
         // The nodes that an update has in hand, and those whose old pod works and waits its turn.
         let (mut busy, mut waiting) = (0, Vec::new());
+        // The nodes that have a working pod, and the working old pods that no new one can ever replace.
+        let (mut working, mut stranded) = (0, Vec::new());
         for on_node in self.placements {
-            let (old, new) = self.tidy(on_node, matches!(pace, Pace::CreateFirst(_)), &mut plan);
+            let (old, new) = self.tidy(on_node, matches!(pace, Pace::CreateFirst(_)), backoff, &mut plan);
             let works = |pod: Option<&Arc<Pod>>| pod.is_some_and(|pod| self.availability.holds(pod));
+            working += i32::from(works(old) || works(new));
             match (pace, old, new) {
                 _ if on_node.fit == Fit::Unwanted => {}
                 (Pace::CreateFirst(_), Some(old), Some(_)) if works(new) || !old.is_ready() => {
                     plan.delete.push(old.clone());
                 }
                 (Pace::CreateFirst(_), Some(_), Some(_)) => busy += 1,
-                (Pace::CreateFirst(_), _, None) if on_node.fit == Fit::Tolerated => {}
+                (Pace::CreateFirst(_), _, None) if on_node.fit == Fit::Tolerated => {
+                    stranded.extend(old.filter(|_| works(old)))
+                }
                 (Pace::CreateFirst(_), _, None) if !works(old) => plan.create.push(on_node.node),
                 (_, None, None) if on_node.fit == Fit::Wanted => {
                     plan.create.extend(on_node.pods.is_empty().then_some(on_node.node));
@@ -70,6 +80,7 @@ impl<'a> Planner<'a> {
                 _ => {}
             }
         }
+        plan.delete.extend(stranded.into_iter().take(up_to(working - count(self.wanted()))).cloned());
         let turn = |limit: i32| waiting.iter().take(up_to(limit - busy));
         match pace {
             Pace::OnDelete => {}
@@ -84,16 +95,21 @@ impl<'a> Planner<'a> {
         &self,
         on_node: &'a NodePods,
         surges: bool,
-        plan: &mut Scaling,
+        backoff: &Backoff,
+        plan: &mut Scaling<'a>,
     ) -> (Option<&'a Arc<Pod>>, Option<&'a Arc<Pod>>) {
         let (mut old, mut new) = (None, None);
         for pod in on_node.pods.iter().filter(|pod| !pod.metadata.is_deleting()) {
             let has_room = surges || (old.is_none() && new.is_none());
             let place = if is_at_revision(pod, self.latest) { &mut new } else { &mut old };
-            // A pod that fails at once is replaced no more than once a second.
-            let grown = seconds_after(pod.metadata.creation_timestamp.unwrap_or_default(), 1);
-            if pod.is_finished() && grown > self.availability.now {
-                plan.wake = Some(grown);
+            if pod.status.phase == Phase::Failed && on_node.fit != Fit::Unwanted {
+                match backoff.end(on_node.node).filter(|end| *end > self.availability.now) {
+                    Some(end) => plan.wake = Some(plan.wake.map_or(end, |earlier| earlier.min(end))),
+                    None => {
+                        plan.failed.push(on_node.node);
+                        plan.delete.push(pod.clone());
+                    }
+                }
             } else if !pod.is_finished() && on_node.fit != Fit::Unwanted && has_room && place.is_none() {
                 *place = Some(pod);
             } else {
@@ -103,7 +119,7 @@ impl<'a> Planner<'a> {
         (old, new)
     }
 
-    pub fn status(&self) -> DaemonSetStatus {
+    pub fn status(&self, collisions: i32) -> DaemonSetStatus {
         let with = |test: &dyn Fn(&Pod) -> bool| {
             count(self.wanted().filter(|on_node| on_node.pods.first().is_some_and(|pod| test(pod))))
         };
@@ -119,6 +135,7 @@ impl<'a> Planner<'a> {
             number_ready: with(&Pod::is_ready),
             number_available: available,
             number_unavailable: desired - available,
+            collision_count: (collisions > 0).then_some(collisions),
         }
     }
 
@@ -152,18 +169,34 @@ mod tests {
             ("a surge creates first", &surge, wanted, "a:ready,rev=1", "create x"),
             ("and waits", &surge, wanted, "a:ready,rev=1 c:running,rev=2", ""),
             ("and moves on", &surge, wanted, "a:ready,rev=1 c:ready,rev=2", "create y; delete a"),
+            ("an old pod that cannot be replaced goes", &surge, Fit::Tolerated, "a:ready,rev=1", "create y; delete a"),
+            ("unless it is broken", &surge, Fit::Tolerated, "a:running,rev=1", "create y"),
         ];
         for (rule, strategy, fit, on_x, expected) in cases {
             let set = serde_json::from_value(json!({"spec": {"updateStrategy": strategy}})).unwrap();
             let placements =
                 [NodePods { node: "x", fit, pods: pods(on_x) }, NodePods { node: "y", fit: wanted, pods: pods(old) }];
             let availability = Availability { min_ready_seconds: 0, now: at("00:01:00") };
-            let plan = Planner { set: &set, placements: &placements, latest: "2", availability }.plan();
+            let plan =
+                Planner { set: &set, placements: &placements, latest: "2", availability }.plan(&Backoff::default());
             assert_eq!(
                 steps(&[("create", plan.create.join(" ")), ("delete", names(&plan.delete))]),
                 expected,
                 "{rule}"
             );
+        }
+    }
+
+    #[test]
+    fn a_pod_that_fails_again_stays_for_its_delay() {
+        let placements = [NodePods { node: "x", fit: Fit::Wanted, pods: pods("a:failed,rev=2") }];
+        let mut backoff = Backoff::default();
+        backoff.raise("x", at("00:00:00"));
+        for (now, deleted, wake) in [("00:00:00", "", Some(at("00:00:01"))), ("00:00:01", "a", None)] {
+            let availability = Availability { min_ready_seconds: 0, now: at(now) };
+            let planner = Planner { set: &DaemonSet::default(), placements: &placements, latest: "2", availability };
+            let plan = planner.plan(&backoff);
+            assert_eq!((names(&plan.delete).as_str(), plan.wake, plan.create.len()), (deleted, wake, 0), "{now}");
         }
     }
 }

@@ -83,7 +83,11 @@ pub fn resize(
 
 fn create_set(deployment: &Deployment, sets: &Sets, replicas: i32, is_taken: impl Fn(&str) -> bool) -> Plan {
     let (meta, spec) = (&deployment.metadata, &deployment.spec);
-    let (name, hash) = spec.template.versioned_name(meta, is_taken);
+    let recorded = deployment.status.collision_count.unwrap_or(0);
+    let mut collisions = recorded;
+    let (name, hash) = spec.template.versioned_name(meta, &mut collisions, is_taken);
+    let counted = || Patch::status(fields!(apps::v1::DeploymentStatus { collision_count: collisions }));
+    let plan = Plan::new().patch(deployment, (collisions != recorded).then(counted));
     let template = spec.template.with_label(HASH_LABEL, &hash);
     let mut annotations = revisions::as_latest(deployment, &Meta::default(), &sets.old);
     annotations.extend(revisions::sized_for(spec.bounds()));
@@ -98,7 +102,7 @@ fn create_set(deployment: &Deployment, sets: &Sets, replicas: i32, is_taken: imp
         spec.selector.match_labels[HASH_LABEL]: hash,
         spec.template: template,
     });
-    Plan::new().create::<ReplicaSet>(&meta.namespace, body).then(note_scaling(deployment, &name, 0, replicas))
+    plan.create::<ReplicaSet>(&meta.namespace, body).then(note_scaling(deployment, &name, 0, replicas))
 }
 
 fn scale(deployment: &Deployment, set: &ReplicaSet, replicas: i32, bounds: Bounds) -> Plan {

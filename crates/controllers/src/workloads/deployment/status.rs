@@ -51,6 +51,7 @@ pub fn compute(deployment: &Deployment, sets: &Sets, now: Timestamp) -> Deployme
         ready_replicas: sum(|set| set.status.ready_replicas),
         available_replicas: available,
         unavailable_replicas: (sum(|set| set.spec.replicas) - available).max(0),
+        collision_count: deployment.status.collision_count,
         conditions: Vec::new(),
     };
     let present = &deployment.status.conditions;

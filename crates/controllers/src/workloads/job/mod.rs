@@ -1,5 +1,6 @@
 //! Jobs: pods that run until enough of them have succeeded.
 
+mod backoff;
 mod indexes;
 mod model;
 mod outcome;
@@ -11,6 +12,7 @@ pub mod ttl;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use backoff::Failures;
 use futures::future::join_all;
 pub use model::Job;
 use model::{JobStatus, TRACKING};
@@ -24,6 +26,7 @@ use super::{
 };
 use crate::{
     Config,
+    memory::Memory,
     objects::{Pod, whole_seconds},
     runtime::{Controller, Executor, Failure, Key, Kind, Patch, Plan, Result, Setup},
     typed::Partial,
@@ -36,6 +39,7 @@ const MAX_NAME_PREFIX: usize = 58;
 
 struct Jobs {
     ownership: Ownership<Job, Pod>,
+    failures: Memory<Job, Failures>,
     executor: Executor,
 }
 
@@ -53,7 +57,7 @@ pub fn build(setup: &Setup, _: &Config) -> Box<dyn Controller> {
             pods.owned_by(&job.metadata.uid).iter().for_each(|pod| check(pod));
         }
     });
-    Box::new(Jobs { ownership, executor: setup.executor() })
+    Box::new(Jobs { failures: Memory::new(&ownership.owners), ownership, executor: setup.executor() })
 }
 
 /// Whether anything will still count the Job's pods.
@@ -70,7 +74,8 @@ impl Controller for Jobs {
         let job = self.ownership.owners.get(key).filter(|job| is_counting(job) && !job.is_managed_elsewhere());
         let Some(job) = job else { return Ok(()) };
         let pods = self.ownership.claim(&job).await?;
-        let plan = plan::plan(&job, &pods, whole_seconds(self.executor.now()));
+        let now = whole_seconds(self.executor.now());
+        let plan = self.failures.with(&job.metadata, |failures| plan::plan(&job, &pods, failures, now));
         self.executor.run(key, report(&job, &plan.status).wake_at(plan.wake.iter().copied().min())).await?;
         rest(self.executor.queue(), key, pods.len());
 

@@ -8,18 +8,17 @@ use std::{
 use jiff::Timestamp;
 
 use super::{
+    backoff::{Failures, end_of_delay, end_time},
     model::{Job, JobStatus},
     outcome::{self, WILL_SUCCEED},
     tracking::{Counts, has_failed, ignored_index_failures, index_failures, index_of},
 };
 use crate::{
-    objects::{Condition, Conditions, Phase, Pod},
-    workloads::{MAX_BURST, count, pods::sort_most_expendable_first, seconds_after, up_to},
+    objects::{Condition, Conditions, Pod},
+    workloads::{MAX_BURST, count, pods::sort_most_expendable_first, up_to},
 };
 
 pub const SUSPENDED: &str = "Suspended";
-const FIRST_BACKOFF_SECONDS: i64 = 10;
-const MAX_BACKOFF_SECONDS: i64 = 600;
 
 /// To be carried out in the order of its fields.
 #[derive(Default)]
@@ -39,7 +38,8 @@ pub struct NewPod {
     pub ignored_failures: i32,
 }
 
-pub fn plan(job: &Job, pods: &[Arc<Pod>], now: Timestamp) -> JobPlan {
+pub fn plan(job: &Job, pods: &[Arc<Pod>], failures: &mut Failures, now: Timestamp) -> JobPlan {
+    failures.observe(job, pods);
     let recorded = outcome::recorded(job).cloned();
     let mut counts = Counts::update(job, pods, recorded.is_some());
     let active: Vec<Arc<Pod>> = pods.iter().filter(|pod| pod.is_active()).cloned().collect();
@@ -55,7 +55,7 @@ pub fn plan(job: &Job, pods: &[Arc<Pod>], now: Timestamp) -> JobPlan {
     match recorded.clone().or_else(|| outcome::decide(job, &counts, &active, now)) {
         None => {
             plan.wake.extend(outcome::deadline(job, counts.status.start_time));
-            PodManager { job, pods, counts: &counts, now }.adjust(active, &mut plan);
+            PodManager { job, pods, counts: &counts, failures, now }.adjust(active, &mut plan);
         }
         Some(outcome) => {
             let succeeds = outcome.r#type == WILL_SUCCEED;
@@ -96,6 +96,7 @@ struct PodManager<'a> {
     job: &'a Job,
     pods: &'a [Arc<Pod>],
     counts: &'a Counts,
+    failures: &'a Failures,
     now: Timestamp,
 }
 
@@ -140,7 +141,7 @@ impl PodManager<'_> {
             later.is_none()
         };
         let is_limited_per_index = job.spec.backoff_limit_per_index.is_some();
-        if !is_limited_per_index && !may_start(self.end_of_backoff()) {
+        if !is_limited_per_index && !may_start(self.failures.end_of_delay()) {
             return;
         }
         if !job.is_indexed() {
@@ -160,7 +161,7 @@ impl PodManager<'_> {
         let startable = open.filter_map(|index| {
             let (index_failures, ignored_failures, last) = failures.get(&index).copied().unwrap_or_default();
             let new = NewPod { index: Some(index), index_failures, ignored_failures };
-            may_start(backoff(index_failures.saturating_add(ignored_failures), last)).then_some(new)
+            may_start(end_of_delay(index_failures.saturating_add(ignored_failures), last)).then_some(new)
         });
         plan.create = startable.take(missing).collect();
     }
@@ -168,28 +169,6 @@ impl PodManager<'_> {
     fn is_finished(&self, index: i32) -> bool {
         self.counts.completed_indexes.contains(index) || self.counts.failed_indexes.contains(index)
     }
-
-    /// Only the failures since the last success count. Pods that were deleted take their delay with them.
-    fn end_of_backoff(&self) -> Option<Timestamp> {
-        let ends = |phase| self.pods.iter().filter(move |pod| pod.status.phase == phase && !pod.metadata.is_deleting());
-        let last_success = ends(Phase::Succeeded).map(|pod| end_time(pod)).max();
-        let failures: Vec<_> =
-            ends(Phase::Failed).map(|pod| end_time(pod)).filter(|end| Some(*end) >= last_success).collect();
-        backoff(count(&failures), *failures.iter().max()?)
-    }
-}
-
-fn backoff(failures: i32, last: Timestamp) -> Option<Timestamp> {
-    (failures > 0)
-        .then(|| seconds_after(last, MAX_BACKOFF_SECONDS.min(FIRST_BACKOFF_SECONDS << (failures - 1).min(10))))
-}
-
-/// As near as the pod tells.
-fn end_time(pod: &Pod) -> Timestamp {
-    let containers = pod.status.container_statuses.iter();
-    let stopped = containers.filter_map(|it| it.state.terminated.as_ref()?.finished_at).max();
-    let unready = || pod.status.conditions.of_type("Ready").filter(|it| it.status == "False")?.last_transition_time;
-    stopped.or_else(unready).or(pod.metadata.creation_timestamp).unwrap_or_default()
 }
 
 #[cfg(test)]

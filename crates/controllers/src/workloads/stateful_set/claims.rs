@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::model::StatefulSet;
 use crate::{
-    objects::{Claim, ClaimTemplate, Labels, OwnerReference, Pod},
+    objects::{Claim, ClaimTemplate, Labels, OwnerReference, Phase, Pod},
     runtime::{Kind, Patch, Plan},
 };
 
@@ -40,6 +40,13 @@ pub fn provide(set: &StatefulSet, pod: &str, find: FindClaim) -> (Plan, bool) {
         plan = plan.or_warn(set, "FailedCreate", format!("Cannot create a claim for {pod}: "));
     }
     (plan, true)
+}
+
+/// Whether a pod that exists may lack a claim: it has not started, or it was adopted and is older than a template.
+pub fn may_lack_any(set: &StatefulSet, pod: &Pod) -> bool {
+    let is_mounted = |name: &str| pod.claims().any(|mounted| mounted == name);
+    pod.is_active()
+        && (pod.status.phase == Phase::Pending || !of_pod(set, &pod.metadata.name).all(|(_, name)| is_mounted(&name)))
 }
 
 /// Hands each claim of a pod to whichever of the pod and the set it should be deleted with.
@@ -103,6 +110,17 @@ mod tests {
             let (plan, usable) = provide(&set(json!({})), "a-0", &|_| claim.clone().map(object));
             assert_plan(plan, expected, rule);
             assert_eq!(usable, is_usable, "{rule}");
+        }
+    }
+
+    #[test]
+    fn a_running_pod_gets_only_the_claims_that_it_is_older_than() {
+        for (phase, mounted, expected) in
+            [("Pending", "data-a-0", true), ("Running", "data-a-0", false), ("Running", "other", true)]
+        {
+            let spec = json!({"volumes": [{"persistentVolumeClaim": {"claimName": mounted}}]});
+            let pod = object(json!({"metadata": {"name": "a-0"}, "spec": spec, "status": {"phase": phase}}));
+            assert_eq!(may_lack_any(&set(json!({})), &pod), expected, "{phase} {mounted}");
         }
     }
 

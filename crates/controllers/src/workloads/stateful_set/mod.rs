@@ -8,7 +8,7 @@ use std::{collections::HashSet, sync::Arc};
 
 use async_trait::async_trait;
 use model::StatefulSet;
-use plan::Members;
+use plan::{Members, POD_INDEX, POD_NAME};
 
 use super::{
     history::{POD_REVISION, Revision},
@@ -47,18 +47,26 @@ pub fn build(setup: &Setup, _: &Config) -> Box<dyn Controller> {
 impl Controller for StatefulSets {
     async fn reconcile(&self, key: &Key) -> Result {
         let Some(set) = self.pods.owners.get(key).filter(|set| !set.metadata.is_deleting()) else { return Ok(()) };
-        let history = self.revisions.record(&set, &set.spec.template, "controller.kubernetes.io/hash").await?;
+        let history = self
+            .revisions
+            .record(&set, &set.spec.template, "controller.kubernetes.io/hash", set.status.collision_count)
+            .await?;
         let latest = &history.latest;
         let current =
             history.earlier.iter().find(|it| it.metadata.name == set.status.current_revision).unwrap_or(latest);
         let pods = self.pods.claim_if(&set, &|pod| set.ordinal_of(pod).is_some()).await?;
-        let members: Members =
+        let mut members: Members =
             pods.iter().filter_map(|pod| Some((set.ordinal_of(&pod.metadata)?, Arc::clone(pod)))).collect();
 
         let now = whole_seconds(self.executor.now());
         let availability = Availability { min_ready_seconds: set.spec.min_ready_seconds, now };
         let acted = self.act(key, &set, &members, current, latest, availability).await;
-        let status = plan::status(&set, &members, &current.metadata.name, &latest.metadata.name, availability);
+        // A pod that was just deleted must not count as current, or its successor would be held back.
+        if *acted.as_ref().unwrap_or(&true) {
+            members.retain(|_, pod| self.pods.children.get(&pod.metadata.key()).map(|cached| *pod = cached).is_some());
+        }
+        let mut status = plan::status(&set, &members, &current.metadata.name, &latest.metadata.name, availability);
+        status.collision_count = history.collisions;
 
         let labels = pods.iter().filter_map(|pod| pod.metadata.label(POD_REVISION));
         let in_use: HashSet<&str> = labels.chain([status.current_revision.as_str()]).collect();
@@ -66,11 +74,12 @@ impl Controller for StatefulSets {
         let report = report.then(history.prune(set.spec.revision_history_limit, &in_use));
         self.executor.run(key, report.wake_at(availability.next_change(&pods))).await?;
         rest(self.executor.queue(), key, pods.len());
-        acted
+        acted.map(drop)
     }
 }
 
 impl StatefulSets {
+    /// Tells whether it deleted any pod.
     async fn act(
         &self,
         key: &Key,
@@ -79,13 +88,13 @@ impl StatefulSets {
         current: &Revision,
         latest: &Revision,
         availability: Availability,
-    ) -> Result {
+    ) -> Result<bool> {
         let find = |name: &str| self.claims.get(&Key::new(key.namespace(), name));
         // Before any pod is deleted, or its claims would outlive it against the policy.
         for (ordinal, pod) in members.iter().filter(|_| !set.spec.volume_claim_templates.is_empty()) {
             let is_surplus = !set.ordinals().contains(ordinal);
             self.executor.run(key, claims::apply_retention(set, pod, is_surplus, &find)).await?;
-            if !is_surplus && pod.is_active() && pod.spec.node_name.is_empty() {
+            if !is_surplus && claims::may_lack_any(set, pod) {
                 self.executor.run(key, claims::provide(set, &pod.metadata.name, &find).0).await?;
             }
         }
@@ -95,10 +104,12 @@ impl StatefulSets {
         for ordinal in scaling.create {
             let (provision, is_usable) = claims::provide(set, &set.pod_name(ordinal), &find);
             self.executor.run(key, provision).await?;
-            let revision = if ordinal < set.first_updated_ordinal() { current } else { latest };
+            let revision = if set.is_held_back(ordinal) { current } else { latest };
             bodies.extend(is_usable.then(|| new_pod(set, ordinal, revision)));
         }
-        self.pods.create_pods(set, &mut bodies.into_iter()).await
+        self.pods.create_pods(set, &mut bodies.into_iter()).await?;
+        self.executor.run(key, plan::restore_identity(set, members, availability)).await?;
+        Ok(!scaling.delete.is_empty())
     }
 }
 
@@ -107,8 +118,8 @@ fn new_pod(set: &StatefulSet, ordinal: i64, revision: &Revision) -> PodBody {
     let mut pod = revision.data.template.pod(&set.metadata, StatefulSet::RESOURCE);
     pod.metadata.labels.extend([
         (POD_REVISION.into(), revision.metadata.name.clone()),
-        ("statefulset.kubernetes.io/pod-name".into(), name.clone()),
-        ("apps.kubernetes.io/pod-index".into(), ordinal.to_string()),
+        (POD_NAME.into(), name.clone()),
+        (POD_INDEX.into(), ordinal.to_string()),
     ]);
     let claimed = claims::of_pod(set, &name).map(|(template, claim)| {
         fields!(core::v1::Volume { name: template.metadata.name, persistent_volume_claim.claim_name: claim })

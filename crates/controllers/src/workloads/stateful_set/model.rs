@@ -43,7 +43,7 @@ view! {
 
     struct UpdateStrategy: apps::v1::StatefulSetUpdateStrategy {
         r#type: String,
-        rolling_update: RollingUpdate,
+        rolling_update: Option<RollingUpdate>,
     }
 
     struct RollingUpdate: apps::v1::RollingUpdateStatefulSetStrategy {
@@ -75,7 +75,17 @@ impl StatefulSet {
 
     /// Lower ordinals stay at the current revision.
     pub fn first_updated_ordinal(&self) -> i64 {
-        self.ordinals().start + i64::from(self.spec.update_strategy.rolling_update.partition)
+        self.ordinals().start
+            + i64::from(self.spec.update_strategy.rolling_update.as_ref().map_or(0, |it| it.partition))
+    }
+
+    /// Whether a new pod gets the current revision. With no partition stated, that holds for those that the rollout
+    /// has yet to reach.
+    pub fn is_held_back(&self, ordinal: i64) -> bool {
+        match self.spec.update_strategy.rolling_update {
+            None if self.rolls() => ordinal < self.ordinals().start + i64::from(self.status.current_replicas),
+            _ => ordinal < self.first_updated_ordinal(),
+        }
     }
 
     pub fn is_ordered(&self) -> bool {

@@ -5,8 +5,12 @@ use std::{collections::BTreeMap, sync::Arc};
 use super::model::{StatefulSet, StatefulSetStatus};
 use crate::{
     objects::Pod,
+    runtime::{Patch, Plan},
     workloads::{MAX_BURST, count, history::is_at_revision, pods::Availability},
 };
+
+pub const POD_NAME: &str = "statefulset.kubernetes.io/pod-name";
+pub const POD_INDEX: &str = "apps.kubernetes.io/pod-index";
 
 pub type Members = BTreeMap<i64, Arc<Pod>>;
 
@@ -50,6 +54,21 @@ pub fn plan(set: &StatefulSet, pods: &Members, latest: &str, availability: Avail
     plan
 }
 
+/// Gives pods back the labels by which a Service selects one of them. In order, it stops at the first that is not well.
+pub fn restore_identity(set: &StatefulSet, pods: &Members, availability: Availability) -> Plan {
+    let in_turn = |(expected, (ordinal, pod)): &(i64, (&i64, &Arc<Pod>))| {
+        !set.is_ordered() || (expected == *ordinal && pod.is_active() && availability.holds(pod))
+    };
+    let reached = set.ordinals().zip(pods.range(set.ordinals())).take_while(in_turn).map(|(_, member)| member);
+    let altered =
+        reached.filter(|(_, pod)| pod.is_active() && pod.metadata.label(POD_NAME) != Some(&pod.metadata.name));
+    let restore = |(ordinal, pod): (&i64, &Arc<Pod>)| {
+        let labels = fields!(meta::v1::ObjectMeta { labels[POD_NAME]: pod.metadata.name, labels[POD_INDEX]: ordinal.to_string() });
+        Plan::new().patch(&**pod, Patch::metadata(labels))
+    };
+    altered.map(restore).collect()
+}
+
 pub fn status(
     set: &StatefulSet,
     pods: &Members,
@@ -80,7 +99,39 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::workloads::fixtures::{at, names, pods, steps};
+    use crate::{
+        testing::{assert_plan, object},
+        workloads::fixtures::{at, names, pods, steps},
+    };
+
+    #[test]
+    fn a_lost_pod_comes_back_at_the_revision_of_its_place() {
+        let cases = [
+            ("the rollout has yet to reach two", json!({"type": "RollingUpdate"}), [true, true, false]),
+            ("a partition decides alone", json!({"rollingUpdate": {"partition": 1}}), [true, false, false]),
+            ("OnDelete updates any", json!({"type": "OnDelete"}), [false; 3]),
+        ];
+        for (rule, strategy, expected) in cases {
+            let set: StatefulSet =
+                object(json!({"spec": {"updateStrategy": strategy}, "status": {"currentReplicas": 2}}));
+            assert_eq!([0, 1, 2].map(|ordinal| set.is_held_back(ordinal)), expected, "{rule}");
+        }
+    }
+
+    #[test]
+    fn pods_get_their_name_label_back() {
+        let cases = [
+            ("OrderedReady", "a-0:ready a-1:running a-2:ready", "patch a-0 pod-name=a-0 pod-index=0"),
+            ("OrderedReady", "a-1:ready", ""),
+            ("Parallel", "a-0:deleting a-1:running a-3:ready", "patch a-1 pod-name=a-1"),
+        ];
+        for (policy, text, expected) in cases {
+            let set: StatefulSet = object(json!({"spec": {"replicas": 3, "podManagementPolicy": policy}}));
+            let members = pods(text).into_iter().map(|pod| (set.ordinal_of(&pod.metadata).unwrap(), pod)).collect();
+            let availability = Availability { min_ready_seconds: 0, now: at("00:00:05") };
+            assert_plan(restore_identity(&set, &members, availability), expected, text);
+        }
+    }
 
     #[test]
     fn pods_come_and_go_in_order() {

@@ -8,7 +8,7 @@ fn summary(spec: Value, status: Value, members: &str) -> String {
     let mut job = json!({"spec": {"parallelism": 2, "completions": 3, "backoffLimit": 2}, "status": {"startTime": at("00:00:00")}});
     json_patch::merge(&mut job, &json!({"spec": spec, "status": status}));
     let job: Job = serde_json::from_value(job).unwrap();
-    let plan = plan(&job, &pods(members), at("00:00:15"));
+    let plan = plan(&job, &pods(members), &mut Failures::default(), at("00:00:15"));
     let JobPlan { status, .. } = &plan;
     let new = |pod: &NewPod| pod.index.map_or("+".to_owned(), |index| format!("{index}/{}", pod.index_failures));
     let conditions = status.conditions.iter().filter(|condition| !job.status.conditions.contains(condition));
@@ -55,6 +55,7 @@ fn the_spec_decides_what_runs_and_how_it_ends() {
         ("one failure waits 10 s", none(), json!({"failed": 1}), "a:failed", "create + +"),
         ("two wait 20 s", none(), json!({"failed": 2}), "a:failed b:failed", ""),
         ("a deleted pod has failed", none(), none(), "a:deleting,tracked b:tracked", "list a; release a; create +"),
+        ("and delays like any", none(), json!({"failed": 1}), "a:deleting,tracked c:failed", "list a; release a"),
         ("or is waited for", json!({"podReplacementPolicy": "Failed"}), none(), "a:deleting,tracked b:tracked", ""),
         (
             "suspension is no failure",
