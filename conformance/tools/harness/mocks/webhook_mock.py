@@ -4,6 +4,8 @@
 /label/KEY/VALUE (adds a label)  /replicas/N (sets spec.replicas)  /bad-patch (removes a missing path)
 /command/WORD (sets the command of an exec)
 /convert/OLD/NEW (also renames a field of the spec, which is OLD in v1 and NEW in other versions)
+
+It also stands in for an aggregated API: a GET under /apis gives back the list that was last PUT at that path.
 """
 
 from __future__ import annotations
@@ -17,6 +19,7 @@ import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
+from urllib.parse import parse_qs, unquote, urlsplit
 
 from harness.servers.local import make_cert
 
@@ -59,12 +62,21 @@ def answer(action: str, args: list[str], request: dict[str, Any]) -> dict[str, A
     return {"allowed": True}
 
 
+def selected(stored: bytes, query: dict[str, list[str]]) -> bytes:
+    """Leaves out the items whose labels lack the KEY=VALUE of a label selector. Items without metadata stay."""
+    key, _, value = query.get("labelSelector", [""])[0].partition("=")
+    listed = json.loads(stored)
+    kept = [it for it in listed["items"] if "metadata" not in it or it["metadata"]["labels"].get(key) == value]
+    return json.dumps(listed | {"items": kept}).encode()
+
+
 class WebhookMock(ThreadingHTTPServer):
     """Listens on every address of the namespace, as 127.0.0.1 and as the Service `hook` in `default`."""
 
     def __init__(self) -> None:
         super().__init__(("0.0.0.0", PORT), Handler)
         self.seen: list[dict[str, Any]] = []
+        self.stored: dict[str, bytes] = {}
         with tempfile.TemporaryDirectory() as scratch:
             folder = Path(scratch)
             make_cert(folder, "ca", "/CN=hook-ca")
@@ -96,7 +108,26 @@ class Handler(BaseHTTPRequestHandler):
                 "response": {"uid": request["uid"]} | answer(action, args, request),
             }
         ).encode()
-        self.send_response(500 if action == "error" else 200)
+        self.reply(500 if action == "error" else 200, body)
+
+    def do_PUT(self) -> None:
+        self.server.stored[unquote(self.path)] = self.rfile.read(int(self.headers["Content-Length"]))
+        self.reply(200, b"{}")
+
+    def do_GET(self) -> None:
+        path = unquote(self.path.split("?")[0])
+        match path.strip("/").split("/"):
+            case ["apis", group, version]:
+                offer = {"kind": "APIResourceList", "apiVersion": "v1", "groupVersion": f"{group}/{version}"}
+                samples = {"name": "samples", "kind": "Sample", "namespaced": True, "verbs": ["get"]}
+                self.reply(200, json.dumps(offer | {"resources": [samples]}).encode())
+            case _ if path in self.server.stored:
+                self.reply(200, selected(self.server.stored[path], parse_qs(urlsplit(self.path).query)))
+            case _:
+                self.reply(404, b'{"kind": "Status", "apiVersion": "v1", "status": "Failure", "code": 404}')
+
+    def reply(self, code: int, body: bytes) -> None:
+        self.send_response(code)
         self.send_header("Content-Type", "application/json")
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()

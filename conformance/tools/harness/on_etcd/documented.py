@@ -43,19 +43,21 @@ def helper(target: str) -> Results:
     with Group() as group:
         server = group.add(target, controllers=True)
 
-        def both_work(name: str) -> bool:
-            """Only kube-controller-manager scales the Deployment, and only kelson makes its pods."""
-            must(server, "POST", f"{APPS}/deployments", workload(name, replicas=1))
-            scaled = {"apiVersion": "apps/v1", "kind": "Deployment", "name": name}
-            scaler = {
-                "metadata": {"name": name},
-                "spec": {"scaleTargetRef": scaled, "minReplicas": 3, "maxReplicas": 5},
+        def both_work() -> bool:
+            """Only kube-controller-manager signs cluster-info, and only kelson fills a new namespace."""
+            token = {
+                "metadata": {"name": "bootstrap-token-abcdef"},
+                "type": "bootstrap.kubernetes.io/token",
+                "stringData": {"token-id": "abcdef", "token-secret": "0" * 16, "usage-bootstrap-signing": "true"},
             }
-            must(server, "POST", "/apis/autoscaling/v2/namespaces/default/horizontalpodautoscalers", scaler)
-            return soon(lambda: len(objects(server, f"{CORE}/pods?labelSelector=app%3D{name}")) == 3)
+            must(server, "POST", "/api/v1/namespaces/kube-system/secrets", token)
+            maps = "/api/v1/namespaces/kube-public/configmaps"
+            must(server, "POST", maps, {"metadata": {"name": "cluster-info"}, "data": {"kubeconfig": "kind: Config"}})
+            signed = soon(lambda: "jws-kubeconfig-abcdef" in send(server, "GET", f"{maps}/cluster-info")[1]["data"])
+            return signed and controllers_work(server)
 
         start(group, server.folder, command, {"KUBECONFIG": str(server.kubeconfig)})
-        yield "kube-controller-manager's autoscaler works with kelson's controllers", both_work("first")
+        yield "kube-controller-manager's signer works with kelson's controllers", both_work()
         other = group.add(target, controllers=True)
         stop_cleanly(server)
         yield (
