@@ -7,7 +7,7 @@ use rustix::process::Signal;
 use serde_json::json;
 use tempfile::tempdir;
 
-use crate::support::{client_of, complaint, get, kelson, printed, send, up};
+use crate::support::{client_of, complaint, config_of, get, kelson, printed, send, up};
 
 const SECRETS: &str = "/api/v1/namespaces/default/secrets";
 const FLAGS: [&str; 2] = ["--data-dir=data", "--controllers=none"];
@@ -125,7 +125,9 @@ async fn a_server_whose_folder_is_gone_takes_no_write_and_can_still_be_saved() {
     let (_server, kubeconfig) = up(home.path(), &[FLAGS[0], FLAGS[1], "--kubeconfig=kubeconfig"]);
     create_secret(&kubeconfig, "before").await;
     fs::remove_dir_all(home.path().join("data")).unwrap();
-    let client = client_of(&kubeconfig).await;
+    let mut config = config_of(&kubeconfig).await;
+    config.default_retry = false;
+    let client = config.try_into().unwrap();
     let refused = send(&client, &format!("POST {SECRETS}"), &[], Some(&json!({"metadata": {"name": "after"}}))).await;
     assert!(refused.code == 503 && refused.text.contains("kelson.db was removed"), "{}", refused.text);
     assert_eq!(get(&client, "/readyz").await.code, 500);
