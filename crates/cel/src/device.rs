@@ -1,14 +1,87 @@
-//! The device selectors of dynamic resource allocation. The API server only checks them; a scheduler runs them.
+//! The device selectors of dynamic resource allocation. The API server checks them, and the scheduler runs them.
+
+use std::{collections::BTreeMap, rc::Rc};
+
+use kelson_meta::Quantity;
 
 use crate::{
-    CompileError,
+    CompileError, EvalError,
     compile::{Declarations, Returns, compile},
+    error::Result,
+    eval::Evaluator,
+    expr::Expr,
+    meter::{EXPRESSION_LIMIT, Meter},
     types::{Form, Shape},
     types::{Kind, Type},
+    value::{Key, Map, Value},
 };
+
+/// What a selector sees of a device. A name without a domain is in the driver's.
+pub struct Device<'a> {
+    pub driver: &'a str,
+    pub attributes: Vec<(&'a str, DeviceValue<'a>)>,
+    pub capacity: Vec<(&'a str, DeviceValue<'a>)>,
+}
+
+#[derive(Clone, Copy)]
+pub enum DeviceValue<'a> {
+    Int(i64),
+    Bool(bool),
+    String(&'a str),
+    Version(&'a str),
+    Quantity(&'a str),
+}
+
+/// A compiled expression over `device`.
+pub struct DeviceSelector(Expr);
+
+impl DeviceSelector {
+    pub fn compile(source: &str) -> Result<Self, CompileError> {
+        compile_selector(source).map(Self)
+    }
+
+    pub fn matches<'a>(&'a self, device: &Device<'a>) -> Result<bool> {
+        let attributes = by_domain(device.driver, &device.attributes)?;
+        let capacity = by_domain(device.driver, &device.capacity)?;
+        let fields = [
+            ("driver", device.driver.into()),
+            ("attributes", Value::Map(attributes.clone())),
+            ("capacity", Value::Map(capacity.clone())),
+        ];
+        let meter = Meter::new(EXPRESSION_LIMIT);
+        let mut evaluator = Evaluator::new(&meter, vec![Value::Map(map_of(fields))], &[]);
+        evaluator.open_maps = vec![attributes, capacity];
+        evaluator.run(&self.0)?.as_bool()
+    }
+}
+
+fn by_domain<'a>(driver: &'a str, named: &[(&'a str, DeviceValue<'a>)]) -> Result<Map<'a>> {
+    let mut domains: BTreeMap<&str, Vec<_>> = BTreeMap::new();
+    for &(name, value) in named {
+        let value = match value {
+            DeviceValue::Int(number) => number.into(),
+            DeviceValue::Bool(flag) => flag.into(),
+            DeviceValue::String(text) => text.into(),
+            DeviceValue::Version(text) => Value::Semver(Rc::new(text.parse().map_err(EvalError::new)?)),
+            DeviceValue::Quantity(text) => Value::Quantity(Rc::new(Quantity::parse(text).map_err(EvalError::new)?)),
+        };
+        let (domain, name) = name.split_once('/').unwrap_or((driver, name));
+        domains.entry(domain).or_default().push((name, value));
+    }
+    Ok(map_of(domains.into_iter().map(|(domain, values)| (domain, Value::Map(map_of(values))))))
+}
+
+fn map_of<'a>(members: impl IntoIterator<Item = (&'a str, Value<'a>)>) -> Map<'a> {
+    let entry = |(name, value): (&'a str, _)| Some((Key::of(&name.into())?, (name.into(), value)));
+    Map::new(members.into_iter().filter_map(entry).collect())
+}
 
 /// Checks the syntax and types of an expression over `device`.
 pub fn check_device_selector(source: &str) -> Result<(), CompileError> {
+    compile_selector(source).map(drop)
+}
+
+fn compile_selector(source: &str) -> Result<Expr, CompileError> {
     let by_domain_and_name = |value| Form::Map(Shape::unbounded(Form::Map(Shape::unbounded(value))));
     let fields = [
         ("driver", Form::Scalar(Kind::String)),
@@ -19,9 +92,9 @@ pub fn check_device_selector(source: &str) -> Result<(), CompileError> {
         Shape::unbounded(Form::Object(fields.map(|(name, form)| (name.into(), Shape::unbounded(form))).into()));
     let globals = [("device", Some(Type::Object(device)))];
     let declarations = Declarations { has_bind: true, ..Declarations::of(&globals) };
-    match compile(source, declarations, Returns::Anything)?.expr.ty {
-        ty if ty.join(&Type::BOOL).is_some() => Ok(()),
-        ty => Err(CompileError::WrongResult { wanted: "bool", found: ty.to_string() }),
+    match compile(source, declarations, Returns::Anything)?.expr {
+        expr if expr.ty.join(&Type::BOOL).is_some() => Ok(expr),
+        expr => Err(CompileError::WrongResult { wanted: "bool", found: expr.ty.to_string() }),
     }
 }
 
@@ -43,6 +116,29 @@ mod tests {
         ];
         for (source, is_valid) in cases {
             assert_eq!(check_device_selector(source).is_ok(), is_valid, "{source}");
+        }
+    }
+
+    #[test]
+    fn selectors_see_a_device_by_domain() {
+        let cases = [
+            ("device.attributes['gpu.test'].cores == 8 && device.driver == 'gpu.test'", Some(true)),
+            ("device.attributes['other.test'].version.isLessThan(semver('1.2.0'))", Some(false)),
+            ("device.capacity['gpu.test'].memory.isGreaterThan(quantity('1Gi'))", Some(true)),
+            ("has(device.attributes['unknown.test'].cores) || 'unknown.test' in device.attributes", Some(false)),
+            ("device.attributes['gpu.test'].missing", None),
+            ("device.attributes['gpu.test'].cores", None),
+        ];
+        for (source, expected) in cases {
+            let selector = DeviceSelector::compile(source).unwrap();
+            let attributes =
+                vec![("cores", DeviceValue::Int(8)), ("other.test/version", DeviceValue::Version("1.10.0"))];
+            let capacity = vec![("memory", DeviceValue::Quantity("2Gi"))];
+            assert_eq!(
+                selector.matches(&Device { driver: "gpu.test", attributes, capacity }).ok(),
+                expected,
+                "{source}"
+            );
         }
     }
 }

@@ -30,12 +30,15 @@ pub(crate) struct Evaluator<'a, 'm> {
     /// The variables that have been evaluated.
     known: Vec<Option<Result<Value<'a>>>>,
     depth: usize,
+    /// In these maps a missing key reads as an empty map, as the domains of a device's attributes do.
+    pub open_maps: Vec<Map<'a>>,
 }
 
 impl<'a, 'm> Evaluator<'a, 'm> {
     pub fn new(meter: &'m Meter, globals: Vec<Value<'a>>, variables: &'a [Variable]) -> Self {
         let known = vec![None; variables.len()];
-        Self { meter, globals: globals.len(), slots: globals, arguments: Vec::new(), variables, known, depth: 0 }
+        let (arguments, open_maps) = (Vec::new(), Vec::new());
+        Self { meter, globals: globals.len(), slots: globals, arguments, variables, known, depth: 0, open_maps }
     }
 
     /// Evaluates a whole expression, within the limit for one.
@@ -115,7 +118,8 @@ impl<'a, 'm> Evaluator<'a, 'm> {
     fn member(&self, operand: &Value<'a>, key: &Value<'a>, optional: bool) -> Result<Value<'a>> {
         self.meter.charge(1)?;
         self.meter.read_bytes(key.text_bytes())?;
-        let found = look_up(operand, key)?;
+        let is_open = || matches!(operand, Value::Map(map) if self.open_maps.iter().any(|open| open.is(map)));
+        let found = look_up(operand, key)?.or_else(|| is_open().then(|| Value::Map(Map::new(Entries::new()))));
         if let Some(Value::Bytes(decoded)) = &found {
             self.meter.read_bytes(decoded.len())?;
         }

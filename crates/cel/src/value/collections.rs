@@ -232,6 +232,11 @@ impl<'a> Map<'a> {
         }
     }
 
+    /// Whether the two are one built map, and not just equal.
+    pub fn is(&self, other: &Self) -> bool {
+        matches!((self, other), (Self::Built(ours, _), Self::Built(theirs, _)) if Rc::ptr_eq(ours, theirs))
+    }
+
     pub fn get(&self, key: &Value<'a>) -> Result<Option<Value<'a>>> {
         match (self, key) {
             // An object's fields go by their escaped names, and a null one counts as absent.

@@ -8,11 +8,11 @@ mod plan;
 use std::{collections::HashMap, sync::Arc};
 
 use async_trait::async_trait;
-use model::{ResourceClaim, ResourceClaimTemplate};
+use model::ResourceClaimTemplate;
 
 use crate::{
     Config,
-    objects::Pod,
+    objects::{Pod, devices::ResourceClaim},
     runtime::{Cache, Controller, Executor, Index, Key, Kind, Result, Setup, Spec},
 };
 

@@ -2,17 +2,18 @@
 
 use std::sync::Arc;
 
-use super::model::{Consumer, ResourceClaim, ResourceClaimTemplate};
+use super::model::ResourceClaimTemplate;
 use crate::{
-    objects::Pod,
+    objects::{
+        Pod,
+        devices::{Consumer, ResourceClaim},
+    },
     runtime::{Kind, Patch, Plan},
     typed::Null,
 };
 
 /// On a claim that was made from a template: the name by which its pod knows it.
 const POD_CLAIM_NAME: &str = "resource.kubernetes.io/pod-claim-name";
-/// The scheduler adds it when it allocates a claim.
-const PROTECTION: &str = "resource.kubernetes.io/delete-protection";
 const FAILED: &str = "FailedResourceClaimCreation";
 /// Leaves room in a generated name for a hyphen and the random part.
 const MAX_STEM: usize = 56;
@@ -115,14 +116,15 @@ pub fn release(claim: &ResourceClaim, find: impl Fn(&str) -> Option<Arc<Pod>>) -
         status.reserved_for.iter().filter(|it| !it.is_pod() || !find(&it.uid).is_none_or(is_done)).collect();
     let has_lost_users = users.len() < status.reserved_for.len();
     // An allocation that nobody has reserved yet may be one that the scheduler is in the middle of.
-    let is_freed = users.is_empty() && meta.has_finalizer(PROTECTION) && (has_lost_users || meta.is_deleting());
+    let is_freed =
+        users.is_empty() && meta.has_finalizer(ResourceClaim::FINALIZER) && (has_lost_users || meta.is_deleting());
     let mut change = fields!(resource::v1::ResourceClaimStatus { reserved_for: users });
     if is_freed {
         set!(change, allocation: Null, devices: Null);
     }
     let is_changed = has_lost_users || (is_freed && status.allocation.is_some());
     let plan = Plan::new().patch(claim, is_changed.then(|| Patch::status(change)));
-    let plan = plan.patch(claim, is_freed.then(|| Patch::remove_finalizer(meta, PROTECTION)));
+    let plan = plan.patch(claim, is_freed.then(|| Patch::remove_finalizer(meta, ResourceClaim::FINALIZER)));
     // The claim of a pod that is gone is the garbage collector's.
     let owner = meta.controller().and_then(|owner| find(&owner.uid));
     if users.is_empty() && !meta.is_deleting() && owner.is_some_and(is_done) { plan.delete(claim) } else { plan }
@@ -195,7 +197,7 @@ mod tests {
         for (rule, users, owner, is_deleted, expected) in cases {
             let users: Vec<_> = users.split_whitespace().map(|uid| json!({"resource": "pods", "uid": uid})).collect();
             let metadata = json!({
-                "finalizers": [PROTECTION],
+                "finalizers": [ResourceClaim::FINALIZER],
                 "ownerReferences": [{"uid": owner, "controller": true}],
                 "deletionTimestamp": is_deleted.then(|| at("00:00:00")),
             });

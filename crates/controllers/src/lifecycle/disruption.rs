@@ -32,8 +32,8 @@ const SCALED: [Resource; 4] = [
 ];
 
 view! {
-    struct Budget: policy::v1::PodDisruptionBudget {
-        metadata: Meta,
+    pub struct Budget: policy::v1::PodDisruptionBudget {
+        pub metadata: Meta,
         spec: BudgetSpec,
         status: BudgetStatus,
     }
@@ -65,6 +65,20 @@ view! {
     }
 }
 kind!(Budget);
+
+impl Budget {
+    pub fn disruptions_allowed(&self) -> i32 {
+        self.status.disruptions_allowed
+    }
+
+    /// Whether preempting this pod of its namespace would use up a disruption. As in Kubernetes, an empty selector
+    /// guards against evictions only.
+    pub fn counts_preemption_of(&self, pod: &Pod) -> bool {
+        let labels = &pod.metadata.labels;
+        self.spec.selector.as_ref().is_some_and(|it| !it.is_empty() && !labels.is_empty() && it.matches(labels))
+            && !self.status.disrupted_pods.contains_key(&pod.metadata.name)
+    }
+}
 
 struct Budgets {
     budgets: Cache<Budget>,

@@ -10,6 +10,7 @@ mod quota;
 mod root_ca;
 mod token_secrets;
 
+pub use disruption::Budget;
 pub use token_secrets::SignToken;
 
 use crate::{Config, runtime::Spec};

@@ -4,6 +4,7 @@
 //! build. Add a field when a controller needs it.
 
 mod condition;
+pub mod devices;
 mod meta;
 mod namespace;
 mod node;
@@ -19,16 +20,17 @@ pub use condition::{Condition, Conditions, set_condition};
 pub use meta::{Labels, Meta, Metadata, ObjectReference, OwnerReference, Version, whole_seconds};
 pub use namespace::{Namespace, ServiceAccount};
 pub use node::{AttachedVolume, Node, NodeLease, Taint, Toleration};
-pub use node_rules::{Affinity, NodeRules, NodeSelector, NodeSelectorTerms};
+pub use node_rules::{Affinity, NodeRules, NodeSelector, NodeSelectorTerms, PodAffinityTerm};
 pub use pod::{
-    Container, ContainerState, ContainerStatus, Phase, Pod, PodSpec, Resources, Running, Terminated, Waiting,
+    Container, ContainerState, ContainerStatus, Phase, Pod, PodSpec, PreemptionPolicy, Resources, Running,
+    SpreadConstraint, Terminated, Waiting,
 };
 pub use pod_volumes::{ClaimVolume, ClaimVolumes};
 pub use selector::{PlainSelector, Selector};
 use serde::{Deserialize, Deserializer, Serialize};
 pub use service::{Service, ServicePort};
 pub use shared::Shared;
-pub use volume::{Claim, ClaimTemplate, StorageClass, Volume};
+pub use volume::{Claim, ClaimReference, ClaimTemplate, StorageClass, Volume};
 
 use crate::typed::{Field, Fits};
 

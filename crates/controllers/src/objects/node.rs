@@ -33,6 +33,13 @@ view! {
         pub allocatable: Shared<ResourceList>,
         pub conditions: Shared<Vec<Condition>>,
         pub addresses: Vec<NodeAddress>,
+        pub images: Option<Shared<Vec<Image>>>,
+    }
+
+    #[derive(Eq, Hash)]
+    pub struct Image: core::v1::ContainerImage {
+        pub names: Vec<Shared<String>>,
+        pub size_bytes: i64,
     }
 
     pub struct NodeAddress: core::v1::NodeAddress {
@@ -46,6 +53,9 @@ impl Node {
     /// The label, with the value `true`, of a node on which pods run in name only.
     pub const SIMULATED: &str = "kelson.dev/simulated";
 
+    pub const HOSTNAME: &str = "kubernetes.io/hostname";
+    pub const ZONE: &str = "topology.kubernetes.io/zone";
+
     /// Such a node has no Lease, and never stops reporting.
     pub fn is_simulated(&self) -> bool {
         self.metadata.label(Self::SIMULATED) == Some("true")
@@ -56,7 +66,7 @@ impl Node {
     }
 
     pub fn zone(&self) -> Option<&str> {
-        self.metadata.label("topology.kubernetes.io/zone")
+        self.metadata.label(Self::ZONE)
     }
 }
 

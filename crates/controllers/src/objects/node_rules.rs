@@ -1,9 +1,10 @@
 //! Which nodes a pod or a volume accepts, and which it prefers.
 
+use std::collections::BTreeSet;
+
 use kelson_meta::{LabelOperator, LabelRequirement};
 
-use super::{Node, PodSpec, Taint};
-use crate::typed::Ignored;
+use super::{Node, PodSpec, Selector, Taint};
 
 view! {
     #[derive(Eq, Hash)]
@@ -15,7 +16,23 @@ view! {
 
     #[derive(Eq, Hash)]
     pub struct PodAffinity: core::v1::PodAffinity {
-        pub required_during_scheduling_ignored_during_execution: Vec<Ignored>,
+        pub required_during_scheduling_ignored_during_execution: Vec<PodAffinityTerm>,
+        pub preferred_during_scheduling_ignored_during_execution: Vec<WeightedTerm>,
+    }
+
+    #[derive(Eq, Hash)]
+    pub struct WeightedTerm: core::v1::WeightedPodAffinityTerm {
+        pub weight: i32,
+        pub pod_affinity_term: PodAffinityTerm,
+    }
+
+    /// The server has already merged `matchLabelKeys` and `mismatchLabelKeys` into the selector.
+    #[derive(Eq, Hash)]
+    pub struct PodAffinityTerm: core::v1::PodAffinityTerm {
+        pub label_selector: Option<Selector>,
+        pub namespaces: Vec<String>,
+        pub namespace_selector: Option<Selector>,
+        pub topology_key: String,
     }
 
     #[derive(Eq, Hash)]
@@ -49,7 +66,42 @@ view! {
         values: Vec<String>,
     }
 }
-fits!(PodAffinity: kelson_types::core::v1::PodAntiAffinity { required_during_scheduling_ignored_during_execution });
+fits!(PodAffinity: kelson_types::core::v1::PodAntiAffinity {
+    required_during_scheduling_ignored_during_execution, preferred_during_scheduling_ignored_during_execution
+});
+
+impl NodeSelectorTerms {
+    pub fn only(node: &str) -> Self {
+        let name = Requirement { key: "metadata.name".into(), operator: "In".into(), values: vec![node.into()] };
+        Self { node_selector_terms: vec![StatedTerm { match_expressions: Vec::new(), match_fields: vec![name] }] }
+    }
+
+    /// What all of these select, given that each has one term.
+    pub fn intersection<'a>(all: impl Iterator<Item = &'a Self>) -> Option<Self> {
+        let mut joint = StatedTerm::default();
+        for term in all.flat_map(|selector| &selector.node_selector_terms) {
+            let lists = [
+                (&mut joint.match_expressions, &term.match_expressions),
+                (&mut joint.match_fields, &term.match_fields),
+            ];
+            for (joint, own) in lists {
+                let new: Vec<_> = own.iter().filter(|it| !joint.contains(it)).cloned().collect();
+                joint.extend(new);
+            }
+        }
+        (joint != StatedTerm::default()).then(|| Self { node_selector_terms: vec![joint] })
+    }
+
+    /// The values of which a selected node has one for this label, if every term lists some.
+    pub fn values_of(&self, key: &str) -> Option<BTreeSet<&str>> {
+        let mut values = BTreeSet::new();
+        for term in &self.node_selector_terms {
+            let listed = term.match_expressions.iter().find(|it| it.key == key && it.operator == "In")?;
+            values.extend(listed.values.iter().map(String::as_str));
+        }
+        Some(values)
+    }
+}
 
 /// Alternatives, of which a node must match one.
 pub struct NodeSelector(Vec<Term>);
@@ -114,6 +166,26 @@ impl<'a> NodeRules<'a> {
 
     pub fn selects(&self, node: &Node) -> bool {
         node.metadata.has_labels(&self.spec.node_selector) && self.required.as_ref().is_none_or(|it| it.matches(node))
+    }
+
+    pub fn selects_all(&self) -> bool {
+        self.spec.node_selector.is_empty() && self.required.is_none()
+    }
+
+    /// The only nodes that the required affinity allows, if every term names some.
+    pub fn named_nodes(&self) -> Option<BTreeSet<&str>> {
+        let mut allowed = BTreeSet::new();
+        for term in &self.required.as_ref()?.0 {
+            let mut names = term.names.iter().filter(|(_, wanted)| *wanted).map(|(name, _)| name.as_str());
+            let first = names.next()?;
+            allowed.extend(names.all(|name| name == first).then_some(first));
+        }
+        Some(allowed)
+    }
+
+    /// Whether the node has a taint that keeps the pod away.
+    pub fn is_repelled_by(&self, node: &Node) -> bool {
+        node.spec.taints.iter().any(|taint| taint.effect != "PreferNoSchedule" && !self.tolerates(taint))
     }
 
     pub fn preference(&self, node: &Node) -> i64 {

@@ -4,7 +4,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Affinity, ClaimVolume, ClaimVolumes, Condition, Conditions, Labels, Meta, ResourceList, Shared, Toleration,
+    Affinity, ClaimVolume, ClaimVolumes, Condition, Conditions, Labels, Meta, ResourceList, Selector, Shared,
+    Toleration,
 };
 use crate::{
     runtime::{Index, kind},
@@ -36,6 +37,7 @@ view! {
         pub restart_policy: Shared<String>,
         pub priority_class_name: Shared<String>,
         pub priority: i32,
+        pub preemption_policy: PreemptionPolicy,
         pub overhead: Shared<ResourceList>,
         pub resources: Shared<Resources>,
         pub active_deadline_seconds: Option<i64>,
@@ -45,6 +47,13 @@ view! {
     #[derive(Eq, Hash)]
     pub struct SpreadConstraint: core::v1::TopologySpreadConstraint {
         pub when_unsatisfiable: String,
+        pub topology_key: String,
+        pub max_skew: i32,
+        pub min_domains: Option<i32>,
+        pub label_selector: Option<Selector>,
+        pub match_label_keys: Vec<String>,
+        pub node_affinity_policy: String,
+        pub node_taints_policy: String,
     }
 
     #[derive(Eq, Hash)]
@@ -93,6 +102,7 @@ view! {
         pub start_time: Option<Timestamp>,
         pub container_statuses: Shared<Vec<ContainerStatus>>,
         pub init_container_statuses: Shared<Vec<ContainerStatus>>,
+        pub nominated_node_name: Option<Shared<String>>,
         pub resource_claim_statuses: Box<[PodResourceClaimStatus]>,
     }
 
@@ -101,6 +111,17 @@ view! {
         pub resource_claim_name: Option<String>,
     }
 }
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Deserialize, Serialize)]
+pub enum PreemptionPolicy {
+    Never,
+    #[default]
+    #[serde(other)]
+    PreemptLowerPriority,
+}
+
+impl Field for PreemptionPolicy {}
+impl Fits<String> for PreemptionPolicy {}
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
 pub enum Phase {
@@ -128,6 +149,9 @@ view! {
         pub ready: bool,
         pub restart_count: i32,
         pub state: Shared<ContainerState>,
+        /// These two differ from the spec while the container is being resized.
+        pub resources: Option<Shared<Resources>>,
+        pub allocated_resources: Option<Shared<ResourceList>>,
     }
 
     #[derive(Eq, Hash)]

@@ -1,5 +1,7 @@
 //! Label selectors as objects state them.
 
+use std::hash::{Hash, Hasher};
+
 use kelson_meta::{LabelOperator, LabelRequirement, LabelSelector};
 use serde::{Deserialize, Serialize};
 
@@ -26,6 +28,7 @@ view! {
         match_expressions: Vec<Expression>,
     }
 
+    #[derive(Eq, Hash)]
     struct Expression: meta::v1::LabelSelectorRequirement {
         key: String,
         operator: String,
@@ -72,12 +75,31 @@ impl Default for Selector {
     }
 }
 
+impl Eq for Selector {}
+
+impl Hash for Selector {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (&self.match_labels, &self.match_expressions).hash(state);
+    }
+}
+
 impl Selector {
     /// As a request's `labelSelector` states it. Nothing if it is not valid.
     pub fn to_query(&self) -> Option<String> {
         let expressions = self.parsed.as_ref()?.requirements().iter().map(ToString::to_string);
         let labels = self.match_labels.iter().map(|(key, value)| format!("{key}={value}"));
         Some(labels.chain(expressions).collect::<Vec<_>>().join(","))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.match_labels.is_empty() && self.match_expressions.is_empty()
+    }
+
+    /// Each label that whatever it selects must have, with the values that it may have.
+    pub fn required_labels(&self) -> impl Iterator<Item = (&str, &[String])> {
+        let exact = self.match_labels.iter().map(|(key, value)| (key.as_str(), std::slice::from_ref(value)));
+        let listed = self.match_expressions.iter().filter(|it| it.operator == "In");
+        exact.chain(listed.map(|it| (it.key.as_str(), it.values.as_slice())))
     }
 
     pub fn matches(&self, labels: &Labels) -> bool {

@@ -131,6 +131,16 @@ view! {
         pub provisioner: String,
         pub reclaim_policy: String,
         pub volume_binding_mode: String,
+        pub allowed_topologies: Vec<TopologyTerm>,
+    }
+
+    pub struct TopologyTerm: core::v1::TopologySelectorTerm {
+        pub match_label_expressions: Vec<TopologyRequirement>,
+    }
+
+    pub struct TopologyRequirement: core::v1::TopologySelectorLabelRequirement {
+        pub key: String,
+        pub values: Vec<String>,
     }
 }
 kind!(StorageClass);

@@ -4,58 +4,129 @@ use std::collections::BTreeMap;
 
 use kelson_meta::Quantity;
 
-use crate::objects::{PodSpec, ResourceList};
+use crate::objects::{Conditions, Container, Pod, ResourceList};
 
-/// Thousandths of a unit, by resource name.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Amounts<'a>(BTreeMap<&'a str, i64>);
+/// What scoring assumes of a container that requests none, so that such pods spread too.
+const ASSUMED_CPU: i128 = 100;
+const ASSUMED_MEMORY: i128 = 200 << 20;
 
-impl<'a> Amounts<'a> {
-    pub fn parse(list: &'a ResourceList) -> Self {
-        let milli = |text: &str| Quantity::parse(text).map_or(0, |quantity| quantity.milli_value());
-        Self(list.iter().map(|(name, text)| (name.as_str(), milli(text))).collect())
+/// CPU in thousandths, and the rest in whole units. The type is wide so that no sum overflows.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Amounts {
+    pub cpu: i128,
+    pub memory: i128,
+    pub others: BTreeMap<String, i128>,
+}
+
+impl Amounts {
+    pub fn parse(list: &ResourceList) -> Self {
+        let mut amounts = Self::default();
+        amounts.overwrite(list);
+        amounts
     }
 
-    /// The most that the pod needs at any time, and its place among the node's pods.
-    pub fn needed_by(spec: &'a PodSpec) -> Self {
-        let (mut lasting, mut peak) = (Self::default(), Self::default());
-        for container in spec.init_containers.iter() {
-            let mut meanwhile = Self::parse(&container.resources.requests);
-            meanwhile.combine(&lasting, i64::saturating_add);
-            peak.combine(&meanwhile, i64::max);
-            if container.restart_policy == "Always" {
-                lasting = meanwhile;
+    pub fn other(&self, name: &str) -> i128 {
+        self.others.get(name).copied().unwrap_or(0)
+    }
+
+    pub fn add(&mut self, other: &Self, times: i128) {
+        self.combine(other, |own, other| own + other * times);
+    }
+
+    fn overwrite(&mut self, list: &ResourceList) {
+        for (name, text) in list {
+            let Ok(quantity) = Quantity::parse(text) else { continue };
+            match name.as_str() {
+                "cpu" => self.cpu = quantity.milli_value().into(),
+                "memory" => self.memory = quantity.value().into(),
+                _ => drop(self.others.insert(name.clone(), quantity.value().into())),
             }
         }
-        for container in spec.containers.iter() {
-            lasting.combine(&Self::parse(&container.resources.requests), i64::saturating_add);
+    }
+
+    fn combine(&mut self, other: &Self, by: impl Fn(i128, i128) -> i128) {
+        (self.cpu, self.memory) = (by(self.cpu, other.cpu), by(self.memory, other.memory));
+        for (name, amount) in &other.others {
+            match self.others.get_mut(name) {
+                Some(own) => *own = by(*own, *amount),
+                None => drop(self.others.insert(name.clone(), by(0, *amount))),
+            }
         }
-        peak.combine(&lasting, i64::max);
-        peak.combine(&Self::parse(&spec.resources.requests), |_, for_whole_pod| for_whole_pod);
-        peak.combine(&Self::parse(&spec.overhead), i64::saturating_add);
-        peak.0.insert("pods", 1000);
-        peak
     }
+}
 
-    pub fn get(&self, name: &str) -> i64 {
-        self.0.get(name).copied().unwrap_or(0)
+/// What a pod takes of its node.
+#[derive(Debug, Default, PartialEq, Eq, Hash)]
+pub struct Demand {
+    pub requests: Amounts,
+    /// The same, with an amount assumed wherever CPU or memory is not requested.
+    pub assumed: Amounts,
+    pub ports: Vec<HostPort>,
+}
+
+impl Demand {
+    pub fn of(pod: &Pod) -> Self {
+        let assumed = Amounts { cpu: ASSUMED_CPU, memory: ASSUMED_MEMORY, others: BTreeMap::new() };
+        let ports = pod.lasting_containers().flat_map(|container| &container.ports);
+        let ports = ports.filter(|port| port.host_port > 0).map(|port| HostPort {
+            number: port.host_port,
+            protocol: port.protocol.clone(),
+            address: Some(port.host_ip.clone()).filter(|address| !matches!(address.as_str(), "" | "0.0.0.0")),
+        });
+        Self { requests: peak(pod, &Amounts::default()), assumed: peak(pod, &assumed), ports: ports.collect() }
     }
+}
 
-    /// Takes away what a pod needs. A resource that is not here stays absent, which reads as none left.
-    pub fn subtract(&mut self, needed: &Amounts) {
-        self.0.iter_mut().for_each(|(name, left)| *left = left.saturating_sub(needed.get(name)));
-    }
-
-    /// A resource of which `free` has too little.
-    pub fn lacking_in(&self, free: &Amounts) -> Option<&'a str> {
-        self.0.iter().find(|(name, needed)| **needed > free.get(name).max(0)).map(|(name, _)| *name)
-    }
-
-    fn combine(&mut self, other: &Self, by: fn(i64, i64) -> i64) {
-        for (name, amount) in &other.0 {
-            let own = self.0.entry(name).or_default();
-            *own = by(*own, *amount);
+/// The most that the pod needs at any time.
+fn peak(pod: &Pod, unstated: &Amounts) -> Amounts {
+    let (mut lasting, mut peak) = (Amounts::default(), Amounts::default());
+    for container in pod.spec.init_containers.iter() {
+        let mut meanwhile = held_by(container, pod, unstated);
+        meanwhile.add(&lasting, 1);
+        peak.combine(&meanwhile, i128::max);
+        if container.restart_policy == "Always" {
+            lasting = meanwhile;
         }
+    }
+    pod.spec.containers.iter().for_each(|container| lasting.add(&held_by(container, pod, unstated), 1));
+    peak.combine(&lasting, i128::max);
+    peak.overwrite(&pod.spec.resources.requests);
+    peak.add(&Amounts::parse(&pod.spec.overhead), 1);
+    peak
+}
+
+/// During a resize a container holds the larger of its old and new amounts.
+fn held_by(container: &Container, pod: &Pod, unstated: &Amounts) -> Amounts {
+    let mut held = unstated.clone();
+    held.overwrite(&container.resources.requests);
+    let mut statuses = pod.status.container_statuses.iter().chain(pod.status.init_container_statuses.iter());
+    if let Some(status) = statuses.find(|status| status.name == container.name)
+        && let Some(actual) = &status.resources
+    {
+        if pod.status.conditions.of_type("PodResizePending").is_some_and(|it| it.reason == "Infeasible") {
+            held = unstated.clone();
+            held.overwrite(&actual.requests);
+        }
+        for list in status.allocated_resources.as_deref().into_iter().chain([&actual.requests]) {
+            held.combine(&Amounts::parse(list), i128::max);
+        }
+    }
+    held
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct HostPort {
+    number: i32,
+    protocol: String,
+    /// `None` is every address.
+    address: Option<String>,
+}
+
+impl HostPort {
+    pub fn clashes_with(&self, other: &Self) -> bool {
+        self.number == other.number
+            && self.protocol == other.protocol
+            && self.address.as_ref().zip(other.address.as_ref()).is_none_or(|(ours, theirs)| ours == theirs)
     }
 }
 
@@ -64,6 +135,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::testing::object;
 
     #[test]
     fn a_pod_needs_its_peak() {
@@ -93,7 +165,20 @@ mod tests {
             ),
         ];
         for (rule, spec, expected) in cases {
-            assert_eq!(Amounts::needed_by(&serde_json::from_value(spec).unwrap()).get("cpu"), expected, "{rule}");
+            assert_eq!(Demand::of(&object(json!({"spec": spec}))).requests.cpu, expected, "{rule}");
+        }
+    }
+
+    #[test]
+    fn a_resized_container_holds_the_larger_amount_unless_it_can_never_have_it() {
+        let infeasible = json!([{"type": "PodResizePending", "reason": "Infeasible"}]);
+        for (wanted, conditions, expected) in [("1", json!([]), 2000), ("3", json!([]), 3000), ("3", infeasible, 2000)]
+        {
+            let spec = json!({"containers": [{"resources": {"requests": {"cpu": wanted}}}]});
+            let statuses = json!([{"resources": {"requests": {"cpu": "2"}}}]);
+            let pod =
+                object(json!({"spec": spec, "status": {"containerStatuses": statuses, "conditions": conditions}}));
+            assert_eq!(Demand::of(&pod).requests.cpu, expected, "{wanted} {conditions}");
         }
     }
 }

@@ -1,29 +1,39 @@
-//! A small scheduler. Each round places the waiting pods from what the caches hold, and keeps nothing but a cursor.
+//! The scheduler: kube-scheduler's default profile, in rounds.
+//!
+//! A round brings the `snapshot` up to date, wakes the pods of the `queue` that the changes could help (`hints`),
+//! decides about each that is due (`search`, over the `plugins`), and then sends its `writes` together.
 
 mod amounts;
-mod needs;
-mod placement;
+mod census;
+mod hints;
+mod objects;
+mod plugins;
+mod preemption;
+mod queue;
+mod reasons;
 mod round;
-mod storage;
+mod search;
+mod snapshot;
+#[cfg(test)]
+mod tests;
+mod topology;
+mod watches;
+mod writes;
 
-use std::{
-    sync::{
-        Arc,
-        atomic::{AtomicUsize, Ordering},
-    },
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use futures::future::join_all;
-use placement::{BoundPods, Placer};
-use round::{ROUND_SIZE, SCHEDULED, Step, is_live};
-use storage::Storage;
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use round::{State, Step, is_waiting};
+use watches::{Inbox, Notes};
+use writes::Writer;
 
 use crate::{
     Config,
-    objects::{Condition, Node, NodeLease, Pod},
-    runtime::{Api, Cache, Change, Controller, Failure, Key, Kind, Patch, Result, Setup, Spec, WorkQueue},
+    objects::{Node, NodeLease, Pod},
+    runtime::{Cache, Controller, Failure, Key, Result, Setup, Spec, WorkQueue},
 };
 
 pub const CONTROLLERS: &[Spec<Config>] =
@@ -37,83 +47,77 @@ const MAX_ANNOUNCED: usize = 100;
 /// After a round that left nothing to do, the scheduler rests this many times as long as the round thought.
 const REST_FACTOR: u32 = 4;
 /// A clock that is advanced in the middle of a round makes the round seem long.
-const LONGEST_REST: Duration = Duration::from_secs(10);
+const LONGEST_REST: Duration = Duration::from_secs(1);
 
 struct Scheduler {
     pods: Cache<Pod>,
     nodes: Cache<Node>,
     leases: Cache<NodeLease>,
-    storage: Storage,
-    api: Api,
+    inbox: Inbox,
+    state: Mutex<State>,
+    writer: Writer,
     queue: WorkQueue,
-    cursor: AtomicUsize,
 }
 
-fn round() -> Key {
+fn round_key() -> Key {
     Key::cluster("pods")
 }
 
+fn is_live(lease: &NodeLease, now: Timestamp) -> bool {
+    let age = lease.spec.renew_time.map(|renewed| now.duration_since(renewed.0).as_secs());
+    age.is_some_and(|age| age < lease.spec.lease_duration_seconds.unwrap_or(40).into())
+}
+
 fn build(setup: &Setup, _: &Config) -> Box<dyn Controller> {
-    fn wake_when<T: Kind>(setup: &Setup, matters: impl Fn(&Change<T>) -> bool + Send + Sync + 'static) -> Cache<T> {
-        let (cache, queue) = (setup.watch::<T>(), setup.queue());
-        cache.on_change(move |change| {
-            if matters(&change) {
-                queue.add(round());
-            }
-        });
-        cache
-    }
-    let clock = setup.clock();
+    let (inbox, leases, queue) = (Inbox::default(), setup.watch::<NodeLease>(), setup.queue());
+    leases.on_change(move |change| {
+        if change.alters(|lease| is_live(lease, queue.clock().now())) {
+            queue.add(round_key());
+        }
+    });
     Box::new(Scheduler {
-        pods: wake_when(setup, |change| change.new.is_some_and(is_waiting) || change.alters(Pod::is_finished)),
-        nodes: wake_when::<Node>(setup, |change| {
-            change.alters(|node| (&node.metadata.labels, &node.spec, &node.status.allocatable))
-        }),
-        leases: wake_when(setup, move |change| change.alters(|lease| is_live(lease, clock.now()))),
-        storage: Storage {
-            claims: wake_when(setup, |_| true),
-            volumes: wake_when(setup, |_| true),
-            classes: wake_when(setup, |_| true),
+        pods: inbox.watch_pods(setup),
+        nodes: inbox.watch_nodes(setup),
+        leases,
+        state: Mutex::new(State::new(inbox.watch_objects(setup))),
+        inbox,
+        writer: Writer {
+            pods: setup.watch(),
+            claims: setup.watch(),
+            volumes: setup.watch(),
+            resource_claims: setup.watch(),
+            api: setup.api(),
+            clock: setup.clock(),
         },
-        api: setup.api(),
         queue: setup.queue(),
-        cursor: AtomicUsize::new(0),
     })
-}
-
-fn is_waiting(pod: &Pod) -> bool {
-    pod.spec.node_name.is_empty()
-        && pod.is_active()
-        && *pod.spec.scheduler_name == NAME
-        && pod.spec.scheduling_gates.is_empty()
-}
-
-impl BoundPods for Cache<Pod> {
-    fn on_node(&self, node: &str) -> Vec<Arc<Pod>> {
-        self.lookup(&Pod::BY_NODE, node)
-    }
-
-    fn of_owner(&self, uid: &str) -> Vec<Arc<Pod>> {
-        self.owned_by(uid)
-    }
 }
 
 #[async_trait]
 impl Controller for Scheduler {
     async fn reconcile(&self, _: &Key) -> Result {
-        let clock = self.queue.clock();
-        let started = clock.instant();
         let steps = self.plan();
-        if steps.len() == ROUND_SIZE {
-            self.queue.add(round());
-        } else {
-            self.queue.hold(round(), LONGEST_REST.min(clock.since(started) * REST_FACTOR));
-        }
+        let take =
+            async |(pod, step): &(Arc<Pod>, Step)| self.writer.take(pod, step, steps.len() <= MAX_ANNOUNCED).await;
+        // Pods can share a ResourceClaim, so those that reserve any take turns.
+        let (in_turn, together): (Vec<_>, Vec<_>) =
+            steps.iter().partition(|(_, step)| matches!(step, Step::Bind(_, claims) if !claims.is_empty()));
         let mut outcome = Ok(());
-        for batch in steps.chunks(BATCH_SIZE) {
-            let results =
-                join_all(batch.iter().map(|(pod, step)| self.take(pod, step, steps.len() <= MAX_ANNOUNCED))).await;
-            outcome = outcome.and(results.into_iter().collect());
+        for batch in together.chunks(BATCH_SIZE).chain(in_turn.chunks(1)).collect::<Vec<_>>() {
+            let mut writes = Vec::new();
+            batch.iter().for_each(|step| writes.push(take(step)));
+            let results = join_all(writes).await;
+            let mut state = self.state.lock();
+            for ((pod, _), result) in batch.iter().zip(results) {
+                let key = pod.metadata.key();
+                if let Err(error) = result {
+                    state.undo(&key, self.queue.clock().instant());
+                    self.queue.add(round_key());
+                    outcome = if error.is_routine() { outcome } else { Err(error) };
+                }
+                // The cache may have a write before its listeners have heard of it.
+                state.observe(&key, self.pods.get(&key));
+            }
         }
         outcome
     }
@@ -121,65 +125,59 @@ impl Controller for Scheduler {
 
 impl Scheduler {
     fn plan(&self) -> Vec<(Arc<Pod>, Step)> {
-        let mut waiting = self.pods.on_node("");
-        waiting.retain(|pod| is_waiting(pod));
-        let nodes = if waiting.is_empty() { Vec::new() } else { self.usable_nodes() };
-        if nodes.is_empty() {
-            return Vec::new();
+        let (clock, state) = (self.queue.clock(), &mut *self.state.lock());
+        let started = clock.instant();
+        if self.inbox.is_open() || self.has_work() {
+            self.catch_up(state);
         }
-        let mut placer = Placer::new(&nodes, &self.pods, self.cursor.load(Ordering::Relaxed));
-        let steps = round::plan(&waiting, &mut placer, &|pod| self.storage.needs_of(pod));
-        self.cursor.store(placer.cursor, Ordering::Relaxed);
+        let has_nodes = !state.queue.is_empty() && state.snapshot.mark_usable(|node| self.is_usable(node));
+        state.wake(started);
+        let steps = if has_nodes { state.plan() } else { Vec::new() };
+        state.objects.end_round();
+        if has_nodes && state.queue.has_due() {
+            self.queue.add(round_key());
+        } else {
+            self.queue.hold(round_key(), LONGEST_REST.min(clock.since(started) * REST_FACTOR));
+        }
+        if has_nodes && state.snapshot.changes.moves_pods() && state.queue.has_parked() {
+            self.queue.add(round_key());
+        }
+        if let Some(retry) = state.queue.next_retry() {
+            self.queue.add_after(round_key(), retry - started);
+        }
         steps
     }
 
-    /// A Node object alone runs nothing. Tests make many such, and expect their pods to be left alone.
-    fn usable_nodes(&self) -> Vec<Arc<Node>> {
-        let lease = |node: &Node| self.leases.get(&Key::new(NodeLease::NAMESPACE, &node.metadata.name));
-        let (mut nodes, now) = (self.nodes.all(), self.queue.clock().now());
-        nodes.retain(|node| {
-            !node.metadata.is_deleting() && (node.is_simulated() || lease(node).is_some_and(|it| is_live(&it, now)))
-        });
-        nodes
+    fn has_work(&self) -> bool {
+        self.pods.count(&Pod::BY_NODE, "") > 0
+            && self.nodes.all().iter().any(|node| self.is_usable(node))
+            && self.pods.lookup(&Pod::BY_NODE, "").iter().any(|pod| is_waiting(pod))
     }
 
-    async fn take(&self, pod: &Pod, step: &Step, announces: bool) -> Result {
-        let taken = match step {
-            Step::Bind(node) => self.bind(pod, node, announces).await,
-            Step::Provision(node, claims) => self.storage.provision_on(node, claims).await,
-            Step::Explain(why) => self.explain(pod, why).await,
-        };
-        taken.or_else(|error| if error.is_missing() { Ok(()) } else { Err(error) })
-    }
-
-    async fn bind(&self, pod: &Pod, node: &str, announces: bool) -> Result {
-        let (meta, key) = (&pod.metadata, pod.metadata.key());
-        let binding = fields!(core::v1::Binding {
-            metadata.name: meta.name,
-            metadata.uid: meta.uid,
-            target.kind: "Node",
-            target.name: node,
+    fn catch_up(&self, state: &mut State) {
+        let Notes { mut pods, nodes, objects } = self.inbox.take().unwrap_or_else(|| Notes {
+            nodes: self.nodes.all().iter().map(|node| node.metadata.key()).collect(),
+            pods: self.pods.lookup(&Pod::BY_NODE, "").iter().map(|pod| pod.metadata.key()).collect(),
+            ..Notes::default()
         });
-        let bound = self.api.post(&format!("{}/binding", Pod::RESOURCE.path(&key)), binding).await;
-        // The answer is not the pod, and the next round must count it on its node.
-        if self.pods.get(&key).is_some_and(|cached| cached.spec.node_name.is_empty()) {
-            self.pods.fetch(&key).await?;
-        }
-        match &bound {
-            Ok(_) if announces => self.pods.note(pod, "Scheduled", format!("Successfully assigned {key} to {node}")),
-            Err(error) if !error.is_stale() && !error.is_missing() => {
-                self.pods.warn(pod, "FailedScheduling", error.message())
+        for key in nodes {
+            let Some(node) = self.nodes.get(&key) else {
+                state.snapshot.remove_node(key.name());
+                continue;
+            };
+            if state.snapshot.set_node(node) {
+                pods.extend(self.pods.lookup(&Pod::BY_NODE, key.name()).iter().map(|pod| pod.metadata.key()));
             }
-            _ => {}
         }
-        bound.map(drop)
+        pods.iter().for_each(|key| state.observe(key, self.pods.get(key)));
+        let undone = std::mem::replace(&mut state.snapshot.changes.objects, objects).lifted;
+        state.snapshot.changes.objects.lift(undone);
     }
 
-    async fn explain(&self, pod: &Pod, why: &str) -> Result {
-        let condition = Condition::new(SCHEDULED, false, "Unschedulable", why)
-            .after(&pod.status.conditions, self.queue.clock().now());
-        self.pods.patch(pod, Patch::conditions(&[condition])).await?;
-        self.pods.warn(pod, "FailedScheduling", why);
-        Ok(())
+    /// A Node object alone runs nothing. Tests make many such, and expect their pods to be left alone.
+    fn is_usable(&self, node: &Node) -> bool {
+        let lease = || self.leases.get(&Key::new(NodeLease::NAMESPACE, &node.metadata.name));
+        !node.metadata.is_deleting()
+            && (node.is_simulated() || lease().is_some_and(|lease| is_live(&lease, self.queue.clock().now())))
     }
 }

@@ -1,112 +1,210 @@
-//! What one round does about each waiting pod.
+//! What one round does about the pods that are due. It does no I/O, and counts on its steps until told otherwise.
 
-use std::{cmp::Reverse, sync::Arc};
+use std::{collections::HashMap, sync::Arc};
 
-use jiff::Timestamp;
+use kelson_clock::Instant;
 
 use super::{
-    needs::{self, Needs},
-    placement::Placer,
-    storage::StorageNeeds,
+    NAME,
+    objects::Objects,
+    plugins::{
+        devices::{self, Reservation},
+        volumes::Choice,
+    },
+    queue::{Likeness, Queue},
+    reasons::Obstacles,
+    search::{self, Decision, Placement, Refusal, Remedy},
+    snapshot::{PodInfo, Role, Snapshot},
 };
-use crate::objects::{Claim, Conditions, NodeLease, Pod};
+use crate::{
+    objects::{Claim, ClaimReference, Conditions, Pod, devices::Consumer},
+    runtime::Key,
+};
 
 pub const SCHEDULED: &str = "PodScheduled";
-/// The most pods that one round writes to, so that a pod of high priority never waits long.
+/// The most pods that one round searches for or writes to, so that a pod of high priority never waits long.
 pub const ROUND_SIZE: usize = 512;
 
 pub enum Step {
-    Bind(String),
-    Provision(String, Vec<Arc<Claim>>),
-    Explain(String),
+    Bind(String, Vec<Reservation>),
+    /// Starts the binding of the pod's claims. The pod is tried again when they change.
+    BindVolumes(String, Vec<Choice>),
+    Refuse(Refusal),
 }
 
-/// What a pod's claims need, or why it can go nowhere yet.
-type FindStorage<'a> = &'a dyn Fn(&Pod) -> Result<StorageNeeds, String>;
-
-pub fn is_live(lease: &NodeLease, now: Timestamp) -> bool {
-    let age = lease.spec.renew_time.map(|renewed| now.duration_since(renewed.0).as_secs());
-    age.is_some_and(|age| age < lease.spec.lease_duration_seconds.unwrap_or(40).into())
+#[derive(Default)]
+pub struct State {
+    pub snapshot: Snapshot,
+    pub objects: Objects,
+    pub queue: Queue,
+    cursor: usize,
 }
 
-pub fn plan<'a>(waiting: &'a [Arc<Pod>], placer: &mut Placer<'a>, storage: FindStorage) -> Vec<(Arc<Pod>, Step)> {
-    let mut waiting: Vec<_> = waiting.iter().collect();
-    waiting.sort_by_key(|pod| (Reverse(pod.spec.priority), pod.metadata.creation_timestamp));
-    let mut steps = Vec::new();
-    // Room only shrinks in a round, so the replicas of a pod that fits nowhere need no search of their own.
-    let mut last_refusal: Option<(&Pod, String)> = None;
-    for pod in waiting {
-        let step = match &last_refusal {
-            Some((twin, why)) if twin.spec == pod.spec && pod.claims().next().is_none() => Step::Explain(why.clone()),
-            _ => decide(pod, placer, storage).unwrap_or_else(Step::Explain),
-        };
-        if let Step::Explain(why) = &step {
-            last_refusal = Some((pod, why.clone()));
-            if pod.status.conditions.of_type(SCHEDULED).is_some_and(|told| told.message == *why) {
-                continue;
-            }
-        }
-        steps.push((pod.clone(), step));
-        if steps.len() == ROUND_SIZE {
-            break;
-        }
-    }
-    steps
+pub fn is_waiting(pod: &Pod) -> bool {
+    pod.spec.node_name.is_empty()
+        && pod.is_active()
+        && *pod.spec.scheduler_name == NAME
+        && pod.spec.scheduling_gates.is_empty()
+        && devices::claim_names(pod).all(|name| name.is_some())
 }
 
-fn decide<'a>(pod: &'a Pod, placer: &mut Placer<'a>, storage: FindStorage) -> Result<Step, String> {
-    if let Some(constraint) = needs::unsupported_constraint(&pod.spec) {
-        return Err(needs::unsupported(constraint));
-    }
-    let storage = storage(pod)?;
-    let node = placer.place(&Needs::of(pod, storage.reach))?.metadata.name.clone();
-    Ok(if storage.waiting.is_empty() { Step::Bind(node) } else { Step::Provision(node, storage.waiting) })
+pub fn nomination(pod: &Pod) -> Option<&str> {
+    pod.status.nominated_node_name.as_ref().map(|name| name.as_str()).filter(|name| !name.is_empty())
 }
 
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-    use crate::{scheduler::placement::BoundPods, testing::object};
-
-    struct Empty;
-
-    impl BoundPods for Empty {
-        fn on_node(&self, _: &str) -> Vec<Arc<Pod>> {
-            Vec::new()
-        }
-
-        fn of_owner(&self, _: &str) -> Vec<Arc<Pod>> {
-            Vec::new()
-        }
+impl State {
+    pub fn new(objects: Objects) -> Self {
+        Self { objects, ..Self::default() }
     }
 
-    #[test]
-    fn the_last_place_goes_to_the_highest_priority_that_can_take_it() {
-        let told = json!([{"type": SCHEDULED, "message": "0/1 nodes are available: 1 Too many pods."}]);
-        let apart = json!({"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [{}]}});
-        let cases = [
-            // The pod `a` is the same in each, and the node has room for one.
-            (json!({}), "bind a, explain b"),
-            (json!({"spec": {"priority": 1}}), "bind b, explain a"),
-            (json!({"status": {"conditions": told}}), "bind a"),
-            (json!({"spec": {"priority": 1, "affinity": apart}}), "explain b, bind a"),
-            (json!({"spec": {"priority": 1, "volumes": [{"ephemeral": {}}]}}), "provision b, explain a"),
-        ];
-        let nodes = [object(json!({"status": {"allocatable": {"pods": "1"}}}))];
-        let storage =
-            |pod: &Pod| Ok(StorageNeeds { waiting: pod.claims().map(|_| Arc::default()).collect(), reach: Vec::new() });
-        for (mut b, expected) in cases {
-            b["metadata"]["name"] = "b".into();
-            let waiting = [object(json!({})), object(b)];
-            let show = |(pod, step): (Arc<Pod>, Step)| match step {
-                Step::Bind(_) => format!("bind {}", pod.metadata.name),
-                Step::Provision(..) => format!("provision {}", pod.metadata.name),
-                Step::Explain(_) => format!("explain {}", pod.metadata.name),
+    /// Takes in a pod as the cache has it.
+    pub fn observe(&mut self, key: &Key, pod: Option<Arc<Pod>>) {
+        let Some(pod) = pod.clone().filter(|pod| is_waiting(pod)) else {
+            self.queue.remove(key);
+            return match pod.filter(|pod| !pod.is_finished() && !pod.spec.node_name.is_empty()) {
+                Some(pod) => self.snapshot.set_pod(key, PodInfo::new(pod.clone()), &pod.spec.node_name, Role::Resident),
+                None => self.snapshot.remove_pod(key),
             };
-            let steps = plan(&waiting, &mut Placer::new(&nodes, &Empty, 0), &storage);
-            assert_eq!(steps.into_iter().map(show).collect::<Vec<_>>().join(", "), expected);
+        };
+        self.queue.set(key, pod.clone());
+        let place = self.snapshot.place_of(key);
+        // A waiting pod that is a resident has its node held while its volumes are bound.
+        if place.is_some_and(|(info, _)| info.residents.iter().any(|it| it.pod.metadata.uid == pod.metadata.uid)) {
+            return;
         }
+        let was_nominated = place.is_some();
+        match nomination(&pod) {
+            Some(node) => self.snapshot.set_pod(key, PodInfo::new(pod.clone()), node, Role::Nominee),
+            None if was_nominated => {
+                self.snapshot.remove_pod(key);
+                self.queue.wake_pod(key);
+            }
+            None => {}
+        }
+    }
+
+    /// Takes back what a step assumed, as it could not be written.
+    pub fn undo(&mut self, key: &Key, now: Instant) {
+        self.snapshot.remove_pod(key);
+        self.queue.retry_later(key, now);
+        self.snapshot.changes.objects.lift(Obstacles::VOLUMES | Obstacles::DEVICES);
+    }
+
+    /// Makes due the pods that the changes since the last call could help.
+    pub fn wake(&mut self, now: Instant) {
+        let changes = std::mem::take(&mut self.snapshot.changes);
+        self.queue.wake(now, |parked| {
+            let is_node_changed = |node: &String| {
+                changes.lost_nodes.contains(node)
+                    || (parked.obstacles.include(Obstacles::NODES) && changes.freed_nodes.contains(node))
+            };
+            parked.node.as_ref().is_some_and(is_node_changed)
+                || changes.could_help(&parked.sample, parked.obstacles, &self.snapshot, &self.objects)
+        });
+    }
+
+    pub fn plan(&mut self) -> Vec<(Arc<Pod>, Step)> {
+        let (mut steps, mut searches) = (Vec::new(), 0);
+        // If a later placement helps these after all, it wakes them for the next round.
+        let mut refused = HashMap::<Arc<Likeness>, Refusal>::new();
+        while searches.max(steps.len()) < ROUND_SIZE
+            && let Some((key, pod)) = self.queue.take()
+        {
+            let info = PodInfo::new(pod.clone());
+            let place = self.snapshot.place_of(&key).map(|(info, role)| (info.name().to_owned(), role));
+            let known = (!refused.is_empty()).then(|| refused.get(&Likeness::of(&info, place.is_some())).cloned());
+            let decision = known.flatten().map(Decision::Refuse).unwrap_or_else(|| {
+                searches += 1;
+                let held = place.as_ref().filter(|(_, role)| *role == Role::Resident).map(|(node, _)| node.as_str());
+                if held.is_some() {
+                    self.snapshot.remove_pod(&key);
+                }
+                search::decide(&info, held, &self.snapshot, &self.objects, &mut self.cursor)
+            });
+            let step = match decision {
+                Decision::Place(placement) => self.place(&key, info, placement),
+                Decision::Refuse(refusal) => {
+                    let likeness = self.refuse(&key, info, &refusal);
+                    if matches!(refusal.remedy, Remedy::None) && place.is_none() {
+                        refused.entry(likeness).or_insert_with(|| refusal.clone());
+                    }
+                    is_news(&pod, &refusal).then_some(Step::Refuse(refusal))
+                }
+            };
+            steps.extend(step.map(|step| (pod, step)));
+        }
+        steps
+    }
+
+    fn place(&mut self, key: &Key, info: PodInfo, Placement { node, mut volumes, devices }: Placement) -> Option<Step> {
+        self.snapshot.set_pod(key, info.clone(), &node, Role::Resident);
+        if volumes.is_empty() {
+            devices.iter().for_each(|reservation| self.assume_reserved(reservation, &info.pod));
+            return Some(Step::Bind(node, devices));
+        }
+        let takes_volume = volumes.iter().any(|(_, volume)| volume.is_some());
+        let obstacles = if takes_volume { Obstacles::CLAIMS | Obstacles::VOLUMES } else { Obstacles::CLAIMS };
+        self.queue.park(key, Likeness::of(&info, false), info, obstacles, Some(node.clone()));
+        volumes.retain(|choice| self.assume_chosen(choice, &node));
+        (!volumes.is_empty()).then_some(Step::BindVolumes(node, volumes))
+    }
+
+    fn refuse(&mut self, key: &Key, info: PodInfo, refusal: &Refusal) -> Arc<Likeness> {
+        match &refusal.remedy {
+            Remedy::Preempt(preemption) => {
+                for displaced in preemption.displaced.iter().map(|pod| pod.metadata.key()) {
+                    self.snapshot.remove_pod(&displaced);
+                    self.queue.wake_pod(&displaced);
+                }
+                self.snapshot.set_pod(key, info.clone(), &preemption.node, Role::Nominee);
+            }
+            Remedy::Wait => {}
+            Remedy::None | Remedy::Deallocate(_) => self.snapshot.remove_pod(key),
+        }
+        let node = self.snapshot.place_of(key).map(|(info, _)| info.name().to_owned());
+        let likeness = Likeness::of(&info, node.is_some());
+        self.queue.park(key, likeness.clone(), info, refusal.obstacles, node);
+        likeness
+    }
+
+    /// Tells whether the choice has yet to be written.
+    fn assume_chosen(&mut self, (claim, volume): &Choice, node: &str) -> bool {
+        match volume {
+            Some(volume) if volume.spec.claim_ref.is_none() => {
+                let (meta, mut volume) = (claim.metadata.clone(), (**volume).clone());
+                volume.spec.claim_ref =
+                    Some(ClaimReference { namespace: meta.namespace, name: meta.name, uid: meta.uid });
+                self.objects.volumes.assume(volume.into());
+            }
+            None if claim.metadata.annotation(Claim::SELECTED_NODE).is_none() => {
+                let (mut annotations, mut claim) = ((*claim.metadata.annotations).clone(), (**claim).clone());
+                annotations.insert(Claim::SELECTED_NODE.into(), node.into());
+                claim.metadata.annotations = annotations.into();
+                self.objects.claims.assume(claim.into());
+            }
+            _ => return false,
+        }
+        true
+    }
+
+    fn assume_reserved(&mut self, (claim, allocation): &Reservation, pod: &Pod) {
+        let mut claim = (**claim).clone();
+        if let Some(allocation) = allocation {
+            self.objects.inventory.get_mut().into_iter().for_each(|inventory| inventory.take(allocation));
+            claim.status.allocation = Some(allocation.clone());
+        }
+        if !claim.is_reserved_for(pod) {
+            claim.status.reserved_for.push(Consumer::pod(&pod.metadata));
+        }
+        self.objects.resource_claims.assume(claim.into());
+    }
+}
+
+fn is_news(pod: &Pod, refusal: &Refusal) -> bool {
+    let is_told = pod.status.conditions.of_type(SCHEDULED).is_some_and(|told| told.message == refusal.message);
+    match refusal.remedy {
+        Remedy::None => !is_told || nomination(pod).is_some(),
+        Remedy::Wait => !is_told,
+        Remedy::Preempt(_) | Remedy::Deallocate(_) => true,
     }
 }

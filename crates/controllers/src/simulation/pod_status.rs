@@ -167,6 +167,7 @@ fn container_status(
         ready: *stage == Stage::Running { is_ready: true },
         restart_count: restarts.max(present.map_or(0, |it| it.restart_count)),
         state: state.into(),
+        ..ContainerStatus::default()
     }
 }
 

@@ -28,12 +28,13 @@ const BY_VOLUME: Index<Attachment> =
     Index { name: "volume", terms: |it| vec![it.spec.source.persistent_volume_name.clone()] };
 
 view! {
-    struct Driver: storage::v1::CSIDriver {
-        metadata: Meta,
-        spec: DriverSpec,
+    pub struct Driver: storage::v1::CSIDriver {
+        pub metadata: Meta,
+        pub spec: DriverSpec,
     }
 
-    struct DriverSpec: storage::v1::CSIDriverSpec {
+    pub struct DriverSpec: storage::v1::CSIDriverSpec {
+        pub storage_capacity: bool,
         attach_required: Option<bool>,
     }
 }

@@ -8,6 +8,11 @@ mod expansion;
 mod matching;
 mod protection;
 
+pub use attacher::Driver;
+pub use attachment::Attachment;
+pub use binding::{BIND_COMPLETED, BOUND_BY_CONTROLLER};
+pub use matching::{misfit, storage};
+
 use crate::{Config, runtime::Spec};
 
 pub const CONTROLLERS: &[Spec<Config>] = &[

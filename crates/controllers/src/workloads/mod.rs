@@ -17,6 +17,10 @@ mod replica_set;
 mod stateful_set;
 mod template;
 
+pub use ownership::Owner;
+pub use replica_set::{ReplicaSet, Replication};
+pub use stateful_set::model::StatefulSet;
+
 use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};

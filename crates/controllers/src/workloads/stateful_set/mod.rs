@@ -1,7 +1,7 @@
 //! StatefulSets: numbered pods that keep their names and claims.
 
 mod claims;
-mod model;
+pub mod model;
 mod plan;
 
 use std::{collections::HashSet, sync::Arc};

@@ -1,0 +1,1 @@
+"""Random clusters, and how two schedulers are compared on them."""
