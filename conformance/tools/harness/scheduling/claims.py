@@ -73,7 +73,7 @@ def add_devices(it: Scenario) -> None:
     it.add(f"{RESOURCE}/deviceclasses", "any", spec={"config": it.some(config, 0.5)})
     it.add(f"{RESOURCE}/deviceclasses", "large", spec={"selectors": [{"cel": {"expression": SELECTORS[1]}}]})
     # No node reaches two pools, as Kubernetes takes pools in no fixed order.
-    shared = [{"allNodes": True}, {"nodeSelector": {"nodeSelectorTerms": [selecting(ZONE, "x", "y")]}}]
+    shared: list[Object] = [{"allNodes": True}, {"nodeSelector": {"nodeSelectorTerms": [selecting(ZONE, "x", "y")]}}]
     reaches = [it.choice(shared)] if it.happens(0.25) else [{"nodeName": node} for node in it.some(it.nodes, 0.8)]
     taken = []
     for number, reach in enumerate(reaches):
