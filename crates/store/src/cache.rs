@@ -166,6 +166,11 @@ impl State {
         id
     }
 
+    /// The weight of all current objects.
+    pub fn bytes(&self) -> usize {
+        self.collections.iter().map(|collection| collection.objects.bytes()).sum()
+    }
+
     pub fn ids(&self) -> impl Iterator<Item = &CollectionId> {
         self.ids.values()
     }

@@ -157,7 +157,11 @@ impl Object {
 
     /// Roughly the memory that dropping this version would free.
     pub(crate) fn weight(&self) -> usize {
-        size_of::<Self>() + self.key.as_str().len() + self.body.json().len()
+        Self::weight_of(&self.key, &self.body)
+    }
+
+    pub(crate) fn weight_of(key: &Key, body: &Body) -> usize {
+        size_of::<Self>() + key.as_str().len() + body.json().len()
     }
 }
 

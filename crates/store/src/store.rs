@@ -22,13 +22,21 @@ pub struct Options {
     pub recent_bytes: usize,
     /// The memory that older changes may take, packed. They stay for as long as clients are promised them.
     pub packed_bytes: usize,
+    /// The memory that the current objects may take, unless they are in etcd, which has a limit of its own.
+    pub max_bytes: usize,
     pub cipher: Arc<dyn Cipher>,
     pub clock: Clock,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { recent_bytes: 8 << 20, packed_bytes: 256 << 20, cipher: Arc::new(Plain), clock: Clock::real() }
+        Self {
+            recent_bytes: 8 << 20,
+            packed_bytes: 256 << 20,
+            max_bytes: (1usize << 30).saturating_mul(4),
+            cipher: Arc::new(Plain),
+            clock: Clock::real(),
+        }
     }
 }
 
@@ -68,7 +76,7 @@ impl Store {
     pub fn open(path: &Path, options: Options) -> Result<Self, OpenError> {
         let (journal, state) = FileJournal::open(path, options.cipher.clone())?;
         let (cache, health) = (options.cache(state, false), journal.health());
-        let backend = Embedded::start(cache.clone(), Box::new(journal), Some(health));
+        let backend = Embedded::start(cache.clone(), Box::new(journal), Some(health), options.max_bytes);
         Ok(Self::new(cache, Box::new(backend), options, false))
     }
 
@@ -81,7 +89,7 @@ impl Store {
 
     fn volatile(state: State, options: Options) -> Self {
         let cache = options.cache(state, false);
-        let backend = Embedded::start(cache.clone(), Box::new(Volatile), None);
+        let backend = Embedded::start(cache.clone(), Box::new(Volatile), None, options.max_bytes);
         Self::new(cache, Box::new(backend), options, false)
     }
 

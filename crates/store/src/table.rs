@@ -15,11 +15,17 @@ type Chunk = Arc<Vec<Arc<Object>>>;
 pub(crate) struct Table {
     chunks: Arc<Vec<Chunk>>,
     len: usize,
+    bytes: usize,
 }
 
 impl Table {
     pub fn len(&self) -> usize {
         self.len
+    }
+
+    /// The weight of its objects.
+    pub fn bytes(&self) -> usize {
+        self.bytes
     }
 
     pub fn get(&self, key: &Key) -> Option<&Arc<Object>> {
@@ -30,13 +36,17 @@ impl Table {
     /// Returns the version that it replaced.
     pub fn insert(&mut self, object: Arc<Object>) -> Option<Arc<Object>> {
         let position = self.chunk_for(object.key());
+        self.bytes += object.weight();
         let chunks = Arc::make_mut(&mut self.chunks);
         if chunks.is_empty() {
             chunks.push(Chunk::default());
         }
         let chunk = Arc::make_mut(&mut chunks[position]);
         match search(chunk, object.key()) {
-            Ok(at) => return Some(std::mem::replace(&mut chunk[at], object)),
+            Ok(at) => {
+                self.bytes -= chunk[at].weight();
+                return Some(std::mem::replace(&mut chunk[at], object));
+            }
             Err(at) => chunk.insert(at, object),
         }
         self.len += 1;
@@ -52,7 +62,7 @@ impl Table {
         let Some(Ok(at)) = self.chunks.get(position).map(|chunk| search(chunk, key)) else { return };
         let chunks = Arc::make_mut(&mut self.chunks);
         let chunk = Arc::make_mut(&mut chunks[position]);
-        chunk.remove(at);
+        self.bytes -= chunk.remove(at).weight();
         self.len -= 1;
         if chunk.is_empty() {
             chunks.remove(position);

@@ -47,6 +47,10 @@ pub(crate) struct StorageOptions {
     #[arg(long, conflicts_with_all = ["data_dir", "etcd_servers"])]
     pub in_memory: bool,
 
+    /// The most that all objects may take together, such as 500Mi; past it only reads and deletions work [default: 4Gi]
+    #[arg(long, value_name = "SIZE", value_parser = parse_size, conflicts_with = "etcd_servers")]
+    max_storage_bytes: Option<usize>,
+
     /// Encrypt stored objects as this EncryptionConfiguration says
     #[arg(long, value_name = "FILE")]
     encryption_provider_config: Option<PathBuf>,
@@ -59,6 +63,7 @@ impl StorageOptions {
     /// Just what the flags ask for.
     pub(crate) fn given(&self) -> Result<Storage> {
         let mut options = kelson_store::Options::default();
+        options.max_bytes = self.max_storage_bytes.unwrap_or(options.max_bytes);
         if let Some(file) = &self.encryption_provider_config {
             let flag = "--encryption-provider-config";
             let encryption = Encryption::parse(read_flag_file(flag, file)?.as_bytes());
@@ -72,6 +77,12 @@ impl StorageOptions {
         let folder = (!self.in_memory).then(|| self.data_dir.clone().map_or_else(default_data_dir, Ok));
         Ok(Storage { folder: folder.transpose()?, ..self.given()? })
     }
+}
+
+/// Less could not hold what every cluster starts with.
+fn parse_size(text: &str) -> Result<usize> {
+    let bytes = usize::try_from(kelson_meta::Quantity::parse(text)?.value()).ok();
+    bytes.filter(|bytes| *bytes >= 1 << 20).context("it must be at least 1Mi")
 }
 
 pub(crate) fn default_data_dir() -> Result<PathBuf> {

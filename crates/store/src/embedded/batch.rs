@@ -2,7 +2,11 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use super::{expiry::millis, queue::Outcome};
+use super::{
+    expiry::millis,
+    queue::Outcome,
+    size_limit::{Purpose, SizeLimit},
+};
 use crate::{
     Body, Change, Error, Key, Object, Revision, Write,
     cache::{Cache, CollectionId},
@@ -11,17 +15,29 @@ use crate::{
 
 pub(super) struct Batch<'a> {
     cache: &'a Cache,
+    limit: &'a SizeLimit,
     /// Milliseconds since the Unix epoch.
     now: u64,
     revision: Revision,
     /// What the batch has made of each key so far.
     staged: HashMap<(usize, Key), Option<Arc<Object>>>,
     pub changes: Vec<(CollectionId, Change)>,
+    /// The weight of all objects once the changes are made.
+    pub bytes: usize,
 }
 
 impl<'a> Batch<'a> {
-    pub fn new(cache: &'a Cache, now: u64) -> Self {
-        Self { cache, now, revision: cache.read().revision, staged: HashMap::new(), changes: Vec::new() }
+    pub fn new(cache: &'a Cache, limit: &'a SizeLimit, now: u64) -> Self {
+        let state = cache.read();
+        Self {
+            cache,
+            limit,
+            now,
+            revision: state.revision,
+            staged: HashMap::new(),
+            changes: Vec::new(),
+            bytes: state.bytes(),
+        }
     }
 
     /// Stages all of a commit's writes, or none.
@@ -31,10 +47,16 @@ impl<'a> Batch<'a> {
             write.verify(position, stored.as_deref().map(Object::revision))?;
         }
         if let Err(no_room) = room
-            && !frees_room(&writes, &stored)
+            && purpose(&writes, &stored) == Purpose::Other
         {
             return Err(no_room.clone());
         }
+        let after = writes.iter().zip(&stored).fold(self.bytes, |bytes, (write, old)| match &write.action {
+            Action::Put(body) => bytes + Object::weight_of(&write.key, body) - weight(old.as_ref()),
+            Action::Delete => bytes - weight(old.as_ref()),
+            Action::Check => bytes,
+        });
+        self.limit.admit(self.bytes, after, || purpose(&writes, &stored))?;
         let changes = writes.into_iter().zip(stored).filter_map(|(write, stored)| match write.action {
             Action::Put(body) => {
                 let expires_at = write.ttl.map(|ttl| self.now.saturating_add(millis(ttl)));
@@ -66,6 +88,7 @@ impl<'a> Batch<'a> {
 
     fn stage(&mut self, id: CollectionId, change: Change) -> Change {
         self.revision = change.revision;
+        self.bytes = self.bytes + weight(change.stored()) - weight(change.previous.as_ref());
         self.staged.insert((id.position, change.object.key().clone()), change.stored().cloned());
         self.changes.push((id, change.clone()));
         change
@@ -79,16 +102,21 @@ impl<'a> Batch<'a> {
     }
 }
 
-/// Whether a commit may use the journal's reserve. Deleting an object can take updates: to mark it, to clear its
-/// finalizers, and to take references to it out of others.
-fn frees_room(writes: &[Write], stored: &[Option<Arc<Object>>]) -> bool {
-    let helps = |(write, stored): (&Write, &Option<Arc<Object>>)| match (&write.action, stored) {
-        (Action::Delete, _) => true,
-        (Action::Put(body), Some(old)) => {
-            body.json().len() < old.body().json().len() || body.raw("metadata.deletionTimestamp").is_some()
-        }
-        _ => false,
-    };
+fn weight(object: Option<&Arc<Object>>) -> usize {
+    object.map_or(0, |object| object.weight())
+}
+
+/// Deleting an object can take updates: to mark it, to clear its finalizers, and to take references to it out of
+/// others. Those may use the journal's reserve too.
+fn purpose(writes: &[Write], stored: &[Option<Arc<Object>>]) -> Purpose {
+    let is_marked = |body: &Body| body.raw("metadata.deletionTimestamp").is_some();
     // The other writes of a commit only keep account of its first.
-    writes.iter().zip(stored).next().is_some_and(helps)
+    match (writes.first().map(|write| &write.action), stored.first().and_then(Option::as_deref).map(Object::body)) {
+        (Some(Action::Delete), _) => Purpose::Deletion,
+        (Some(Action::Put(new)), Some(old)) if is_marked(new) && !is_marked(old) => Purpose::Deletion,
+        (Some(Action::Put(new)), Some(old)) if is_marked(new) || new.json().len() < old.json().len() => {
+            Purpose::Cleanup
+        }
+        _ => Purpose::Other,
+    }
 }

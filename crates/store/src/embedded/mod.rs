@@ -5,6 +5,7 @@
 mod batch;
 pub(crate) mod expiry;
 mod queue;
+mod size_limit;
 mod writer;
 
 use std::{
@@ -19,7 +20,7 @@ use kelson_clock::Instant;
 use parking_lot::{Mutex, ReentrantMutex};
 use tokio::{runtime::Handle, sync::Notify, task::AbortHandle};
 
-use self::{queue::Queue, writer::Writer};
+use self::{queue::Queue, size_limit::SizeLimit, writer::Writer};
 use crate::{
     Change, Error, Revision, Write,
     backend::Backend,
@@ -64,6 +65,7 @@ impl Journal for Volatile {
 pub(crate) struct Embedded {
     shared: Arc<Shared>,
     health: Option<Arc<FileHealth>>,
+    limit: Arc<SizeLimit>,
     alarm: AbortHandle,
 }
 
@@ -78,8 +80,14 @@ struct Shared {
 }
 
 impl Embedded {
-    pub fn start(cache: Arc<Cache>, journal: Box<dyn Journal>, health: Option<Arc<FileHealth>>) -> Self {
-        let writer = Writer::new(cache.clone(), journal);
+    pub fn start(
+        cache: Arc<Cache>,
+        journal: Box<dyn Journal>,
+        health: Option<Arc<FileHealth>>,
+        max_bytes: usize,
+    ) -> Self {
+        let limit = Arc::new(SizeLimit::new(max_bytes, cache.read().bytes()));
+        let writer = Writer::new(cache.clone(), journal, limit.clone());
         let shared = Arc::new(Shared {
             cache,
             queue: Queue::new(),
@@ -88,7 +96,7 @@ impl Embedded {
             writer: ReentrantMutex::new(RefCell::new(Some(writer))),
             runtime: Handle::current(),
         });
-        Self { alarm: tokio::spawn(shared.clone().ring_alarms()).abort_handle(), shared, health }
+        Self { alarm: tokio::spawn(shared.clone().ring_alarms()).abort_handle(), shared, health, limit }
     }
 }
 
@@ -162,7 +170,7 @@ impl Backend for Embedded {
     }
 
     fn is_full(&self) -> bool {
-        self.health.as_ref().is_some_and(|health| health.is_full())
+        self.limit.is_reached() || self.health.as_ref().is_some_and(|health| health.is_full())
     }
 
     fn close(&self) {

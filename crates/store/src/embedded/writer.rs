@@ -9,6 +9,7 @@ use super::{
     batch::Batch,
     expiry::{self, Deadlines},
     queue::Pending,
+    size_limit::SizeLimit,
 };
 use crate::{Error, Write, cache::Cache};
 
@@ -20,6 +21,7 @@ const RETRY_MILLIS: u64 = 1000;
 pub(super) struct Writer {
     cache: Arc<Cache>,
     journal: Box<dyn Journal>,
+    limit: Arc<SizeLimit>,
     deadlines: Deadlines,
     /// When the journal last failed, until it works again.
     failed_at: Option<u64>,
@@ -27,9 +29,9 @@ pub(super) struct Writer {
 }
 
 impl Writer {
-    pub fn new(cache: Arc<Cache>, journal: Box<dyn Journal>) -> Self {
+    pub fn new(cache: Arc<Cache>, journal: Box<dyn Journal>, limit: Arc<SizeLimit>) -> Self {
         let deadlines = Deadlines::of(&cache.read());
-        let mut writer = Self { cache, journal, deadlines, failed_at: None, settles_at: None };
+        let mut writer = Self { cache, journal, limit, deadlines, failed_at: None, settles_at: None };
         writer.settle();
         writer
     }
@@ -47,12 +49,12 @@ impl Writer {
         let now = expiry::now(&self.cache.clock);
         let bytes: u64 = commits.iter().flat_map(|commit| &commit.writes).map(Write::stored_bytes).sum();
         let room = if bytes > 0 { self.journal.make_room(bytes) } else { Ok(()) };
-        let mut batch = Batch::new(&self.cache, now);
+        let mut batch = Batch::new(&self.cache, &self.limit, now);
         for (id, object) in self.deadlines.due(now).take(EXPIRIES_PER_BATCH) {
             batch.delete(id.clone(), object.clone());
         }
         let decided: Vec<_> = commits.into_iter().map(|it| (batch.commit(it.writes, &room), it.answer)).collect();
-        let changes = batch.changes;
+        let Batch { changes, bytes: used, .. } = batch;
 
         let mut failure = None;
         if !changes.is_empty() {
@@ -62,6 +64,7 @@ impl Writer {
         if failure.is_none() {
             changes.iter().for_each(|(id, change)| self.deadlines.apply(id, change));
             self.cache.publish(&changes);
+            self.limit.review(used);
         }
         for (outcome, answer) in decided {
             // A guard may have passed or failed on a change that was then lost, so a failure is everyone's.

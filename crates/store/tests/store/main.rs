@@ -6,5 +6,6 @@ mod etcd;
 mod file;
 mod history;
 mod model;
+mod size_limit;
 mod suite;
 mod support;
