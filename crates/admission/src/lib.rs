@@ -17,6 +17,7 @@ mod plugin;
 mod pod_security;
 mod policies;
 mod priority;
+mod quota_recount;
 mod resource_quota;
 mod review;
 mod runtime_class;

@@ -1,13 +1,13 @@
 //! Keeps a namespace within its ResourceQuotas.
 //!
 //! A charge is committed together with the object that causes it. So a quota cannot be overspent by writes that race,
-//! and a write that fails or is tried again costs nothing.
+//! and a write that fails or is tried again costs nothing. The controller gives back what is freed only later, so
+//! the objects are counted before a write is refused.
 
 use std::hash::{BuildHasher, RandomState};
 
 use jiff::Timestamp;
-use kelson_catalog::{Call, Lookup, Result, Stored};
-use kelson_clock::Clock;
+use kelson_catalog::{Call, Lookup, Result, Stored, api_error};
 use kelson_kinds::pod_spec::{ResourceList, add_resources};
 use kelson_kinds::{Object, quota};
 use kelson_meta::ApiError;
@@ -17,6 +17,8 @@ use kelson_types::core::v1::{Pod, ResourceQuota};
 use kelson_verbs::Charges;
 use tokio::sync::Mutex;
 
+use crate::quota_recount::{Recounts, is_kept_by_controller};
+
 const QUEUES: usize = 32;
 
 pub(crate) struct Quotas {
@@ -24,7 +26,8 @@ pub(crate) struct Quotas {
     /// Writes that charge one namespace wait in line, rather than make each other start over.
     queues: [Mutex<()>; QUEUES],
     hasher: RandomState,
-    clock: Clock,
+    recounts: Recounts,
+    store: Store,
 }
 
 impl Quotas {
@@ -34,13 +37,14 @@ impl Quotas {
             quotas: Lookup::new(store, "", "resourcequotas"),
             queues,
             hasher: RandomState::new(),
-            clock: store.clock().clone(),
+            recounts: Recounts::default(),
+            store: store.clone(),
         }
     }
 
     /// Refuses an object that does not fit. Keep the result until the commit is over.
     pub async fn charge(&self, call: &Call, object: &dyn Object, old: Option<&dyn Object>) -> Result<Charges<'_>> {
-        if self.charged(call, object, old)?.is_empty() {
+        if self.costs(call, object, old)?.is_empty() {
             return Ok(Charges::default());
         }
         let turn = self.queues[self.hasher.hash_one(&call.namespace) as usize % QUEUES].lock().await;
@@ -48,7 +52,13 @@ impl Quotas {
             let body = Body::encode("v1", &quota.to_value());
             Write::update(&self.quotas.collection, stored.key().clone(), stored.revision(), body)
         };
-        Ok(Charges { writes: self.charged(call, object, old)?.into_iter().map(write).collect(), lock: Some(turn) })
+        let mut charged = self.charged(call, object, old);
+        if charged.is_err() && self.store.is_shared() {
+            // Another server may have made room a moment ago.
+            self.store.catch_up().await.map_err(api_error)?;
+            charged = self.charged(call, object, old);
+        }
+        Ok(Charges { writes: charged?.into_iter().map(write).collect(), lock: Some(turn) })
     }
 
     /// For a dry run: refuses as `charge` would, and charges nothing.
@@ -63,6 +73,29 @@ impl Quotas {
         object: &dyn Object,
         old: Option<&dyn Object>,
     ) -> Result<Vec<(Stored, ResourceQuota)>> {
+        let mut charged = Vec::new();
+        for (stored, cost) in self.costs(call, object, old)? {
+            let quota = Lookup::<ResourceQuota>::parse(&stored)?;
+            let mut spent = spend(&quota, &cost);
+            // A charge that this count misses changes the quota, and so fails the commit.
+            if spent.is_err()
+                && is_kept_by_controller(&quota)
+                && let Ok(used) = self.recounts.count(call, &quota, self.store.clock().now())
+            {
+                let mut recounted = ResourceQuota::clone(&quota);
+                recounted.status.used.extend(used);
+                spent = spend(&recounted, &cost);
+            }
+            charged.push((
+                stored,
+                spent.map_err(|why| ApiError::forbidden(&call.resource.name, &object.meta().name, why))?,
+            ));
+        }
+        Ok(charged)
+    }
+
+    /// Each quota that the write uses more of, and how much.
+    fn costs(&self, call: &Call, object: &dyn Object, old: Option<&dyn Object>) -> Result<Vec<(Stored, ResourceList)>> {
         let resource = &call.resource.name;
         let can_cost = match call.subresource_name() {
             "" => old.is_none() || quota::is_itemised(resource),
@@ -73,15 +106,15 @@ impl Quotas {
             return Ok(Vec::new());
         }
         let refusal = |why: String| ApiError::forbidden(resource, &object.meta().name, why);
-        let mut charged = Vec::new();
+        let mut costs = Vec::new();
         for stored in self.quotas.collection.cached().all(Some(&call.namespace)) {
             let quota = Lookup::<ResourceQuota>::parse(&stored)?;
-            let cost = cost(call, &quota, object, old, self.clock.now()).map_err(refusal)?;
+            let cost = cost(call, &quota, object, old, self.store.clock().now()).map_err(refusal)?;
             if !cost.is_empty() {
-                charged.push((stored, spend(&quota, &cost).map_err(refusal)?));
+                costs.push((stored, cost));
             }
         }
-        Ok(charged)
+        Ok(costs)
     }
 }
 

@@ -53,6 +53,37 @@ async fn racing_creates_fill_a_quota_exactly() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn a_write_that_fits_is_not_refused_because_the_count_is_behind() {
+    let cluster = cluster(&[]).await;
+    let client = cluster.client();
+    // (who writes the status, what is counted, how many of ten creates then fit)
+    let cases =
+        [("kube-controller-manager", "pods", 2), ("kube-controller-manager", "secrets", 2), ("test", "pods", 0)];
+    for (number, (manager, plural, fitting)) in cases.into_iter().enumerate() {
+        post(&client, "/api/v1/namespaces", json!({"metadata": {"name": format!("n{number}")}})).await;
+        let (namespace, hard) = (format!("/api/v1/namespaces/n{number}"), json!({plural: 3}));
+        let (objects, quotas) = (format!("{namespace}/{plural}"), format!("{namespace}/resourcequotas"));
+        post(&client, &objects, pod("standing")).await;
+        post(&client, &quotas, json!({"metadata": {"name": "q"}, "spec": {"hard": hard}})).await;
+        let (merge, full) =
+            ([("content-type", "application/merge-patch+json")], json!({"status": {"hard": hard, "used": hard}}));
+        send(&client, &format!("PATCH {quotas}/q/status?fieldManager={manager}"), &merge, Some(&full)).await;
+
+        for round in 0..2 {
+            let replies = join_all((0..10).map(|i| post(&client, &objects, pod(&format!("p{i}"))))).await;
+            assert_eq!(
+                (count(&replies, 201), count(&replies, 403)),
+                (fitting, 10 - fitting),
+                "{number}, round {round}"
+            );
+            for i in 0..10 {
+                send(&client, &format!("DELETE {objects}/p{i}?gracePeriodSeconds=0"), &[], None).await;
+            }
+        }
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn racing_evictions_spend_a_budget_exactly() {
     let cluster = cluster(&[]).await;
     let client = cluster.client();
