@@ -39,6 +39,7 @@ pub use runtime::{Check, Connect, Environment, QueueMetrics, Running};
 use runtime::{Informers, Spec};
 pub use selection::{Selection, UnknownController};
 pub use simulation::Simulation;
+pub use workloads::PodBound;
 
 /// Every controller. They are built in this order.
 const GROUPS: &[&[Spec<Config>]] = &[
@@ -65,6 +66,7 @@ pub struct Config {
     pub certificate_authority: Option<Changing<kelson_pki::Authority>>,
     /// Signs the tokens of ServiceAccount token Secrets. Without it they get an Event that says so.
     pub sign_token: Option<SignToken>,
+    pub max_workload_pods: PodBound,
     pub pod_ranges: PodRanges,
     pub simulation: Simulation,
     pub queue_metrics: QueueMetrics,

@@ -7,10 +7,11 @@ use jiff::Timestamp;
 use kelson_clock::Instant;
 use parking_lot::Mutex;
 
+use super::zones::{Evacuation, Zones, standing};
 use crate::{
     Config,
     objects::{Condition, Conditions, Node, NodeLease, Pod, Taint, whole_seconds},
-    runtime::{Cache, Controller, Executor, Index, Key, Patch, Plan, Result, Setup},
+    runtime::{Cache, Controller, Executor, Key, Patch, Plan, Result, Setup},
 };
 
 const GRACE: Duration = Duration::from_secs(50);
@@ -33,8 +34,8 @@ const TAINTS: [(&str, &str, &str, &str); 8] = [
     ("NetworkUnavailable", "True", "node.kubernetes.io/network-unavailable", "NoSchedule"),
 ];
 
-/// Under `true` or `false`.
-const BY_READINESS: Index<Node> = Index { name: "readiness", terms: |node| vec![node.is_ready().to_string()] };
+/// Changes to the health of zones within this time cost one look at the lost nodes together.
+const SURVEY_INTERVAL: Duration = Duration::from_secs(1);
 
 struct Monitor {
     nodes: Cache<Node>,
@@ -42,24 +43,27 @@ struct Monitor {
     pods: Cache<Pod>,
     /// When each node last showed life, by our clock, as the node's own may be wrong.
     heard: Arc<Mutex<HashMap<Key, Instant>>>,
+    zones: Zones,
     executor: Executor,
+}
+
+/// The key that stands for looking at all lost nodes again.
+fn survey() -> Key {
+    Key::new("nodes", "lost")
 }
 
 pub fn build(setup: &Setup, _: &Config) -> Box<dyn Controller> {
     let (nodes, leases, pods) = (setup.watch(), setup.watch(), setup.watch());
-    let monitor = Monitor { nodes, leases, pods, heard: Arc::default(), executor: setup.executor() };
-    let (nodes, heard, queue) = (monitor.nodes.clone(), monitor.heard.clone(), setup.queue());
-    let clock = setup.clock();
+    let zones = Zones::new(Cache::clone(&nodes));
+    let monitor = Monitor { nodes, leases, pods, heard: Arc::default(), zones, executor: setup.executor() };
+    let (heard, queue, clock) = (monitor.heard.clone(), setup.queue(), setup.clock());
     monitor.nodes.on_change(move |change| {
         if change.alters(|node| node.status.conditions.of_type("Ready").and_then(|ready| ready.last_heartbeat_time)) {
             heard.lock().insert(change.key.clone(), clock.instant());
         }
         queue.add(change.key.clone());
-        // Whether any node is ready decides whether the others are evacuated.
-        if change.old.is_some_and(Node::is_ready) != change.new.is_some_and(Node::is_ready)
-            && nodes.count(&BY_READINESS, "true") <= 1
-        {
-            nodes.lookup(&BY_READINESS, "false").iter().for_each(|node| queue.add(node.metadata.key()));
+        if change.alters(standing) {
+            queue.add(survey());
         }
     });
     let (heard, clock) = (monitor.heard.clone(), setup.clock());
@@ -77,6 +81,12 @@ pub fn build(setup: &Setup, _: &Config) -> Box<dyn Controller> {
 #[async_trait]
 impl Controller for Monitor {
     async fn reconcile(&self, key: &Key) -> Result {
+        if *key == survey() {
+            let queue = self.executor.queue();
+            self.nodes.all().iter().filter(|node| is_lost(node)).for_each(|node| queue.add(node.metadata.key()));
+            queue.hold(survey(), SURVEY_INTERVAL);
+            return Ok(());
+        }
         let Some(node) = self.nodes.get(key) else {
             self.heard.lock().remove(key);
             return Ok(());
@@ -87,11 +97,9 @@ impl Controller for Monitor {
         }
         let verdict = plan_conditions(&node, self.silence(key), self.executor.now());
         let node = self.executor.run_for_answers(key, verdict).await?.latest(&node);
-        // If every node seems lost, the fault is more likely ours, and their pods have nowhere to go.
-        let evacuate = self.nodes.count(&BY_READINESS, "true") > 0;
-        self.executor.run(key, plan_taints(&node, evacuate, self.executor.now())).await?;
+        self.taint(key, &node).await?;
 
-        if node.status.conditions.of_type("Ready").is_some_and(|ready| ready.status != "True") {
+        if is_lost(&node) {
             let plan = plan_unready_pods(&self.pods.lookup(&Pod::BY_NODE, key.name()), self.executor.now());
             if !plan.is_empty() && self.nodes.fetch(key).await?.is_some_and(|live| !live.is_ready()) {
                 self.executor.run(key, plan).await?;
@@ -102,10 +110,34 @@ impl Controller for Monitor {
 }
 
 impl Monitor {
+    async fn taint(&self, key: &Key, node: &Node) -> Result {
+        let (queue, now) = (self.executor.queue(), self.executor.now());
+        let evacuation = if self.zones.are_all_lost() { Evacuation::Withdrawn } else { Evacuation::Deferred };
+        if evacuation == Evacuation::Deferred && is_lost(node) && !is_being_evacuated(node) {
+            match self.zones.take_turn(node, queue.clock().instant()) {
+                Ok(()) => {
+                    let tainted = self.executor.run(key, plan_taints(node, Evacuation::Allowed, now)).await;
+                    return tainted.inspect_err(|_| self.zones.return_turn(node));
+                }
+                Err(Some(wait)) => queue.add_after(key.clone(), wait),
+                Err(None) => {}
+            }
+        }
+        self.executor.run(key, plan_taints(node, evacuation, now)).await
+    }
+
     fn silence(&self, node: &Key) -> Duration {
         let now = self.executor.queue().clock().instant();
         now - *self.heard.lock().entry(node.clone()).or_insert(now)
     }
+}
+
+fn is_lost(node: &Node) -> bool {
+    node.status.conditions.of_type("Ready").is_some_and(|ready| ready.status != "True")
+}
+
+fn is_being_evacuated(node: &Node) -> bool {
+    node.spec.taints.iter().any(|taint| taint.effect == "NoExecute" && [NOT_READY, UNREACHABLE].contains(&&*taint.key))
 }
 
 /// For how long the node may be silent, unless its silence changes nothing.
@@ -144,7 +176,12 @@ fn plan_unready_pods(pods: &[Arc<Pod>], now: Timestamp) -> Plan {
 }
 
 /// Other people's taints stay as they are.
-fn plan_taints(node: &Node, evacuate: bool, now: Timestamp) -> Plan {
+fn plan_taints(node: &Node, evacuation: Evacuation, now: Timestamp) -> Plan {
+    let evacuate = match evacuation {
+        Evacuation::Allowed => true,
+        Evacuation::Deferred => is_being_evacuated(node),
+        Evacuation::Withdrawn => false,
+    };
     let by_condition = TAINTS.into_iter().map(|(r#type, status, key, effect)| {
         let holds = node.status.conditions.of_type(r#type).is_some_and(|condition| condition.status == status);
         (key, effect, holds && (evacuate || effect != "NoExecute"))
@@ -167,7 +204,7 @@ fn plan_taints(node: &Node, evacuate: bool, now: Timestamp) -> Plan {
 mod tests {
     use serde_json::json;
 
-    use super::*;
+    use super::{Evacuation::*, *};
     use crate::testing::{assert_plan, at, object};
 
     fn node(ready: Option<&str>, spec: serde_json::Value) -> Node {
@@ -193,12 +230,33 @@ mod tests {
     #[test]
     fn taints_follow_the_conditions() {
         let taints = json!([{"key": "own", "effect": "NoExecute"}, {"key": NOT_READY, "effect": "NoSchedule"}]);
+        let evacuating = json!([{"key": NOT_READY, "effect": "NoExecute"}, {"key": NOT_READY, "effect": "NoSchedule"}]);
         let cases = [
-            ("a sound node", "True", json!({}), true, ""),
-            ("a lost one", "Unknown", json!({}), true, "patch unreachable NoSchedule NoExecute"),
-            ("with nowhere to go", "False", json!({"taints": taints}), false, ""),
-            ("a recovered one", "True", json!({"taints": taints}), true, "patch taints=[{effect:NoExecute,key:own}]"),
-            ("a cordoned one", "True", json!({"unschedulable": true}), true, "patch unschedulable"),
+            ("a sound node", "True", json!({}), Deferred, ""),
+            ("a lost one", "Unknown", json!({}), Allowed, "patch unreachable NoSchedule NoExecute"),
+            ("before its turn", "False", json!({"taints": taints}), Deferred, ""),
+            (
+                "after it",
+                "Unknown",
+                json!({"taints": evacuating}),
+                Deferred,
+                "patch NoExecute,key:node.kubernetes.io/unr",
+            ),
+            (
+                "with nowhere to go",
+                "False",
+                json!({"taints": evacuating}),
+                Withdrawn,
+                "patch taints=[{effect:NoSchedule,",
+            ),
+            (
+                "a recovered one",
+                "True",
+                json!({"taints": taints}),
+                Deferred,
+                "patch taints=[{effect:NoExecute,key:own}]",
+            ),
+            ("a cordoned one", "True", json!({"unschedulable": true}), Deferred, "patch unschedulable"),
         ];
         for (rule, ready, spec, evacuate, expected) in cases {
             assert_plan(plan_taints(&node(Some(ready), spec), evacuate, at("00:00:00")), expected, rule);

@@ -3,10 +3,13 @@
 mod eviction;
 mod health;
 mod pod_cleanup;
+mod renewals;
 #[cfg(test)]
 mod tests;
+mod zones;
 
 use jiff::Timestamp;
+pub use renewals::Renewals;
 
 use crate::{
     Config,

@@ -3,6 +3,7 @@
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
+use futures::{StreamExt, stream};
 use jiff::{SignedDuration, Timestamp};
 use kelson_clock::Instant;
 use parking_lot::Mutex;
@@ -19,8 +20,8 @@ const QUARANTINE: Duration = Duration::from_secs(40);
 /// end, such as a Deployment that recreates, go on once it is marked as failed.
 const UNSCHEDULED_DELAY: SignedDuration = SignedDuration::from_secs(20);
 const MAX_FINISHED: usize = 12_500;
-/// Finished pods are removed in batches, since each pass sorts them all.
-const TRIM_INTERVAL: Duration = Duration::from_secs(20);
+/// Enough to keep up with the workloads, which need several writes for each pod.
+const REMOVALS_AT_ONCE: usize = 256;
 const OUT_OF_SERVICE: &str = "node.kubernetes.io/out-of-service";
 
 /// Finished pods that are not yet being deleted are under the empty term.
@@ -49,15 +50,15 @@ pub fn build(setup: &Setup, _: &Config) -> Box<dyn Controller> {
         executor: setup.executor(),
     };
     cleaner.nodes.wakes(&setup.queue());
-    let queue = setup.queue();
+    let (pods, queue) = (cleaner.pods.clone(), setup.queue());
     cleaner.pods.on_change(move |change| {
         let Some(pod) = change.new else { return };
         let (node, deleting) = (&pod.spec.node_name, pod.metadata.is_deleting());
         if (deleting || !node.is_empty()) && change.alters(|pod| (&pod.spec.node_name, pod.metadata.is_deleting())) {
             queue.add(Key::cluster(node));
         }
-        if pod.is_finished() && change.alters(Pod::is_finished) {
-            queue.add_after(surplus(), TRIM_INTERVAL);
+        if pod.is_finished() && change.alters(Pod::is_finished) && pods.count(&FINISHED, "") > MAX_FINISHED {
+            queue.add(surplus());
         }
     });
     Box::new(cleaner)
@@ -68,7 +69,7 @@ impl Controller for Cleaner {
     async fn reconcile(&self, key: &Key) -> Result {
         let (queue, now) = (self.executor.queue(), self.executor.now());
         if *key == surplus() {
-            return self.executor.run(key, plan_surplus(self.pods.lookup(&FINISHED, ""), MAX_FINISHED, now)).await;
+            return self.trim(key).await;
         }
         let missing_since = self.missing_since.lock().remove(key);
         let plan = match self.nodes.get(key) {
@@ -84,6 +85,15 @@ impl Controller for Cleaner {
 }
 
 impl Cleaner {
+    /// A pod that cannot be removed does not keep the others.
+    async fn trim(&self, key: &Key) -> Result {
+        let finished = self.pods.lookup(&FINISHED, "");
+        self.executor.queue().pace(key.clone(), finished.len());
+        let plans = plan_surplus(finished, MAX_FINISHED, self.executor.now());
+        let removals = stream::iter(plans).map(|plan| self.executor.run(key, plan)).buffer_unordered(REMOVALS_AT_ONCE);
+        removals.fold(Ok(()), |all, one| std::future::ready(all.and(one))).await
+    }
+
     async fn clear_missing(&self, node: &Key, since: Instant) -> Result {
         let pods = self.pods.lookup(&Pod::BY_NODE, node.name());
         if pods.is_empty() {
@@ -126,7 +136,7 @@ fn plan_orphaned(pods: &[Arc<Pod>], missing_for: Duration, now: Timestamp) -> Pl
     pods.iter().map(|pod| remove(pod, Some("The pod's node no longer exists"), now)).collect()
 }
 
-fn plan_surplus(mut finished: Vec<Arc<Pod>>, limit: usize, now: Timestamp) -> Plan {
+fn plan_surplus(mut finished: Vec<Arc<Pod>>, limit: usize, now: Timestamp) -> Vec<Plan> {
     finished.sort_by_key(|pod| pod.metadata.creation_timestamp);
     finished.truncate(finished.len().saturating_sub(limit));
     finished.iter().map(|pod| remove(pod, None, now)).collect()
@@ -164,6 +174,7 @@ mod tests {
         let held = json!({"deletionTimestamp": start, "deletionGracePeriodSeconds": 0, "finalizers": ["x"]});
         let made = |name, time| pod(name, json!({"creationTimestamp": at(time)}), "Succeeded");
         let removed = "patch leaving/status phase=Failed; delete leaving gracePeriodSeconds=0";
+        let surplus = plan_surplus(vec![made("new", "00:00:02"), made("old", "00:00:01")], 1, start);
         let cases = [
             ("a node out of service", plan_out_of_service(&pods, start), removed),
             ("only finalizers are left", plan_out_of_service(&[pod("held", held, "Running")], start), "patch held"),
@@ -171,7 +182,7 @@ mod tests {
             ("no node, for a while", plan_unscheduled(&pods, at("00:00:20")), removed),
             ("a node that may return", plan_orphaned(&pods[..1], seconds(39), start), "wake 1s"),
             ("one that does not", plan_orphaned(&pods[..1], seconds(40), start), "patch DeletionByPodGC; delete live"),
-            ("too many", plan_surplus(vec![made("new", "00:00:02"), made("old", "00:00:01")], 1, start), "delete old"),
+            ("too many", surplus.into_iter().collect(), "delete old"),
         ];
         for (rule, plan, expected) in cases {
             assert_plan(plan, expected, rule);

@@ -1,13 +1,20 @@
 //! What takes minutes in a real cluster, on a paused clock.
 
-use std::time::Duration;
+use std::{
+    sync::{
+        Arc, OnceLock,
+        atomic::{AtomicU32, Ordering},
+    },
+    time::Duration,
+};
 
 use serde_json::{Value, json};
 
+use super::Renewals;
 use crate::{
     Config, Running, Simulation,
     objects::{Node, NodeLease, Pod},
-    runtime::{Key, Kind},
+    runtime::{Informers, Key, Kind, Plan, Spec},
     testing::LaggingServer,
 };
 
@@ -93,4 +100,70 @@ async fn a_deletion_that_a_crash_cut_short_is_finished() {
         ("podgc,simulated-kubelet".parse().unwrap(), Simulation { nodes: 1, ..<_>::default() });
     let _running = crate::start(server.environment(), Config { selection, simulation, ..Config::default() });
     assert_eq!(after(&server, 60, &[]).await, "");
+}
+
+#[tokio::test(start_paused = true)]
+async fn evacuations_are_paced_by_zone() {
+    let cases = [
+        // (rule, the zones of the sound nodes, of the lost ones, nodes tainted after 5, 15 and 205 s)
+        ("one in ten seconds", "aaa", "aaa", [1, 2, 3]),
+        ("in each zone", "ab", "aabb", [2, 4, 4]),
+        ("none when most of a small zone is lost", "abbbbb", "aaa", [0, 0, 0]),
+        ("unless all of it is", "b", "aaa", [1, 2, 3]),
+        ("slowly in a large one", &"a".repeat(20), &"a".repeat(31), [1, 1, 3]),
+    ];
+    for (rule, sound, lost, expected) in cases {
+        let server = LaggingServer::new(0);
+        let nodes = sound.chars().map(|zone| (zone, "True")).chain(lost.chars().map(|zone| (zone, "Unknown")));
+        for (number, (zone, ready)) in nodes.enumerate() {
+            let labels = json!({"topology.kubernetes.io/zone": zone, Node::SIMULATED: "true"});
+            let node =
+                json!({"metadata": {"labels": labels}, "status": {"conditions": [{"type": "Ready", "status": ready}]}});
+            server.upsert(Node::RESOURCE, &Key::cluster(&number.to_string()), &node);
+        }
+        let config = Config { selection: "nodelifecycle".parse().unwrap(), ..Config::default() };
+        let (_running, mut tainted) = (crate::start(server.environment(), config), Vec::new());
+        for seconds in [5, 10, 190] {
+            server.pass(Duration::from_secs(seconds)).await;
+            tainted.push(after(&server, 0, &[]).await.matches("NoExecute").count());
+        }
+        assert_eq!(tainted, expected, "{rule}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_lease_is_live_from_its_arrival_whatever_time_it_states() {
+    type Seen = (OnceLock<Renewals>, Arc<AtomicU32>);
+    let spec = Spec::new("test", "test", |setup, (renewals, revivals): &Seen| {
+        let revivals = revivals.clone();
+        renewals.get_or_init(|| Renewals::watch(setup, move |_| _ = revivals.fetch_add(1, Ordering::Relaxed)));
+        setup.planner(|_, _| Plan::new())
+    });
+    let (server, mut running, seen) = (LaggingServer::new(0), Running::default(), Arc::<Seen>::default());
+    running.spawn(&Informers::new(server.environment(), "reader", "test"), &spec, &seen);
+    let steps = [
+        // (rule, the year that a renewal states, seconds that then pass, it is live, times that it turned live)
+        ("a clock that is behind", 1999, 39, true, 1),
+        ("the same time again is no renewal", 1999, 2, false, 1),
+        ("a clock that is ahead", 2999, 39, true, 2),
+        ("does not keep it live", 2998, 41, false, 2),
+    ];
+    for (rule, year, seconds, is_live, revivals) in steps {
+        let lease = json!({"spec": {"renewTime": format!("{year}-01-01T00:00:00.000000Z")}});
+        server.upsert(NodeLease::RESOURCE, &Key::new(NodeLease::NAMESPACE, "a"), &lease);
+        server.pass(Duration::from_secs(seconds)).await;
+        assert_eq!((seen.0.get().unwrap().is_live("a"), seen.1.load(Ordering::Relaxed)), (is_live, revivals), "{rule}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn finished_pods_past_the_cap_go_at_once() {
+    let server = LaggingServer::new(0);
+    for number in 0..12_500 + 1000 {
+        server.upsert(Pod::RESOURCE, &Key::new("ns", &number.to_string()), &json!({"status": {"phase": "Succeeded"}}));
+    }
+    let _running =
+        crate::start(server.environment(), Config { selection: "podgc".parse().unwrap(), ..Config::default() });
+    server.pass(Duration::from_secs(1)).await;
+    assert_eq!(server.all(Pod::RESOURCE).len(), 12_500);
 }

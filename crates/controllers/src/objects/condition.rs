@@ -46,6 +46,7 @@ macro_rules! stands_for {
 stands_for! {
     apps::v1::DeploymentCondition: last_update_time,
     apps::v1::ReplicaSetCondition,
+    apps::v1::StatefulSetCondition,
     batch::v1::JobCondition: last_probe_time,
     certificates::v1::CertificateSigningRequestCondition: last_update_time,
     core::v1::NamespaceCondition,

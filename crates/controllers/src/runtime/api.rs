@@ -1,22 +1,26 @@
 //! Requests to the API server, as one user.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    pin::{Pin, pin},
+    sync::Arc,
+    time::Duration,
+};
 
 use bytes::Bytes;
 use http::{Method, Request, header};
-use http_body_util::BodyExt;
+use http_body_util::{BodyExt, LengthLimitError, Limited};
 use kelson_meta::ApiError;
 use kelson_types::Served;
 use kube::client::Body;
-use serde::{Deserialize, de::DeserializeOwned};
+use serde::de::DeserializeOwned;
 use serde_json::{Value, value::RawValue};
 
 use super::{
     DeleteOptions, Leadership, Patch, Resource,
     patch::{PatchRequest, with_kind},
-    resource::escape,
+    stalls::Stalls,
 };
-use crate::{objects::or_default, typed::Partial};
+use crate::typed::Partial;
 
 pub type Result<T = ()> = std::result::Result<T, ApiError>;
 
@@ -27,22 +31,6 @@ pub(super) const JSON: &str = "application/json";
 
 /// Longer than the server's own limit on a request, so that its verdict comes first. Like that, it is real time.
 const TIMEOUT: Duration = Duration::from_secs(70);
-
-const PAGE_SIZE: usize = 500;
-
-#[derive(Deserialize)]
-pub(super) struct Page<'a> {
-    pub metadata: Cursor,
-    #[serde(borrow, default, deserialize_with = "or_default")]
-    items: Vec<&'a RawValue>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub(super) struct Cursor {
-    pub resource_version: String,
-    r#continue: String,
-}
 
 /// The failures that controllers tell apart.
 pub trait Failure {
@@ -80,11 +68,12 @@ pub struct Api {
     /// Sent as the user agent, from which the server takes the field manager.
     manager: &'static str,
     leadership: Option<Leadership>,
+    pub(super) stalls: Arc<Stalls>,
 }
 
 impl Api {
     pub(super) fn new(client: kube::Client, manager: &'static str) -> Self {
-        Self { client, manager, leadership: None }
+        Self { client, manager, leadership: None, stalls: Arc::default() }
     }
 
     /// Refuses every request once the leadership is over.
@@ -116,21 +105,6 @@ impl Api {
         };
         self.pages(&format!("{}?", resource.collection(namespace)), &mut decode).await?;
         outcome
-    }
-
-    /// Reads a whole list, whose `query` ends in `?` or `&`, and returns its version.
-    pub(super) async fn pages(&self, query: &str, visit: &mut (dyn FnMut(&RawValue) + Send)) -> Result<String> {
-        let mut path = format!("{query}limit={PAGE_SIZE}");
-        loop {
-            let body = self.read(&path).await?;
-            let page: Page = serde_json::from_slice(&body).map_err(|error| unreadable(query, &error))?;
-            page.items.into_iter().for_each(&mut *visit);
-            if page.metadata.r#continue.is_empty() {
-                return Ok(page.metadata.resource_version);
-            }
-            path = format!("{query}limit={PAGE_SIZE}&continue={}", escape(&page.metadata.r#continue));
-            tokio::task::yield_now().await;
-        }
     }
 
     /// Creates an object, or asks a review or a subresource, at `path`.
@@ -170,13 +144,30 @@ impl Api {
         self.exchange(Method::GET, path, JSON, None).await
     }
 
+    /// Gives nothing if the answer is longer than `max_bytes`.
+    pub(super) async fn read_up_to(&self, path: &str, max_bytes: usize) -> Result<Option<Bytes>> {
+        let answer = async {
+            match Limited::new(self.send(Method::GET, path, JSON, None).await?, max_bytes).collect().await {
+                Ok(body) => Ok(Some(body.to_bytes())),
+                Err(error) if error.is::<LengthLimitError>() => Ok(None),
+                Err(error) => Err(unanswered(&*error)),
+            }
+        };
+        self.in_time(path, pin!(answer)).await
+    }
+
     /// Starts a read whose answer has no end.
     pub(super) async fn stream(&self, path: &str) -> Result<Body> {
-        self.send(Method::GET, path, JSON, None).await
+        self.in_time(path, pin!(self.send(Method::GET, path, JSON, None))).await
     }
 
     async fn exchange(&self, method: Method, path: &str, accept: &str, body: Option<(&str, Vec<u8>)>) -> Result<Bytes> {
         let answer = async { collect(self.send(method, path, accept, body).await?).await };
+        self.in_time(path, pin!(answer)).await
+    }
+
+    async fn in_time<T>(&self, path: &str, answer: Pin<&mut impl Future<Output = Result<T>>>) -> Result<T> {
+        let answer = self.stalls.guard(path, answer);
         kelson_clock::real::timeout(TIMEOUT, answer).await.map_err(|error| unanswered(&error))?
     }
 

@@ -13,6 +13,7 @@ use super::{
     Api, Connect, Kind, Resource,
     events::Recorder,
     reflector::{Decode, Reflector},
+    repeats::Repeats,
     store::Entry,
 };
 use crate::objects::Metadata;
@@ -31,6 +32,7 @@ pub struct Informers {
     manager: &'static str,
     running: Mutex<Vec<Weak<Informer>>>,
     pub(super) recorder: Recorder,
+    pub(super) repeats: Repeats,
 }
 
 /// A running reflector. It stops when no cache uses it.
@@ -45,7 +47,14 @@ impl Informers {
     pub fn new(environment: Environment, reader: &str, manager: &'static str) -> Arc<Self> {
         let reader = Api::new((environment.connect)(reader), manager);
         let recorder = Recorder::start(environment.clock.clone());
-        Arc::new(Self { environment, reader, manager, running: Mutex::default(), recorder })
+        Arc::new(Self {
+            environment,
+            reader,
+            manager,
+            running: Mutex::default(),
+            recorder,
+            repeats: Repeats::default(),
+        })
     }
 
     pub(crate) fn api(&self, user: &str) -> Api {

@@ -21,6 +21,7 @@ pub struct Patch<S> {
 }
 
 /// The part of a patch that does not depend on its kind.
+#[derive(Hash)]
 pub(super) struct PatchRequest {
     pub body: Value,
     /// A further member, as text: its name, a colon and its value.
@@ -30,7 +31,7 @@ pub(super) struct PatchRequest {
     any_version: bool,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Hash)]
 enum Format {
     Merge,
     Strategic,

@@ -7,7 +7,6 @@ use std::{
 };
 
 use futures::FutureExt;
-use http_body_util::BodyExt;
 use kelson_clock::Clock;
 use kelson_meta::ApiError;
 use parking_lot::RwLock;
@@ -15,15 +14,15 @@ use tokio::sync::{Notify, watch};
 
 use super::{
     Api, Resource, Result,
-    api::{Page, refusal, unanswered, unreadable},
+    api::{refusal, unreadable},
+    listing::Page,
     queue::backoff,
     resource::escape,
     store::{Entry, Store, Transition},
-    watch_event::Event,
+    watch_event::{self, Event},
 };
 use crate::objects::Version;
 
-const MAX_EVENT_BYTES: usize = 32 << 20;
 /// A watch that lasted this long was sound, and the next one starts at once.
 const STEADY: Duration = Duration::from_secs(1);
 const MAX_RETRY_DELAY: Duration = Duration::from_secs(5);
@@ -161,31 +160,33 @@ impl Reflector {
     async fn watch(&self, api: &Api, version: &mut String) -> Result {
         let query =
             format!("{}watch=true&allowWatchBookmarks=true&resourceVersion={}", self.query(""), escape(version));
-        let mut body = api.stream(&query).await?;
-        let mut unread = Vec::new();
-        while let Some(frame) = body.frame().await {
-            let Ok(data) = frame.map_err(|error| unanswered(&error))?.into_data() else { continue };
-            let mut rest = &data[..];
-            while let Some(end) = memchr::memchr(b'\n', rest) {
-                let (line, after) = rest.split_at(end + 1);
-                if unread.is_empty() {
-                    self.handle(line, version)?;
-                } else {
-                    self.handle(&[&std::mem::take(&mut unread), line].concat(), version)?;
-                }
-                rest = after;
-                tokio::task::consume_budget().await;
-            }
-            unread.extend_from_slice(rest);
-            if unread.len() > MAX_EVENT_BYTES {
-                return Err(ApiError::internal(format!("a watch event exceeds {MAX_EVENT_BYTES} bytes")));
-            }
-        }
-        Ok(())
+        watch_event::for_each(api.stream(&query).await?, &mut |event| self.handle(&event, version)).await
     }
 
-    fn handle(&self, line: &[u8], version: &mut String) -> Result {
-        let event = Event::parse(line).map_err(|error| unreadable(&self.resource.plural, &error))?;
+    /// Takes in the objects of a namespace that have changed since the watch last reported, and tells whether that
+    /// worked. Only kelson's own resources can be asked for a watch that ends when it is current.
+    pub async fn read_missed(&self, api: &Api, namespace: &str) -> bool {
+        let Version(position @ 1..) = self.store.read().position() else { return false };
+        let query = self.query(namespace);
+        let query = format!("{query}watch=true&untilCurrent=true&timeoutSeconds=60&resourceVersion={position}");
+        let Ok(body) = api.stream(&query).await else { return false };
+        let mut is_current = false;
+        let mut take = |event: Event| {
+            if event.r#type == "ERROR" {
+                return Err(refusal(500, event.object.as_bytes()));
+            }
+            is_current = event.r#type == "BOOKMARK";
+            if let "ADDED" | "MODIFIED" = event.r#type
+                && let Some(object) = self.decoded(event.object)
+            {
+                self.update(|store| store.answered(object));
+            }
+            Ok(())
+        };
+        watch_event::for_each(body, &mut take).await.is_ok() && is_current
+    }
+
+    fn handle(&self, event: &Event, version: &mut String) -> Result {
         let object = match event.r#type {
             "ERROR" => return Err(refusal(500, event.object.as_bytes())),
             "BOOKMARK" => None,

@@ -31,6 +31,11 @@ impl Resource {
         self.api_version.split_once('/').unwrap_or_default().0
     }
 
+    /// Whether it is neither a custom resource nor one of an aggregated API.
+    pub fn is_built_in(&self) -> bool {
+        is_built_in(self.group())
+    }
+
     /// `pods` or `deployments.apps`: the same in every version.
     pub fn qualified_name(&self) -> String {
         match self.group() {
@@ -51,6 +56,10 @@ impl Resource {
     pub fn path(&self, key: &Key) -> String {
         format!("{}/{}", self.collection(key.namespace()), escape(key.name()))
     }
+}
+
+pub(super) fn is_built_in(group: &str) -> bool {
+    kelson_table::resources().iter().any(|resource| resource.group == group)
 }
 
 /// Makes text safe as one path segment or query value. Owner references can name anything.

@@ -48,6 +48,10 @@ impl Store {
         from_there.take_while(move |(key, _)| key.namespace() == namespace).map(|(_, object)| object)
     }
 
+    pub fn position(&self) -> Version {
+        self.position
+    }
+
     pub fn has_index(&self, name: &str) -> bool {
         self.indexes.contains_key(name)
     }

@@ -13,6 +13,7 @@ use tokio::{sync::watch, task::JoinSet};
 use super::{
     Controller, Failure, Informers, Key, Leadership, Ready, Result, Setup, Spec, WorkQueue,
     reflector::{Reflector, State},
+    repeats::on_behalf_of,
     setup::Listeners,
 };
 
@@ -73,7 +74,13 @@ impl Running {
         let (informers, config) = (informers.clone(), config.clone());
         let (api, component, build) =
             (informers.api(&spec.user()).during(self.leadership.clone()), spec.component, spec.build);
-        let supervisor = Supervisor { health, queue: queue.clone(), workers: spec.workers, ready: spec.ready };
+        let supervisor = Supervisor {
+            health,
+            queue: queue.clone(),
+            workers: spec.workers,
+            overdue: api.stalls.overdue(),
+            ready: spec.ready,
+        };
         let build = move || {
             let listeners = Arc::default();
             let setup = Setup::new(informers.clone(), api.clone(), component, queue.clone(), &listeners);
@@ -124,6 +131,8 @@ struct Supervisor {
     health: Arc<Health>,
     queue: WorkQueue,
     workers: usize,
+    /// A worker that waits for an API that hangs is replaced.
+    overdue: watch::Receiver<usize>,
     ready: Ready,
 }
 
@@ -151,7 +160,9 @@ impl Supervisor {
             self.health.problem.send_replace(None);
         }
         let (mut busy, mut culprit) = (JoinSet::new(), None);
+        let mut overdue = self.overdue.clone();
         loop {
+            let workers = self.workers + *overdue.borrow_and_update();
             // Writes under way are left to finish, so that the next instance knows of them.
             if busy.is_empty()
                 && let Some(key) = culprit
@@ -159,24 +170,26 @@ impl Supervisor {
                 return key;
             }
             tokio::select! {
-                key = self.queue.next(), if busy.len() < self.workers && culprit.is_none() => {
-                    let controller = instance.controller.clone();
-                    busy.spawn(async move {
-                        let outcome = AssertUnwindSafe(controller.reconcile(&key)).catch_unwind().await;
-                        (key, outcome.ok())
-                    });
-                }
-                Some(finished) = busy.join_next() => match finished {
-                    Ok((key, Some(outcome))) => self.conclude(key, outcome),
-                    Ok((key, None)) => {
-                        self.queue.hold(key.clone(), QUARANTINE);
-                        self.queue.failed(key.clone());
-                        culprit = Some(key);
-                    }
-                    // Only the end of the async runtime cancels a task.
-                    Err(_) => std::future::pending().await,
-                },
-            }
+                            key = self.queue.next(), if busy.len() < workers && culprit.is_none() => {
+                                let (controller, queue) = (instance.controller.clone(), self.queue.clone());
+                                busy.spawn(async move {
+                                    let reconcile = on_behalf_of(queue, key.clone(), controller.reconcile(&key));
+            let outcome = AssertUnwindSafe(reconcile).catch_unwind().await;
+                                    (key, outcome.ok())
+                                });
+                            }
+                            Ok(()) = overdue.changed(), if busy.len() >= workers => {}
+                            Some(finished) = busy.join_next() => match finished {
+                                Ok((key, Some(outcome))) => self.conclude(key, outcome),
+                                Ok((key, None)) => {
+                                    self.queue.hold(key.clone(), QUARANTINE);
+                                    self.queue.failed(key.clone());
+                                    culprit = Some(key);
+                                }
+                                // Only the end of the async runtime cancels a task.
+                                Err(_) => std::future::pending().await,
+                            },
+                        }
         }
     }
 
@@ -204,7 +217,7 @@ mod tests {
     use super::*;
     use crate::{
         objects::Node,
-        runtime::{Cache, Kind, Patch},
+        runtime::{Api, Cache, Environment, Kind, Patch},
         testing::LaggingServer,
     };
 
@@ -243,5 +256,32 @@ mod tests {
         server.pass(QUARANTINE / 2).await;
         assert_eq!(problem(), None);
         assert_eq!(server.all(Node::RESOURCE)[0]["spec"]["unschedulable"], true);
+    }
+
+    /// Asks an API that never answers about each key but "last", which it reports.
+    struct Asker(Api, watch::Sender<bool>);
+
+    #[async_trait::async_trait]
+    impl Controller for Asker {
+        async fn reconcile(&self, key: &Key) -> Result {
+            self.1.send_modify(|reached| *reached |= key.name() == "last");
+            self.0.get("/apis/hung.example/v1/things").await
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn an_api_that_hangs_does_not_hold_up_other_keys() {
+        let spec = Spec::new("asker", "asker", |setup, reached: &watch::Sender<bool>| {
+            let names = (0..1000).map(|number| number.to_string()).chain(["last".into()]);
+            names.for_each(|name| setup.queue().add(Key::cluster(&name)));
+            Box::new(Asker(setup.api(), reached.clone()))
+        });
+        let never = |_| std::future::pending::<std::io::Result<http::Response<kube::client::Body>>>();
+        let connect = Arc::new(move |_: &str| kube::Client::new(tower::service_fn(never), "default"));
+        let environment = Environment { connect, ..LaggingServer::new(0).environment() };
+        let (mut running, reached) = (Running::default(), Arc::new(watch::Sender::new(false)));
+        running.spawn(&Informers::new(environment, "reader", "test"), &spec, &reached);
+        kelson_clock::real::sleep(Duration::from_secs(3)).await;
+        assert!(*reached.borrow());
     }
 }

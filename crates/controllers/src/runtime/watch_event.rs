@@ -1,7 +1,42 @@
-//! One line of a watch.
+//! The lines of a watch.
 
+use http_body_util::BodyExt;
+use kelson_meta::ApiError;
+use kube::client::Body;
 use serde::Deserialize;
 use serde_json::value::RawValue;
+
+use super::{
+    Result,
+    api::{unanswered, unreadable},
+};
+
+const MAX_EVENT_BYTES: usize = 32 << 20;
+
+/// Passes each event to `handle`, until that fails or the watch ends.
+pub(super) async fn for_each(mut body: Body, handle: &mut (dyn FnMut(Event) -> Result + Send)) -> Result {
+    let mut handle = |line: &[u8]| handle(Event::parse(line).map_err(|error| unreadable("a watch", &error))?);
+    let mut unread = Vec::new();
+    while let Some(frame) = body.frame().await {
+        let Ok(data) = frame.map_err(|error| unanswered(&error))?.into_data() else { continue };
+        let mut rest = &data[..];
+        while let Some(end) = memchr::memchr(b'\n', rest) {
+            let (line, after) = rest.split_at(end + 1);
+            if unread.is_empty() {
+                handle(line)?;
+            } else {
+                handle(&[&std::mem::take(&mut unread), line].concat())?;
+            }
+            rest = after;
+            tokio::task::consume_budget().await;
+        }
+        unread.extend_from_slice(rest);
+        if unread.len() > MAX_EVENT_BYTES {
+            return Err(ApiError::internal(format!("a watch event exceeds {MAX_EVENT_BYTES} bytes")));
+        }
+    }
+    Ok(())
+}
 
 #[derive(Debug, PartialEq)]
 pub(super) struct Event<'a> {

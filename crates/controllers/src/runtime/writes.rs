@@ -31,6 +31,14 @@ impl<T: Cached + ?Sized> Cache<T> {
         Ok(self.handle.fetch_all(namespace).await?.into_iter().filter_map(T::share).collect())
     }
 
+    /// Like [`Self::fetch_all`], at the cost of only what the cache has missed. Deletions may still show late.
+    pub async fn catch_up(&self, namespace: &str) -> Result {
+        match self.handle.informer.reflector.read_missed(&self.handle.actor.api, namespace).await {
+            true => Ok(()),
+            false => self.handle.fetch_all(namespace).await.map(drop),
+        }
+    }
+
     /// Deletes this object and no other of its name. One that is already gone is no error.
     pub async fn delete(&self, object: &T) -> Result {
         self.handle.delete(object.meta(), DeleteOptions::default()).await
@@ -92,18 +100,27 @@ impl Handle {
 
     pub async fn create(&self, namespace: &str, body: Value) -> Result<Entry> {
         let resource = self.resource();
+        let repeats = &self.actor.informers.repeats;
+        match body["metadata"]["name"].as_str() {
+            Some(name) => repeats.count((&resource.plural, namespace, name)),
+            // Replicas are all alike, so the workloads have their own measure.
+            None if resource.plural == "pods" => {}
+            None => repeats.count((&resource.plural, namespace, &body)),
+        }
         let body = with_kind(body, &resource.api_version, &resource.kind);
         let answer = self.actor.api.post_json(&resource.collection(namespace), &body).await;
         self.absorb(&self.resolved(answer).await?)
     }
 
     pub async fn patch(&self, meta: &Meta, patch: PatchRequest) -> Result<Entry> {
+        self.actor.informers.repeats.count((&meta.uid, &patch));
         let answer = self.actor.api.patch_json(&self.resource().path(&meta.key()), &patch.guarded(meta)).await;
         self.absorb(&self.resolved(answer).await?)
     }
 
     pub async fn delete(&self, meta: &Meta, options: DeleteOptions) -> Result {
         let key = meta.key();
+        self.actor.informers.repeats.count(("delete", &self.resource().plural, &key));
         // The answer is a Status, or the object.
         match self.resolved(self.actor.api.delete_json(&self.resource().path(&key), &options.body(meta)).await).await {
             Ok(body) if serde_json::from_slice(&body).is_ok_and(|kept: Metadata| kept.metadata.is_deleting()) => {
@@ -118,8 +135,9 @@ impl Handle {
     }
 
     /// After a timeout only a new list can tell what happened, and until then a retry might create twice.
+    /// Controllers create only built-in kinds, and the list of another might never come.
     async fn resolved(&self, answer: Result<Bytes>) -> Result<Bytes> {
-        if answer.as_ref().is_err_and(|error| error.code() == 504) {
+        if answer.as_ref().is_err_and(|error| error.code() == 504) && self.resource().is_built_in() {
             self.informer.reflector.refresh().await;
         }
         answer

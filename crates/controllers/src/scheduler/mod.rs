@@ -24,7 +24,6 @@ use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use futures::future::join_all;
-use jiff::Timestamp;
 use parking_lot::Mutex;
 use round::{State, Step, is_waiting};
 use watches::{Inbox, Notes};
@@ -32,7 +31,8 @@ use writes::Writer;
 
 use crate::{
     Config,
-    objects::{Node, NodeLease, Pod},
+    nodes::Renewals,
+    objects::{Node, Pod},
     runtime::{Cache, Controller, Failure, Key, Result, Setup, Spec, WorkQueue},
 };
 
@@ -52,7 +52,7 @@ const LONGEST_REST: Duration = Duration::from_secs(1);
 struct Scheduler {
     pods: Cache<Pod>,
     nodes: Cache<Node>,
-    leases: Cache<NodeLease>,
+    leases: Renewals,
     inbox: Inbox,
     state: Mutex<State>,
     writer: Writer,
@@ -63,18 +63,9 @@ fn round_key() -> Key {
     Key::cluster("pods")
 }
 
-fn is_live(lease: &NodeLease, now: Timestamp) -> bool {
-    let age = lease.spec.renew_time.map(|renewed| now.duration_since(renewed.0).as_secs());
-    age.is_some_and(|age| age < lease.spec.lease_duration_seconds.unwrap_or(40).into())
-}
-
 fn build(setup: &Setup, _: &Config) -> Box<dyn Controller> {
-    let (inbox, leases, queue) = (Inbox::default(), setup.watch::<NodeLease>(), setup.queue());
-    leases.on_change(move |change| {
-        if change.alters(|lease| is_live(lease, queue.clock().now())) {
-            queue.add(round_key());
-        }
-    });
+    let (inbox, queue) = (Inbox::default(), setup.queue());
+    let leases = Renewals::watch(setup, move |_| queue.add(round_key()));
     Box::new(Scheduler {
         pods: inbox.watch_pods(setup),
         nodes: inbox.watch_nodes(setup),
@@ -176,8 +167,6 @@ impl Scheduler {
 
     /// A Node object alone runs nothing. Tests make many such, and expect their pods to be left alone.
     fn is_usable(&self, node: &Node) -> bool {
-        let lease = || self.leases.get(&Key::new(NodeLease::NAMESPACE, &node.metadata.name));
-        !node.metadata.is_deleting()
-            && (node.is_simulated() || lease().is_some_and(|lease| is_live(&lease, self.queue.clock().now())))
+        !node.metadata.is_deleting() && (node.is_simulated() || self.leases.is_live(&node.metadata.name))
     }
 }

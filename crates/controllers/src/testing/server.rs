@@ -120,7 +120,8 @@ impl LaggingServer {
         };
         let place = place.map(str::to_owned);
         if let Some(after) = query.get("resourceVersion") {
-            return Ok(Response::new(self.watch(place[0].clone(), fields, after.parse().unwrap())));
+            let end = query.contains_key("untilCurrent").then(|| *self.revision.borrow());
+            return Ok(Response::new(self.watch(place[0].clone(), fields, after.parse().unwrap(), end)));
         }
         self.lag().await;
         let name = place[2].clone();
@@ -140,7 +141,7 @@ impl LaggingServer {
             return if taken { Err(409) } else { Ok(self.store(place, body)) };
         }
         if place[0].is_empty() {
-            return Ok(discovery());
+            return Ok(discovery(&self.list("customresourcedefinitions")));
         }
         if place[2].is_empty() {
             let items: Value = self.list(&place[0]).into_iter().filter(|object| matches(fields, object)).collect();
@@ -195,8 +196,14 @@ impl LaggingServer {
     }
 
     /// Now and then a watch expires, and the cache must list again.
-    fn watch(self, plural: String, fields: FieldSelector, after: usize) -> UnsyncBoxBody<Bytes, Infallible> {
-        let events = stream::iter(after..).filter_map(move |seen| {
+    fn watch(
+        self,
+        plural: String,
+        fields: FieldSelector,
+        after: usize,
+        end: Option<usize>,
+    ) -> UnsyncBoxBody<Bytes, Infallible> {
+        let events = stream::iter(after..end.unwrap_or(usize::MAX)).filter_map(move |seen| {
             let (server, plural, fields) = (self.clone(), plural.clone(), fields.clone());
             async move {
                 server.revision.subscribe().wait_for(|revision| *revision > seen).await.ok()?;
@@ -211,16 +218,28 @@ impl LaggingServer {
                 Some(Ok(Frame::data(Bytes::from(format!("{}\n", json!({"type": event, "object": object}))))))
             }
         });
-        StreamBody::new(events).boxed_unsync()
+        let bookmark = Ok(Frame::data(Bytes::from("{\"type\":\"BOOKMARK\",\"object\":{}}\n")));
+        StreamBody::new(events.chain(stream::iter([bookmark]))).boxed_unsync()
     }
 }
 
-/// Only Nodes and Pods are announced, though any resource is served.
-fn discovery() -> Value {
-    let resources = [("nodes", "Node", "Cluster"), ("pods", "Pod", "Namespaced")].map(|(plural, kind, scope)| {
-        json!({"resource": plural, "responseKind": {"kind": kind}, "scope": scope, "verbs": ["get", "list", "watch", "delete"]})
+/// Only Nodes, Pods, definitions and what they define are announced, though any resource is served.
+fn discovery(definitions: &[Value]) -> Value {
+    let built_in = [
+        ("nodes.", "Node", "Cluster"),
+        ("pods.", "Pod", "Namespaced"),
+        ("customresourcedefinitions.apiextensions.k8s.io", "CustomResourceDefinition", "Cluster"),
+    ];
+    let custom = definitions.iter().map(|definition| {
+        let text = |pointer| definition.pointer(pointer).and_then(Value::as_str).unwrap();
+        (text("/metadata/name"), text("/spec/names/kind"), "Cluster")
     });
-    json!({"items": [{"versions": [{"version": "v1", "resources": resources}]}]})
+    let groups = built_in.into_iter().chain(custom).map(|(name, kind, scope)| {
+        let ((plural, group), verbs) = (name.split_once('.').unwrap(), ["get", "list", "watch", "delete"]);
+        let resource = json!({"resource": plural, "responseKind": {"kind": kind}, "scope": scope, "verbs": verbs});
+        json!({"metadata": {"name": group}, "versions": [{"version": "v1", "resources": [resource]}]})
+    });
+    json!({"items": Vec::from_iter(groups)})
 }
 
 fn matches(fields: &FieldSelector, object: &Value) -> bool {

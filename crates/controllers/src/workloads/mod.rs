@@ -1,8 +1,9 @@
 //! Controllers that keep pods in line with a template.
 //!
-//! They share `ownership` (adoption and release), `pods` (creating and deleting) and `history` (revisions).
+//! They share `ownership` (adoption and release), `pod_control` (creating and deleting) and `history` (revisions).
 //! None creates a pod twice, because a cache shows a controller's own writes at once.
 
+mod bound;
 mod cron_job;
 mod daemon_set;
 mod deployment;
@@ -12,7 +13,9 @@ mod fixtures;
 mod history;
 mod job;
 mod ownership;
+mod pod_control;
 mod pods;
+mod replacements;
 mod replica_set;
 mod stateful_set;
 mod template;
@@ -23,6 +26,7 @@ pub use stateful_set::model::StatefulSet;
 
 use std::time::Duration;
 
+pub use bound::PodBound;
 use jiff::{SignedDuration, Timestamp};
 
 use crate::{

@@ -2,17 +2,11 @@
 
 use std::{cmp::Reverse, collections::HashMap, sync::Arc};
 
-use futures::future::join_all;
 use jiff::Timestamp;
 
-use super::{
-    MAX_BURST,
-    ownership::{Owner, Ownership},
-    seconds_after,
-};
+use super::seconds_after;
 use crate::{
     objects::{Conditions, Phase, Pod},
-    runtime::{Failure, Result},
     typed::Partial,
 };
 
@@ -20,48 +14,6 @@ pub type PodBody = Partial<kelson_types::core::v1::Pod>;
 
 /// Writes that are sent together share one commit.
 pub const MAX_BATCH: usize = 128;
-
-impl<O: Owner> Ownership<O, Pod> {
-    /// Starts with one pod and doubles, so that a template that is refused costs one request.
-    pub async fn create_pods(&self, owner: &O, bodies: &mut (dyn Iterator<Item = PodBody> + Send)) -> Result {
-        let mut bodies = bodies.take(MAX_BURST);
-        let mut size = 1;
-        loop {
-            let batch: Vec<_> = bodies.by_ref().take(size).map(|body| self.create_pod(owner, body)).collect();
-            if batch.is_empty() {
-                return Ok(());
-            }
-            join_all(batch).await.into_iter().collect::<Result>()?;
-            size = MAX_BATCH.min(size * 2);
-        }
-    }
-
-    async fn create_pod(&self, owner: &O, body: PodBody) -> Result {
-        let created = self.children.create(&owner.meta().namespace, body).await;
-        match &created {
-            Ok(pod) => self.owners.note(owner, "SuccessfulCreate", format!("Created pod: {}", pod.metadata.name)),
-            Err(error) if error.is_namespace_closed() => {}
-            Err(error) => self.owners.warn(owner, "FailedCreate", format!("Error creating: {}", error.message())),
-        }
-        created.map(drop)
-    }
-
-    pub async fn delete_pods(&self, owner: &O, pods: &[Arc<Pod>]) -> Result {
-        for batch in pods[..pods.len().min(MAX_BURST)].chunks(MAX_BATCH) {
-            join_all(batch.iter().map(|pod| self.delete_pod(owner, pod))).await.into_iter().collect::<Result>()?;
-        }
-        Ok(())
-    }
-
-    async fn delete_pod(&self, owner: &O, pod: &Pod) -> Result {
-        let deleted = self.children.delete(pod).await;
-        match &deleted {
-            Ok(()) => self.owners.note(owner, "SuccessfulDelete", format!("Deleted pod: {}", pod.metadata.name)),
-            Err(error) => self.owners.warn(owner, "FailedDelete", format!("Error deleting: {}", error.message())),
-        }
-        deleted
-    }
-}
 
 /// Judges which pods have been ready for long enough.
 #[derive(Clone, Copy)]

@@ -7,8 +7,9 @@ use jiff::Timestamp;
 use kelson_meta::ApiError;
 
 use super::{
-    count,
-    ownership::{Owner, Ownership},
+    PodBound, count,
+    ownership::Owner,
+    pod_control::{PodControl, Workload},
     pods::{Availability, sort_most_expendable_first},
     rest,
     template::Template,
@@ -112,13 +113,19 @@ impl Owner for Replication {
     }
 }
 
+impl<O: Replicated> Workload for O {
+    fn size(&self) -> i32 {
+        self.parts().replicas
+    }
+}
+
 struct Replicator<O> {
-    ownership: Ownership<O, Pod>,
+    ownership: PodControl<O>,
     executor: Executor,
 }
 
-pub fn build<O: Replicated>(setup: &Setup, _: &Config) -> Box<dyn Controller> {
-    Box::new(Replicator::<O> { ownership: Ownership::watch(setup), executor: setup.executor() })
+pub fn build<O: Replicated>(setup: &Setup, config: &Config) -> Box<dyn Controller> {
+    Box::new(Replicator::<O> { ownership: PodControl::watch(setup, config), executor: setup.executor() })
 }
 
 #[async_trait]
@@ -143,7 +150,7 @@ impl<O: Replicated> Controller for Replicator<O> {
             pods.retain(|pod| pod.is_active() && pod.metadata.is_controlled_by(set.meta()));
         }
         let failure = scaled.as_ref().err().map(|error| (reason, error));
-        let report = plan_status(&*set, &pods, failure, whole_seconds(self.executor.now()));
+        let report = plan_status(&*set, &pods, failure, self.ownership.bound, whole_seconds(self.executor.now()));
         self.executor.run(key, report).await.and(scaled)
     }
 }
@@ -169,7 +176,13 @@ fn plan_scaling(set: &impl Replicated, active: &[Arc<Pod>]) -> Scaling {
 }
 
 /// `failure` is the reason and the error if scaling has just failed.
-fn plan_status(set: &impl Replicated, pods: &[Arc<Pod>], failure: Option<(&str, &ApiError)>, now: Timestamp) -> Plan {
+fn plan_status(
+    set: &impl Replicated,
+    pods: &[Arc<Pod>],
+    failure: Option<(&str, &ApiError)>,
+    bound: PodBound,
+    now: Timestamp,
+) -> Plan {
     let Parts { min_ready_seconds, template, status: present, .. } = set.parts();
     let mut conditions = present.conditions.clone();
     match failure.filter(|(_, error)| !error.is_namespace_closed()) {
@@ -180,6 +193,7 @@ fn plan_status(set: &impl Replicated, pods: &[Arc<Pod>], failure: Option<(&str, 
         }
         None => conditions.retain(|condition| condition.r#type != REPLICA_FAILURE),
     }
+    let warning = bound.report(set, set.size(), &present.conditions, &mut conditions, now);
     let availability = Availability { min_ready_seconds, now };
     let status = SetStatus {
         observed_generation: set.meta().generation,
@@ -189,7 +203,7 @@ fn plan_status(set: &impl Replicated, pods: &[Arc<Pod>], failure: Option<(&str, 
         available_replicas: count(pods.iter().filter(|pod| availability.holds(pod))),
         conditions,
     };
-    Plan::new().wake_at(availability.next_change(pods)).patch(set, set.status_change(&status))
+    Plan::new().wake_at(availability.next_change(pods)).patch(set, set.status_change(&status)).then(warning)
 }
 
 #[cfg(test)]
@@ -248,7 +262,11 @@ mod tests {
         for (rule, status, members, error, expected) in cases {
             let set: ReplicaSet = object(json!({"spec": {"minReadySeconds": 10}, "status": status}));
             let failure = error.map(|error| ("FailedCreate", error));
-            assert_plan(plan_status(&set, &pods(members), failure, at("00:00:05")), expected, rule);
+            assert_plan(
+                plan_status(&set, &pods(members), failure, PodBound::default(), at("00:00:05")),
+                expected,
+                rule,
+            );
         }
     }
 }

@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use ipnet::IpNet;
-use kelson_controllers::{Config, PodRanges, Selection, SignToken};
+use kelson_controllers::{Config, PodBound, PodRanges, Selection, SignToken};
 use tokio::sync::watch;
 
 use super::simulation::SimulationOptions;
@@ -14,6 +14,10 @@ pub(crate) struct ControllerOptions {
     /// The controllers to run: all, none, or a list such as garbage-collector,namespace or all,-deployment
     #[arg(long, value_name = "LIST", default_value = "all", allow_hyphen_values = true)]
     controllers: Selection,
+
+    /// Add no pods to a workload that asks for more than this many
+    #[arg(long, value_name = "PODS", default_value_t = PodBound::default().0, value_parser = clap::value_parser!(u32).range(1..))]
+    max_workload_pods: u32,
 
     /// Give each node a pod CIDR from this range, or from one of each family
     #[arg(long, value_name = "CIDRS", value_delimiter = ',')]
@@ -45,6 +49,7 @@ impl ControllerOptions {
         });
         Ok(Config {
             selection: self.controllers.clone(),
+            max_workload_pods: PodBound(self.max_workload_pods),
             root_ca_pem: root_ca_pem.into(),
             queue_metrics: Default::default(),
             certificate_authority: Some(signer.into()),

@@ -166,3 +166,19 @@ async fn a_kubelet_with_the_right_gets_its_certificate_unasked() {
     eventually("the certificate is issued", issued).await;
     assert_eq!(get(client, &format!("{requests}/unauthorized")).await.json()["status"], json!({}));
 }
+
+#[tokio::test]
+async fn a_watch_until_current_gives_what_was_missed_and_ends() {
+    let cluster = Cluster::builder().flag("--controllers=none").start().await.unwrap();
+    let (client, maps) = (&cluster.client(), format!("{DEFAULT}/configmaps"));
+    let mut versions = Vec::new();
+    for name in ["a", "b", "c"] {
+        let created = create(client, &maps, json!({"metadata": {"name": name}})).await;
+        versions.push(created["metadata"]["resourceVersion"].as_str().unwrap().to_owned());
+    }
+    for (version, expected) in versions.iter().zip(["ADDED ADDED BOOKMARK", "ADDED BOOKMARK", "BOOKMARK"]) {
+        let text = get(client, &format!("{maps}?watch=true&untilCurrent=true&resourceVersion={version}")).await.text;
+        let events = text.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()["type"].to_string());
+        assert_eq!(Vec::from_iter(events).join(" ").replace('"', ""), expected);
+    }
+}

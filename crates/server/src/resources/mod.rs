@@ -136,8 +136,13 @@ async fn serve(
             }
             Verb::Watch => {
                 let timing = watch::Timing::new(&query, registry.random())?;
+                let options = query.list_options(&attributes.name)?;
+                let changes = match timing.until_current {
+                    true => registry.verbs().watch_until_current(call, &options).await?,
+                    false => registry.verbs().watch(call, &options).await?,
+                };
                 return Ok(watch::stream(
-                    registry.verbs().watch(call, &query.list_options(&attributes.name)?).await?,
+                    changes,
                     renderer,
                     timing,
                     head.extensions.get().cloned().unwrap_or_default(),

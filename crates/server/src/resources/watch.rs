@@ -33,6 +33,8 @@ const LAST_BOOKMARK_LEAD: Duration = Duration::from_secs(2);
 pub(super) struct Timing {
     ends_at: Instant,
     bookmarks: bool,
+    /// It ends, with a bookmark, when it has caught up. Kubernetes has no such parameter.
+    pub until_current: bool,
 }
 
 impl Timing {
@@ -43,6 +45,7 @@ impl Timing {
         Ok(Self {
             ends_at: real::now() + Duration::from_secs(seconds),
             bookmarks: query.flag("allowWatchBookmarks") == Some(true),
+            until_current: query.flag("untilCurrent") == Some(true),
         })
     }
 
@@ -102,12 +105,20 @@ impl Streamer {
                     }
                 }
                 changes = self.watch.changes() => {
-                    let Some(changes) = changes.transpose()? else { return Ok(None) };
+                    let Some(changes) = changes.transpose()? else { return self.last_chunk() };
                     self.unsent = self.watch.events(changes).await?.into_iter();
                     self.write_unsent(&mut out)?;
                 }
             }
         }
+        Ok(Some(out.finish()))
+    }
+
+    fn last_chunk(&mut self) -> Result<Option<Spliced>, ApiError> {
+        let is_due = std::mem::take(&mut self.timing.until_current);
+        let Some(revision) = self.watch.position().filter(|_| is_due) else { return Ok(None) };
+        let mut out = Splicer::default();
+        self.write_bookmark(&mut out, revision, false)?;
         Ok(Some(out.finish()))
     }
 

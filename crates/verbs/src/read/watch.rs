@@ -32,6 +32,8 @@ pub struct Watch {
     announce_end_at: Option<Revision>,
     /// A revision that has expired is reported in the stream, which is where clients look for it.
     cursor: Result<kelson_store::Watch>,
+    /// The revision after which it ends, if it does.
+    end: Option<Revision>,
 }
 
 impl Verbs {
@@ -61,17 +63,24 @@ impl Verbs {
         Ok(Watch {
             resource: call.resource.clone(),
             cursor,
+            end: None,
             existing: existing.into_iter(),
             announce_end_at: (options.send_initial_events == Some(true)).then_some(start),
             selection,
         })
+    }
+
+    /// A watch that ends once it has given every change that has been made so far.
+    pub async fn watch_until_current(&self, call: &Call, options: &ListOptions) -> Result<Watch> {
+        let watch = self.watch(call, options).await?;
+        Ok(Watch { end: Some(self.store.confirm_current().await.map_err(api_error)?), ..watch })
     }
 }
 
 impl Watch {
     /// Waits until [`Watch::events`] has something to work on. Cancelling the wait loses nothing.
     ///
-    /// Returns `None` once the resource is no longer served and its last changes have been handed out.
+    /// Returns `None` at its end, or once the resource is no longer served and its last changes have been handed out.
     pub async fn changes(&mut self) -> Option<Result<Vec<Change>>> {
         let cursor = match &mut self.cursor {
             Ok(cursor) => cursor,
@@ -79,6 +88,10 @@ impl Watch {
         };
         if self.existing.len() > 0 || self.announce_end_at.is_some() {
             return Some(Ok(Vec::new()));
+        }
+        if let Some(end) = self.end {
+            let changes = if cursor.position() < end { cursor.try_next().map_err(api_error) } else { Ok(Vec::new()) };
+            return Some(changes).filter(|changes| !changes.as_ref().is_ok_and(Vec::is_empty));
         }
         let retired = &self.resource.storage()?.retired;
         tokio::select! {

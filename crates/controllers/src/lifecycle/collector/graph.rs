@@ -13,7 +13,11 @@ use futures::future::try_join_all;
 use kelson_clock::Instant;
 use parking_lot::{Mutex, RwLock};
 
-use super::{FOREGROUND, ORPHAN};
+use super::{
+    FOREGROUND, ORPHAN,
+    catch_up::{CatchUp, Origin},
+    deletions::Deletions,
+};
 use crate::{
     objects::{Meta, OwnerReference},
     runtime::{
@@ -21,12 +25,13 @@ use crate::{
     },
 };
 
+const DEFINITIONS: &str = "customresourcedefinitions.apiextensions.k8s.io";
 /// A change to one of these changes what the server offers.
-const EXTENSIONS: [&str; 2] = ["customresourcedefinitions.apiextensions.k8s.io", "apiservices.apiregistration.k8s.io"];
+const EXTENSIONS: [&str; 2] = [DEFINITIONS, "apiservices.apiregistration.k8s.io"];
 /// Lets the watch of a withdrawn resource report its last deletions.
 const SECOND_LOOK: Duration = Duration::from_secs(1);
+const LAST_LOOK: Duration = Duration::from_secs(30);
 const RETRY_UNREACHABLE: Duration = Duration::from_secs(30);
-const REMEMBERED_DELETIONS: usize = 4096;
 
 /// A cached object, and the way to write it.
 pub struct Vertex {
@@ -38,8 +43,9 @@ pub struct Graph {
     setup: Setup,
     queue: WorkQueue,
     view: RwLock<Arc<View>>,
-    /// The kinds and UIDs of recently deleted objects. A UID never returns, so this cannot be stale.
-    deleted: Mutex<HashSet<String>>,
+    deleted: Mutex<Deletions>,
+    /// The watched resources whose definition has been deleted.
+    undefined: Mutex<HashSet<String>>,
     /// The namespace that was last read afresh, and the number of that read.
     caught_up: tokio::sync::Mutex<Option<(String, u64)>>,
     /// How many such reads have begun. A count orders them even on a clock that stands still.
@@ -58,6 +64,7 @@ struct Watched {
     followed: Arc<MetadataInformer>,
     namespaced: bool,
     withdrawn: Option<Instant>,
+    catch_up: Arc<CatchUp>,
 }
 
 /// The key that stands for looking at what the server offers.
@@ -70,16 +77,16 @@ fn task(resource: &Resource, object: &Meta) -> Key {
 }
 
 /// A reference with the right UID and another kind names nothing.
-fn identity(group: &str, kind: &str, uid: &str) -> String {
-    [group, kind, uid].join("/")
+fn identity(group: &str, kind: &str) -> String {
+    [group, kind].join("/")
 }
 
 impl Graph {
     pub fn new(setup: &Setup) -> Arc<Self> {
         let (setup, queue) = (setup.clone(), setup.queue());
         queue.add(discovery());
-        let (view, deleted, caught_up, passes) = Default::default();
-        Arc::new(Self { setup, queue, view, deleted, caught_up, passes })
+        let (view, deleted, undefined, caught_up, passes) = Default::default();
+        Arc::new(Self { setup, queue, view, deleted, undefined, caught_up, passes })
     }
 
     /// Starts and stops watches to match what the server offers.
@@ -98,11 +105,13 @@ impl Graph {
                 started.push(followed.clone());
                 followed
             });
-            watched.insert(name, Watched { followed, namespaced: *namespaced, withdrawn: None });
+            let catch_up = known.map(|known| known.catch_up.clone()).unwrap_or_default();
+            watched.insert(name, Watched { followed, namespaced: *namespaced, withdrawn: None, catch_up });
         }
         for (name, known) in &before.watched {
             let since = known.withdrawn.unwrap_or(now);
-            if !watched.contains_key(name) && now < since + SECOND_LOOK {
+            let is_drained = known.followed.cache.is_failing() && !before.defines(name);
+            if !watched.contains_key(name) && now < since + if is_drained { SECOND_LOOK } else { LAST_LOOK } {
                 watched.insert(name.clone(), Watched { withdrawn: Some(since), ..known.clone() });
                 self.queue.add_after(discovery(), SECOND_LOOK);
             }
@@ -110,18 +119,58 @@ impl Graph {
         if !offered.unreachable.is_empty() {
             self.queue.add_after(discovery(), RETRY_UNREACHABLE);
         }
-        *self.view.write() = Arc::new(View { discovery: offered, watched });
+        let is_kept =
+            |name, known: &Watched| watched.get(name).is_some_and(|it| Arc::ptr_eq(&it.followed, &known.followed));
+        let dropped = before.watched.iter().filter(|(name, known)| !is_kept(*name, known));
+        let dropped: Vec<_> = dropped.map(|(_, known)| &known.followed.cache).collect();
+        if !dropped.is_empty() {
+            self.catch_up("").await?;
+        }
+        let view = Arc::new(View { discovery: offered, watched });
+        *self.view.write() = view.clone();
         for followed in started {
             self.listen(&followed.cache);
         }
+        self.revisit_dependents(&view, &dropped);
+        self.undefined.lock().retain(|name| view.watched.contains_key(name));
         Ok(())
+    }
+
+    /// Makes up for whatever the watches of these kinds of owner missed before they were dropped.
+    fn revisit_dependents(&self, view: &View, dropped: &[&Cache<dyn Object>]) {
+        let is_emptied = |owners: &Cache<dyn Object>| {
+            let name = owners.resource().qualified_name();
+            !view.watched.contains_key(&name) && self.undefined.lock().contains(&name)
+        };
+        for Watched { followed, .. } in view.watched.values().filter(|_| !dropped.is_empty()) {
+            for object in followed.cache.all() {
+                let meta = object.meta();
+                for owner in meta.owner_references.iter() {
+                    let Some(owners) = dropped.iter().find(|owners| owner.is_a(owners.resource())) else { continue };
+                    // A definition takes its objects along. If it was forced out, those with finalizers are still stored.
+                    let mut last_seen =
+                        [&meta.namespace, ""].into_iter().filter_map(|it| owners.get(&Key::new(it, &owner.name)));
+                    let may_remain = last_seen.any(|it| it.meta().uid == owner.uid && !it.meta().finalizers.is_empty());
+                    if is_emptied(owners) && !may_remain {
+                        self.remember_deletion(owners.resource(), &owner.uid);
+                    }
+                    self.queue.add(task(followed.cache.resource(), meta));
+                }
+            }
+        }
     }
 
     fn listen(self: &Arc<Self>, cache: &Cache<dyn Object>) {
         let (graph, resource) = (Arc::downgrade(self), cache.resource().clone());
         let extends_api = EXTENSIONS.contains(&resource.qualified_name().as_str());
+        let defines = resource.qualified_name() == DEFINITIONS;
         cache.on_change(move |change| {
             let Some(graph) = Weak::upgrade(&graph) else { return };
+            match change.new {
+                None if defines => drop(graph.undefined.lock().insert(change.key.name().to_owned())),
+                Some(_) if defines => drop(graph.undefined.lock().remove(change.key.name())),
+                _ => {}
+            }
             if extends_api {
                 graph.queue.add(discovery());
             }
@@ -142,21 +191,19 @@ impl Graph {
             owners.filter(|owner| owner.object.meta().is_deleting()).for_each(|owner| self.wake(&owner));
         }
         if let Some(removed) = change.removed().map(Object::meta) {
-            self.remember_deletion(identity(resource.group(), &resource.kind, &removed.uid));
+            self.remember_deletion(resource, &removed.uid);
             self.dependents(removed).iter().for_each(|dependent| self.wake(dependent));
         }
     }
 
-    fn remember_deletion(&self, identity: String) {
-        let mut deleted = self.deleted.lock();
-        if deleted.len() >= REMEMBERED_DELETIONS {
-            deleted.clear();
-        }
-        deleted.insert(identity);
+    fn remember_deletion(&self, resource: &Resource, uid: &str) {
+        let view = self.view();
+        let has_dependents = |uid: &str| view.watched.values().any(|it| !it.followed.cache.owned_by(uid).is_empty());
+        self.deleted.lock().insert(uid, identity(resource.group(), &resource.kind), has_dependents);
     }
 
     pub fn was_deleted(&self, owner: &OwnerReference) -> bool {
-        self.deleted.lock().contains(&identity(owner.group(), &owner.kind, &owner.uid))
+        self.deleted.lock().kind_of(&owner.uid) == Some(&identity(owner.group(), &owner.kind))
     }
 
     /// Whether an owner that is not in its dependent's namespace is in another.
@@ -211,9 +258,10 @@ impl Graph {
         }
         let (view, began) = (self.view(), self.passes.fetch_add(1, Ordering::SeqCst) + 1);
         let wanted = |it: &&Watched| it.withdrawn.is_none() && (it.namespaced || namespace.is_empty());
-        let caches = view.watched.values().filter(wanted).map(|watched| &watched.followed.cache);
-        let reads: Vec<_> =
-            caches.filter(|cache| !cache.is_failing()).map(|cache| cache.fetch_all(namespace)).collect();
+        let mut reads = Vec::new();
+        for Watched { followed, catch_up, .. } in view.watched.values().filter(wanted) {
+            reads.push(catch_up.run(&followed.cache, view.origin(followed.cache.resource()), namespace));
+        }
         try_join_all(reads).await?;
         *last = Some((namespace.to_owned(), began));
         Ok(())
@@ -225,6 +273,18 @@ impl Graph {
 }
 
 impl View {
+    fn defines(&self, resource: &str) -> bool {
+        self.find(DEFINITIONS, &Key::cluster(resource)).is_some()
+    }
+
+    fn origin(&self, resource: &Resource) -> Origin {
+        match () {
+            () if self.defines(&resource.qualified_name()) => Origin::Custom,
+            () if resource.is_built_in() => Origin::BuiltIn,
+            () => Origin::Aggregated,
+        }
+    }
+
     fn find(&self, resource: &str, key: &Key) -> Option<Vertex> {
         let cache = &self.watched.get(resource)?.followed.cache;
         Some(Vertex { object: cache.get(key)?, cache: cache.clone() })

@@ -3,6 +3,8 @@
 //! A cache may say that an owner exists, since that only delays. That one is gone or going is taken only from the
 //! server or from a seen deletion, and each write holds only if its object is still as it was read.
 
+mod catch_up;
+mod deletions;
 mod graph;
 mod plan;
 #[cfg(test)]

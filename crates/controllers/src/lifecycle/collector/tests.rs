@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::{
     Config, Running,
     objects::{Node, Pod},
-    runtime::{Key, Kind},
+    runtime::{Key, Kind, Resource},
     testing::LaggingServer,
 };
 
@@ -86,4 +86,26 @@ async fn a_cycle_of_owners_does_not_wait_forever() {
     server.remove(Pod::RESOURCE, &Key::new("ns", "a"));
     assert!(server.settles().await);
     assert_eq!(pods(&server), "");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_definition_takes_along_owners_whose_deletion_was_missed() {
+    let definitions = Resource::of::<kelson_types::apiextensions::v1::CustomResourceDefinition>();
+    let widgets = Resource { api_version: "example.com/v1".into(), kind: "Widget".into(), plural: "widgets".into() };
+    let definition = Key::cluster("widgets.example.com");
+    for seed in 0..10 {
+        let (server, _running) = start(seed).await;
+        server.upsert(&definitions, &definition, &json!({"spec": {"names": {"kind": "Widget"}}}));
+        for (name, finalizers) in [("plain", json!([])), ("held", json!(["example.com/hold"]))] {
+            let widget = server.upsert(&widgets, &Key::cluster(name), &json!({"metadata": {"finalizers": finalizers}}));
+            let mut owner = reference("Widget", &widget);
+            owner["apiVersion"] = "example.com/v1".into();
+            own(&server, name, &[owner]);
+        }
+        assert!(server.settles().await);
+        assert_eq!(pods(&server), "held1 plain1", "with seed {seed}");
+        server.remove(&definitions, &definition);
+        assert!(server.settles().await);
+        assert_eq!(pods(&server), "held1", "with seed {seed}");
+    }
 }

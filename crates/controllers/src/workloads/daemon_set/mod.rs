@@ -20,6 +20,7 @@ use serde::Deserialize;
 use super::{
     history::{POD_REVISION, Revision, is_at_revision},
     ownership::Ownership,
+    pod_control::PodControl,
     pods::{Availability, PodBody},
     rest,
 };
@@ -42,15 +43,15 @@ const TOLERATED: [(&str, &str); 6] = [
 ];
 
 struct DaemonSets {
-    pods: Ownership<DaemonSet, Pod>,
+    pods: PodControl<DaemonSet>,
     revisions: Ownership<DaemonSet, Revision>,
     nodes: Cache<Node>,
     backoff: Memory<DaemonSet, Backoff>,
     executor: Executor,
 }
 
-pub fn build(setup: &Setup, _: &Config) -> Box<dyn Controller> {
-    let (pods, nodes) = (Ownership::<DaemonSet, Pod>::watch(setup), setup.watch::<Node>());
+pub fn build(setup: &Setup, config: &Config) -> Box<dyn Controller> {
+    let (pods, nodes) = (PodControl::<DaemonSet>::watch(setup, config), setup.watch::<Node>());
     let (sets, queue) = (pods.owners.clone(), setup.queue());
     nodes.on_change(move |change| {
         if change.alters(|node| (&node.metadata.labels, &node.spec.taints)) {

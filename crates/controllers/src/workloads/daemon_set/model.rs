@@ -1,7 +1,7 @@
 use crate::{
     objects::{IntOrString, Meta, Selector},
     runtime::kind,
-    workloads::{ownership::Owner, template::Template},
+    workloads::{ownership::Owner, pod_control::Workload, template::Template},
 };
 
 view! {
@@ -16,6 +16,14 @@ kind!(DaemonSet);
 impl Owner for DaemonSet {
     fn selector(&self) -> &Selector {
         &self.spec.selector
+    }
+}
+
+impl Workload for DaemonSet {
+    const IS_BOUNDED: bool = false;
+
+    fn size(&self) -> i32 {
+        self.status.desired_number_scheduled
     }
 }
 

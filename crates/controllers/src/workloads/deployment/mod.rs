@@ -10,7 +10,7 @@ use async_trait::async_trait;
 use model::Deployment;
 use status::{Sets, Start};
 
-use super::{ownership::Ownership, replica_set::ReplicaSet};
+use super::{PodBound, ownership::Ownership, replica_set::ReplicaSet};
 use crate::{
     Config,
     objects::{Pod, whole_seconds},
@@ -20,10 +20,11 @@ use crate::{
 struct Deployer {
     ownership: Ownership<Deployment, ReplicaSet>,
     pods: Cache<Pod>,
+    bound: PodBound,
     executor: Executor,
 }
 
-pub fn build(setup: &Setup, _: &Config) -> Box<dyn Controller> {
+pub fn build(setup: &Setup, config: &Config) -> Box<dyn Controller> {
     let (ownership, pods) = (Ownership::<Deployment, ReplicaSet>::watch(setup), setup.watch::<Pod>());
     // Recreate waits for terminating pods, which no ReplicaSet's status counts.
     let (sets, queue) = (ownership.children.clone(), setup.queue());
@@ -37,7 +38,7 @@ pub fn build(setup: &Setup, _: &Config) -> Box<dyn Controller> {
             queue.add(key(&deployment.name));
         }
     });
-    Box::new(Deployer { ownership, pods, executor: setup.executor() })
+    Box::new(Deployer { ownership, pods, bound: config.max_workload_pods, executor: setup.executor() })
 }
 
 #[async_trait]
@@ -49,9 +50,12 @@ impl Controller for Deployer {
             let (promotion, started) = plan::promote(&deployment, &sets);
             sets.started = started;
             self.write_sets(key, promotion, &mut sets).await?;
-            self.resize(key, &deployment, &mut sets).await?;
+            let size: i64 = sets.all().map(|set| i64::from(set.spec.replicas)).sum();
+            if self.bound.admits(deployment.spec.replicas) || size > deployment.spec.replicas.into() {
+                self.resize(key, &deployment, &mut sets).await?;
+            }
         }
-        self.executor.run(key, plan::report(&deployment, &sets, whole_seconds(self.executor.now()))).await
+        self.executor.run(key, plan::report(&deployment, &sets, self.bound, whole_seconds(self.executor.now()))).await
     }
 }
 

@@ -14,7 +14,7 @@ use crate::{
     objects::Meta,
     runtime::{Kind, Patch, Plan},
     typed::Partial,
-    workloads::{replica_set::ReplicaSet, seconds_after, up_to},
+    workloads::{PodBound, replica_set::ReplicaSet, seconds_after, up_to},
 };
 
 const HASH_LABEL: &str = "pod-template-hash";
@@ -126,8 +126,10 @@ fn note_scaling(deployment: &Deployment, set: &str, from: i32, to: i32) -> Plan 
 }
 
 /// Writes the status, and prunes the history when no rollout is under way.
-pub fn report(deployment: &Deployment, sets: &Sets, now: Timestamp) -> Plan {
-    let (status, mut plan) = (status::compute(deployment, sets, now), Plan::new());
+pub fn report(deployment: &Deployment, sets: &Sets, bound: PodBound, now: Timestamp) -> Plan {
+    let (mut status, mut plan) = (status::compute(deployment, sets, now), Plan::new());
+    let warning =
+        bound.report(deployment, deployment.spec.replicas, &deployment.status.conditions, &mut status.conditions, now);
     let noted = deployment.metadata.annotation(REVISION);
     let revision = sets.new.as_ref().and_then(|set| set.metadata.annotation(REVISION)).or(noted);
     if status != deployment.status || revision != noted {
@@ -138,7 +140,7 @@ pub fn report(deployment: &Deployment, sets: &Sets, now: Timestamp) -> Plan {
         });
         plan = plan.patch(deployment, Patch::merge(body).on("status"));
     }
-    plan = plan.wake_at(status::deadline(deployment, &status).map(|deadline| seconds_after(deadline, 1)));
+    plan = plan.then(warning).wake_at(status::deadline(deployment, &status).map(|deadline| seconds_after(deadline, 1)));
     if deployment.spec.paused || status::is_complete(deployment, &status) {
         plan = plan.then(prune(deployment, sets));
     }
@@ -231,7 +233,7 @@ mod tests {
             [("x=0 y=0 new=2", "patch a/status revision=3; delete x"), ("x=0 y=1 new=1", "patch; wake 00:01:01")];
         for (sets, expected) in cases {
             let (deployment, sorted) = rollout(json!({"revisionHistoryLimit": 1}), sets);
-            assert_plan(report(&deployment, &sorted, at("00:00:00")), expected, sets);
+            assert_plan(report(&deployment, &sorted, PodBound::default(), at("00:00:00")), expected, sets);
         }
     }
 }

@@ -20,7 +20,7 @@ use plan::{NewPod, SUSPENDED};
 use tracking::{INDEX, INDEX_FAILURES, INDEX_IGNORED_FAILURES};
 
 use super::{
-    ownership::Ownership,
+    pod_control::{PodControl, Workload},
     pods::{MAX_BATCH, PodBody},
     rest,
 };
@@ -38,13 +38,13 @@ const STRAY: &str = "pod/";
 const MAX_NAME_PREFIX: usize = 58;
 
 struct Jobs {
-    ownership: Ownership<Job, Pod>,
+    ownership: PodControl<Job>,
     failures: Memory<Job, Failures>,
     executor: Executor,
 }
 
-pub fn build(setup: &Setup, _: &Config) -> Box<dyn Controller> {
-    let (ownership, queue) = (Ownership::<Job, Pod>::watch(setup), setup.queue());
+pub fn build(setup: &Setup, config: &Config) -> Box<dyn Controller> {
+    let (ownership, queue) = (PodControl::<Job>::watch(setup, config), setup.queue());
     let check = move |pod: &Pod| {
         if pod.metadata.has_finalizer(TRACKING) {
             queue.add(Key::new(&pod.metadata.namespace, &format!("{STRAY}{}", pod.metadata.name)));
@@ -75,8 +75,12 @@ impl Controller for Jobs {
         let Some(job) = job else { return Ok(()) };
         let pods = self.ownership.claim(&job).await?;
         let now = whole_seconds(self.executor.now());
-        let plan = self.failures.with(&job.metadata, |failures| plan::plan(&job, &pods, failures, now));
-        self.executor.run(key, report(&job, &plan.status).wake_at(plan.wake.iter().copied().min())).await?;
+        let mut plan = self.failures.with(&job.metadata, |failures| plan::plan(&job, &pods, failures, now));
+        let warning =
+            self.ownership.bound.report(&*job, job.size(), &job.status.conditions, &mut plan.status.conditions, now);
+        self.executor
+            .run(key, report(&job, &plan.status).then(warning).wake_at(plan.wake.iter().copied().min()))
+            .await?;
         rest(self.executor.queue(), key, pods.len());
 
         for batch in plan.release.chunks(MAX_BATCH) {

@@ -4,7 +4,7 @@ use super::policy::{FailurePolicy, SuccessPolicy};
 use crate::{
     objects::{Condition, Meta, Selector},
     runtime::kind,
-    workloads::{ownership::Owner, template::Template},
+    workloads::{ownership::Owner, pod_control::Workload, template::Template},
 };
 
 /// Keeps a pod until its Job has counted it.
@@ -24,6 +24,14 @@ impl Owner for Job {
 
     fn selector(&self) -> &Selector {
         &self.spec.selector
+    }
+}
+
+impl Workload for Job {
+    const PACES_FAILURES: bool = true;
+
+    fn size(&self) -> i32 {
+        self.spec.parallelism.min(self.spec.completions.unwrap_or(i32::MAX))
     }
 }
 

@@ -13,25 +13,26 @@ use plan::{Members, POD_INDEX, POD_NAME};
 use super::{
     history::{POD_REVISION, Revision},
     ownership::Ownership,
+    pod_control::PodControl,
     pods::{Availability, PodBody},
     rest,
 };
 use crate::{
     Config,
-    objects::{Claim, Pod, whole_seconds},
+    objects::{Claim, whole_seconds},
     runtime::{Cache, Controller, Executor, Key, Kind, Patch, Plan, Result, Setup},
     typed::Partial,
 };
 
 struct StatefulSets {
-    pods: Ownership<StatefulSet, Pod>,
+    pods: PodControl<StatefulSet>,
     revisions: Ownership<StatefulSet, Revision>,
     claims: Cache<Claim>,
     executor: Executor,
 }
 
-pub fn build(setup: &Setup, _: &Config) -> Box<dyn Controller> {
-    let (pods, claims) = (Ownership::<StatefulSet, Pod>::watch(setup), setup.watch::<Claim>());
+pub fn build(setup: &Setup, config: &Config) -> Box<dyn Controller> {
+    let (pods, claims) = (PodControl::<StatefulSet>::watch(setup, config), setup.watch::<Claim>());
     let (sets, queue) = (pods.owners.clone(), setup.queue());
     claims.on_change(move |change| {
         if change.alters(|claim| &claim.metadata.owner_references) {
@@ -67,11 +68,13 @@ impl Controller for StatefulSets {
         }
         let mut status = plan::status(&set, &members, &current.metadata.name, &latest.metadata.name, availability);
         status.collision_count = history.collisions;
+        let warning =
+            self.pods.bound.report(&*set, set.spec.replicas, &set.status.conditions, &mut status.conditions, now);
 
         let labels = pods.iter().filter_map(|pod| pod.metadata.label(POD_REVISION));
         let in_use: HashSet<&str> = labels.chain([status.current_revision.as_str()]).collect();
         let report = Plan::new().patch(&*set, Patch::status_change(&set.status, &status));
-        let report = report.then(history.prune(set.spec.revision_history_limit, &in_use));
+        let report = report.then(warning).then(history.prune(set.spec.revision_history_limit, &in_use));
         self.executor.run(key, report.wake_at(availability.next_change(&pods))).await?;
         rest(self.executor.queue(), key, pods.len());
         acted.map(drop)
@@ -100,14 +103,13 @@ impl StatefulSets {
         }
         let scaling = plan::plan(set, members, &latest.metadata.name, availability);
         self.pods.delete_pods(set, &scaling.delete).await?;
-        let mut bodies = Vec::new();
-        for ordinal in scaling.create {
+        let create = |ordinal| async move {
             let (provision, is_usable) = claims::provide(set, &set.pod_name(ordinal), &find);
             self.executor.run(key, provision).await?;
             let revision = if set.is_held_back(ordinal) { current } else { latest };
-            bodies.extend(is_usable.then(|| new_pod(set, ordinal, revision)));
-        }
-        self.pods.create_pods(set, &mut bodies.into_iter()).await?;
+            if is_usable { self.pods.create_pod(set, new_pod(set, ordinal, revision)).await } else { Ok(()) }
+        };
+        self.pods.start_slowly(set, &mut scaling.create.into_iter(), create).await?;
         self.executor.run(key, plan::restore_identity(set, members, availability)).await?;
         Ok(!scaling.delete.is_empty())
     }

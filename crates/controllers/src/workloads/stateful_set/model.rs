@@ -1,9 +1,9 @@
 use std::ops::Range;
 
 use crate::{
-    objects::{ClaimTemplate, Meta, Selector},
+    objects::{ClaimTemplate, Condition, Meta, Selector},
     runtime::kind,
-    workloads::{ownership::Owner, template::Template},
+    workloads::{ownership::Owner, pod_control::Workload, template::Template},
 };
 
 view! {
@@ -18,6 +18,12 @@ kind!(StatefulSet);
 impl Owner for StatefulSet {
     fn selector(&self) -> &Selector {
         &self.spec.selector
+    }
+}
+
+impl Workload for StatefulSet {
+    fn size(&self) -> i32 {
+        self.spec.replicas
     }
 }
 
@@ -64,6 +70,7 @@ view! {
         pub current_revision: String,
         pub update_revision: String,
         pub collision_count: i32,
+        pub conditions: Vec<Condition>,
     }
 }
 

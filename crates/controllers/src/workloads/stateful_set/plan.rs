@@ -91,6 +91,7 @@ pub fn status(
         current_revision: current.to_owned(),
         update_revision: latest.to_owned(),
         collision_count: set.status.collision_count,
+        conditions: set.status.conditions.clone(),
     }
 }
 
