@@ -3,12 +3,15 @@
 mod claims;
 pub mod model;
 mod plan;
+mod walk;
 
 use std::{collections::HashSet, sync::Arc};
 
 use async_trait::async_trait;
 use model::StatefulSet;
-use plan::{Members, POD_INDEX, POD_NAME};
+use parking_lot::Mutex;
+use plan::{Members, POD_INDEX, POD_NAME, Scaling};
+use walk::{Walk, Walks};
 
 use super::{
     history::{POD_REVISION, Revision},
@@ -19,7 +22,7 @@ use super::{
 };
 use crate::{
     Config,
-    objects::{Claim, whole_seconds},
+    objects::{Claim, Pod, whole_seconds},
     runtime::{Cache, Controller, Executor, Key, Kind, Patch, Plan, Result, Setup},
     typed::Partial,
 };
@@ -28,10 +31,23 @@ struct StatefulSets {
     pods: PodControl<StatefulSet>,
     revisions: Ownership<StatefulSet, Revision>,
     claims: Cache<Claim>,
+    walks: Arc<Mutex<Walks>>,
     executor: Executor,
 }
 
 pub fn build(setup: &Setup, config: &Config) -> Box<dyn Controller> {
+    let walks = Arc::<Mutex<Walks>>::default();
+    let touched = walks.clone();
+    // Before the listener that wakes the set.
+    setup.watch::<Pod>().on_change(move |change| {
+        if let Some((set, digits)) = change.key.name().rsplit_once('-')
+            && let Ok(ordinal) = digits.parse()
+            && change
+                .alters(|pod| (pod.is_ready(), pod.is_active(), &pod.metadata.labels, &pod.metadata.owner_references))
+        {
+            touched.lock().touch(&Key::new(change.key.namespace(), set), ordinal);
+        }
+    });
     let (pods, claims) = (PodControl::<StatefulSet>::watch(setup, config), setup.watch::<Claim>());
     let (sets, queue) = (pods.owners.clone(), setup.queue());
     claims.on_change(move |change| {
@@ -41,13 +57,23 @@ pub fn build(setup: &Setup, config: &Config) -> Box<dyn Controller> {
             likely.for_each(|set| queue.add(set.metadata.key()));
         }
     });
-    Box::new(StatefulSets { pods, revisions: Ownership::watch(setup), claims, executor: setup.executor() })
+    Box::new(StatefulSets { pods, revisions: Ownership::watch(setup), claims, walks, executor: setup.executor() })
 }
 
 #[async_trait]
 impl Controller for StatefulSets {
     async fn reconcile(&self, key: &Key) -> Result {
-        let Some(set) = self.pods.owners.get(key).filter(|set| !set.metadata.is_deleting()) else { return Ok(()) };
+        let Some(set) = self.pods.owners.get(key).filter(|set| !set.metadata.is_deleting()) else {
+            self.walks.lock().keep(key, None);
+            return Ok(());
+        };
+        let now = whole_seconds(self.executor.now());
+        let availability = Availability { min_ready_seconds: set.spec.min_ready_seconds, now };
+        let informed = self.walks.lock().position(key, &set).map(|at| set.having_reached(at));
+        let informed = informed.as_ref().unwrap_or(&set);
+        if self.walk_on(key, informed, availability).await? {
+            return Ok(());
+        }
         let history = self
             .revisions
             .record(&set, &set.spec.template, "controller.kubernetes.io/hash", set.status.collision_count)
@@ -59,9 +85,10 @@ impl Controller for StatefulSets {
         let mut members: Members =
             pods.iter().filter_map(|pod| Some((set.ordinal_of(&pod.metadata)?, Arc::clone(pod)))).collect();
 
-        let now = whole_seconds(self.executor.now());
-        let availability = Availability { min_ready_seconds: set.spec.min_ready_seconds, now };
-        let acted = self.act(key, &set, &members, current, latest, availability).await;
+        let scaling = plan::plan(&set, &members, &latest.metadata.name, availability);
+        let instant = self.executor.queue().clock().instant();
+        self.walks.lock().keep(key, Walk::begin(&set, &members, &scaling, [current, latest], availability, instant));
+        let acted = self.act(key, informed, &members, scaling, [current, latest], availability).await;
         // A pod that was just deleted must not count as current, or its successor would be held back.
         if *acted.as_ref().unwrap_or(&true) {
             members.retain(|_, pod| self.pods.children.get(&pod.metadata.key()).map(|cached| *pod = cached).is_some());
@@ -82,14 +109,37 @@ impl Controller for StatefulSets {
 }
 
 impl StatefulSets {
+    /// Takes the next step of the set's walk. False if all members must be looked at.
+    async fn walk_on(&self, key: &Key, set: &StatefulSet, availability: Availability) -> Result<bool> {
+        let (queue, now) = (self.executor.queue(), self.executor.queue().clock().instant());
+        let Some(mut walk) = self.walks.lock().resume(key, set, now) else { return Ok(false) };
+        let find =
+            |ordinal| Some((ordinal, self.pods.children.get(&Key::new(key.namespace(), &set.pod_name(ordinal)))?));
+        let near: Members = walk.window().filter_map(find).collect();
+        let is_member = |pod: &Arc<Pod>| {
+            pod.metadata.is_controlled_by(&set.metadata) && set.spec.selector.matches(&pod.metadata.labels)
+        };
+        let Some(scaling) = walk.step(set, &near, availability).filter(|_| near.values().all(is_member)) else {
+            return Ok(false);
+        };
+        if let Some(time) = availability.next_change(&Vec::from_iter(near.values().cloned())) {
+            queue.add_at(key.clone(), time);
+        }
+        queue.add_after(key.clone(), walk.ends_at - now);
+        let (current, latest) = (walk.current.clone(), walk.latest.clone());
+        self.walks.lock().keep(key, Some(walk));
+        self.act(key, set, &near, scaling, [&current, &latest], availability).await?;
+        Ok(true)
+    }
+
     /// Tells whether it deleted any pod.
     async fn act(
         &self,
         key: &Key,
         set: &StatefulSet,
         members: &Members,
-        current: &Revision,
-        latest: &Revision,
+        scaling: Scaling,
+        [current, latest]: [&Revision; 2],
         availability: Availability,
     ) -> Result<bool> {
         let find = |name: &str| self.claims.get(&Key::new(key.namespace(), name));
@@ -101,7 +151,6 @@ impl StatefulSets {
                 self.executor.run(key, claims::provide(set, &pod.metadata.name, &find).0).await?;
             }
         }
-        let scaling = plan::plan(set, members, &latest.metadata.name, availability);
         self.pods.delete_pods(set, &scaling.delete).await?;
         let create = |ordinal| async move {
             let (provision, is_usable) = claims::provide(set, &set.pod_name(ordinal), &find);

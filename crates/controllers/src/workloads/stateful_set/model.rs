@@ -95,6 +95,23 @@ impl StatefulSet {
         }
     }
 
+    /// The same set, as if it had only these ordinals.
+    pub fn narrowed(&self, ordinals: Range<i64>) -> Self {
+        let number = |value: i64| value.max(0).try_into().unwrap_or(i32::MAX);
+        let mut set = self.clone();
+        (set.spec.ordinals.start, set.spec.replicas) = (number(ordinals.start), number(ordinals.end - ordinals.start));
+        let partition = number(self.first_updated_ordinal() - ordinals.start);
+        set.spec.update_strategy.rolling_update = Some(RollingUpdate { partition });
+        set
+    }
+
+    /// The same set, with a status that knows that its rollout has come down to this ordinal.
+    pub fn having_reached(&self, ordinal: i64) -> Self {
+        let (mut set, below) = (self.clone(), (ordinal - self.ordinals().start).try_into().unwrap_or(i32::MAX));
+        set.status.current_replicas = self.status.current_replicas.min(below);
+        set
+    }
+
     pub fn is_ordered(&self) -> bool {
         self.spec.pod_management_policy != "Parallel"
     }
