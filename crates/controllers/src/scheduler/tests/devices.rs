@@ -117,3 +117,13 @@ fn a_faulty_claim_is_named_as_the_cause() {
         assert!(refusal.contains(expected), "{refusal}");
     }
 }
+
+#[test]
+fn a_class_is_configured_once_for_all_of_its_requests() {
+    let mut state = with_devices();
+    state.objects.resource_claims.assume(named("x", claim(&[request(json!({"count": 2})), request(json!({}))])));
+    assert_eq!(state.round(&[claiming("x")]), "a");
+    let allocation = state.objects.resource_claims.get("ns", "x").unwrap().status.allocation.clone().unwrap();
+    let expected = json!([{"source": "FromClass", "requests": ["r0", "r1"], "opaque": {"driver": "gpu.test"}}]);
+    assert_eq!(json!(allocation.devices.config), expected);
+}

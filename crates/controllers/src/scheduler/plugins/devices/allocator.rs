@@ -197,13 +197,6 @@ impl<'a> Search<'a> {
         let mut allocation = Allocation::default();
         let devices = &mut allocation.devices;
         for Pick { alternative, offer, .. } in picks() {
-            if devices.results.last().is_none_or(|last| last.request != alternative.name) {
-                devices.config.extend(alternative.class.spec.config.iter().map(|config| AllocatedConfig {
-                    source: "FromClass".into(),
-                    requests: vec![alternative.name.clone()],
-                    opaque: config.opaque.clone(),
-                }));
-            }
             devices.results.push(AllocatedDevice {
                 request: alternative.name.clone(),
                 driver: offer.slice.spec.driver.clone(),
@@ -211,6 +204,22 @@ impl<'a> Search<'a> {
                 device: offer.device.name.clone(),
                 admin_access: alternative.is_admin.then_some(true),
             });
+        }
+        // A class's configuration is listed once, with all the requests that use the class.
+        let mut by_class = Vec::<(&DeviceClass, Vec<String>)>::new();
+        for Alternative { name, class, .. } in picks().map(|pick| pick.alternative) {
+            match by_class.iter_mut().find(|(known, _)| known.metadata.name == class.metadata.name) {
+                Some((_, requests)) if requests.contains(name) => {}
+                Some((_, requests)) => requests.push(name.clone()),
+                None => by_class.push((&**class, vec![name.clone()])),
+            }
+        }
+        for (class, requests) in by_class {
+            devices.config.extend(class.spec.config.iter().map(|config| AllocatedConfig {
+                source: "FromClass".into(),
+                requests: requests.clone(),
+                opaque: config.opaque.clone(),
+            }));
         }
         for config in &self.allocator.claims[claim].spec.devices.config {
             if config.requests.is_empty() || picks().any(|pick| pick.alternative.is_among(&config.requests)) {
