@@ -30,7 +30,8 @@ fn schemas() -> Map<String, Value> {
         })*};
     }
     add! {
-        api::admissionregistration::v1 => MutatingWebhookConfiguration, ValidatingAdmissionPolicy,
+        api::admissionregistration::v1 => MutatingAdmissionPolicy, MutatingAdmissionPolicyBinding,
+            MutatingWebhookConfiguration, ValidatingAdmissionPolicy,
             ValidatingAdmissionPolicyBinding, ValidatingWebhookConfiguration;
         api::apps::v1 => ControllerRevision, DaemonSet, Deployment, ReplicaSet, StatefulSet;
         api::authentication::v1 => SelfSubjectReview, TokenReview, TokenRequest;
@@ -39,7 +40,7 @@ fn schemas() -> Map<String, Value> {
         api::autoscaling::v1 => HorizontalPodAutoscaler, Scale;
         api::autoscaling::v2 => HorizontalPodAutoscaler;
         api::batch::v1 => CronJob, Job;
-        api::certificates::v1 => CertificateSigningRequest;
+        api::certificates::v1 => CertificateSigningRequest, ClusterTrustBundle, PodCertificateRequest;
         api::coordination::v1 => Lease;
         api::core::v1 => Binding, ComponentStatus, ConfigMap, Endpoints, Event, LimitRange, Namespace, Node,
             PersistentVolumeClaim, PersistentVolume, Pod, PodTemplate, ReplicationController, ResourceQuota, Secret,
@@ -51,10 +52,11 @@ fn schemas() -> Map<String, Value> {
         api::node::v1 => RuntimeClass;
         api::policy::v1 => PodDisruptionBudget, Eviction;
         api::rbac::v1 => ClusterRoleBinding, ClusterRole, RoleBinding, Role;
-        api::resource::v1 => DeviceClass, ResourceClaim, ResourceClaimTemplate, ResourceSlice;
+        api::resource::v1 => DeviceClass, DeviceTaintRule, ResourceClaim, ResourceClaimTemplate, ResourceSlice;
         api::scheduling::v1 => PriorityClass;
         api::storage::v1 => CSIDriver, CSINode, CSIStorageCapacity, StorageClass, VolumeAttachment,
             VolumeAttributesClass;
+        api::storagemigration::v1 => StorageVersionMigration;
         apiextensions_apiserver::pkg::apis::apiextensions::v1 => CustomResourceDefinition;
         apimachinery::pkg::apis::meta::v1 => APIResourceList, DeleteOptions, Patch, Status;
         kube_aggregator::pkg::apis::apiregistration::v1 => APIService;

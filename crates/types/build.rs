@@ -1,12 +1,14 @@
 //! Writes one Rust struct for each struct of the type table.
 
+use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::path::PathBuf;
 
-use kelson_table::{Field, GoType, Struct};
+use kelson_table::{Field, GoType, Struct, Version};
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let structs: Vec<_> = kelson_table::structs().iter().filter(|structure| is_wanted(structure)).collect();
+    let newest: BTreeMap<_, _> = Version::all().flat_map(kelson_table::structs).map(|it| (it.name, it)).collect();
+    let structs: Vec<_> = newest.into_values().filter(|structure| is_wanted(structure)).collect();
     let group = |structure: &Struct| structure.package().split('/').next();
     let mut code = String::new();
     for versions in structs.chunk_by(|a, b| group(a) == group(b)) {
@@ -17,6 +19,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
             for structure in package {
                 write_struct(&mut code, structure)?;
                 write_description(&mut code, structure)?;
+                write_gates(&mut code, structure)?;
             }
             code += "}\n";
         }
@@ -28,15 +31,36 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     Ok(())
 }
 
+/// The fields that the struct has in any version, each as the newest of them declares it.
+fn fields(structure: &Struct) -> Vec<Field> {
+    let mut all: Vec<Field> = Vec::new();
+    let forms = Version::all().rev().filter_map(|version| kelson_table::find_struct(version, structure.name));
+    let forms: Vec<Vec<Field>> = forms.map(|form| form.fields().collect()).collect();
+    for field in forms.iter().flatten() {
+        let is_same = |other: &Field| other.name == field.name && identifier(other) == identifier(field);
+        let always_writes = |form: &&Vec<Field>| form.iter().any(|it| is_same(it) && written_if(it, "").is_none());
+        if all.iter().any(is_same) {
+            continue;
+        }
+        all.push(match forms.iter().filter(always_writes).count() {
+            count if count == 0 || count == forms.len() => field.clone(),
+            // Only some versions write it when it is empty. There, the kind's defaults make it `Some`.
+            _ => field.as_optional(),
+        });
+    }
+    all
+}
+
 /// Lists are assembled from encoded items, so their structs would only cost compile time.
 fn is_wanted(structure: &Struct) -> bool {
-    !(structure.tags.get("apiVersion").is_some() && structure.fields().any(|field| field.name == Some("items")))
+    !(structure.tags.get("apiVersion").is_some()
+        && fields(structure).into_iter().any(|field| field.name == Some("items")))
 }
 
 fn write_struct(code: &mut String, structure: &Struct) -> std::fmt::Result {
     let name = structure.short_name();
     writeln!(code, "#[derive(Clone, Debug, Default, PartialEq)]\npub struct {name} {{")?;
-    for field in structure.fields() {
+    for field in fields(structure) {
         writeln!(code, "    pub {}: {},", identifier(&field), rust_type(&field.go_type))?;
     }
     code.push_str("}\n");
@@ -80,7 +104,7 @@ fn member(&mut self, name: &str) -> Option<&mut dyn Json> {{ match name {{\n{rea
     )?;
 
     let is_metadata = |field: Field| matches!(field.go_type, GoType::Struct(s) if s.name == "meta/v1.ObjectMeta");
-    if structure.fields().any(is_metadata) {
+    if fields(structure).into_iter().any(is_metadata) {
         writeln!(
             code,
             "impl crate::HasMetadata for {name} {{
@@ -115,13 +139,51 @@ impl Described for {name} {{ type Members = {name}Members; const MEMBERS: {name}
         writeln!(code, "impl crate::HasConditions for {name} {{ type Condition = {}; }}", shape(condition))?;
     }
     let api_version = structure.tags.get("apiVersion");
-    let mut served = kelson_table::resources().iter();
+    let mut served = Version::all().flat_map(kelson_table::resources);
     if let Some(resource) = served.find(|resource| Some(resource.api_version) == api_version && resource.kind == name) {
         let facts = [("API_VERSION", resource.api_version), ("KIND", name), ("PLURAL", resource.plural)];
         let facts = facts.map(|(fact, value)| format!("const {fact}: &str = {value:?};"));
         writeln!(code, "impl crate::Served for {name} {{ {} }}", facts.concat())?;
     }
     Ok(())
+}
+
+fn write_gates(code: &mut String, structure: &Struct) -> std::fmt::Result {
+    let (mut notes, mut drops) = (String::new(), String::new());
+    for field in fields(structure) {
+        let place = format!("self.{}", identifier(&field));
+        for gate in kelson_table::gates_of_field(structure.name, field.name.unwrap_or_default()) {
+            writeln!(notes, "if is_set(&{place}) {{ in_use.set(Gate::{gate}, true); }}")?;
+            writeln!(drops, "if !profile.is_on(Gate::{gate}) {{ {place} = Default::default(); }}")?;
+        }
+        if holds_gated_field(&field.go_type, &mut Vec::new()) {
+            writeln!(notes, "{place}.note_gates(in_use);")?;
+            writeln!(drops, "{place}.drop_gated(profile);")?;
+        }
+    }
+    writeln!(code, "impl Gated for {} {{", structure.short_name())?;
+    if !notes.is_empty() {
+        writeln!(code, "fn note_gates(&self, in_use: &mut Gates) {{\n{notes}}}")?;
+        writeln!(code, "fn drop_gated(&mut self, profile: &Profile) {{\n{drops}}}")?;
+    }
+    writeln!(code, "}}")
+}
+
+/// `seen` has the structs that were searched already, as a few contain themselves.
+fn holds_gated_field(go_type: &GoType, seen: &mut Vec<&str>) -> bool {
+    match go_type {
+        GoType::Pointer(of) | GoType::Slice(of) | GoType::WrappedSlice(of) | GoType::Map(of) => {
+            holds_gated_field(of, seen)
+        }
+        GoType::Struct(structure) if !seen.contains(&structure.name) => {
+            seen.push(structure.name);
+            fields(structure).iter().any(|field| {
+                let gates = kelson_table::gates_of_field(structure.name, field.name.unwrap_or_default());
+                !gates.is_empty() || holds_gated_field(&field.go_type, seen)
+            })
+        }
+        GoType::Struct(_) | GoType::Leaf(_) => false,
+    }
 }
 
 /// What a value looks like in JSON: its type without pointers, and with quantities and bytes as text.
@@ -144,7 +206,7 @@ fn json_members(structure: &Struct, prefix: &str) -> Vec<(String, Field)> {
             _ => vec![(place, field)],
         }
     };
-    structure.fields().flat_map(expand).collect()
+    fields(structure).into_iter().flat_map(expand).collect()
 }
 
 /// When Go writes the field; `None` is always. `omitempty` has no effect on a struct.

@@ -23,13 +23,13 @@ libfuzzer_sys::fuzz_target!(|body: &[u8]| {
     assert_eq!(as_floats(yaml::parse(&text).expect("our own YAML can be read").value), as_floats(object.clone()));
 
     let [api_version, kind] = ["apiVersion", "kind"].map(|key| object[key].as_str().unwrap_or_default());
-    let Some(schema) = builtin::schema(api_version, kind) else { return };
+    let Some(schema) = builtin::schema(Default::default(), api_version, kind) else { return };
     if normalise(&mut object, schema).is_err() {
         return;
     }
     let mut again = object.clone();
     assert_eq!(normalise(&mut again, schema), Ok(Vec::new()));
     assert_eq!(again, object, "normalising twice changes nothing");
-    let encoded = protobuf::encode(&object).expect("a normalised object can be encoded");
-    protobuf::decode(&encoded).expect("our own protobuf can be read");
+    let encoded = protobuf::encode(Default::default(), &object).expect("a normalised object can be encoded");
+    protobuf::decode(Default::default(), &encoded).expect("our own protobuf can be read");
 });

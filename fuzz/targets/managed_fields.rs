@@ -11,7 +11,7 @@ use serde_json::json;
 const POD: &[u8] = include_bytes!("../seeds/pod.json");
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
-    let schema = builtin::schema("v1", "Pod").unwrap();
+    let schema = builtin::schema(Default::default(), "v1", "Pod").unwrap();
     let blank = json!({"metadata": {}, "spec": {"containers": null}, "status": {}});
     let mut live = json::parse(POD).unwrap().value;
     for line in input.split(|byte| *byte == b'\n') {

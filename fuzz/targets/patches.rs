@@ -9,7 +9,7 @@ use kelson_schema::{builtin, normalise};
 const POD: &[u8] = include_bytes!("../seeds/pod.json");
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
-    let schema = builtin::schema("v1", "Pod").unwrap();
+    let schema = builtin::schema(Default::default(), "v1", "Pod").unwrap();
     let mut pod = json::parse(POD).unwrap().value;
     for patch in input.split(|byte| *byte == b'\n').filter_map(|line| Some(json::parse(line).ok()?.value)) {
         let mut merged = pod.clone();

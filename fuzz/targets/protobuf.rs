@@ -8,20 +8,20 @@ use kelson_codec::protobuf;
 use kelson_schema::{builtin, normalise};
 
 static KINDS: LazyLock<Vec<(&str, &str)>> =
-    LazyLock::new(|| builtin::resources().iter().map(|it| (it.api_version, it.kind)).collect());
+    LazyLock::new(|| builtin::resources(Default::default()).iter().map(|it| (it.api_version, it.kind)).collect());
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let [choice, message @ ..] = input else { return };
-    let _ = protobuf::decode(message);
+    let _ = protobuf::decode(Default::default(), message);
     let (api_version, kind) = KINDS[usize::from(*choice) % KINDS.len()];
-    let Ok(mut object) = protobuf::decode(&protobuf::envelope(api_version, kind, message)) else { return };
-    let schema = builtin::schema(api_version, kind).unwrap();
+    let Ok(mut object) = protobuf::decode(Default::default(), &protobuf::envelope(api_version, kind, message)) else { return };
+    let schema = builtin::schema(Default::default(), api_version, kind).unwrap();
     if normalise(&mut object, schema).is_err() {
         return;
     }
     let round_trip = |object: &serde_json::Value| {
-        let encoded = protobuf::encode(object).expect("a normalised object can be encoded");
-        let mut again = protobuf::decode(&encoded).expect("our own protobuf can be read");
+        let encoded = protobuf::encode(Default::default(), object).expect("a normalised object can be encoded");
+        let mut again = protobuf::decode(Default::default(), &encoded).expect("our own protobuf can be read");
         normalise(&mut again, schema).expect("our own protobuf fits the schema");
         again
     };

@@ -2,10 +2,10 @@
 
 use serde_json::Value;
 
-use crate::{HEADER, Line, comma_separated, elements, text};
+use crate::{Line, comma_separated, elements, text};
 
 pub fn render(discovery: &[Value]) -> String {
-    let mut table = HEADER.to_owned();
+    let mut table = String::new();
     for list in discovery {
         let mut resources: Vec<_> = elements(&list["resources"]).iter().collect();
         // A subresource must directly follow its resource.

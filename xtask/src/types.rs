@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::{Context, Result};
 use serde_json::{Map, Value};
 
-use crate::{HEADER, Line, comma_separated, elements, text};
+use crate::{Line, comma_separated, elements, text};
 
 /// Kinds that the server reads or writes although no group version lists them in OpenAPI.
 const UNLISTED: [&str; 9] = [
@@ -20,9 +20,9 @@ const UNLISTED: [&str; 9] = [
     "meta/v1.Table",
 ];
 
-pub fn render(go_types: &Value, schemas: &Map<String, Value>) -> Result<String> {
+pub fn render(go_types: &Value, schemas: &Value) -> Result<String> {
     let go_types = go_types.as_object().context("reflection gave no types")?;
-    let schema_of = |name: &str| schemas.get(&openapi_name(name, &go_types[name])).unwrap_or(&Value::Null);
+    let schema_of = |name: &str| schemas.get(text(&go_types[name]["openAPIName"])).unwrap_or(&Value::Null);
 
     let is_root = |name: &&str| UNLISTED.contains(name) || name.ends_with("Options") || !schema_of(name).is_null();
     let mut pending: Vec<&str> = go_types.keys().map(String::as_str).filter(is_root).collect();
@@ -34,7 +34,7 @@ pub fn render(go_types: &Value, schemas: &Map<String, Value>) -> Result<String> 
         }
     }
 
-    let mut table = HEADER.to_owned();
+    let mut table = String::new();
     for name in reached {
         // An inline struct has no schema of its own: its fields are described where it is used.
         let mut owner = name;
@@ -47,11 +47,6 @@ pub fn render(go_types: &Value, schemas: &Map<String, Value>) -> Result<String> 
         }
     }
     Ok(table)
-}
-
-fn openapi_name(name: &str, go_type: &Value) -> String {
-    let package = text(&go_type["goPackage"]).replacen("k8s.io", "io.k8s", 1).replace('/', ".");
-    format!("{package}.{}", name.rsplit('.').next().unwrap_or(name))
 }
 
 fn inlined_by<'a>(name: &str, go_types: &'a Map<String, Value>) -> Option<&'a str> {

@@ -72,8 +72,9 @@ impl Endpoint for Reviews {
 }
 
 fn review_subject(authorizer: &Authorizers, spec: &SubjectAccessReviewSpec) -> SubjectAccessReviewStatus {
-    let SubjectAccessReviewSpec { user: name, uid, groups, extra, resource_attributes, non_resource_attributes } =
-        spec.clone();
+    let SubjectAccessReviewSpec {
+        user: name, uid, groups, extra, resource_attributes, non_resource_attributes, ..
+    } = spec.clone();
     let user = Arc::new(User { name, uid, groups, extra });
     review_access(authorizer, user, resource_attributes.as_deref(), non_resource_attributes.as_deref())
 }
@@ -106,7 +107,13 @@ fn review_access(
         Decision::NoOpinion(reason) => (false, false, reason),
         Decision::Deny(reason) => (false, true, reason),
     };
-    SubjectAccessReviewStatus { allowed, denied, reason, evaluation_error: ignored.join("; ") }
+    SubjectAccessReviewStatus {
+        allowed,
+        denied,
+        reason,
+        evaluation_error: ignored.join("; "),
+        conditional_decision: None,
+    }
 }
 
 /// The selector as text. Leaving out a requirement that text cannot state only widens the question.

@@ -9,6 +9,7 @@ use kelson_clock::Random;
 use kelson_object::Object;
 use kelson_outbound::Outbound;
 use kelson_store::{Store, Write};
+use kelson_table::Profile;
 use kelson_verbs::{Admission, Charges, Proposal};
 
 use crate::metrics::WebhookMetrics;
@@ -31,7 +32,9 @@ pub struct Chain {
 }
 
 impl Chain {
+    #[expect(clippy::too_many_arguments, reason = "each is a part of the cluster that some plugin reads")]
     pub fn new(
+        profile: Profile,
         settings: &Settings,
         store: &Store,
         catalog: &SharedCatalog,
@@ -48,6 +51,7 @@ impl Chain {
         let enabled = settings.enabled().filter_map(|name| build(name, store, settings));
         Self {
             cluster: Cluster {
+                profile,
                 store: store.clone(),
                 catalog: catalog.clone(),
                 authorizer: authorizer.clone(),

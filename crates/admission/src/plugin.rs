@@ -17,6 +17,7 @@ use crate::metrics::WebhookMetrics;
 
 /// What plugins may consult. They read the store's cache, and write nothing.
 pub(crate) struct Cluster {
+    pub profile: kelson_table::Profile,
     pub store: Store,
     pub catalog: SharedCatalog,
     pub authorizer: Arc<Authorizers>,
@@ -75,7 +76,7 @@ impl Request<'_> {
     /// Turns a tree that a webhook has changed back into an object.
     pub fn readmit(&self, tree: Value) -> Result<Box<dyn Object>> {
         match self.operation {
-            Operation::Connect => ConnectOptions::patched(self.call, tree),
+            Operation::Connect => ConnectOptions::patched(self.cluster.profile.version(), self.call, tree),
             _ => self.drafter.redraft(self.call, tree, self.old),
         }
     }

@@ -6,6 +6,7 @@ use kelson_meta::ApiError;
 use kelson_object::{Kind, Object};
 use kelson_schema::{Schema, TypeError};
 use kelson_store::{Body, Key, Revision};
+use kelson_table::Version;
 use kelson_types::Json;
 use serde_json::{Map, Value};
 
@@ -58,8 +59,13 @@ impl Form {
     }
 
     /// The form of a kind that is in the type table.
-    pub fn builtin(api_version: &'static str, kind: &'static str, strategy: &'static dyn Kind) -> Arc<Self> {
-        let model = Builtin { api_version, kind, strategy, schema: OnceLock::new() };
+    pub fn builtin(
+        version: Version,
+        api_version: &'static str,
+        kind: &'static str,
+        strategy: Box<dyn Kind>,
+    ) -> Arc<Self> {
+        let model = Builtin { version, api_version, kind, strategy, schema: OnceLock::new() };
         Arc::new(Self::new(api_version, kind, false, Arc::new(model)))
     }
 
@@ -122,20 +128,21 @@ impl Form {
 }
 
 struct Builtin {
+    version: Version,
     api_version: &'static str,
     kind: &'static str,
-    strategy: &'static dyn Kind,
+    strategy: Box<dyn Kind>,
     schema: OnceLock<&'static Schema>,
 }
 
 impl Model for Builtin {
     fn schema(&self) -> &Schema {
-        let find = || kelson_schema::builtin::schema(self.api_version, self.kind);
+        let find = || kelson_schema::builtin::schema(self.version, self.api_version, self.kind);
         self.schema.get_or_init(|| find().expect("a type generated from the table is in it"))
     }
 
     fn strategy(&self) -> &dyn Kind {
-        self.strategy
+        &*self.strategy
     }
 }
 

@@ -27,8 +27,8 @@ pub use lookup::Lookup;
 pub use metrics::{REQUEST_BUCKETS, Recent};
 pub use options::{FieldValidation, ListOptions, WriteOptions, parse_revision, validate_delete};
 pub use resource::{
-    Answer, Api, Attempts, Backing, Call, Companions, Edit, Effects, Endpoint, Failure, Handler, Resource, RetryQueues,
-    Storage, Subresource, View, Warnings,
+    Answer, Api, Attempts, Backing, Call, Companions, Converted, Edit, Effects, Endpoint, Failure, Handler, Resource,
+    RetryQueues, Storage, Subresource, View, Warnings,
 };
 pub use store_error::api_error;
 pub use verb::{OtherVerb, Verb};

@@ -8,6 +8,7 @@ use kelson_catalog::{Api, Call, Effects, Resource, SharedCatalog};
 use kelson_clock::{Random, real};
 use kelson_outbound::Outbound;
 use kelson_store::{Change, Store};
+use kelson_table::Profile;
 use kelson_verbs::Verbs;
 use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
@@ -23,6 +24,7 @@ pub struct CustomResources(Arc<Shared>);
 impl CustomResources {
     /// `builtin` makes the resources that are always served. It is given the effects of writing a definition.
     pub fn new(
+        profile: Profile,
         store: &Store,
         catalog: &SharedCatalog,
         outbound: &Outbound,
@@ -31,6 +33,7 @@ impl CustomResources {
     ) -> Self {
         let shared = Arc::new_cyclic(|shared| Shared {
             environment: Environment {
+                profile,
                 store: store.clone(),
                 outbound: outbound.clone(),
                 random: random.clone(),

@@ -13,6 +13,7 @@ use kelson_outbound::Outbound;
 use kelson_schema::Schema;
 use kelson_store::{Collection, CollectionSpec, Object, Store};
 use kelson_subresources::Scaler;
+use kelson_table::Profile;
 use kelson_types::apiextensions::v1::{CustomResourceDefinition, CustomResourceDefinitionVersion as Version};
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
@@ -36,6 +37,7 @@ const SUBRESOURCE_VERBS: &[Verb] = &[Verb::Get, Verb::Patch, Verb::Update];
 
 /// What it takes to serve any definition.
 pub(super) struct Environment {
+    pub profile: Profile,
     pub store: Store,
     pub outbound: Outbound,
     pub random: Random,
@@ -124,7 +126,7 @@ impl Serving {
                 categories: names.categories.clone(),
                 storage_version_hash: Some(version_hash(&storage_api_version, &names.kind)),
                 deprecation: deprecation(summary, version),
-                subresources: subresources(summary, version, &form),
+                subresources: subresources(environment.profile, summary, version, &form),
                 backing: Backing::Stored(Storage {
                     collection: collection.clone(),
                     api_version: storage_api_version.clone(),
@@ -178,7 +180,12 @@ impl Model for CustomModel {
     }
 }
 
-fn subresources(summary: &CustomResourceDefinition, version: &Version, form: &Arc<Form>) -> Vec<Arc<Subresource>> {
+fn subresources(
+    profile: Profile,
+    summary: &CustomResourceDefinition,
+    version: &Version,
+    form: &Arc<Form>,
+) -> Vec<Arc<Subresource>> {
     let Some(defined) = &version.subresources else { return Vec::new() };
     let subresource = |name: &str, form: Arc<Form>, handler| {
         let (name, kind, verbs) = (name.to_owned(), form.kind.clone(), SUBRESOURCE_VERBS.to_vec());
@@ -195,7 +202,7 @@ fn subresources(summary: &CustomResourceDefinition, version: &Version, form: &Ar
         }));
         subresource(
             "scale",
-            Form::builtin(scale.api_version, scale.kind, scale.strategy),
+            Form::builtin(profile.version(), scale.api_version, scale.kind, scale.strategy(profile)),
             Handler::Computed(Arc::new(scaler)),
         )
     });

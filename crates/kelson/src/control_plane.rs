@@ -78,7 +78,7 @@ impl ControlPlane {
         let connector = self.connector();
         let connect = Arc::new(move |user: &str| connector.client(user));
         let (clock, random) = (self.store.clock().clone(), self.server.registry().random().clone());
-        let environment = Environment { connect, clock, random };
+        let environment = Environment { profile: self.server.registry().profile(), connect, clock, random };
         let queue_metrics = config.queue_metrics.clone();
         let selected = if self.store.is_shared() {
             let (name, probe) = (self.advertised.to_string(), Arc::new(peers::kube_apiserver_probe(&self.store)));

@@ -40,8 +40,9 @@ impl Instance {
         storage: &Storage,
         tell: impl FnOnce(&Kubeconfig) -> Result<T>,
     ) -> Result<(Self, T)> {
+        let profile = options.version.profile()?;
         // The store's lock comes first, as it guards the credentials too.
-        let store = storage.open().await?;
+        let store = storage.open(profile).await?;
         // Early clients now wait in the socket's backlog, and their first answer is from a server that is ready.
         let socket = options.serving.bind()?;
         let port = socket.local_addr()?.port();
@@ -63,7 +64,7 @@ impl Instance {
         let proxy_identity = options.access.proxy_identity(&mut certificates)?;
 
         let address = SocketAddr::new(options.serving.local_address(), port);
-        let mut config = options.registry_config()?;
+        let mut config = options.registry_config(profile)?;
         config.access = access;
         config.kubelet = options.kubelet.load(&certificates)?;
         config.outbound.own_address = Some(address);

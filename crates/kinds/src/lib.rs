@@ -32,6 +32,7 @@ mod workload;
 pub use framework::{Registration, Strategy};
 use kelson_object::checks;
 pub use kelson_object::{Column, Context, Conversion, Generation, Kind, MetadataAccess, Object, Part, Rules, User};
+use kelson_table::Profile;
 
 /// One entry per API group folder.
 const GROUPS: &[&[Registration]] = &[

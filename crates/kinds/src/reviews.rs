@@ -9,7 +9,7 @@ use kelson_types::authorization::v1::{
 use kelson_types::meta::v1::ObjectMeta;
 
 use crate::checks::Checks;
-use crate::{Context, Registration, Strategy};
+use crate::{Context, Profile, Registration, Strategy};
 
 const AUTHENTICATION: &str = "authentication.k8s.io/v1";
 const AUTHORIZATION: &str = "authorization.k8s.io/v1";
@@ -31,7 +31,7 @@ impl Strategy for SelfSubjectRulesReview {}
 impl Strategy for TokenReview {}
 
 impl Strategy for TokenRequest {
-    fn set_defaults(&mut self) {
+    fn set_defaults(&mut self, _: Profile) {
         self.spec.expiration_seconds.get_or_insert(3600);
     }
 

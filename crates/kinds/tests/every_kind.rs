@@ -5,9 +5,10 @@ use jiff::Timestamp;
 use kelson_kinds::{Context, Kind, Object, User};
 use kelson_meta::FieldErrors;
 use kelson_schema::{Repr, Schema, Type, builtin};
+use kelson_table::{Profile, Version};
 use serde_json::{Value, json};
 
-const SEEDS: u64 = 25;
+const SEEDS: u64 = 8;
 const TEXTS: [&str; 14] =
     ["", "a", "storage", "é☃", "/", "a/b", "*", "..", "10.0.0.1", "10.0.0.0/8", "::/0", "50%", "True", "-1"];
 const QUANTITIES: [&str; 6] = ["0", "1n", "-1", "3Gi", "9Ei", "1e999999"];
@@ -43,26 +44,28 @@ fn generate(schema: &Schema, rng: &mut Rng, depth: usize) -> Value {
 }
 
 /// Calls `check` with two defaulted objects of each kind, for each seed.
-fn for_each_pair(check: impl Fn(&dyn Kind, Box<dyn Object>, Box<dyn Object>, &str)) {
-    for resource in builtin::resources() {
+fn for_each_pair(check: impl Fn(&dyn Kind, Box<dyn Object>, Box<dyn Object>, (&str, Profile))) {
+    let served = Version::all().flat_map(|version| builtin::resources(version).iter().map(move |it| (version, it)));
+    for (version, resource) in served {
         let kind = kelson_kinds::find(resource.api_version, resource.kind);
-        let kind = kind.unwrap_or_else(|| panic!("{} has no strategy", resource.kind)).strategy;
-        let schema = builtin::schema(resource.api_version, resource.kind).unwrap();
+        let kind = kind.unwrap_or_else(|| panic!("{} has no strategy", resource.kind)).strategy(Profile::of(version));
+        let schema = builtin::schema(version, resource.api_version, resource.kind).unwrap();
         for seed in 0..SEEDS {
-            let mut rng = Rng::with_seed(seed);
+            let mut rng = Rng::with_seed(seed + SEEDS * version.index() as u64);
             let [first, second] = [(); 2].map(|()| {
                 let mut object = kind.decode(generate(schema, &mut rng, 0));
                 kind.set_defaults(&mut *object);
                 object
             });
-            check(kind, first, second, &format!("{} {} with seed {seed}", resource.api_version, resource.kind));
+            let case = format!("{} {} of {version} with seed {seed}", resource.api_version, resource.kind);
+            check(&*kind, first, second, (&case, Profile::of(version)));
         }
     }
 }
 
 #[test]
 fn defaulting_twice_changes_nothing() {
-    for_each_pair(|kind, object, _, case| {
+    for_each_pair(|kind, object, _, (case, _)| {
         let mut again = kind.decode(object.tree());
         kind.set_defaults(&mut *again);
         assert_eq!(again.tree(), object.tree(), "{case}");
@@ -71,7 +74,7 @@ fn defaulting_twice_changes_nothing() {
 
 #[test]
 fn stored_text_reads_back_as_the_same_object() {
-    for_each_pair(|kind, mut object, _, case| {
+    for_each_pair(|kind, mut object, _, (case, _)| {
         object.meta_mut().resource_version.clear();
         let text = String::from_utf8(object.stored_text()).unwrap();
         assert_eq!(kind.read(&text).unwrap().tree(), object.tree(), "{case}");
@@ -80,7 +83,7 @@ fn stored_text_reads_back_as_the_same_object() {
 
 #[test]
 fn amending_takes_the_metadata_and_the_chosen_members() {
-    for_each_pair(|kind, new, old, case| {
+    for_each_pair(|kind, new, old, (case, _)| {
         let is_taken = |name: &str| name.len().is_multiple_of(2);
         let members = |object: &dyn Object| object.tree().as_object().unwrap().clone().into_iter();
         let taken = members(&*new).filter(|(name, _)| name == "metadata" || is_taken(name));
@@ -91,19 +94,24 @@ fn amending_takes_the_metadata_and_the_chosen_members() {
 
 #[test]
 fn a_row_has_a_cell_for_each_column() {
-    for_each_pair(|kind, object, _, case| {
+    for_each_pair(|kind, object, _, (case, _)| {
         assert_eq!(kind.cells(&*object, Timestamp::UNIX_EPOCH).len(), kind.columns().len(), "{case}");
     });
 }
 
 #[test]
 fn any_write_gets_a_verdict_that_names_fields() {
-    for_each_pair(|kind, new, old, case| {
+    for_each_pair(|kind, new, old, (case, profile)| {
         let parts = kind.rules().parts.iter().map(|part| part.name);
         let updates = ["", "status"].into_iter().chain(parts).map(|subresource| (subresource, Some(&*old)));
         for (subresource, old) in updates.chain([("", None)]) {
-            let context =
-                Context { now: Timestamp::UNIX_EPOCH, user: &User::default(), subresource, allow_privileged: true };
+            let context = Context {
+                profile,
+                now: Timestamp::UNIX_EPOCH,
+                user: &User::default(),
+                subresource,
+                allow_privileged: true,
+            };
             let (mut object, mut errors) = (new.boxed_clone(), FieldErrors::default());
             kind.prepare(&mut *object, old, &context);
             kind.validate(&*object, old, &context, &mut errors);

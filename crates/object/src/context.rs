@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
+use kelson_table::Profile;
 
 /// Who sent a request.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -16,6 +17,8 @@ pub struct User {
 /// All that a strategy may know beyond the objects themselves.
 #[derive(Clone, Copy, Debug)]
 pub struct Context<'a> {
+    /// When a strategy gets it, the gates of the fields that the stored object already uses count as on.
+    pub profile: Profile,
     pub now: Timestamp,
     pub user: &'a User,
     /// Empty for a write to the object itself.

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use kelson_meta::FieldErrors;
-
+use kelson_table::Profile;
 use serde_json::Value;
 
 use crate::{Column, Context, Object, Rules};
@@ -49,7 +49,7 @@ pub trait Kind: Send + Sync {
 #[derive(Clone, Copy)]
 pub struct Conversion {
     pub stored_as: &'static str,
-    pub to_stored: fn(Value) -> Value,
+    pub to_stored: fn(Value, Profile) -> Value,
     /// For tracking ownership, where a default would hide that a field was removed.
     pub to_stored_without_defaults: fn(Value) -> Value,
     pub from_stored: fn(Value) -> Value,

@@ -1,6 +1,6 @@
 //! The definitions of built-in types, from the type table.
 
-use kelson_table::{Field, GoType, Struct};
+use kelson_table::{Field, GoType, Struct, Version};
 use serde_json::{Map, Value, json};
 
 use crate::definitions::Definitions;
@@ -26,10 +26,10 @@ const LEAVES: [&str; 11] = [
 ];
 
 impl Named {
-    pub fn of_kind(kind: &Kind) -> Option<Self> {
+    pub fn of_kind(version: Version, kind: &Kind) -> Option<Self> {
         let api_version = kind.api_version();
         let matches = |s: &&Struct| s.short_name() == kind.kind && s.tags.get("apiVersion") == Some(&api_version);
-        kelson_table::structs().iter().find(matches).map(|structure| Self(structure.name))
+        kelson_table::structs(version).iter().find(matches).map(|structure| Self(structure.name))
     }
 
     fn short_name(self) -> &'static str {
@@ -49,13 +49,13 @@ impl Named {
     }
 }
 
-pub(crate) fn is_definition_name(name: &str) -> bool {
-    let mut all = kelson_table::structs().iter().map(|structure| structure.name).chain(LEAVES);
+pub(crate) fn is_definition_name(version: Version, name: &str) -> bool {
+    let mut all = kelson_table::structs(version).iter().map(|structure| structure.name).chain(LEAVES);
     name.starts_with("io.k8s.") && all.any(|builtin| Named(builtin).definition_name() == name)
 }
 
 pub(crate) fn definition(named: Named, definitions: &mut Definitions) -> Value {
-    let schema = match kelson_table::find_struct(named.0) {
+    let schema = match kelson_table::find_struct(definitions.version, named.0) {
         Some(structure) => struct_definition(structure, definitions),
         None => leaf_definition(named.short_name(), definitions.dialect),
     };
@@ -116,7 +116,8 @@ fn kinds(structure: &Struct, api_version: &str) -> Value {
     let kind = |(group, version)| Kind::new(group, version, structure.short_name()).to_value();
     match structure.name {
         "meta/v1.DeleteOptions" | "meta/v1.WatchEvent" => {
-            let mut served: Vec<_> = kelson_table::resources().iter().map(|r| (r.group, r.version)).collect();
+            let mut served: Vec<_> =
+                kelson_table::resources(structure.version).iter().map(|r| (r.group, r.version)).collect();
             served.dedup();
             served.into_iter().map(kind).collect()
         }

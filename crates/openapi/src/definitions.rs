@@ -2,12 +2,14 @@
 
 use std::collections::HashMap;
 
+use kelson_table::Version;
 use serde_json::{Map, Value, json};
 
 use crate::builtin::{self, Named};
 use crate::{Dialect, Kind, Resource, custom};
 
 pub(crate) struct Definitions {
+    pub version: Version,
     pub dialect: Dialect,
     /// By definition name, then by field name. A type's own is under the empty name.
     descriptions: Value,
@@ -18,9 +20,9 @@ pub(crate) struct Definitions {
 }
 
 impl Definitions {
-    pub fn new(dialect: Dialect, resources: &[Resource]) -> Self {
+    pub fn new(version: Version, dialect: Dialect, resources: &[Resource]) -> Self {
         let (custom_kinds, schemas, pending) = Default::default();
-        let mut definitions = Self { dialect, descriptions: descriptions(), custom_kinds, schemas, pending };
+        let mut definitions = Self { version, dialect, descriptions: descriptions(), custom_kinds, schemas, pending };
         for resource in resources {
             let Some(schema) = &resource.custom_schema else { continue };
             let object = custom::object(&(schema.load)(), &mut definitions);
@@ -34,7 +36,7 @@ impl Definitions {
     fn add_custom(&mut self, kind: Kind, mut schema: Value) {
         let mut name = kind.group.rsplit('.').chain([&*kind.version, &kind.kind]).collect::<Vec<_>>().join(".");
         // A group may be named so as to spell a built-in type's definition.
-        if builtin::is_definition_name(&name) {
+        if builtin::is_definition_name(self.version, &name) {
             name += "_custom";
         }
         schema["x-kubernetes-group-version-kind"] = json!([kind.to_value()]);
@@ -46,7 +48,7 @@ impl Definitions {
     pub fn refer_to_kind(&mut self, kind: &Kind) -> Value {
         match self.custom_kinds.get(kind) {
             Some(name) => self.reference(name),
-            None => Named::of_kind(kind).map_or_else(|| json!({}), |named| self.refer_to(named)),
+            None => Named::of_kind(self.version, kind).map_or_else(|| json!({}), |named| self.refer_to(named)),
         }
     }
 

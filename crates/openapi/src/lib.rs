@@ -8,6 +8,7 @@ mod paths;
 pub mod protobuf;
 mod resource;
 
+use kelson_table::Version;
 use serde_json::{Value, json};
 
 use crate::definitions::Definitions;
@@ -19,12 +20,12 @@ enum Dialect {
     V3,
 }
 
-/// The Swagger 2.0 document, which covers all groups at once. `version` is Kubernetes' own, such as `1.34`.
-pub fn v2(resources: &[Resource], version: &str) -> Value {
-    let (paths, definitions) = contents(resources, Dialect::V2);
+/// The Swagger 2.0 document, which covers all groups at once.
+pub fn v2(resources: &[Resource], version: Version) -> Value {
+    let (paths, definitions) = contents(resources, version, Dialect::V2);
     let mut document = json!({
         "swagger": "2.0",
-        "info": {"title": "Kubernetes", "version": version},
+        "info": {"title": "Kubernetes", "version": version.name()},
         "securityDefinitions": security_schemes(),
         "security": [{"BearerToken": []}],
     });
@@ -33,19 +34,19 @@ pub fn v2(resources: &[Resource], version: &str) -> Value {
 }
 
 /// The OpenAPI 3.0 document of one group version's resources.
-pub fn v3(resources: &[Resource], version: &str) -> Value {
-    let (paths, schemas) = contents(resources, Dialect::V3);
+pub fn v3(resources: &[Resource], version: Version) -> Value {
+    let (paths, schemas) = contents(resources, version, Dialect::V3);
     let mut document = json!({
         "openapi": "3.0.0",
-        "info": {"title": "Kubernetes", "version": version},
+        "info": {"title": "Kubernetes", "version": version.name()},
         "components": {"securitySchemes": security_schemes()},
     });
     (document["paths"], document["components"]["schemas"]) = (paths, schemas);
     document
 }
 
-fn contents(resources: &[Resource], dialect: Dialect) -> (Value, Value) {
-    let mut definitions = Definitions::new(dialect, resources);
+fn contents(resources: &[Resource], version: Version, dialect: Dialect) -> (Value, Value) {
+    let mut definitions = Definitions::new(version, dialect, resources);
     let paths = paths::render(resources, &mut definitions);
     (paths, definitions.finish())
 }

@@ -1,5 +1,7 @@
 //! The operations of a resource, in terms that both versions of OpenAPI share.
 
+use kelson_table::Version;
+
 use crate::builtin::Named;
 use crate::{Kind, Resource};
 
@@ -43,7 +45,7 @@ pub(crate) fn discovery(resource: &Resource) -> Operation {
     Operation { action: None, response, ..target.plain("get", "get", "get") }
 }
 
-pub(crate) fn of(resource: &Resource) -> Vec<Operation> {
+pub(crate) fn of(version: Version, resource: &Resource) -> Vec<Operation> {
     let (plural, kind) = (&resource.plural, &resource.kind);
     let (scope, scoped) = if resource.namespaced { ("/namespaces/{namespace}", "Namespaced") } else { ("", "") };
     let target = |kind, route: &str, noun: &str| Target {
@@ -76,11 +78,13 @@ pub(crate) fn of(resource: &Resource) -> Vec<Operation> {
         let (name, noun) = (&subresource.name, capitalised(&subresource.name));
         let part = target(&subresource.kind, &format!("/{{name}}/{name}"), &noun);
         match name.as_str() {
-            "attach" | "exec" | "portforward" => operations.extend(["get", "post"].map(|method| part.connect(method))),
+            "attach" | "exec" | "portforward" => {
+                operations.extend(["get", "post"].map(|method| part.connect(version, method)))
+            }
             "proxy" => {
                 let below = target(&subresource.kind, "/{name}/proxy/{path}", "ProxyWithPath");
                 for method in ["get", "put", "post", "delete", "options", "head", "patch"] {
-                    operations.extend([part.connect(method), below.connect(method)]);
+                    operations.extend([part.connect(version, method), below.connect(version, method)]);
                 }
             }
             "log" => {
@@ -143,10 +147,10 @@ impl Target<'_> {
         }
     }
 
-    fn connect(&self, method: &'static str) -> Operation {
+    fn connect(&self, version: Version, method: &'static str) -> Operation {
         Operation {
             id: self.id("connect", &capitalised(method)),
-            options: Named::of_kind(self.kind).map(|options| options.0).into_iter().collect(),
+            options: Named::of_kind(version, self.kind).map(|options| options.0).into_iter().collect(),
             response: Body::Text,
             ..self.plain(method, "", "connect")
         }

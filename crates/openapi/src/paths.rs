@@ -1,7 +1,7 @@
 //! Writes operations as a document's `paths`.
 
 use kelson_codec::protobuf::MEDIA_TYPE as PROTOBUF;
-use kelson_table::GoType;
+use kelson_table::{GoType, Version};
 use serde_json::{Map, Value, json};
 
 use crate::definitions::Definitions;
@@ -13,7 +13,7 @@ pub(crate) fn render(resources: &[Resource], definitions: &mut Definitions) -> V
     let mut paths = Map::new();
     for resource in resources {
         let discovery = resource.custom_schema.is_none().then(|| operations::discovery(resource));
-        for operation in discovery.into_iter().chain(operations::of(resource)) {
+        for operation in discovery.into_iter().chain(operations::of(definitions.version, resource)) {
             let item = paths.entry(&operation.path).or_insert_with(|| path_item(&operation.path, dialect));
             item[operation.method] = render_operation(&operation, definitions);
         }
@@ -40,8 +40,8 @@ fn parameter(name: &str, place: &str, json_type: &str, dialect: Dialect) -> Valu
     parameter
 }
 
-fn query_parameters(operation: &Operation, dialect: Dialect) -> Vec<Value> {
-    let options = operation.options.iter().filter_map(|name| kelson_table::find_struct(name));
+fn query_parameters(operation: &Operation, version: Version, dialect: Dialect) -> Vec<Value> {
+    let options = operation.options.iter().filter_map(|name| kelson_table::find_struct(version, name));
     let mut fields: Vec<_> = options.flat_map(kelson_table::Struct::fields).collect();
     fields.sort_by_key(|field| field.name);
     let to_parameter = |field: &kelson_table::Field| {
@@ -80,7 +80,7 @@ fn render_operation(operation: &Operation, definitions: &mut Definitions) -> Val
     let (consumes, produces) = (request_types(operation), response_types(operation));
     let content =
         |types: &[&str], schema: &Value| types.iter().map(|t| (*t, json!({"schema": schema}))).collect::<Value>();
-    let mut parameters = query_parameters(operation, dialect);
+    let mut parameters = query_parameters(operation, definitions.version, dialect);
     if let Some(request) = &operation.request {
         let (schema, required) = (schema(request, definitions), operation.method != "delete");
         match dialect {

@@ -1,11 +1,12 @@
 use std::sync::Arc;
 
+use kelson_table::Version;
 use serde_json::{Value, json};
 
 use crate::{Kind, Resource, protobuf, v2, v3};
 
 fn builtin() -> Vec<Resource> {
-    kelson_table::resources().iter().map(Resource::from).collect()
+    kelson_table::resources(Version::OLDEST).iter().map(Resource::from).collect()
 }
 
 fn widgets(group: &str, kind: &str, spec: Value) -> Resource {
@@ -38,7 +39,7 @@ fn assert_references_resolve(value: &Value, document: &Value) {
 fn every_reference_resolves() {
     let mut resources = builtin();
     resources.push(widgets("example.com", "Widget", json!({"type": "object"})));
-    for document in [v2(&resources, "1.34"), v3(&resources, "1.34")] {
+    for document in [v2(&resources, Version::OLDEST), v3(&resources, Version::OLDEST)] {
         assert_references_resolve(&document, &document);
     }
 }
@@ -46,7 +47,7 @@ fn every_reference_resolves() {
 #[test]
 fn builtin_fields_carry_what_kubectl_reads() {
     let resources: Vec<_> = builtin().into_iter().filter(|resource| resource.plural == "deployments").collect();
-    let document = v3(&resources, "1.34");
+    let document = v3(&resources, Version::OLDEST);
     let ports = &document["components"]["schemas"]["io.k8s.api.core.v1.Container"]["properties"]["ports"];
     assert_eq!(ports["x-kubernetes-patch-merge-key"], "containerPort");
     assert!(ports["description"].is_string());
@@ -74,14 +75,14 @@ fn v2_never_refuses_what_a_custom_schema_allows() {
     for (spec, expected) in cases {
         let resources = [widgets("example.com", "Widget", spec.clone())];
         let path = "com.example.v1.Widget";
-        assert_eq!(v2(&resources, "1.34")["definitions"][path]["properties"]["spec"], expected);
-        assert_eq!(v3(&resources, "1.34")["components"]["schemas"][path]["properties"]["spec"], spec);
+        assert_eq!(v2(&resources, Version::OLDEST)["definitions"][path]["properties"]["spec"], expected);
+        assert_eq!(v3(&resources, Version::OLDEST)["components"]["schemas"][path]["properties"]["spec"], spec);
     }
 }
 
 #[test]
 fn a_custom_kind_cannot_replace_a_builtin_definition() {
-    let document = v2(&[widgets("meta.apis.pkg.apimachinery.k8s.io", "ObjectMeta", json!({}))], "1.34");
+    let document = v2(&[widgets("meta.apis.pkg.apimachinery.k8s.io", "ObjectMeta", json!({}))], Version::OLDEST);
     let object_meta = &document["definitions"]["io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta"];
     assert!(object_meta["properties"]["labels"].is_object());
 }

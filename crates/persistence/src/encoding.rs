@@ -4,13 +4,14 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use kelson_codec::{json, protobuf};
 use kelson_schema::builtin::{self, Resource};
 use kelson_store::{Body, Decoded, Encoding, TypeMeta};
+use kelson_table::Profile;
 use prost::Message;
 use serde_json::{Value, json};
 
 use crate::{PORT_CLAIMS, keys, older_definition};
 
 /// kube-apiserver's keys and encodings.
-pub struct Kubernetes;
+pub struct Kubernetes(pub Profile);
 
 /// The record of a range and its bitmap. It is no API type, so the type table lacks it.
 #[derive(Message)]
@@ -35,7 +36,7 @@ impl Encoding for Kubernetes {
         }
         let (api_version, resource) = (body.api_version(), keys::builtin_at(prefix));
         let kind = resource.map(|it| it.kind).or(kind).ok_or_else(|| format!("the kind of {prefix} is unknown"))?;
-        if let Some(schema) = builtin::schema(api_version, kind).filter(|_| !prefix.contains('.')) {
+        if let Some(schema) = builtin::schema(self.0.version(), api_version, kind).filter(|_| !prefix.contains('.')) {
             return Ok(protobuf::envelope(
                 api_version,
                 kind,
@@ -55,7 +56,7 @@ impl Encoding for Kubernetes {
             }
             Ok(mut envelope) => {
                 envelope.api_version = promoted(&envelope.api_version).to_owned().into();
-                envelope.decode().map_err(text)?
+                envelope.decode(self.0.version()).map_err(text)?
             }
             Err(_) => (json::parse(value).map_err(text)?.value, true),
         };
@@ -63,13 +64,13 @@ impl Encoding for Kubernetes {
         let Some(resource) = keys::builtin_at(prefix) else {
             return Ok(Decoded { body: Body::encode(api_version, &tree), is_whole });
         };
-        let (tree, has_no_unknown_fields) = typed(resource, &api_version, tree)?;
+        let (tree, has_no_unknown_fields) = typed(self.0, resource, &api_version, tree)?;
         Ok(Decoded { body: Body::encode(resource.api_version, &tree), is_whole: is_whole && has_no_unknown_fields })
     }
 }
 
 /// A built-in object in the form that the write path would have given it, and whether nothing was dropped.
-fn typed(resource: &Resource, api_version: &str, mut tree: Value) -> Result<(Value, bool), String> {
+fn typed(profile: Profile, resource: &Resource, api_version: &str, mut tree: Value) -> Result<(Value, bool), String> {
     let api_version = match api_version {
         older_definition::API_VERSION => {
             older_definition::upgrade(&mut tree);
@@ -78,12 +79,16 @@ fn typed(resource: &Resource, api_version: &str, mut tree: Value) -> Result<(Val
         other => promoted(other),
     };
     let unknown = || format!("kelson does not know {} in {api_version}", resource.kind);
-    let (kind, schema) = (kelson_kinds::find(api_version, resource.kind), builtin::schema(api_version, resource.kind));
+    let (kind, schema) = (
+        kelson_kinds::find(api_version, resource.kind),
+        builtin::schema(profile.version(), api_version, resource.kind),
+    );
     let (kind, schema) = kind.zip(schema).filter(|_| tree["kind"] == resource.kind).ok_or_else(unknown)?;
     let dropped = kelson_schema::normalise(&mut tree, schema).map_err(text)?;
-    let mut object = kind.strategy.decode(tree);
+    let strategy = kind.strategy(profile);
+    let mut object = strategy.decode(tree);
     // An older server stored it without the defaults of newer fields.
-    kind.strategy.set_defaults(&mut *object);
+    strategy.set_defaults(&mut *object);
     let mut tree = object.tree();
     // kube-apiserver gives a Job its template's labels each time it reads one, and kelson when it writes one.
     if resource.kind == "Job"
@@ -92,7 +97,10 @@ fn typed(resource: &Resource, api_version: &str, mut tree: Value) -> Result<(Val
     {
         tree["metadata"]["labels"] = labels;
     }
-    Ok((if let Some(conversion) = kind.conversion { (conversion.to_stored)(tree) } else { tree }, dropped.is_empty()))
+    Ok((
+        if let Some(conversion) = kind.conversion { (conversion.to_stored)(tree, profile) } else { tree },
+        dropped.is_empty(),
+    ))
 }
 
 /// kube-apiserver goes on storing a kind in its last beta version, whose fields are those of the stable one.
@@ -124,8 +132,8 @@ mod tests {
         ];
         for (prefix, api_version, tree, opening) in cases {
             let body = Body::encode(api_version, &tree);
-            let value = Kubernetes.encode(prefix, Some("Thing"), &body).unwrap();
-            let decoded = Kubernetes.decode(prefix, &value).unwrap();
+            let value = Kubernetes(Profile::default()).encode(prefix, Some("Thing"), &body).unwrap();
+            let decoded = Kubernetes(Profile::default()).decode(prefix, &value).unwrap();
             assert!(value.starts_with(opening.as_bytes()) && decoded.is_whole && decoded.body == body, "{prefix}");
         }
     }
@@ -134,8 +142,10 @@ mod tests {
     fn a_newer_field_is_noticed_and_a_newer_version_refused() {
         let newer_field = protobuf::envelope("v1", "ConfigMap", b"\xf8\x01\x01");
         for value in [&newer_field[..], br#"{"apiVersion":"v1","kind":"ConfigMap","newer":1}"#] {
-            assert!(!Kubernetes.decode("configmaps", value).unwrap().is_whole);
+            assert!(!Kubernetes(Profile::default()).decode("configmaps", value).unwrap().is_whole);
         }
-        assert!(Kubernetes.decode("configmaps", &protobuf::envelope("v2", "ConfigMap", b"")).is_err());
+        assert!(
+            Kubernetes(Profile::default()).decode("configmaps", &protobuf::envelope("v2", "ConfigMap", b"")).is_err()
+        );
     }
 }

@@ -3,7 +3,7 @@
 use std::{collections::HashMap, sync::LazyLock};
 
 pub use kelson_catalog::{PORT_CLAIMS, SERVER_LEASES, prefix_of};
-use kelson_schema::builtin::{self, Resource};
+use kelson_schema::builtin::{self, Resource, Version};
 
 /// The built-in resource under a prefix, in the version in which it is stored.
 pub(crate) fn builtin_at(prefix: &str) -> Option<&'static Resource> {
@@ -12,7 +12,11 @@ pub(crate) fn builtin_at(prefix: &str) -> Option<&'static Resource> {
             let strategy = kelson_kinds::find(resource.api_version, resource.kind);
             resource.storage_version_hash.is_some() && strategy.is_some_and(|it| it.conversion.is_none())
         };
-        builtin::resources().iter().filter(is_stored_form).map(|it| (prefix_of(it.group, it.plural), it)).collect()
+        Version::all()
+            .flat_map(builtin::resources)
+            .filter(is_stored_form)
+            .map(|it| (prefix_of(it.group, it.plural), it))
+            .collect()
     });
     STORED.get(if prefix == SERVER_LEASES { "services/endpoints" } else { prefix }).copied()
 }

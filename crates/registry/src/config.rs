@@ -6,10 +6,12 @@ use kelson_access::AccessConfig;
 use kelson_allocation::{PortRange, ServiceRanges};
 use kelson_clock::Random;
 use kelson_subresources::streams::KubeletSettings;
+use kelson_table::Profile;
 use kelson_verbs::{Allowance, StatusMetadata};
 
 #[derive(Clone, Debug)]
 pub struct Config {
+    pub profile: Profile,
     pub access: AccessConfig,
     pub service_ranges: ServiceRanges,
     pub kubelet: KubeletSettings,
@@ -28,6 +30,7 @@ pub struct Config {
 impl Default for Config {
     fn default() -> Self {
         Self {
+            profile: Profile::default(),
             access: AccessConfig::default(),
             service_ranges: ServiceRanges::default(),
             kubelet: Default::default(),

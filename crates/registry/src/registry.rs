@@ -12,6 +12,7 @@ use kelson_custom::CustomResources;
 use kelson_outbound::Outbound;
 use kelson_store::{Chunks, Store};
 use kelson_subresources::streams::Streams;
+use kelson_table::Profile;
 use kelson_verbs::{Settings, Verbs};
 use parking_lot::{Mutex, RwLock};
 use tokio::task::JoinSet;
@@ -40,7 +41,7 @@ impl Registry {
     /// Serves what is in the store, and adds the objects that every cluster starts with.
     pub async fn start(store: Store, config: Config) -> Result<Arc<Self>> {
         let (config, catalog) = (Arc::new(config), SharedCatalog::default());
-        let Config { access, random, .. } = &*config;
+        let Config { profile, access, random, .. } = &*config;
         let mut metrics = prometheus_client::registry::Registry::default();
 
         let outbound = Outbound::new(&store, &config.outbound, random);
@@ -51,12 +52,14 @@ impl Registry {
             access.accepts_bootstrap_tokens,
             access.service_accounts.as_ref(),
         ));
-        let custom = CustomResources::new(&store, &catalog, &outbound, random, |definitions| {
+        let custom = CustomResources::new(*profile, &store, &catalog, &outbound, random, |definitions| {
             let reviews = Arc::new(Reviews { authorizer: authorizer.clone(), tokens: tokens.clone() });
             builtin::resources(&builtin::Parts { store: &store, config: &config, reviews, definitions })
         });
-        let admission = Chain::new(&config.admission, &store, &catalog, &authorizer, &outbound, random, &mut metrics);
+        let admission =
+            Chain::new(*profile, &config.admission, &store, &catalog, &authorizer, &outbound, random, &mut metrics);
         let settings = Settings {
+            profile: *profile,
             random: random.clone(),
             allow_privileged: config.allow_privileged,
             status_metadata: config.status_metadata,
@@ -111,6 +114,10 @@ impl Registry {
 
     pub fn config(&self) -> &Config {
         &self.config
+    }
+
+    pub fn profile(&self) -> Profile {
+        self.config.profile
     }
 
     pub fn clock(&self) -> &Clock {

@@ -1,60 +1,58 @@
 //! The built-in resources and their schemas. A type's fields are read from the table when they are first used.
 
 use std::collections::HashMap;
-use std::sync::{LazyLock, OnceLock};
+use std::sync::OnceLock;
 
-use kelson_table::{Field, GoType};
-pub use kelson_table::{Resource, Subresource, resources};
+use kelson_table::{Field, GoType, PerVersion};
+pub use kelson_table::{Resource, Subresource, Version, resources};
 use serde_json::Value;
 
 use crate::schema::{LazyStruct, Struct};
 use crate::{ListType, Property, Repr, Schema, Slot, Type, Wire};
 
 /// The schema of a kind. `Status`, `DeleteOptions` and the other kinds of `meta.k8s.io` are found under any version.
-pub fn schema(api_version: &str, kind: &str) -> Option<&'static Schema> {
-    static KINDS: LazyLock<HashMap<(&str, &str), &Schema>> = LazyLock::new(|| {
+pub fn schema(version: Version, api_version: &str, kind: &str) -> Option<&'static Schema> {
+    static KINDS: PerVersion<HashMap<(&str, &str), &Schema>> = PerVersion::new();
+    let kinds: &HashMap<(&str, &str), &'static Schema> = KINDS.get(version, || {
         let kind = |structure: &kelson_table::Struct| {
-            Some(((structure.tags.get("apiVersion")?, structure.short_name()), named(structure.name)?))
+            Some(((structure.tags.get("apiVersion")?, structure.short_name()), named(version, structure.name)?))
         };
-        kelson_table::structs().iter().filter_map(kind).collect()
+        kelson_table::structs(version).iter().filter_map(kind).collect()
     });
-    let kinds: &HashMap<(&str, &str), &'static Schema> = &KINDS;
     kinds.get(&(api_version, kind)).or_else(|| kinds.get(&("meta.k8s.io/v1", kind))).copied()
 }
 
 /// The schema of any struct of the table, such as `meta/v1.ObjectMeta`.
-pub fn named(name: &str) -> Option<&'static Schema> {
-    static STRUCTS: LazyLock<Vec<LazyStruct>> = LazyLock::new(|| {
-        let lazy =
-            |structure: &kelson_table::Struct| LazyStruct { name: structure.name, read, fields: OnceLock::new() };
-        kelson_table::structs().iter().map(lazy).collect()
-    });
-    static SCHEMAS: LazyLock<Vec<Schema>> = LazyLock::new(|| {
-        let schema = |(lazy, structure): (&'static LazyStruct, &kelson_table::Struct)| Schema {
-            properties: lazy.into(),
-            atomic: structure.tags.get("map") == Some("atomic"),
-            ..Schema::of(Type::Object)
-        };
-        STRUCTS.iter().zip(kelson_table::structs()).map(schema).collect()
-    });
-    SCHEMAS.get(STRUCTS.binary_search_by(|lazy| lazy.name.cmp(name)).ok()?)
+pub fn named(version: Version, name: &str) -> Option<&'static Schema> {
+    static STRUCTS: PerVersion<Vec<LazyStruct>> = PerVersion::new();
+    static SCHEMAS: PerVersion<Vec<Schema>> = PerVersion::new();
+    let lazy = |source| LazyStruct { source, read, fields: OnceLock::new() };
+    let structs = STRUCTS.get(version, || kelson_table::structs(version).iter().map(lazy).collect());
+    let schema = |lazy: &'static LazyStruct| Schema {
+        properties: lazy.into(),
+        atomic: lazy.source.tags.get("map") == Some("atomic"),
+        ..Schema::of(Type::Object)
+    };
+    let schemas = SCHEMAS.get(version, || structs.iter().map(schema).collect());
+    schemas.get(structs.binary_search_by(|lazy| lazy.source.name.cmp(name)).ok()?)
 }
 
+// These three serve every version: a test holds them to that.
+
 pub fn object_meta() -> &'static Schema {
-    named("meta/v1.ObjectMeta").expect("the table has ObjectMeta")
+    named(Version::DEFAULT, "meta/v1.ObjectMeta").expect("the table has ObjectMeta")
 }
 
 pub fn list_meta() -> &'static Schema {
-    named("meta/v1.ListMeta").expect("the table has ListMeta")
+    named(Version::DEFAULT, "meta/v1.ListMeta").expect("the table has ListMeta")
 }
 
 /// The schema of a custom resource's schema.
 pub fn json_schema_props() -> &'static Schema {
-    named("apiextensions/v1.JSONSchemaProps").expect("the table has JSONSchemaProps")
+    named(Version::DEFAULT, "apiextensions/v1.JSONSchemaProps").expect("the table has JSONSchemaProps")
 }
 
-fn read(name: &str) -> Struct {
-    let Some(structure) = kelson_table::find_struct(name) else { return Struct::default() };
+fn read(structure: &kelson_table::Struct) -> Struct {
     let mut properties = Vec::new();
     collect_properties(structure, &mut properties);
     if structure.tags.get("apiVersion").is_some() {
@@ -127,7 +125,7 @@ fn field_schema(Field { go_type, tags, .. }: &Field) -> Schema {
 fn type_schema(go_type: &GoType) -> Schema {
     let child = |of| Some(Box::new(type_schema(of)));
     match go_type {
-        GoType::Struct(structure) => named(structure.name).cloned().unwrap_or_default(),
+        GoType::Struct(structure) => named(structure.version, structure.name).cloned().unwrap_or_default(),
         GoType::Pointer(to) => type_schema(to),
         GoType::Slice(of) => Schema { items: child(of), ..Schema::of(Type::Array) },
         GoType::WrappedSlice(of) => Schema { items: child(of), repr: Repr::WrappedList, ..Schema::of(Type::Array) },
@@ -163,14 +161,15 @@ mod tests {
 
     #[test]
     fn every_served_kind_has_a_schema() {
-        assert_eq!(resources().len(), 66);
-        for resource in resources() {
-            assert!(schema(resource.api_version, resource.kind).is_some(), "{}", resource.kind);
+        assert_eq!(resources(Version::OLDEST).len(), 66);
+        let served = Version::all().flat_map(|version| resources(version).iter().map(move |it| (version, it)));
+        for (version, resource) in served {
+            assert!(schema(version, resource.api_version, resource.kind).is_some(), "{}", resource.kind);
             for subresource in &resource.subresources {
                 let own = resource.api_version.to_owned();
                 let api_version =
                     subresource.group_version.map_or(own, |(group, version)| format!("{group}/{version}"));
-                assert!(schema(&api_version, subresource.kind).is_some(), "{}", subresource.kind);
+                assert!(schema(version, &api_version, subresource.kind).is_some(), "{}", subresource.kind);
             }
         }
     }
@@ -178,7 +177,7 @@ mod tests {
     /// A newer table must not bring a type that would silently pass for raw JSON.
     #[test]
     fn every_leaf_type_is_known() {
-        for field in kelson_table::structs().iter().flat_map(kelson_table::Struct::fields) {
+        for field in Version::all().flat_map(kelson_table::structs).flat_map(kelson_table::Struct::fields) {
             let mut go_type = &field.go_type;
             while let GoType::Pointer(of) | GoType::Slice(of) | GoType::WrappedSlice(of) | GoType::Map(of) = go_type {
                 go_type = of;
@@ -191,13 +190,34 @@ mod tests {
     }
 
     #[test]
+    fn a_version_has_only_its_own_fields() {
+        let has_it = |version: &str| {
+            named(version.parse().unwrap(), "core/v1.NodeStatus").unwrap().member("declaredFeatures").is_some()
+        };
+        assert_eq!(["1.34", "1.35"].map(has_it), [false, true]);
+    }
+
+    #[test]
+    fn the_shared_schemas_fit_every_version() {
+        let names = |schema: &Schema| schema.properties.iter().map(|it| it.name.clone()).collect::<Vec<_>>();
+        for (version, shared) in Version::all().flat_map(|it| [(it, object_meta()), (it, json_schema_props())]) {
+            assert_eq!(names(named(version, shared.properties.type_name().unwrap()).unwrap()), names(shared));
+        }
+        // Only the server writes a list's metadata, so there it is enough that no field is missing.
+        for version in Version::all() {
+            let own = names(named(version, "meta/v1.ListMeta").unwrap());
+            assert!(own.iter().all(|name| list_meta().member(name).is_some()), "{version}");
+        }
+    }
+
+    #[test]
     fn fields_carry_their_merge_rules() {
-        let container = named("core/v1.Container").unwrap();
+        let container = named(Version::DEFAULT, "core/v1.Container").unwrap();
         let ports = container.member("ports").unwrap();
         assert_eq!(ports.list_type, ListType::Map(vec!["containerPort".into(), "protocol".into()]));
         assert_eq!(ports.patch_merge_key.as_deref(), Some("containerPort"));
         assert_eq!(ports.items.as_ref().unwrap().member("protocol").unwrap().default, Some("TCP".into()));
         assert!(container.member("livenessProbe").unwrap().member("httpGet").is_some(), "inline fields are flattened");
-        assert!(named("core/v1.PodSpec").unwrap().member("nodeSelector").unwrap().atomic);
+        assert!(named(Version::DEFAULT, "core/v1.PodSpec").unwrap().member("nodeSelector").unwrap().atomic);
     }
 }

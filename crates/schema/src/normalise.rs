@@ -207,7 +207,11 @@ mod tests {
             ("apps/v1.ControllerRevision", json!({"data": {"any": [null]}}), json!({"data": {"any": [null]}})),
         ];
         for (name, mut value, expected) in cases {
-            assert_eq!(normalise(&mut value, builtin::named(name).unwrap()), Ok(Vec::new()), "{name}");
+            assert_eq!(
+                normalise(&mut value, builtin::named(Default::default(), name).unwrap()),
+                Ok(Vec::new()),
+                "{name}"
+            );
             assert_eq!(value, expected, "{name}");
         }
     }
@@ -215,7 +219,7 @@ mod tests {
     #[test]
     fn unknown_fields_are_dropped_and_named() {
         let mut pod = json!({"Spec": 1, "kind": "Pod", "spec": {"containers": [{"name": "a", "imag": "b"}]}});
-        let unknown = normalise(&mut pod, builtin::schema("v1", "Pod").unwrap()).unwrap();
+        let unknown = normalise(&mut pod, builtin::schema(Default::default(), "v1", "Pod").unwrap()).unwrap();
         assert_eq!(unknown, ["Spec", "spec.containers[0].imag"]);
         assert_eq!(pod, json!({"kind": "Pod", "spec": {"containers": [{"name": "a"}]}}));
     }
@@ -231,7 +235,10 @@ mod tests {
             ("apiextensions/v1.JSONSchemaProps", json!({"items": [{"type": 1}]}), "items[0].type"),
         ];
         for (name, mut value, path) in cases {
-            assert_eq!(normalise(&mut value, builtin::named(name).unwrap()).unwrap_err().path, path);
+            assert_eq!(
+                normalise(&mut value, builtin::named(Default::default(), name).unwrap()).unwrap_err().path,
+                path
+            );
         }
     }
 }

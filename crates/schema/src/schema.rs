@@ -162,8 +162,8 @@ enum Source {
 
 /// A struct of the type table.
 pub(crate) struct LazyStruct {
-    pub name: &'static str,
-    pub read: fn(&str) -> Struct,
+    pub source: &'static kelson_table::Struct,
+    pub read: fn(&kelson_table::Struct) -> Struct,
     pub fields: OnceLock<Struct>,
 }
 
@@ -175,7 +175,7 @@ pub(crate) struct Struct {
 
 impl LazyStruct {
     fn get(&self) -> &Struct {
-        self.fields.get_or_init(|| (self.read)(self.name))
+        self.fields.get_or_init(|| (self.read)(self.source))
     }
 }
 
@@ -204,7 +204,7 @@ impl Properties {
     /// The name of the built-in type that these belong to, such as `core/v1.PodSpec`.
     pub fn type_name(&self) -> Option<&'static str> {
         match &self.0 {
-            Source::Builtin(lazy) => Some(lazy.name),
+            Source::Builtin(lazy) => Some(lazy.source.name),
             _ => None,
         }
     }

@@ -23,12 +23,12 @@ impl Encoding {
         }
     }
 
-    /// For protobuf, `object` must name a built-in `apiVersion` and `kind`.
+    /// For protobuf, `object` must be of a kind that all versions encode alike, such as a `Status`.
     pub(crate) fn encode(self, object: &Value) -> Result<Vec<u8>, ApiError> {
         Ok(match self {
             Self::Json => format!("{object}\n").into_bytes(),
             Self::Yaml => yaml::to_vec(object)?,
-            Self::Protobuf => protobuf::encode(object)?,
+            Self::Protobuf => protobuf::encode(Default::default(), object)?,
         })
     }
 }

@@ -51,8 +51,8 @@ pub(crate) fn no_such_page() -> Response {
 }
 
 /// The 404 for a path under an API group. Kubernetes sends a `Status` only for its built-in groups.
-pub(crate) fn unserved(group: &str) -> Result<Response, ApiError> {
-    if kelson_schema::builtin::resources().iter().any(|resource| resource.group == group) {
+pub(crate) fn unserved(version: kelson_table::Version, group: &str) -> Result<Response, ApiError> {
+    if kelson_table::resources(version).iter().any(|resource| resource.group == group) {
         Err(ApiError::new(404, "NotFound", "the server could not find the requested resource"))
     } else {
         Ok(no_such_page())

@@ -41,9 +41,8 @@ pub(crate) async fn route(server: &Server, attributes: &Attributes, request: Req
     match (first, rest) {
         ("livez" | "readyz" | "healthz", check) => Ok(server.health().respond(first, check, query)),
         ("api" | "apis", _) => discovery::respond(server.discovery(), path.trim_end_matches('/'), &request),
-        ("version", None | Some("")) => {
-            only_get(&request).map(|()| response::json(StatusCode::OK, &version::document()))
-        }
+        ("version", None | Some("")) => only_get(&request)
+            .map(|()| response::json(StatusCode::OK, &version::document(server.registry().profile().version()))),
         ("metrics", None) => metrics::respond(server.registry(), &request),
         ("openapi", Some(document)) => {
             Box::pin(openapi::respond(server.openapi(), &attributes.user, document, request)).await
@@ -63,11 +62,11 @@ async fn resource(server: &Server, attributes: &Attributes, request: Request) ->
     let is_unknown = || server.registry().catalog().find(group, version, resource).is_none();
     // Another server may have taken its definition a moment ago.
     if is_unknown() && server.registry().verbs().catch_up().await.map(|_| is_unknown())? {
-        return unserved(group);
+        return unserved(server.registry().profile().version(), group);
     }
     if subresource != "proxy" {
         if request.extensions().get::<PathTail>().is_some() {
-            return unserved(group);
+            return unserved(server.registry().profile().version(), group);
         }
         if *verb == Verb::Unspecified || request.method() == Method::HEAD {
             return Err(wrong_method(&request));

@@ -1,14 +1,17 @@
 //! `/version`.
 
+use kelson_table::Version;
 use serde_json::{Value, json};
 
 /// The Kubernetes release whose API is served, then kelson's own. As build metadata, the second plays no part
 /// when a chart or a client compares versions.
-pub fn git_version() -> &'static str {
-    concat!("v1.34.3+kelson.", env!("CARGO_PKG_VERSION"))
+pub fn git_version(version: Version) -> String {
+    // Most charts' constraints would refuse a release candidate.
+    let release = version.release().split('-').next().unwrap_or_default();
+    format!("v{release}+kelson.{}", env!("CARGO_PKG_VERSION"))
 }
 
-pub(crate) fn document() -> Value {
+pub(crate) fn document(version: Version) -> Value {
     let architecture = match std::env::consts::ARCH {
         "x86_64" => "amd64",
         "aarch64" => "arm64",
@@ -17,12 +20,12 @@ pub(crate) fn document() -> Value {
     // Generated clients insist on every one of these fields, even those that mean nothing outside Go.
     json!({
         "major": "1",
-        "minor": "34",
+        "minor": version.minor().to_string(),
         "emulationMajor": "1",
-        "emulationMinor": "34",
+        "emulationMinor": version.minor().to_string(),
         "minCompatibilityMajor": "1",
-        "minCompatibilityMinor": "33",
-        "gitVersion": git_version(),
+        "minCompatibilityMinor": (version.minor() - 1).to_string(),
+        "gitVersion": git_version(version),
         "gitCommit": "",
         "gitTreeState": "",
         "buildDate": "1970-01-01T00:00:00Z",

@@ -1,22 +1,55 @@
-//! Facts about the built-in types and resources, as `cargo xtask table` generates them, and their reader.
+//! Facts about each version of Kubernetes, as `cargo xtask table` generates them, and their reader.
 //!
-//! The two text files in `data/` are blocks: a line at the margin, then its members indented by a tab. A line has a few fixed
-//! columns followed by `flag` and `setting=value` words.
+//! The files in `data/` are blocks: a line at the margin, then its members indented by a tab. A line has a few fixed
+//! columns followed by `flag` and `setting=value` words. It ends with `since=1.N`, `until=1.N` or both, unless every
+//! version has it. So leaving out the other versions' lines gives the file of one version.
 //!
 //! | File | Block | Member |
 //! | --- | --- | --- |
 //! | `types.txt` | `NAME` of a struct | `PROTOBUF-NUMBER JSON-NAME TYPE`; the name is `-` for an inline struct |
 //! | `resources.txt` | `API-VERSION PLURAL KIND` | `SUBRESOURCE KIND` |
+//! | `roles.txt` | A role or binding as JSON. `gates` lists what must be on, or with a `!` off | A rule, likewise |
+//! | `gates.txt` | `NAME` of a feature gate | |
+//! | `layout.txt` | A Go struct in a pod template | `JSON-NAME GO-NAME TYPE KIND`, and the struct that it holds, if any |
+//!
+//! `releases.txt` lists the release that each version was taken from.
 
+mod gated;
+mod gates;
+mod profile;
 mod resources;
+mod roles;
 mod types;
+mod version;
 
-pub use resources::{Resource, Subresource, resources};
+pub use gated::gates_of_field;
+pub use gates::{Gate, GateState, Gates, Stage, gates};
+pub use profile::{Change, Profile};
+pub use resources::{Resource, Subresource, resources, served_resources};
+pub use roles::{DefaultRole, default_roles};
 pub use types::{Field, GoType, Struct, find_struct, structs};
+pub use version::{UnknownVersion, Version};
 
-/// The default roles and bindings, each as JSON, without `apiVersion` and the label and annotation that all have.
-pub fn default_roles() -> impl Iterator<Item = &'static str> {
-    include_str!("../data/rbac.jsonl").lines()
+/// The fields of a Go struct in a pod template, such as `v1.PodSpec`, as lines of `layout.txt`.
+pub fn template_layout(version: Version, name: &str) -> impl Iterator<Item = &'static str> + use<> {
+    static BLOCKS: PerVersion<Vec<(&str, &str)>> = PerVersion::new();
+    let all = BLOCKS.get(version, || blocks(include_str!("../data/layout.txt"), version, |_| true).collect());
+    let members = all.iter().find(|(head, _)| *head == name).map_or("", |(_, members)| members);
+    lines(members, version).map(str::trim_start)
+}
+
+/// A value for each version, made when it is first asked for.
+pub struct PerVersion<T>([std::sync::OnceLock<T>; Version::COUNT]);
+
+impl<T> PerVersion<T> {
+    #[expect(clippy::new_without_default, reason = "it is only ever a static")]
+    pub const fn new() -> Self {
+        Self([const { std::sync::OnceLock::new() }; Version::COUNT])
+    }
+
+    pub fn get(&self, version: Version, make: impl FnOnce() -> T) -> &T {
+        self.0[version.index()].get_or_init(make)
+    }
 }
 
 /// The flags and settings at the end of a line.
@@ -43,14 +76,38 @@ fn columns<const N: usize>(line: &'static str) -> ([&'static str; N], Tags) {
     (std::array::from_fn(|_| words.next().unwrap_or_default()), Tags(words.next().unwrap_or_default()))
 }
 
-/// Each block's first line, and its member lines.
-fn blocks(mut file: &'static str) -> impl Iterator<Item = (&'static str, &'static str)> {
-    let next_block = move || {
-        let (head, rest) = file.split_once('\n')?;
-        let members = rest.split_inclusive('\n').take_while(|line| line.starts_with('\t')).map(str::len).sum();
-        let (members, rest) = rest.split_at(members);
-        file = rest;
-        Some((head, members))
+/// The line without its bounds, if this version has it.
+fn in_version(line: &'static str, version: Version) -> Option<&'static str> {
+    // All versions are written with the same number of digits, so they compare as text.
+    let bound = |line: &'static str, setting: &str| {
+        let (rest, bound) = line.split_at_checked(line.len().checked_sub(version.name().len())?)?;
+        Some((rest.strip_suffix(setting)?, bound))
     };
-    std::iter::from_fn(next_block).filter(|(head, _)| !head.starts_with('#'))
+    let (line, until) = bound(line, " until=").unwrap_or((line, version.name()));
+    let (line, since) = bound(line, " since=").unwrap_or((line, version.name()));
+    (!line.starts_with('#') && (since..=until).contains(&version.name())).then_some(line)
+}
+
+fn lines(text: &'static str, version: Version) -> impl Iterator<Item = &'static str> {
+    text.lines().filter_map(move |line| in_version(line, version))
+}
+
+/// Each wanted block's first line, and the text up to the next, whose [`lines`] are its members.
+fn blocks(
+    file: &'static str,
+    version: Version,
+    is_wanted: impl Fn(&'static str) -> bool,
+) -> impl Iterator<Item = (&'static str, &'static str)> {
+    let mut end = 0;
+    let heads = file.split_inclusive('\n').filter_map(move |line| {
+        let start = end;
+        end += line.len();
+        let head = (!line.starts_with('\t')).then(|| in_version(line.trim_end(), version))??;
+        is_wanted(head).then_some((head, start..end))
+    });
+    let mut heads = heads.peekable();
+    std::iter::from_fn(move || {
+        let (head, place) = heads.next()?;
+        Some((head, &file[place.end..heads.peek().map_or(file.len(), |(_, next)| next.start)]))
+    })
 }

@@ -1,8 +1,6 @@
 //! The resources that Kubernetes serves by default.
 
-use std::sync::LazyLock;
-
-use crate::{blocks, columns};
+use crate::{PerVersion, Profile, Version, blocks, columns, gated, lines};
 
 #[derive(Clone, Debug)]
 pub struct Resource {
@@ -32,13 +30,20 @@ pub struct Subresource {
 }
 
 /// In the order of discovery: groups by priority, the preferred version first, then by name.
-pub fn resources() -> &'static [Resource] {
-    static RESOURCES: LazyLock<Vec<Resource>> =
-        LazyLock::new(|| blocks(include_str!("../data/resources.txt")).map(resource).collect());
-    &RESOURCES
+pub fn resources(version: Version) -> &'static [Resource] {
+    static RESOURCES: PerVersion<Vec<Resource>> = PerVersion::new();
+    RESOURCES.get(version, || {
+        let blocks = blocks(include_str!("../data/resources.txt"), version, |_| true);
+        blocks.map(|(head, members)| resource(head, lines(members, version))).collect()
+    })
 }
 
-fn resource((head, members): (&'static str, &'static str)) -> Resource {
+/// Those of the version's [`resources`] whose gates are on.
+pub fn served_resources(profile: Profile) -> impl Iterator<Item = &'static Resource> {
+    resources(profile.version()).iter().filter(move |it| gated::serves(profile, it.group, it.plural))
+}
+
+fn resource(head: &'static str, members: impl Iterator<Item = &'static str>) -> Resource {
     let ([api_version, plural, kind], tags) = columns(head);
     let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
     Resource {
@@ -53,7 +58,7 @@ fn resource((head, members): (&'static str, &'static str)) -> Resource {
         short_names: tags.list("short"),
         categories: tags.list("categories"),
         storage_version_hash: tags.get("hash"),
-        subresources: members.lines().map(subresource).collect(),
+        subresources: members.map(subresource).collect(),
     }
 }
 

@@ -1,8 +1,6 @@
 //! The Go structs behind the built-in kinds.
 
-use std::sync::LazyLock;
-
-use crate::{Tags, blocks, columns};
+use crate::{PerVersion, Tags, Version, blocks, columns, lines};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Struct {
@@ -10,6 +8,7 @@ pub struct Struct {
     pub name: &'static str,
     /// `apiVersion` (kinds only), `map` and `unions`.
     pub tags: Tags,
+    pub version: Version,
     members: &'static str,
 }
 
@@ -26,10 +25,11 @@ impl Struct {
 
     /// In Go's order, without `kind` and `apiVersion`.
     pub fn fields(&self) -> impl Iterator<Item = Field> + use<> {
-        self.members.lines().map(|line| {
+        let version = self.version;
+        lines(self.members, version).map(move |line| {
             let ([number, name, go_type], tags) = columns(line);
             let name = (name != "-").then_some(name);
-            Field { number: number.parse().unwrap_or(0), name, go_type: GoType::parse(go_type), tags }
+            Field { number: number.parse().unwrap_or(0), name, go_type: GoType::parse(go_type, version), tags }
         })
     }
 }
@@ -45,6 +45,13 @@ pub struct Field {
     pub tags: Tags,
 }
 
+impl Field {
+    /// The field as a pointer that JSON leaves out while it is absent.
+    pub fn as_optional(&self) -> Self {
+        Self { go_type: GoType::Pointer(Box::new(self.go_type.clone())), tags: Tags("omitempty"), ..*self }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub enum GoType {
     /// A scalar such as `int32` or `bytes`, or a type with a JSON form of its own, such as `Time`.
@@ -58,30 +65,31 @@ pub enum GoType {
 }
 
 impl GoType {
-    fn parse(text: &'static str) -> Self {
-        let inner = |prefix: &str| text.strip_prefix(prefix).map(|rest| Box::new(Self::parse(rest)));
+    fn parse(text: &'static str, version: Version) -> Self {
+        let inner = |prefix: &str| text.strip_prefix(prefix).map(|rest| Box::new(Self::parse(rest, version)));
         inner("*")
             .map(Self::Pointer)
             .or_else(|| inner("[]").map(Self::Slice))
             .or_else(|| inner("wrapped:").map(Self::WrappedSlice))
             .or_else(|| inner("map:").map(Self::Map))
-            .or_else(|| find_struct(text).map(Self::Struct))
+            .or_else(|| find_struct(version, text).map(Self::Struct))
             .unwrap_or(Self::Leaf(text))
     }
 }
 
 /// Sorted by name.
-pub fn structs() -> &'static [Struct] {
-    static STRUCTS: LazyLock<Vec<Struct>> = LazyLock::new(|| {
+pub fn structs(version: Version) -> &'static [Struct] {
+    static STRUCTS: PerVersion<Vec<Struct>> = PerVersion::new();
+    STRUCTS.get(version, || {
         let structure = |(head, members)| {
             let ([name], tags) = columns(head);
-            Struct { name, tags, members }
+            Struct { name, tags, version, members }
         };
-        blocks(include_str!("../data/types.txt")).map(structure).collect()
-    });
-    &STRUCTS
+        blocks(include_str!("../data/types.txt"), version, |_| true).map(structure).collect()
+    })
 }
 
-pub fn find_struct(name: &str) -> Option<&'static Struct> {
-    structs().get(structs().binary_search_by(|structure| structure.name.cmp(name)).ok()?)
+pub fn find_struct(version: Version, name: &str) -> Option<&'static Struct> {
+    let structs = structs(version);
+    structs.get(structs.binary_search_by(|structure| structure.name.cmp(name)).ok()?)
 }

@@ -51,10 +51,15 @@ pub(crate) mod prelude {
     pub use std::collections::BTreeMap;
 
     pub use kelson_meta::Quantity;
+    pub use kelson_table::{Gate, Gates, Profile};
     pub use serde_json::{Map, Value};
 
     pub(crate) use crate::text::write_object;
-    pub use crate::{Described, IntOrString, Json, Member, MicroTime, Parts, Time, Visit};
+    pub use crate::{Described, Gated, IntOrString, Json, Member, MicroTime, Parts, Time, Visit};
+
+    pub fn is_set<T: Default + PartialEq>(field: &T) -> bool {
+        *field != T::default()
+    }
 
     pub fn assign_members(target: &mut dyn Parts, object: Value) {
         let Value::Object(members) = object else { return };

@@ -1,15 +1,19 @@
 //! Structs for the built-in kinds, generated from the type table at build time: `core::v1::Pod`, `meta::v1::ObjectMeta`.
 //!
+//! A struct has the fields of every version; a version's schema keeps those that it lacks from being set.
+//!
 //! They follow Go's zero-value rules, so only what is a pointer there is an `Option` here. Fields are named after
 //! their JSON keys, and an inline struct after its type. The structs have no `kind` or `apiVersion`, and no behaviour.
 
 mod described;
+mod gated;
 mod json;
 mod read;
 mod scalars;
 mod text;
 
 pub use described::{Described, HasConditions, HasStatus, Member, Served};
+pub use gated::Gated;
 pub use json::{Assign, Json, Visit};
 pub use read::{Parts, read_into};
 pub use scalars::{IntOrString, MicroTime, Time};

@@ -3,6 +3,7 @@
 use kelson_catalog::{Call, Result};
 use kelson_meta::ApiError;
 use kelson_object::Object;
+use kelson_table::Version;
 use kelson_types::Json;
 use kelson_types::meta::v1::ObjectMeta;
 use serde_json::Value;
@@ -21,10 +22,10 @@ impl ConnectOptions {
     }
 
     /// The options as a webhook has changed them.
-    pub fn patched(call: &Call, mut tree: Value) -> Result<Box<dyn Object>> {
+    pub fn patched(version: Version, call: &Call, mut tree: Value) -> Result<Box<dyn Object>> {
         let unusable =
             |why: &dyn std::fmt::Display| ApiError::internal(format!("a webhook's patch is unusable: {why}"));
-        let schema = kelson_schema::builtin::schema("v1", Self::kind(call));
+        let schema = kelson_schema::builtin::schema(version, "v1", Self::kind(call));
         let fields = tree.as_object_mut().ok_or_else(|| unusable(&"the options must stay an object"))?;
         fields.retain(|name, _| name != "kind" && name != "apiVersion");
         kelson_schema::normalise(&mut tree, schema.ok_or_else(|| unusable(&"the options have no schema"))?)

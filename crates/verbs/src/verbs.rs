@@ -5,12 +5,14 @@ use std::sync::Arc;
 use kelson_catalog::{Authorizer, REQUEST_BUCKETS, Recent, RetryQueues, SharedCatalog};
 use kelson_clock::Random;
 use kelson_store::Store;
+use kelson_table::Profile;
 use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::Registry;
 
 use crate::{Admission, Allowance, Drafter, StatusMetadata};
 
 pub struct Settings {
+    pub profile: Profile,
     pub random: Random,
     /// Whether containers may be privileged.
     pub allow_privileged: bool,
@@ -20,6 +22,7 @@ pub struct Settings {
 
 /// Carries out calls on one cluster's resources.
 pub struct Verbs {
+    pub(crate) profile: Profile,
     pub(crate) store: Store,
     pub(crate) catalog: SharedCatalog,
     /// Asked when an update turns out to be a create.
@@ -43,6 +46,7 @@ impl Verbs {
     ) -> Self {
         let (name, help) = ("etcd_request_duration_seconds", "Time to commit to the store");
         Self {
+            profile: settings.profile,
             store: store.clone(),
             catalog: catalog.clone(),
             authorizer,
@@ -53,5 +57,9 @@ impl Verbs {
             random: settings.random,
             allow_privileged: settings.allow_privileged,
         }
+    }
+
+    pub fn profile(&self) -> Profile {
+        self.profile
     }
 }

@@ -8,9 +8,8 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from install import PROJECT
+from harness.releases import is_within, table_lines
 
-TABLE = PROJECT / "crates/table/data"
 MISSING = object()
 Steps = tuple[str | int, ...]
 
@@ -73,25 +72,31 @@ class Mutation(NamedTuple):
 
 
 class Types:
-    """The generated type table: every struct's fields, and every resource."""
+    """One version's part of the generated type table: every struct's fields, and every resource."""
 
-    def __init__(self) -> None:
+    def __init__(self, version: str) -> None:
+        self.version = version
         self.structs: dict[str, list[Field]] = {}
         roots = {}
-        for line in _rows("types.txt"):
+        for line in table_lines("types.txt", version):
             words = line.split()
             if not line.startswith("\t"):
                 fields = self.structs[words[0]] = []
-                for version in re.findall(r"apiVersion=(\S+)", line):
-                    roots[version, words[0].partition(".")[2]] = words[0]
+                for api_version in re.findall(r"apiVersion=(\S+)", line):
+                    roots[api_version, words[0].partition(".")[2]] = words[0]
             else:
                 enum = re.search(r"enum=(\[.*?\])", line)
                 fields.append(Field(words[1], words[2], tuple(json.loads(enum[1])) if enum else ()))
-        rows = (line.split() for line in _rows("resources.txt") if not line.startswith("\t"))
+        rows = (line.split() for line in table_lines("resources.txt", version) if not line.startswith("\t"))
         self.resources = {
-            (version, kind): Resource(plural, "namespaced" in flags, roots[version, kind])
-            for version, plural, kind, *flags in rows
+            (api_version, kind): Resource(plural, "namespaced" in flags, roots[api_version, kind])
+            for api_version, plural, kind, *flags in rows
         }
+
+    def takes(self, sample: dict[str, Any]) -> bool:
+        """Whether a sample of `fields/` is meant for this version."""
+        is_served = (sample["apiVersion"], sample["kind"]) in self.resources
+        return is_served and is_within(self.version, sample.get("since"), sample.get("until"))
 
     def fields(self, struct: str) -> Iterator[Field]:
         for field in self.structs[struct]:
@@ -99,6 +104,18 @@ class Types:
                 yield from self.fields(field.type)
             else:
                 yield field
+
+    def known_part(self, value: Any, kind: str) -> Any:
+        """The value without the fields that this version does not have."""
+        kind = kind.removeprefix("*").replace("wrapped:", "[]")
+        if kind.startswith("[]") and isinstance(value, list):
+            return [self.known_part(item, kind[2:]) for item in value]
+        if kind.startswith("map:") and isinstance(value, dict):
+            return {key: self.known_part(item, kind[4:]) for key, item in value.items()}
+        if kind in self.structs and isinstance(value, dict):
+            known = {"apiVersion": "string", "kind": "string"} | {field.name: field.type for field in self.fields(kind)}
+            return {key: self.known_part(item, known[key]) for key, item in value.items() if key in known}
+        return value
 
     def mutations(self, value: Any, field: Field, steps: Steps = ()) -> Iterator[Mutation]:
         """Every try on this value and on all that it holds. Of a field that is absent, only the top is tried."""
@@ -130,7 +147,3 @@ class Types:
         if enum:
             return {"empty": "", "unknown": "Unknown1"} | {f"={choice}": choice for choice in enum}
         return {"empty": {}} if kind in self.structs else SCALARS.get(kind, {})
-
-
-def _rows(file: str) -> Iterator[str]:
-    return (line for line in (TABLE / file).read_text().splitlines() if not line.startswith("#"))

@@ -12,12 +12,10 @@ import yaml
 from harness.claims import must, send, within
 from harness.comparison.mutations import Types
 from harness.on_etcd.group import NAMESPACES, await_served, definition
+from harness.releases import chosen_version
 from harness.servers.cluster import Cluster
 from harness.stress.many_definitions import DEFINITIONS
 from install import PROJECT
-
-# Keys of a sample that steer break-fields, and are no part of the object.
-DIRECTIONS = ("only", "skip", "settle", "status")
 
 
 class Sample(NamedTuple):
@@ -36,14 +34,15 @@ def root(api_version: str) -> str:
 
 
 def write_built_in(server: Cluster) -> Iterator[Sample]:
-    types = Types()
+    types = Types(chosen_version())
     for file in sorted((PROJECT / "conformance/fields").glob("*.yaml")):
         for name, entry in yaml.safe_load(file.read_text()).items():
-            if name == "anchors":
+            if name == "anchors" or not types.takes(entry):
                 continue
-            body = {key: value for key, value in entry.items() if key not in DIRECTIONS}
+            resource = types.resources[entry["apiVersion"], entry["kind"]]
+            body = types.known_part(entry, resource.type)
+            status = body.pop("status", None)
             body["metadata"] = {"name": name} | body.get("metadata", {})
-            resource = types.resources[body["apiVersion"], body["kind"]]
             if resource.namespaced:
                 must(server, "POST", NAMESPACES, {"metadata": {"name": name}})
                 send(server, "POST", f"{NAMESPACES}/{name}/serviceaccounts", {"metadata": {"name": "default"}})
@@ -51,8 +50,8 @@ def write_built_in(server: Cluster) -> Iterator[Sample]:
             collection = f"{root(body['apiVersion'])}{scope}/{resource.plural}"
             must(server, "POST", collection, body)
             sample = Sample(collection, body["metadata"]["name"], body["apiVersion"], body["kind"])
-            if "status" in entry:
-                must(server, "PATCH", f"{sample.path}/status", {"status": entry["status"]})
+            if status is not None:
+                must(server, "PATCH", f"{sample.path}/status", {"status": status})
             yield sample
 
 

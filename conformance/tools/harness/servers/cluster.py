@@ -20,6 +20,7 @@ from urllib.parse import urlsplit
 
 import yaml
 
+from harness.releases import OLDEST, chosen_version, reference_folder
 from harness.servers.etcd import Etcd
 from harness.servers.isolation import HOST_IP, SERVICE_RANGE
 from harness.servers.local import free_port, make_cert, spawn
@@ -60,6 +61,15 @@ def kelson_binary() -> str:
     if not builds:
         sys.exit("no kelson binary: run cargo build, or set KELSON")
     return str(max(builds, key=lambda path: path.stat().st_mtime).resolve())
+
+
+def upstream_program(name: str) -> str:
+    """Kubernetes' own program, of the chosen version and never of another that is on the PATH."""
+    version = chosen_version()
+    built = reference_folder(version) / "bin" / name
+    if version != OLDEST and not built.exists():
+        sys.exit(f"{name} is not built: run conformance/tools/build-reference {version} {name}")
+    return name if version == OLDEST else str(built)
 
 
 class Client:
@@ -178,7 +188,7 @@ class Cluster:
             self.own_etcd.start()
             self.processes += self.own_etcd.processes.values()
         if self.target == "reference":
-            command = ["kube-apiserver", *APISERVER_FLAGS]
+            command = [upstream_program("kube-apiserver"), *APISERVER_FLAGS]
         else:
             command = [kelson_binary(), "up", "--data-dir=data", f"--kubeconfig={self.kubeconfig}"]
             command += [] if self.controllers else ["--controllers=none"]
@@ -192,8 +202,10 @@ class Cluster:
         self._wait_for("/readyz")
         if self.controllers:
             if self.target == "reference":
-                command = ["kube-controller-manager", f"--kubeconfig={self.kubeconfig}", *CONTROLLER_MANAGER_FLAGS]
-                self.processes.append(spawn(self.folder, command[0], command))
+                gates = [flag for flag in self.flags if flag.startswith("--feature-gates=")]
+                flags = [f"--kubeconfig={self.kubeconfig}", *CONTROLLER_MANAGER_FLAGS, *gates]
+                name = "kube-controller-manager"
+                self.processes.append(spawn(self.folder, name, [upstream_program(name), *flags]))
             self._wait_for("/api/v1/namespaces/default/serviceaccounts/default")
         self.start_seconds = time.monotonic() - began
 

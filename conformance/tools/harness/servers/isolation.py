@@ -10,6 +10,7 @@ import subprocess
 import sys
 from ipaddress import IPv4Interface
 
+from harness.releases import OLDEST, VARIABLE, chosen_version, reference_folder
 from install import install, search_path
 
 HOST_IP = "192.0.2.1"
@@ -37,7 +38,9 @@ def enter_namespace() -> None:
             "sysctl kernel.apparmor_restrict_unprivileged_userns=0), or run them as root"
         )
     env = {name: value for name, value in os.environ.items() if not name.lower().endswith("_proxy")}
-    env |= {"KELSON_ISOLATED": "entering", "PATH": search_path()}
+    version = chosen_version()
+    built = [] if version == OLDEST else [str(reference_folder(version) / "bin")]
+    env |= {"KELSON_ISOLATED": "entering", VARIABLE: version, "PATH": os.pathsep.join([*built, search_path()])}
     os.execvpe("unshare", [*unshare, sys.executable, *sys.argv], env)
 
 

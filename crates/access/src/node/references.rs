@@ -76,7 +76,7 @@ mod tests {
     /// A newer type table must not bring a way to use a Secret that nodes are then refused.
     #[test]
     fn every_secret_field_of_a_pod_is_followed() {
-        let pods = with_one_secret(builtin::schema("v1", "Pod").unwrap(), false);
+        let pods = with_one_secret(builtin::schema(Default::default(), "v1", "Pod").unwrap(), false);
         assert!(pods.len() > 15);
         for pod in pods {
             assert_eq!(of_pod(&Json::from_value(pod.clone()), "secrets"), ["s"], "{pod}");

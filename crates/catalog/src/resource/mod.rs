@@ -23,7 +23,7 @@ pub use self::call::{Answer, Call, Warnings};
 pub use self::effects::{Companions, Effects};
 pub use self::endpoint::Endpoint;
 pub use self::retry::{Attempts, Failure, RetryQueues};
-pub use self::view::View;
+pub use self::view::{Converted, View};
 
 pub struct Resource {
     pub name: GroupResource,

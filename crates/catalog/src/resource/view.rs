@@ -6,6 +6,7 @@ use async_trait::async_trait;
 use kelson_meta::ApiError;
 use kelson_object::Conversion;
 use kelson_store::{Body, Object, ValueProblem};
+use kelson_table::Profile;
 use parking_lot::Mutex;
 use serde_json::Value;
 
@@ -30,8 +31,11 @@ pub trait View: Send + Sync {
     async fn to_stored(&self, served: Value) -> Result<Value>;
 }
 
+/// Another version of a built-in kind.
+pub struct Converted(pub Conversion, pub Profile);
+
 #[async_trait]
-impl View for Conversion {
+impl View for Converted {
     // No built-in collection has more than one other form.
     fn id(&self) -> u64 {
         0
@@ -42,11 +46,11 @@ impl View for Conversion {
     }
 
     async fn to_served(&self, stored: Vec<(&str, Value)>) -> Result<Vec<Value>> {
-        Ok(stored.into_iter().map(|(_, tree)| (self.from_stored)(tree)).collect())
+        Ok(stored.into_iter().map(|(_, tree)| (self.0.from_stored)(tree)).collect())
     }
 
     async fn to_stored(&self, served: Value) -> Result<Value> {
-        Ok((self.to_stored)(served))
+        Ok((self.0.to_stored)(served, self.1))
     }
 }
 

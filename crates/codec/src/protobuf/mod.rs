@@ -11,6 +11,7 @@ mod wire;
 use std::borrow::Cow;
 
 use kelson_schema::{Schema, builtin};
+use kelson_table::Version;
 use serde_json::Value;
 pub use wire::Writer;
 use wire::{Payload, Reader, delimited_size};
@@ -24,8 +25,8 @@ const MAGIC: &[u8] = b"k8s\0";
 pub const ENVELOPE_END: &[u8] = b"\x1a\0\x22\0";
 
 /// Reads an envelope into an object with `kind` and `apiVersion`. Fields at their zero value may be absent.
-pub fn decode(body: &[u8]) -> Result<Value, DecodeError> {
-    Ok(unwrap(body)?.decode()?.0)
+pub fn decode(version: Version, body: &[u8]) -> Result<Value, DecodeError> {
+    Ok(unwrap(body)?.decode(version)?.0)
 }
 
 /// A message, and the kind that its envelope names.
@@ -47,8 +48,8 @@ pub fn unwrap(body: &[u8]) -> Result<Envelope<'_>, DecodeError> {
 
 impl Envelope<'_> {
     /// The object, and whether this version knows every field that the message has.
-    pub fn decode(self) -> Result<(Value, bool), DecodeError> {
-        let schema = builtin::schema(&self.api_version, &self.kind);
+    pub fn decode(self, version: Version) -> Result<(Value, bool), DecodeError> {
+        let schema = builtin::schema(version, &self.api_version, &self.kind);
         let schema = schema.ok_or_else(|| DecodeError::new("protobuf", "its envelope names no built-in kind"))?;
         let (mut object, is_whole) =
             decode::message(self.message, schema).map_err(|cause| DecodeError::new("protobuf", cause))?;
@@ -69,9 +70,9 @@ fn last_payload(message: &[u8], number: u32) -> Result<Option<Payload<'_>>, &'st
 }
 
 /// Encodes an object of a built-in kind, such as a `Status`, with its envelope.
-pub fn encode(object: &Value) -> Result<Vec<u8>, EncodeError> {
+pub fn encode(version: Version, object: &Value) -> Result<Vec<u8>, EncodeError> {
     let [api_version, kind] = ["apiVersion", "kind"].map(|key| object[key].as_str().unwrap_or_default());
-    let schema = builtin::schema(api_version, kind)
+    let schema = builtin::schema(version, api_version, kind)
         .ok_or_else(|| EncodeError(format!("{api_version} {kind} has no protobuf form")))?;
     Ok(envelope(api_version, kind, &message_of(object, schema)?))
 }

@@ -28,9 +28,9 @@ fn the_deepest_allowed_body_is_read_and_written() {
     let value = json::parse(nested(MAX_DEPTH).as_bytes()).unwrap().value;
     assert!(!is_too_deep(&value) && is_too_deep(&json!([value])));
     assert_eq!(yaml::parse(&yaml::to_vec(&value).unwrap()).unwrap().value, value);
-    let definition = protobuf::decode(&nested_protobuf(MAX_DEPTH - 6)).unwrap();
+    let definition = protobuf::decode(Default::default(), &nested_protobuf(MAX_DEPTH - 6)).unwrap();
     assert!(!is_too_deep(&definition) && is_too_deep(&json!([definition])));
-    protobuf::encode(&definition).unwrap();
+    protobuf::encode(Default::default(), &definition).unwrap();
 }
 
 #[test]
@@ -85,7 +85,7 @@ fn bad_protobuf_is_refused() {
         (nested_protobuf(MAX_DEPTH - 5), "256 levels"),
     ];
     for (body, cause) in cases {
-        let message = protobuf::decode(&body).unwrap_err().to_string();
+        let message = protobuf::decode(Default::default(), &body).unwrap_err().to_string();
         assert!(message.contains(cause), "{message}");
     }
 }

@@ -17,11 +17,11 @@ fn every_known_kind_converts_both_ways() {
         }
         let object = json::parse(&fs::read(&file).unwrap()).unwrap().value;
         let [api_version, kind] = ["apiVersion", "kind"].map(|key| object[key].as_str().unwrap_or_default().to_owned());
-        let Some(schema) = builtin::schema(&api_version, &kind) else { continue };
+        let Some(schema) = builtin::schema(Default::default(), &api_version, &kind) else { continue };
 
         let bytes = fs::read(file.with_extension("pb")).unwrap();
-        assert_eq!(protobuf::decode(&bytes).unwrap(), object, "{file:?} from protobuf");
-        assert!(protobuf::encode(&object).unwrap() == bytes, "{file:?} to protobuf");
+        assert_eq!(protobuf::decode(Default::default(), &bytes).unwrap(), object, "{file:?} from protobuf");
+        assert!(protobuf::encode(Default::default(), &object).unwrap() == bytes, "{file:?} to protobuf");
         if let Ok(text) = fs::read(file.with_extension("yaml")) {
             assert_eq!(yaml::parse(&text).unwrap().value, object, "{file:?} from YAML");
         }
@@ -33,7 +33,9 @@ fn every_known_kind_converts_both_ways() {
 
     // These two groups live in other modules.
     let elsewhere = ["apiextensions.k8s.io", "apiregistration.k8s.io"];
-    for resource in builtin::resources().iter().filter(|resource| !elsewhere.contains(&resource.group)) {
+    for resource in
+        builtin::resources(Default::default()).iter().filter(|resource| !elsewhere.contains(&resource.group))
+    {
         assert!(checked.contains(&(resource.api_version.into(), resource.kind.into())), "no {}", resource.kind);
     }
 }

@@ -74,7 +74,15 @@ fn generate_struct(schema: &Schema, rng: &mut Rng, depth: usize) -> Value {
             _ => generate(field, rng, depth + 1),
         };
     }
-    if schema.properties.type_name().and_then(kelson_table::find_struct).unwrap().tags.get("apiVersion").is_some() {
+    if schema
+        .properties
+        .type_name()
+        .and_then(|name| kelson_table::find_struct(Default::default(), name))
+        .unwrap()
+        .tags
+        .get("apiVersion")
+        .is_some()
+    {
         // Protobuf names a kind only in the envelope.
         object.as_object_mut().unwrap().retain(|key, _| key != "kind" && key != "apiVersion");
     }
@@ -83,8 +91,8 @@ fn generate_struct(schema: &Schema, rng: &mut Rng, depth: usize) -> Value {
 
 #[test]
 fn every_kind_survives_json_yaml_and_protobuf() {
-    for resource in builtin::resources() {
-        let schema = builtin::schema(resource.api_version, resource.kind).unwrap();
+    for resource in builtin::resources(Default::default()) {
+        let schema = builtin::schema(Default::default(), resource.api_version, resource.kind).unwrap();
         for seed in 0..12 {
             let mut object = generate(schema, &mut Rng::with_seed(seed), 0);
             (object["apiVersion"], object["kind"]) = (resource.api_version.into(), resource.kind.into());
@@ -93,7 +101,11 @@ fn every_kind_survives_json_yaml_and_protobuf() {
             let mut normalised = json::parse(object.to_string().as_bytes()).unwrap().value;
             assert_eq!(kelson_schema::normalise(&mut normalised, schema), Ok(Vec::new()), "{case}");
             assert_eq!(normalised, object, "{case}");
-            assert_eq!(protobuf::decode(&protobuf::encode(&object).unwrap()).unwrap(), object, "{case}");
+            assert_eq!(
+                protobuf::decode(Default::default(), &protobuf::encode(Default::default(), &object).unwrap()).unwrap(),
+                object,
+                "{case}"
+            );
             if seed < 2 {
                 assert_eq!(yaml::parse(&yaml::to_vec(&object).unwrap()).unwrap().value, object, "{case}");
             }
@@ -105,14 +117,14 @@ fn every_kind_survives_json_yaml_and_protobuf() {
 fn damaged_protobuf_is_refused_or_read_without_a_panic() {
     let mut rng = Rng::with_seed(1);
     let mut refused = 0;
-    for resource in builtin::resources() {
-        let schema = builtin::schema(resource.api_version, resource.kind).unwrap();
+    for resource in builtin::resources(Default::default()) {
+        let schema = builtin::schema(Default::default(), resource.api_version, resource.kind).unwrap();
         let message = protobuf::message(generate(schema, &mut rng, 2).to_string().as_bytes(), schema, None).unwrap();
         for _ in 0..20 {
             let mut damaged = message.clone();
             (0..8).for_each(|_| damaged[rng.usize(..message.len())] = rng.u8(..));
             let body = protobuf::envelope(resource.api_version, resource.kind, &damaged);
-            refused += usize::from(protobuf::decode(&body).is_err());
+            refused += usize::from(protobuf::decode(Default::default(), &body).is_err());
         }
     }
     assert!(refused > 100, "only {refused} were refused");
@@ -120,7 +132,7 @@ fn damaged_protobuf_is_refused_or_read_without_a_panic() {
 
 #[test]
 fn lists_are_assembled_from_stamped_messages() {
-    let schema = builtin::schema("v1", "ConfigMap").unwrap();
+    let schema = builtin::schema(Default::default(), "v1", "ConfigMap").unwrap();
     let items = [(r#"{"metadata":{"name":"a"},"data":{"k":"v"}}"#, "7"), ("{}", "8")]
         .map(|(json, version)| protobuf::message(json.as_bytes(), schema, Some(version)).unwrap());
     let metadata = json!({"resourceVersion": "9", "remainingItemCount": 0});
@@ -134,7 +146,7 @@ fn lists_are_assembled_from_stamped_messages() {
         {"metadata": {"name": "a", "resourceVersion": "7"}, "data": {"k": "v"}},
         {"metadata": {"resourceVersion": "8"}},
     ]});
-    assert_eq!(protobuf::decode(&list).unwrap(), expected);
+    assert_eq!(protobuf::decode(Default::default(), &list).unwrap(), expected);
 }
 
 #[test]

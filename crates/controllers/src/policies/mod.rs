@@ -88,7 +88,7 @@ impl Controller for TypeChecker {
     async fn reconcile(&self, key: &Key) -> Result {
         let policy = self.policies.get(key).filter(|it| it.status.observed_generation < it.metadata.generation);
         let Some(policy) = policy else { return Ok(()) };
-        let schemas = Schemas::discover(self.api.clone()).await?;
+        let schemas = Schemas::discover(self.executor.profile().version(), self.api.clone()).await?;
         let mut kinds = Vec::new();
         for served in schemas.served().filter(|served| policy.spec.rules_for(served).next().is_some()) {
             let versions: BTreeSet<_> = policy.spec.rules_for(served).flat_map(|rule| &rule.api_versions).collect();
@@ -164,8 +164,10 @@ mod tests {
     #[test]
     fn an_expression_is_checked_against_each_kind() {
         let kinds = [("apps/v1", "Deployment"), ("v1", "Pod"), ("apiextensions.k8s.io/v1", "CustomResourceDefinition")];
-        let [deployment, pod, definition] = kinds.map(|(version, kind)| schemas::builtin(version, kind).unwrap());
-        let (both, params) = ([deployment, pod], schemas::builtin("v1", "ConfigMap").unwrap().schema);
+        let [deployment, pod, definition] =
+            kinds.map(|(version, kind)| schemas::builtin(Default::default(), version, kind).unwrap());
+        let (both, params) =
+            ([deployment, pod], schemas::builtin(Default::default(), "v1", "ConfigMap").unwrap().schema);
         let cases = [
             (&both[..], "object.metadata.name == params.data.name && object.kind != ''", ""),
             (&both, "object.spec.replicas > 1", "[0].expression warning:v1, Kind=Pod: undefined 'replicas'"),

@@ -1,6 +1,7 @@
 //! The OpenAPI schemas of built-in kinds and custom resources, as far as a type checker reads them.
 
 use kelson_schema::{Repr, Schema, Type};
+use kelson_table::Version;
 use serde_json::{Map, Value, json};
 
 use crate::runtime::{Api, Discovery, Failure, Key, Resource, Result};
@@ -20,16 +21,17 @@ impl KindSchema {
 }
 
 pub struct Schemas {
+    kubernetes: Version,
     api: Api,
     /// By group and plural.
     resources: Vec<Resource>,
 }
 
 impl Schemas {
-    pub async fn discover(api: Api) -> Result<Self> {
+    pub async fn discover(kubernetes: Version, api: Api) -> Result<Self> {
         let mut resources: Vec<_> = Discovery::read(&api).await?.served.into_iter().map(|it| it.resource).collect();
         resources.sort_by(|a, b| (a.group(), &a.plural).cmp(&(b.group(), &b.plural)));
-        Ok(Self { api, resources })
+        Ok(Self { kubernetes, api, resources })
     }
 
     pub fn served(&self) -> impl Iterator<Item = &Resource> {
@@ -48,11 +50,11 @@ impl Schemas {
         resource: &Resource,
         is_wanted: &(dyn Fn(&str) -> bool + Sync),
     ) -> Result<Vec<KindSchema>> {
-        let all = kelson_schema::builtin::resources().iter();
+        let all = kelson_schema::builtin::resources(self.kubernetes).iter();
         let versions: Vec<_> = all.filter(|it| it.group == resource.group() && it.plural == resource.plural).collect();
         if !versions.is_empty() {
             let wanted = versions.iter().filter(|it| is_wanted(it.version));
-            return Ok(wanted.filter_map(|it| builtin(it.api_version, it.kind)).collect());
+            return Ok(wanted.filter_map(|it| builtin(self.kubernetes, it.api_version, it.kind)).collect());
         }
         let definition: Value = match self.api.get(&DEFINITIONS.path(&Key::cluster(&resource.qualified_name()))).await {
             Err(error) if error.is_missing() => return Ok(Vec::new()),
@@ -68,8 +70,8 @@ impl Schemas {
     }
 }
 
-pub fn builtin(api_version: &str, kind: &str) -> Option<KindSchema> {
-    let schema = kelson_schema::builtin::schema(api_version, kind)?;
+pub fn builtin(kubernetes: Version, api_version: &str, kind: &str) -> Option<KindSchema> {
+    let schema = kelson_schema::builtin::schema(kubernetes, api_version, kind)?;
     Some(KindSchema::new(api_version, kind, open_api(schema, &mut Vec::new())))
 }
 

@@ -4,6 +4,7 @@ use std::{any::TypeId, collections::HashMap, sync::Arc};
 
 use jiff::Timestamp;
 use kelson_meta::ApiError;
+use kelson_table::Profile;
 use parking_lot::Mutex;
 
 use super::{
@@ -54,6 +55,10 @@ impl Written {
 }
 
 impl Executor {
+    pub fn profile(&self) -> Profile {
+        self.actor.informers.environment.profile
+    }
+
     /// The time to make a plan for.
     pub fn now(&self) -> Timestamp {
         self.queue.clock().now()

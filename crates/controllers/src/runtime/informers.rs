@@ -6,6 +6,7 @@ use std::{
 };
 
 use kelson_clock::{Clock, Random};
+use kelson_table::Profile;
 use parking_lot::Mutex;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -21,6 +22,7 @@ use crate::objects::Metadata;
 /// The cluster that controllers run in.
 #[derive(Clone)]
 pub struct Environment {
+    pub profile: Profile,
     pub connect: Connect,
     pub clock: Clock,
     pub random: Random,

@@ -2,7 +2,7 @@
 
 use std::{any::Any, borrow::Cow};
 
-use kelson_types::{HasMetadata, Served};
+use kelson_types::{HasMetadata, Served, apps, core};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::de::DeserializeOwned;
 
@@ -18,6 +18,14 @@ pub struct Resource {
 }
 
 impl Resource {
+    /// The built-in resources that have a scale.
+    pub const SCALED: [Self; 4] = [
+        Self::of::<apps::v1::Deployment>(),
+        Self::of::<apps::v1::ReplicaSet>(),
+        Self::of::<apps::v1::StatefulSet>(),
+        Self::of::<core::v1::ReplicationController>(),
+    ];
+
     /// The resource of a generated struct.
     pub const fn of<S: Served>() -> Self {
         Self {
@@ -59,7 +67,7 @@ impl Resource {
 }
 
 pub(super) fn is_built_in(group: &str) -> bool {
-    kelson_table::resources().iter().any(|resource| resource.group == group)
+    kelson_table::Version::all().flat_map(kelson_table::resources).any(|resource| resource.group == group)
 }
 
 /// Makes text safe as one path segment or query value. Owner references can name anything.

@@ -5,6 +5,7 @@ use std::sync::{Arc, Weak};
 use async_trait::async_trait;
 use jiff::Timestamp;
 use kelson_clock::{Clock, Random};
+use kelson_table::Profile;
 use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
@@ -143,6 +144,10 @@ impl Setup {
 
     pub fn api(&self) -> Api {
         self.executor.actor.api.clone()
+    }
+
+    pub fn profile(&self) -> Profile {
+        self.executor.profile()
     }
 
     pub fn clock(&self) -> Clock {

@@ -49,7 +49,12 @@ impl LaggingServer {
     }
 
     pub fn environment(&self) -> Environment {
-        Environment { connect: self.connect(), clock: self.clock.clone(), random: Random::seeded(0) }
+        Environment {
+            profile: Default::default(),
+            connect: self.connect(),
+            clock: self.clock.clone(),
+            random: Random::seeded(0),
+        }
     }
 
     /// Moves the clock from one timer to the next, and lets the controllers finish what each one starts. The test must

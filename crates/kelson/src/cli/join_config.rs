@@ -202,7 +202,7 @@ async fn advertised_url(client: &Client) -> Result<String> {
     let slice = Api::<EndpointSlice>::namespaced(client.clone(), "default").get_opt("kubernetes").await;
     let address = slice.map_err(plainly)?.and_then(|slice| {
         let port = slice.ports?.first()?.port?.try_into().ok()?;
-        Some(SocketAddr::new(slice.endpoints.first()?.addresses.first()?.parse().ok()?, port))
+        Some(SocketAddr::new(slice.endpoints?.first()?.addresses.first()?.parse().ok()?, port))
     });
     let address =
         address.context("the cluster advertises no address: start it with --advertise-address, or pass --server")?;

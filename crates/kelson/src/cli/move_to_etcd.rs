@@ -23,7 +23,7 @@ impl MoveToEtcd {
         let file = storage.file(STORE_FILE).filter(|file| file.exists());
         let file = file.context("there is no cluster in the data folder: pass another --data-dir")?;
         let source = Store::open(&file, storage.options.clone())?;
-        let (collections, settings) = (collections(&source), self.storage.etcd.settings()?);
+        let (collections, settings) = (collections(&source), self.storage.etcd.settings(Default::default())?);
         let count = tokio::select! {
             copied = kelson_store::import(&collections, settings, storage.options.cipher.clone()) => copied,
             () = stop => Err(ImportError::Stopped("it was interrupted".into())),

@@ -40,7 +40,7 @@ pub(crate) struct EtcdOptions {
 }
 
 impl EtcdOptions {
-    pub(crate) fn settings(&self) -> Result<EtcdSettings> {
+    pub(crate) fn settings(&self, profile: kelson_table::Profile) -> Result<EtcdSettings> {
         let is_secure = |url: &Uri| url.scheme_str() == Some("https");
         let has_files = self.etcd_cafile.is_some() || self.etcd_certfile.is_some();
         ensure!(
@@ -51,7 +51,7 @@ impl EtcdOptions {
             servers: self.etcd_servers.clone(),
             tls: self.etcd_servers.iter().any(is_secure).then(|| self.tls()).transpose()?,
             prefix: self.etcd_prefix.clone(),
-            encoding: Arc::new(kelson_persistence::Kubernetes),
+            encoding: Arc::new(kelson_persistence::Kubernetes(profile)),
             compaction_interval: Some(self.etcd_compaction_interval).filter(|interval| !interval.is_zero()),
         })
     }

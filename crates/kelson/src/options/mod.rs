@@ -7,6 +7,7 @@ mod audit;
 mod certificates;
 mod controllers;
 mod etcd;
+mod feature_gates;
 mod front_proxy;
 mod kubelet;
 mod load;
@@ -17,6 +18,7 @@ mod serving;
 mod simulation;
 mod socket;
 mod storage;
+mod version;
 
 use std::path::Path;
 
@@ -31,6 +33,9 @@ pub(crate) struct Options {
     // First, because each later field takes its values away.
     #[command(flatten)]
     pub paths: named_paths::NamedPaths,
+
+    #[command(flatten)]
+    pub version: version::VersionOptions,
 
     #[command(flatten)]
     pub serving: serving::ServingOptions,
@@ -64,8 +69,8 @@ pub(crate) struct Options {
 }
 
 impl Options {
-    pub(crate) fn registry_config(&self) -> Result<kelson_registry::Config> {
-        let mut config = kelson_registry::Config::default();
+    pub(crate) fn registry_config(&self, profile: kelson_table::Profile) -> Result<kelson_registry::Config> {
+        let mut config = kelson_registry::Config { profile, ..Default::default() };
         self.network.configure(&mut config);
         self.api.configure(&mut config);
         self.admission.configure(&mut config.admission)?;

@@ -26,10 +26,10 @@ impl Storage {
     }
 
     /// Opens the store. An embedded one's lock then keeps other servers out of the whole folder.
-    pub(crate) async fn open(&self) -> Result<Store> {
+    pub(crate) async fn open(&self, profile: kelson_table::Profile) -> Result<Store> {
         let options = self.options.clone();
         Ok(match (&self.etcd, self.file(STORE_FILE)) {
-            (Some(etcd), _) => Store::connect(etcd.settings()?, options).await?,
+            (Some(etcd), _) => Store::connect(etcd.settings(profile)?, options).await?,
             (None, Some(file)) => Store::open(&file, options)?,
             (None, None) => Store::in_memory(options),
         })

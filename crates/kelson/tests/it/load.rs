@@ -166,7 +166,7 @@ async fn a_list_is_the_same_in_every_form_and_a_large_one_is_streamed() {
         let mut tree: Value = match accept.split(';').next().unwrap() {
             "application/json" => serde_json::from_slice(&bytes).unwrap(),
             "application/yaml" => kelson_codec::yaml::parse(&bytes).unwrap().value,
-            _ => kelson_codec::protobuf::decode(&bytes).unwrap(),
+            _ => kelson_codec::protobuf::decode(Default::default(), &bytes).unwrap(),
         };
         let objects = match tree["rows"].take() {
             Value::Array(rows) => rows.iter().map(|row| row["object"].clone()).collect(),

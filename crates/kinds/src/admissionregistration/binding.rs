@@ -9,7 +9,7 @@ use super::matching::{default_match_resources, validate_match_resources};
 use crate::checks::{Checks, Seen, text_of};
 use crate::common::table::{age, or, row};
 use crate::common::{format_selector, validate_label_selector};
-use crate::{Column, Context, Rules, Strategy};
+use crate::{Column, Context, Profile, Rules, Strategy};
 
 const SPEC: FieldPath = FieldPath::new("spec");
 
@@ -18,7 +18,7 @@ impl Strategy for ValidatingAdmissionPolicyBinding {
     const COLUMNS: &'static [Column] =
         &[Column::NAME, Column::string("PolicyName"), Column::string("ParamRef"), Column::AGE];
 
-    fn set_defaults(&mut self) {
+    fn set_defaults(&mut self, _: Profile) {
         if let Some(matching) = &mut self.spec.match_resources {
             default_match_resources(matching);
         }
@@ -44,7 +44,7 @@ impl Strategy for ValidatingAdmissionPolicyBinding {
         }
     }
 
-    fn cells(&self, now: Timestamp) -> Vec<Value> {
+    fn cells(&self, now: Timestamp, _: Profile) -> Vec<Value> {
         let parameters = self.spec.param_ref.as_ref().map(|reference| match reference.name.as_str() {
             "" => format_selector(reference.selector.as_deref()),
             name => format!("{}/{name}", or(&reference.namespace, "*")),

@@ -11,7 +11,7 @@ use super::matching::{default_match_resources, validate_match_conditions, valida
 use crate::checks::{Checks, Seen};
 use crate::common::table::{age, row};
 use crate::common::validate_conditions;
-use crate::{Column, Context, Rules, Strategy};
+use crate::{Column, Context, Profile, Rules, Strategy};
 
 const SPEC: FieldPath = FieldPath::new("spec");
 const MAX_AUDIT_ANNOTATIONS: usize = 20;
@@ -23,7 +23,7 @@ impl Strategy for ValidatingAdmissionPolicy {
     const COLUMNS: &'static [Column] =
         &[Column::NAME, Column::integer("Validations"), Column::string("ParamKind"), Column::AGE];
 
-    fn set_defaults(&mut self) {
+    fn set_defaults(&mut self, _: Profile) {
         self.spec.failure_policy.get_or_insert_with(|| "Fail".to_owned());
         if let Some(constraints) = &mut self.spec.match_constraints {
             default_match_resources(constraints);
@@ -74,7 +74,7 @@ impl Strategy for ValidatingAdmissionPolicy {
         validate_conditions(&self.status.conditions, &FieldPath::new("status.conditions"), errors);
     }
 
-    fn cells(&self, now: Timestamp) -> Vec<Value> {
+    fn cells(&self, now: Timestamp, _: Profile) -> Vec<Value> {
         let kind = self.spec.param_kind.as_ref().map(|kind| format!("{}/{}", kind.api_version, kind.kind));
         row![
             self.metadata.name,

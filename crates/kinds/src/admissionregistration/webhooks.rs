@@ -13,7 +13,7 @@ use super::matching::{default_scope, default_selection, validate_match_condition
 use crate::checks::{Checks, Seen};
 use crate::common::table::{age, row};
 use crate::common::{validate_review_versions, validate_webhook_service, validate_webhook_url};
-use crate::{Column, Context, Rules, Strategy};
+use crate::{Column, Context, Profile, Rules, Strategy};
 
 /// The one field in which the two kinds of webhook differ.
 trait Reinvocation {
@@ -39,7 +39,7 @@ macro_rules! configuration_strategy {
             const RULES: Rules = super::RULES;
             const COLUMNS: &'static [Column] = &[Column::NAME, Column::integer("Webhooks"), Column::AGE];
 
-            fn set_defaults(&mut self) {
+            fn set_defaults(&mut self, _: Profile) {
                 for hook in &mut self.webhooks {
                     hook.failure_policy.get_or_insert_with(|| "Fail".to_owned());
                     hook.timeout_seconds.get_or_insert(10);
@@ -73,7 +73,7 @@ macro_rules! configuration_strategy {
                 }
             }
 
-            fn cells(&self, now: Timestamp) -> Vec<Value> {
+            fn cells(&self, now: Timestamp, _: Profile) -> Vec<Value> {
                 row![self.metadata.name, self.webhooks.len(), age(&self.metadata, now)]
             }
         }

@@ -7,7 +7,7 @@ use kelson_types::apiextensions::v1::{CustomResourceConversion, CustomResourceDe
 use super::names::{self, Approval};
 use super::{conversion, status, versions};
 use crate::checks::Checks;
-use crate::{Context, Generation, MetadataAccess, Rules, Strategy};
+use crate::{Context, Generation, MetadataAccess, Profile, Rules, Strategy};
 
 /// Keeps a deleted definition in place until its objects are gone.
 pub const CLEANUP_FINALIZER: &str = "customresourcecleanup.apiextensions.k8s.io";
@@ -22,7 +22,7 @@ impl Strategy for CustomResourceDefinition {
         ..Rules::DEFAULT
     };
 
-    fn set_defaults(&mut self) {
+    fn set_defaults(&mut self, _: Profile) {
         names::set_defaults(&mut self.spec.names);
         let none = || Box::new(CustomResourceConversion { strategy: "None".into(), webhook: None });
         conversion::set_defaults(self.spec.conversion.get_or_insert_with(none));
@@ -64,7 +64,7 @@ impl Strategy for CustomResourceDefinition {
         names::validate(&self.status.accepted_names, &FieldPath::new("status.acceptedNames"), errors);
     }
 
-    fn warnings(&self, old: Option<&Self>) -> Vec<String> {
+    fn warnings(&self, old: Option<&Self>, _: Profile) -> Vec<String> {
         let before = old.map(|old| versions::unknown_formats(&old.spec)).unwrap_or_default();
         let formats = versions::unknown_formats(&self.spec);
         formats.difference(&before).map(|format| format!("unrecognized format {format:?}: it is not checked")).collect()

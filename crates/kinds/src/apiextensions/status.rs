@@ -111,6 +111,7 @@ fn set_condition(status: &mut Status, r#type: &str, holds: bool, reason: &str, m
         last_transition_time: now.into(),
         reason: reason.to_owned(),
         message: message.to_owned(),
+        ..Condition::default()
     };
     match status.conditions.iter_mut().find(|condition| condition.r#type == r#type) {
         Some(old) => {

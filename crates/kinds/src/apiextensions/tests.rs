@@ -8,7 +8,13 @@ use super::{CustomKind, status};
 use crate::{Context, Kind, Strategy, User};
 
 fn with_context<T>(subresource: &str, run: impl FnOnce(&Context) -> T) -> T {
-    run(&Context { now: Timestamp::UNIX_EPOCH, user: &User::default(), subresource, allow_privileged: false })
+    run(&Context {
+        profile: Default::default(),
+        now: Timestamp::UNIX_EPOCH,
+        user: &User::default(),
+        subresource,
+        allow_privileged: false,
+    })
 }
 
 /// A valid definition, with one member of the object at `pointer` replaced.
@@ -26,7 +32,7 @@ fn definition(pointer: &str, member: &str, value: Value) -> CustomResourceDefini
     });
     tree.pointer_mut(pointer).unwrap()[member] = value;
     let mut definition = CustomResourceDefinition::from_value(tree);
-    definition.set_defaults();
+    definition.set_defaults(Default::default());
     definition
 }
 

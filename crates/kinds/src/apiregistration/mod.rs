@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::checks::Checks;
 use crate::common::table::{age, row};
 use crate::common::validate_webhook_service;
-use crate::{Column, Context, Registration, Rules, Strategy};
+use crate::{Column, Context, Profile, Registration, Rules, Strategy};
 
 pub const KINDS: &[Registration] = &[Registration::of::<APIService>("apiregistration.k8s.io/v1", "APIService")];
 
@@ -20,7 +20,7 @@ impl Strategy for APIService {
     const COLUMNS: &'static [Column] =
         &[Column::NAME, Column::string("Service"), Column::string("Available"), Column::AGE];
 
-    fn set_defaults(&mut self) {
+    fn set_defaults(&mut self, _: Profile) {
         if let Some(service) = &mut self.spec.service {
             service.port.get_or_insert(443);
         }
@@ -60,7 +60,7 @@ impl Strategy for APIService {
         }
     }
 
-    fn cells(&self, now: Timestamp) -> Vec<Value> {
+    fn cells(&self, now: Timestamp, _: Profile) -> Vec<Value> {
         let service = self.spec.service.as_ref().map(|service| format!("{}/{}", service.namespace, service.name));
         let available = match self.status.conditions.iter().find(|condition| condition.r#type == "Available") {
             None => "Unknown".to_owned(),

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::checks::Checks;
 use crate::common::table::{self, row};
-use crate::{Column, Context, Rules, Strategy};
+use crate::{Column, Context, Profile, Rules, Strategy};
 
 const DATA: FieldPath<'static> = FieldPath::new("data");
 
@@ -30,7 +30,7 @@ impl Strategy for ControllerRevision {
         }
     }
 
-    fn cells(&self, now: Timestamp) -> Vec<Value> {
+    fn cells(&self, now: Timestamp, _: Profile) -> Vec<Value> {
         let owner = self.metadata.owner_references.iter().find(|owner| owner.controller == Some(true));
         let controller = owner.map(|owner| match owner.api_version.split_once('/') {
             Some((group, _)) => format!("{}.{group}/{}", owner.kind.to_lowercase(), owner.name),

@@ -9,7 +9,7 @@ use crate::checks::{Checks, default_text};
 use crate::common::table::{self, row};
 use crate::common::{format_selector, to_selector, validate_label_selector};
 use crate::workload::{self, SPEC, STATUS, TEMPLATE, WORKLOAD_RULES, validate_count_or_percent};
-use crate::{Column, Context, Rules, Strategy, pod_spec};
+use crate::{Column, Context, Profile, Rules, Strategy, pod_spec};
 
 /// Counts the changes to the template. The controller labels pods with it.
 const TEMPLATE_GENERATION: &str = "deprecated.daemonset.template.generation";
@@ -30,7 +30,7 @@ impl Strategy for DaemonSet {
         Column::wide("Selector"),
     ];
 
-    fn set_defaults(&mut self) {
+    fn set_defaults(&mut self, _: Profile) {
         set_template_generation(self, template_generation(self));
         let spec = &mut self.spec;
         spec.revision_history_limit.get_or_insert(10);
@@ -98,7 +98,7 @@ impl Strategy for DaemonSet {
         workload::validate_collision_count(status.collision_count, old.status.collision_count, errors);
     }
 
-    fn warnings(&self, old: Option<&Self>) -> Vec<String> {
+    fn warnings(&self, old: Option<&Self>, _: Profile) -> Vec<String> {
         if workload::is_new_generation(self, old) {
             pod_spec::template_warnings(&self.spec.template, &TEMPLATE)
         } else {
@@ -106,7 +106,7 @@ impl Strategy for DaemonSet {
         }
     }
 
-    fn cells(&self, now: Timestamp) -> Vec<Value> {
+    fn cells(&self, now: Timestamp, _: Profile) -> Vec<Value> {
         let (pod, status) = (&self.spec.template.spec, &self.status);
         let [containers, images] = workload::container_cells(pod);
         row![

@@ -9,7 +9,7 @@ use crate::checks::{Checks, default_text};
 use crate::common::format_selector;
 use crate::common::table::{self, row};
 use crate::workload::{self, SPEC, STATUS, TEMPLATE, WORKLOAD_RULES, validate_count_or_percent};
-use crate::{Column, Context, Generation, MetadataAccess, Rules, Strategy, pod_spec};
+use crate::{Column, Context, Generation, MetadataAccess, Profile, Rules, Strategy, pod_spec};
 
 impl Strategy for Deployment {
     const RULES: Rules = Rules {
@@ -29,7 +29,7 @@ impl Strategy for Deployment {
         Column::wide("Selector"),
     ];
 
-    fn set_defaults(&mut self) {
+    fn set_defaults(&mut self, _: Profile) {
         let spec = &mut self.spec;
         spec.replicas.get_or_insert(1);
         spec.revision_history_limit.get_or_insert(10);
@@ -89,11 +89,11 @@ impl Strategy for Deployment {
         workload::validate_collision_count(status.collision_count, old.status.collision_count, errors);
     }
 
-    fn warnings(&self, old: Option<&Self>) -> Vec<String> {
+    fn warnings(&self, old: Option<&Self>, _: Profile) -> Vec<String> {
         workload::warnings(self, old, || pod_spec::template_warnings(&self.spec.template, &TEMPLATE))
     }
 
-    fn cells(&self, now: Timestamp) -> Vec<Value> {
+    fn cells(&self, now: Timestamp, _: Profile) -> Vec<Value> {
         let [containers, images] = workload::container_cells(&self.spec.template.spec);
         row![
             self.metadata.name,

@@ -9,7 +9,7 @@ use crate::checks::Checks;
 use crate::common::format_selector;
 use crate::common::table::{self, row};
 use crate::workload::{self, SPEC, STATUS, TEMPLATE, WORKLOAD_RULES};
-use crate::{Column, Context, Rules, Strategy, pod_spec};
+use crate::{Column, Context, Profile, Rules, Strategy, pod_spec};
 
 /// Shared with ReplicationController.
 pub(crate) const REPLICA_COLUMNS: &[Column] = &[
@@ -27,7 +27,7 @@ impl Strategy for ReplicaSet {
     const RULES: Rules = WORKLOAD_RULES;
     const COLUMNS: &'static [Column] = REPLICA_COLUMNS;
 
-    fn set_defaults(&mut self) {
+    fn set_defaults(&mut self, _: Profile) {
         self.spec.replicas.get_or_insert(1);
         pod_spec::default_pod_spec(&mut self.spec.template.spec);
     }
@@ -66,11 +66,11 @@ impl Strategy for ReplicaSet {
         validate_replica_counts(status.replicas, labeled, ready, status.available_replicas, errors);
     }
 
-    fn warnings(&self, old: Option<&Self>) -> Vec<String> {
+    fn warnings(&self, old: Option<&Self>, _: Profile) -> Vec<String> {
         workload::warnings(self, old, || pod_spec::template_warnings(&self.spec.template, &TEMPLATE))
     }
 
-    fn cells(&self, now: Timestamp) -> Vec<Value> {
+    fn cells(&self, now: Timestamp, _: Profile) -> Vec<Value> {
         let [containers, images] = workload::container_cells(&self.spec.template.spec);
         row![
             self.metadata.name,

@@ -13,7 +13,7 @@ use crate::checks::{Checks, Seen, default_text};
 use crate::common::table::{self, row};
 use crate::common::{default_claim_spec, validate_claim_spec};
 use crate::workload::{self, SPEC, STATUS, TEMPLATE, WORKLOAD_RULES};
-use crate::{Column, Context, Rules, Strategy, pod_spec};
+use crate::{Column, Context, Profile, Rules, Strategy, pod_spec};
 
 impl Strategy for StatefulSet {
     // The name becomes the host name of each pod.
@@ -21,7 +21,7 @@ impl Strategy for StatefulSet {
     const COLUMNS: &'static [Column] =
         &[Column::NAME, Column::string("Ready"), Column::AGE, Column::wide("Containers"), Column::wide("Images")];
 
-    fn set_defaults(&mut self) {
+    fn set_defaults(&mut self, _: Profile) {
         let spec = &mut self.spec;
         spec.replicas.get_or_insert(1);
         spec.revision_history_limit.get_or_insert(10);
@@ -99,7 +99,7 @@ impl Strategy for StatefulSet {
         workload::validate_collision_count(status.collision_count, old.status.collision_count, errors);
     }
 
-    fn warnings(&self, old: Option<&Self>) -> Vec<String> {
+    fn warnings(&self, old: Option<&Self>, _: Profile) -> Vec<String> {
         let mut warnings =
             workload::warnings(self, old, || pod_spec::template_warnings(&self.spec.template, &TEMPLATE));
         for (claim, path) in SPEC.child("volumeClaimTemplates").items(&self.spec.volume_claim_templates) {
@@ -112,7 +112,7 @@ impl Strategy for StatefulSet {
         warnings
     }
 
-    fn cells(&self, now: Timestamp) -> Vec<Value> {
+    fn cells(&self, now: Timestamp, _: Profile) -> Vec<Value> {
         let [containers, images] = workload::container_cells(&self.spec.template.spec);
         row![
             self.metadata.name,

@@ -9,7 +9,7 @@ use super::{conversion, metrics};
 use crate::checks::Checks;
 use crate::common::table::{self, row};
 use crate::workload::{SPEC, STATUS, WORKLOAD_RULES};
-use crate::{Column, Context, Generation, Rules, Strategy};
+use crate::{Column, Context, Generation, Profile, Rules, Strategy};
 
 impl Strategy for HorizontalPodAutoscaler {
     const RULES: Rules = Rules { generation: Generation::Untracked, ..WORKLOAD_RULES };
@@ -23,7 +23,7 @@ impl Strategy for HorizontalPodAutoscaler {
         Column::AGE,
     ];
 
-    fn set_defaults(&mut self) {
+    fn set_defaults(&mut self, _: Profile) {
         self.metadata.annotations.retain(|key, _| !conversion::ANNOTATIONS.contains(&key.as_str()));
         let spec = &mut self.spec;
         spec.min_replicas.get_or_insert(1);
@@ -74,7 +74,7 @@ impl Strategy for HorizontalPodAutoscaler {
         errors.at_least(&STATUS.child("desiredReplicas"), self.status.desired_replicas, 0);
     }
 
-    fn cells(&self, now: Timestamp) -> Vec<Value> {
+    fn cells(&self, now: Timestamp, _: Profile) -> Vec<Value> {
         let spec = &self.spec;
         row![
             self.metadata.name,

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::annotations::{SPEC_LAYOUT, STATUS_LAYOUT, flatten, nest, read_behavior, to_text, write_behavior};
 use super::metrics::cpu_utilization;
-use crate::Strategy;
+use crate::{Profile, Strategy};
 
 const METRICS: &str = "autoscaling.alpha.kubernetes.io/metrics";
 const BEHAVIOR: &str = "autoscaling.alpha.kubernetes.io/behavior";
@@ -50,9 +50,9 @@ pub(super) fn to_v1(tree: Value) -> Value {
     v1::HorizontalPodAutoscaler { metadata, spec, status }.to_value()
 }
 
-pub(super) fn to_v2(tree: Value) -> Value {
+pub(super) fn to_v2(tree: Value, profile: Profile) -> Value {
     let mut autoscaler = read_v1(tree);
-    autoscaler.set_defaults();
+    autoscaler.set_defaults(profile);
     autoscaler.to_value()
 }
 
@@ -125,11 +125,11 @@ mod tests {
                 "currentMetrics": [{"type": "Resource", "resource": {"name": "cpu", "current": {"averageUtilization": 9}}}],
             },
         }));
-        autoscaler.set_defaults();
+        autoscaler.set_defaults(Profile::default());
         let older = to_v1(autoscaler.to_value());
         assert_eq!(older["spec"]["targetCPUUtilizationPercentage"], 70);
         assert_eq!(older["status"]["currentCPUUtilizationPercentage"], 9);
-        assert_eq!(to_v2(older), autoscaler.to_value());
+        assert_eq!(to_v2(older, Profile::default()), autoscaler.to_value());
     }
 
     #[test]
@@ -137,7 +137,10 @@ mod tests {
         for text in ["", "{", "7", "[7]", r#"[{"type": 7, "pods": {"metricName": [], "targetAverageValue": "x"}}]"#] {
             let annotations: serde_json::Map<_, _> =
                 ANNOTATIONS.iter().map(|key| (key.to_string(), text.into())).collect();
-            let newer = to_v2(json!({"metadata": {"annotations": annotations}, "spec": {"maxReplicas": 3}}));
+            let newer = to_v2(
+                json!({"metadata": {"annotations": annotations}, "spec": {"maxReplicas": 3}}),
+                Profile::default(),
+            );
             assert_eq!((&newer["spec"]["maxReplicas"], &newer["metadata"]["annotations"]), (&json!(3), &Value::Null));
         }
     }

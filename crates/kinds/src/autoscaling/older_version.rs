@@ -7,24 +7,24 @@ use kelson_types::autoscaling::{v1, v2};
 use serde_json::Value;
 
 use super::conversion::{SPEC_ANNOTATIONS, STATUS_ANNOTATIONS, to_v1, to_v2};
-use crate::{Column, Context, Rules, Strategy};
+use crate::{Column, Context, Profile, Rules, Strategy};
 
 impl Strategy for v1::HorizontalPodAutoscaler {
     const RULES: Rules = v2::HorizontalPodAutoscaler::RULES;
     const COLUMNS: &'static [Column] = v2::HorizontalPodAutoscaler::COLUMNS;
 
-    fn set_defaults(&mut self) {
+    fn set_defaults(&mut self, _: Profile) {
         self.spec.min_replicas.get_or_insert(1);
     }
 
-    fn prepare_create(&mut self, _: &Context) {
+    fn prepare_create(&mut self, context: &Context) {
         restore(self, &Self::default(), STATUS_ANNOTATIONS);
-        show_default_target(self);
+        show_default_target(self, context.profile);
     }
 
-    fn prepare_update(&mut self, old: &Self, _: &Context) {
+    fn prepare_update(&mut self, old: &Self, context: &Context) {
         restore(self, old, STATUS_ANNOTATIONS);
-        show_default_target(self);
+        show_default_target(self, context.profile);
     }
 
     fn prepare_subresource(&mut self, old: &Self, _: &Context) {
@@ -32,25 +32,25 @@ impl Strategy for v1::HorizontalPodAutoscaler {
     }
 
     fn validate(&self, context: &Context, errors: &mut FieldErrors) {
-        newer(self).validate(context, errors);
+        newer(self, context.profile).validate(context, errors);
     }
 
     fn validate_status(&self, old: &Self, context: &Context, errors: &mut FieldErrors) {
-        newer(self).validate_status(&newer(old), context, errors);
+        newer(self, context.profile).validate_status(&newer(old, context.profile), context, errors);
     }
 
-    fn cells(&self, now: Timestamp) -> Vec<Value> {
-        newer(self).cells(now)
+    fn cells(&self, now: Timestamp, profile: Profile) -> Vec<Value> {
+        newer(self, profile).cells(now, profile)
     }
 }
 
-fn newer(autoscaler: &v1::HorizontalPodAutoscaler) -> v2::HorizontalPodAutoscaler {
-    Json::from_value(to_v2(autoscaler.to_value()))
+fn newer(autoscaler: &v1::HorizontalPodAutoscaler, profile: Profile) -> v2::HorizontalPodAutoscaler {
+    Json::from_value(to_v2(autoscaler.to_value(), profile))
 }
 
 /// The default comes from v2, so in v1 no manager owns it.
-fn show_default_target(autoscaler: &mut v1::HorizontalPodAutoscaler) {
-    let stored: v1::HorizontalPodAutoscaler = Json::from_value(to_v1(to_v2(autoscaler.to_value())));
+fn show_default_target(autoscaler: &mut v1::HorizontalPodAutoscaler, profile: Profile) {
+    let stored: v1::HorizontalPodAutoscaler = Json::from_value(to_v1(to_v2(autoscaler.to_value(), profile)));
     autoscaler.spec.target_cpu_utilization_percentage = stored.spec.target_cpu_utilization_percentage;
 }
 

@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::checks::Checks;
 use crate::common::table::{self, row};
 use crate::workload::SPEC;
-use crate::{Column, Context, Strategy};
+use crate::{Column, Context, Profile, Strategy};
 
 impl Strategy for Scale {
     const COLUMNS: &'static [Column] =
@@ -18,7 +18,7 @@ impl Strategy for Scale {
         errors.at_least(&SPEC.child("replicas"), self.spec.replicas, 0);
     }
 
-    fn cells(&self, now: Timestamp) -> Vec<Value> {
+    fn cells(&self, now: Timestamp, _: Profile) -> Vec<Value> {
         let name = self.metadata.name.as_str();
         row![name, self.spec.replicas, self.status.replicas, table::age(&self.metadata, now)]
     }

@@ -11,7 +11,7 @@ use crate::checks::{Checks, default_text};
 use crate::common::format_selector;
 use crate::common::table::{self, row};
 use crate::workload::{self, SPEC, WORKLOAD_RULES};
-use crate::{Column, Context, Rules, Strategy, pod_spec};
+use crate::{Column, Context, Profile, Rules, Strategy, pod_spec};
 use kelson_object::age;
 
 const JOB_SPEC: FieldPath<'static> = FieldPath::new("spec.jobTemplate.spec");
@@ -33,7 +33,7 @@ impl Strategy for CronJob {
         Column::wide("Selector"),
     ];
 
-    fn set_defaults(&mut self) {
+    fn set_defaults(&mut self, _: Profile) {
         let spec = &mut self.spec;
         default_text(&mut spec.concurrency_policy, "Allow");
         spec.suspend.get_or_insert(false);
@@ -62,11 +62,11 @@ impl Strategy for CronJob {
         validate_spec(self, old.spec.time_zone.as_deref(), context, errors);
     }
 
-    fn warnings(&self, old: Option<&Self>) -> Vec<String> {
+    fn warnings(&self, old: Option<&Self>, _: Profile) -> Vec<String> {
         workload::warnings(self, old, || job_spec::warnings(&self.spec.job_template.spec, &JOB_SPEC))
     }
 
-    fn cells(&self, now: Timestamp) -> Vec<Value> {
+    fn cells(&self, now: Timestamp, _: Profile) -> Vec<Value> {
         let (spec, job) = (&self.spec, &self.spec.job_template.spec);
         let [containers, images] = workload::container_cells(&job.template.spec);
         let suspended = if spec.suspend == Some(true) { "True" } else { "False" };

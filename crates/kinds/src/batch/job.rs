@@ -14,7 +14,7 @@ use crate::checks::Checks;
 use crate::common::table::{self, row};
 use crate::common::{format_selector, to_selector, validate_label_selector};
 use crate::workload::{self, SPEC, TEMPLATE, WORKLOAD_RULES};
-use crate::{Column, Context, Rules, Strategy, pod_spec};
+use crate::{Column, Context, Profile, Rules, Strategy, pod_spec};
 
 const UID_LABEL: &str = "batch.kubernetes.io/controller-uid";
 
@@ -35,7 +35,7 @@ impl Strategy for Job {
         Column::wide("Selector"),
     ];
 
-    fn set_defaults(&mut self) {
+    fn set_defaults(&mut self, _: Profile) {
         let spec = &mut self.spec;
         if spec.parallelism.is_none() {
             spec.parallelism = Some(1);
@@ -104,11 +104,11 @@ impl Strategy for Job {
         job_status::validate(self, old, errors);
     }
 
-    fn warnings(&self, old: Option<&Self>) -> Vec<String> {
+    fn warnings(&self, old: Option<&Self>, _: Profile) -> Vec<String> {
         workload::warnings(self, old, || job_spec::warnings(&self.spec, &SPEC))
     }
 
-    fn cells(&self, now: Timestamp) -> Vec<Value> {
+    fn cells(&self, now: Timestamp, _: Profile) -> Vec<Value> {
         let (spec, status) = (&self.spec, &self.status);
         let completions = match (spec.completions, spec.parallelism) {
             (Some(completions), _) => format!("{}/{completions}", status.succeeded),

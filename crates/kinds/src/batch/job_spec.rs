@@ -123,7 +123,7 @@ fn validate_failure_policy(policy: &PodFailurePolicy, spec: &JobSpec, path: &Fie
     let pod = &spec.template.spec;
     let containers: Seen<&String> = pod.containers.iter().chain(&pod.init_containers).map(|it| &it.name).collect();
     for (rule, path) in path.items(&policy.rules) {
-        let PodFailurePolicyRule { action, on_exit_codes, on_pod_conditions } = rule;
+        let PodFailurePolicyRule { action, on_exit_codes, on_pod_conditions, .. } = rule;
         errors.required_one_of(&path.child("action"), action, &["Count", "FailIndex", "FailJob", "Ignore"]);
         if action == "FailIndex" && spec.backoff_limit_per_index.is_none() {
             errors.invalid(&path.child("action"), action, "needs backoffLimitPerIndex");

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use crate::checks::{Checks, Seen};
 use crate::common::table::{age, join, row};
-use crate::{Column, Context, MetadataAccess, Part, Registration, Rules, Strategy};
+use crate::{Column, Context, MetadataAccess, Part, Profile, Registration, Rules, Strategy};
 
 pub const KINDS: &[Registration] =
     &[Registration::of::<CertificateSigningRequest>("certificates.k8s.io/v1", "CertificateSigningRequest")];
@@ -107,7 +107,7 @@ impl Strategy for CertificateSigningRequest {
         status::validate_conditions(&self.status, &old.status, errors);
     }
 
-    fn cells(&self, now: Timestamp) -> Vec<Value> {
+    fn cells(&self, now: Timestamp, _: Profile) -> Vec<Value> {
         let has = |kind: &&str| self.status.conditions.iter().any(|condition| condition.r#type == *kind);
         let states = [
             Some(["Denied", "Approved"].into_iter().find(has).unwrap_or("Pending")),

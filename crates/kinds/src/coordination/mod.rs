@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::checks::{Checks, text_of};
 use crate::common::table::{age, row};
-use crate::{Column, Context, Registration, Rules, Strategy};
+use crate::{Column, Context, Profile, Registration, Rules, Strategy};
 
 pub const KINDS: &[Registration] = &[Registration::of::<Lease>("coordination.k8s.io/v1", "Lease")];
 
@@ -31,7 +31,7 @@ impl Strategy for Lease {
         errors.at_least(&FieldPath::new("spec.leaseTransitions"), self.spec.lease_transitions, 0);
     }
 
-    fn cells(&self, now: Timestamp) -> Vec<Value> {
+    fn cells(&self, now: Timestamp, _: Profile) -> Vec<Value> {
         row![self.metadata.name, text_of(&self.spec.holder_identity), age(&self.metadata, now)]
     }
 }

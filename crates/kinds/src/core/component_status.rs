@@ -5,13 +5,13 @@ use kelson_types::core::v1::ComponentStatus;
 use serde_json::Value;
 
 use crate::common::table::row;
-use crate::{Column, Strategy};
+use crate::{Column, Profile, Strategy};
 
 impl Strategy for ComponentStatus {
     const COLUMNS: &'static [Column] =
         &[Column::NAME, Column::string("Status"), Column::string("Message"), Column::string("Error")];
 
-    fn cells(&self, _: Timestamp) -> Vec<Value> {
+    fn cells(&self, _: Timestamp, _: Profile) -> Vec<Value> {
         match self.conditions.iter().find(|condition| condition.r#type == "Healthy") {
             Some(health) => {
                 let status = if health.status == "True" { "Healthy" } else { "Unhealthy" };

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::checks::Checks;
 use crate::common::table::{age, row};
-use crate::{Column, Context, Strategy};
+use crate::{Column, Context, Profile, Strategy};
 
 pub(super) const MAX_DATA_BYTES: usize = 1024 * 1024;
 
@@ -38,7 +38,7 @@ impl Strategy for ConfigMap {
         self.validate(context, errors);
     }
 
-    fn cells(&self, now: Timestamp) -> Vec<Value> {
+    fn cells(&self, now: Timestamp, _: Profile) -> Vec<Value> {
         row![self.metadata.name, self.data.len() + self.binary_data.len(), age(&self.metadata, now)]
     }
 }

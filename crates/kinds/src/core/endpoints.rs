@@ -8,14 +8,14 @@ use serde_json::Value;
 use super::endpoint_rules::{
     abbreviate, address_warning, validate_app_protocol, validate_port_number, validate_protocol, validate_reachable_ip,
 };
-use crate::{Column, Context, Rules, Strategy};
+use crate::{Column, Context, Profile, Rules, Strategy};
 use kelson_object::age;
 
 impl Strategy for Endpoints {
     const RULES: Rules = Rules { create_on_update: true, ..Rules::DEFAULT };
     const COLUMNS: &'static [Column] = &[Column::NAME, Column::string("Endpoints"), Column::AGE];
 
-    fn set_defaults(&mut self) {
+    fn set_defaults(&mut self, _: Profile) {
         let ports = self.subsets.iter_mut().flat_map(|subset| &mut subset.ports);
         ports.filter(|port| port.protocol.is_empty()).for_each(|port| port.protocol = "TCP".into());
     }
@@ -26,12 +26,12 @@ impl Strategy for Endpoints {
         }
     }
 
-    fn warnings(&self, _: Option<&Self>) -> Vec<String> {
+    fn warnings(&self, _: Option<&Self>, _: Profile) -> Vec<String> {
         let addresses = self.subsets.iter().flat_map(|s| s.addresses.iter().chain(&s.not_ready_addresses));
         addresses.filter_map(|address| address_warning("subsets", &address.ip)).collect()
     }
 
-    fn cells(&self, now: Timestamp) -> Vec<Value> {
+    fn cells(&self, now: Timestamp, _: Profile) -> Vec<Value> {
         let backends =
             abbreviate(self.subsets.iter().flat_map(backends), if self.subsets.is_empty() { "<none>" } else { "" });
         [self.metadata.name.clone(), backends, age(self.metadata.creation_timestamp, now)].map(Value::from).into()

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::checks::Checks;
 use crate::common::table::{or, row};
-use crate::{Column, Context, Rules, Strategy};
+use crate::{Column, Context, Profile, Rules, Strategy};
 
 const MAX_WORD_BYTES: usize = 128;
 const MAX_MESSAGE_BYTES: usize = 1024;
@@ -49,7 +49,7 @@ impl Strategy for Event {
         validate_event(self, "reportingComponent", errors);
     }
 
-    fn cells(&self, now: Timestamp) -> Vec<Value> {
+    fn cells(&self, now: Timestamp, _: Profile) -> Vec<Value> {
         let first_seen = self.first_timestamp.if_set().or(self.event_time.if_set());
         let (last_seen, count) = match &self.series {
             Some(series) => (series.last_observed_time.if_set(), series.count),

@@ -6,12 +6,12 @@ use kelson_types::core::v1::{LimitRange, LimitRangeItem};
 use super::resource_names::validate_any_resource_name;
 use crate::checks::{Checks, Seen};
 use crate::pod_spec::{ResourceList, is_huge_pages, is_native, round_up, validate_resource_name};
-use crate::{Context, Rules, Strategy};
+use crate::{Context, Profile, Rules, Strategy};
 
 impl Strategy for LimitRange {
     const RULES: Rules = Rules { create_on_update: true, ..Rules::DEFAULT };
 
-    fn set_defaults(&mut self) {
+    fn set_defaults(&mut self, _: Profile) {
         for item in &mut self.spec.limits {
             let LimitRangeItem { r#type, max, min, default, default_request, max_limit_request_ratio } = item;
             if r#type == "Container" {

@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::checks::default_text;
 use crate::common::table::{age, row};
 use crate::common::validate_finalizer_name;
-use crate::{Column, Context, MetadataAccess, Part, Rules, Strategy};
+use crate::{Column, Context, MetadataAccess, Part, Profile, Rules, Strategy};
 
 /// Lets label selectors pick a namespace by name.
 const NAME_LABEL: &str = "kubernetes.io/metadata.name";
@@ -26,16 +26,16 @@ impl Strategy for Namespace {
     };
     const COLUMNS: &'static [Column] = &[Column::NAME, Column::string("Status"), Column::AGE];
 
-    fn set_defaults(&mut self) {
+    fn set_defaults(&mut self, _: Profile) {
         if !self.metadata.name.is_empty() {
             self.metadata.labels.insert(NAME_LABEL.to_owned(), self.metadata.name.clone());
         }
         default_text(&mut self.status.phase, "Active");
     }
 
-    fn prepare_create(&mut self, _: &Context) {
+    fn prepare_create(&mut self, context: &Context) {
         // A generated name is known only now.
-        self.set_defaults();
+        self.set_defaults(context.profile);
         if !self.spec.finalizers.iter().any(|finalizer| finalizer == CONTENT_FINALIZER) {
             self.spec.finalizers.push(CONTENT_FINALIZER.to_owned());
         }
@@ -76,7 +76,7 @@ impl Strategy for Namespace {
         !self.spec.finalizers.is_empty()
     }
 
-    fn cells(&self, now: Timestamp) -> Vec<Value> {
+    fn cells(&self, now: Timestamp, _: Profile) -> Vec<Value> {
         row![self.metadata.name, self.status.phase, age(&self.metadata, now)]
     }
 }

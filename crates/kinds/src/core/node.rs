@@ -11,7 +11,7 @@ use serde_json::Value;
 use crate::checks::{Checks, Seen};
 use crate::common::table::{age, join, or, row};
 use crate::pod_spec::{round_up, validate_resource_quantity};
-use crate::{Column, Context, MetadataAccess, Rules, Strategy};
+use crate::{Column, Context, MetadataAccess, Profile, Rules, Strategy};
 
 const POD_CIDRS: FieldPath = FieldPath::new("spec.podCIDRs");
 
@@ -35,7 +35,7 @@ impl Strategy for Node {
         Column::wide("Container-Runtime"),
     ];
 
-    fn set_defaults(&mut self) {
+    fn set_defaults(&mut self, _: Profile) {
         let (spec, status) = (&mut self.spec, &mut self.status);
         // Where the two disagree, the older field wins: its writer may not know of the newer one.
         if !spec.pod_cidr.is_empty() && spec.pod_cidrs.first() != Some(&spec.pod_cidr) {
@@ -89,14 +89,14 @@ impl Strategy for Node {
         validate_addresses(self, errors);
     }
 
-    fn warnings(&self, _: Option<&Self>) -> Vec<String> {
+    fn warnings(&self, _: Option<&Self>, _: Profile) -> Vec<String> {
         let blocks = POD_CIDRS.items(&self.spec.pod_cidrs);
         let odd_blocks = blocks.filter_map(|(block, path)| Some(format!("{path}: {}", net::cidr_warning(block)?)));
         let unused = (!self.spec.external_id.is_empty()).then(|| "spec.externalID: deprecated, and unused".to_owned());
         odd_blocks.chain(unused).collect()
     }
 
-    fn cells(&self, now: Timestamp) -> Vec<Value> {
+    fn cells(&self, now: Timestamp, _: Profile) -> Vec<Value> {
         let ready = self.status.conditions.iter().rfind(|condition| condition.r#type == "Ready");
         let readiness = ready.map_or("Unknown", |ready| if ready.status == "True" { "Ready" } else { "NotReady" });
         let address = |kind: &str| {

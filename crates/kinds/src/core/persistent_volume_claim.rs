@@ -12,7 +12,7 @@ use crate::checks::{Checks, default_text, text_of};
 use crate::common::table::{age, row};
 use crate::common::{default_claim_spec, validate_claim_spec};
 use crate::pod_spec::{is_native, round_up};
-use crate::{Column, Context, MetadataAccess, Rules, Strategy};
+use crate::{Column, Context, MetadataAccess, Profile, Rules, Strategy};
 
 const SPEC: FieldPath = FieldPath::new("spec");
 const RESIZE_STATES: &[&str] = &[
@@ -42,7 +42,7 @@ impl Strategy for PersistentVolumeClaim {
         Column::wide("VolumeMode"),
     ];
 
-    fn set_defaults(&mut self) {
+    fn set_defaults(&mut self, _: Profile) {
         default_claim_spec(&mut self.spec);
         default_text(&mut self.status.phase, "Pending");
         round_up(&mut self.status.capacity);
@@ -95,7 +95,7 @@ impl Strategy for PersistentVolumeClaim {
         }
     }
 
-    fn warnings(&self, _: Option<&Self>) -> Vec<String> {
+    fn warnings(&self, _: Option<&Self>, _: Profile) -> Vec<String> {
         let mut warnings = Vec::new();
         if self.metadata.annotations.contains_key(CLASS_ANNOTATION) {
             warnings.push(format!("metadata.annotations[{CLASS_ANNOTATION}]: deprecated; use spec.storageClassName"));
@@ -108,7 +108,7 @@ impl Strategy for PersistentVolumeClaim {
         warnings
     }
 
-    fn cells(&self, now: Timestamp) -> Vec<Value> {
+    fn cells(&self, now: Timestamp, _: Profile) -> Vec<Value> {
         let (capacity, modes) = match self.spec.volume_name.as_str() {
             "" => Default::default(),
             _ => (

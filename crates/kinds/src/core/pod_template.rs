@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::common::table::row;
 use crate::workload::{container_cells, is_new_generation, labels_cell};
-use crate::{Column, Context, Generation, Rules, Strategy, pod_spec};
+use crate::{Column, Context, Generation, Profile, Rules, Strategy, pod_spec};
 
 const TEMPLATE: FieldPath<'static> = FieldPath::new("template");
 
@@ -21,7 +21,7 @@ impl Strategy for PodTemplate {
     const COLUMNS: &'static [Column] =
         &[Column::NAME, Column::string("Containers"), Column::string("Images"), Column::string("Pod Labels")];
 
-    fn set_defaults(&mut self) {
+    fn set_defaults(&mut self, _: Profile) {
         pod_spec::default_pod_spec(&mut self.template.spec);
     }
 
@@ -37,11 +37,11 @@ impl Strategy for PodTemplate {
         pod_spec::validate_template(&self.template, &TEMPLATE, context, errors);
     }
 
-    fn warnings(&self, old: Option<&Self>) -> Vec<String> {
+    fn warnings(&self, old: Option<&Self>, _: Profile) -> Vec<String> {
         if is_new_generation(self, old) { pod_spec::template_warnings(&self.template, &TEMPLATE) } else { Vec::new() }
     }
 
-    fn cells(&self, _: Timestamp) -> Vec<Value> {
+    fn cells(&self, _: Timestamp, _: Profile) -> Vec<Value> {
         let [containers, images] = container_cells(&self.template.spec);
         row![self.metadata.name, containers, images, labels_cell(&self.template.metadata.labels)]
     }

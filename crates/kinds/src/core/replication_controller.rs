@@ -9,7 +9,7 @@ use crate::apps::{REPLICA_COLUMNS, validate_replica_counts};
 use crate::checks::Checks;
 use crate::common::table::{self, row};
 use crate::workload::{self, SPEC, STATUS, TEMPLATE, WORKLOAD_RULES};
-use crate::{Column, Context, Rules, Strategy, pod_spec};
+use crate::{Column, Context, Profile, Rules, Strategy, pod_spec};
 
 impl Strategy for ReplicationController {
     const RULES: Rules = Rules {
@@ -19,7 +19,7 @@ impl Strategy for ReplicationController {
     };
     const COLUMNS: &'static [Column] = REPLICA_COLUMNS;
 
-    fn set_defaults(&mut self) {
+    fn set_defaults(&mut self, _: Profile) {
         self.spec.replicas.get_or_insert(1);
         let Some(template) = &mut self.spec.template else { return };
         pod_spec::default_pod_spec(&mut template.spec);
@@ -61,12 +61,12 @@ impl Strategy for ReplicationController {
         validate_replica_counts(status.replicas, labeled, ready, status.available_replicas, errors);
     }
 
-    fn warnings(&self, old: Option<&Self>) -> Vec<String> {
+    fn warnings(&self, old: Option<&Self>, _: Profile) -> Vec<String> {
         let Some(template) = &self.spec.template else { return Vec::new() };
         workload::warnings(self, old, || pod_spec::template_warnings(template, &TEMPLATE))
     }
 
-    fn cells(&self, now: Timestamp) -> Vec<Value> {
+    fn cells(&self, now: Timestamp, _: Profile) -> Vec<Value> {
         let template = self.spec.template.as_ref();
         let [containers, images] = template.map(|it| workload::container_cells(&it.spec)).unwrap_or_default();
         row![

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::resource_names::{COMPUTE, is_standard_quota_resource, validate_quota_resource_name};
 use crate::common::table::{age, join, row};
 use crate::pod_spec::{ResourceList, round_up, validate_resource_quantity};
-use crate::{Column, Context, MetadataAccess, Rules, Strategy};
+use crate::{Column, Context, MetadataAccess, Profile, Rules, Strategy};
 
 /// Scopes that a pod is in or not, so that a selector can only ask whether they exist.
 const FLAG_SCOPES: [&str; 5] =
@@ -20,7 +20,7 @@ impl Strategy for ResourceQuota {
     const RULES: Rules = Rules { delete_returns_object: true, status_metadata: MetadataAccess::ALL, ..Rules::DEFAULT };
     const COLUMNS: &'static [Column] = &[Column::NAME, Column::string("Request"), Column::string("Limit"), Column::AGE];
 
-    fn set_defaults(&mut self) {
+    fn set_defaults(&mut self, _: Profile) {
         [&mut self.spec.hard, &mut self.status.hard, &mut self.status.used].into_iter().for_each(round_up);
     }
 
@@ -57,7 +57,7 @@ impl Strategy for ResourceQuota {
         validate_amounts(&self.status.used, &FieldPath::new("status.used"), errors);
     }
 
-    fn cells(&self, now: Timestamp) -> Vec<Value> {
+    fn cells(&self, now: Timestamp, _: Profile) -> Vec<Value> {
         let usage = |limits: bool| {
             let shown = self.status.hard.iter().filter(|(name, _)| name.starts_with("limits.") == limits);
             let used = |name| self.status.used.get(name).cloned().unwrap_or_default();

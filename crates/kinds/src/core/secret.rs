@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::config_map::{MAX_DATA_BYTES, forbid_once_immutable};
 use crate::checks::{Checks, default_text};
 use crate::common::table::{age, row};
-use crate::{Column, Context, Rules, Strategy};
+use crate::{Column, Context, Profile, Rules, Strategy};
 
 const DATA: FieldPath = FieldPath::new("data");
 const TLS_TYPE: &str = "kubernetes.io/tls";
@@ -19,7 +19,7 @@ impl Strategy for Secret {
     const RULES: Rules = Rules { selectable_fields: &[("type", "type", "")], ..Rules::DEFAULT };
     const COLUMNS: &'static [Column] = &[Column::NAME, Column::string("Type"), Column::string("Data"), Column::AGE];
 
-    fn set_defaults(&mut self) {
+    fn set_defaults(&mut self, _: Profile) {
         default_text(&mut self.r#type, "Opaque");
         let written_as_text = std::mem::take(&mut self.string_data);
         self.data.extend(written_as_text.into_iter().map(|(key, text)| (key, text.into_bytes())));
@@ -42,7 +42,7 @@ impl Strategy for Secret {
         self.validate(context, errors);
     }
 
-    fn warnings(&self, _: Option<&Self>) -> Vec<String> {
+    fn warnings(&self, _: Option<&Self>, _: Profile) -> Vec<String> {
         match (self.r#type.as_str(), self.data.get("tls.crt"), self.data.get("tls.key")) {
             (TLS_TYPE, Some(chain), Some(key)) => {
                 check_key_pair(chain, key).err().into_iter().map(Into::into).collect()
@@ -51,7 +51,7 @@ impl Strategy for Secret {
         }
     }
 
-    fn cells(&self, now: Timestamp) -> Vec<Value> {
+    fn cells(&self, now: Timestamp, _: Profile) -> Vec<Value> {
         row![self.metadata.name, self.r#type, self.data.len(), age(&self.metadata, now)]
     }
 }

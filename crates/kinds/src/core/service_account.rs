@@ -5,7 +5,7 @@ use kelson_types::core::v1::{ObjectReference, ServiceAccount};
 use serde_json::Value;
 
 use crate::common::table::{age, row};
-use crate::{Column, Context, Rules, Strategy};
+use crate::{Column, Context, Profile, Rules, Strategy};
 
 const ENFORCE_ANNOTATION: &str = "kubernetes.io/enforce-mountable-secrets";
 
@@ -24,7 +24,7 @@ impl Strategy for ServiceAccount {
         self.prepare_create(context);
     }
 
-    fn warnings(&self, old: Option<&Self>) -> Vec<String> {
+    fn warnings(&self, old: Option<&Self>, _: Profile) -> Vec<String> {
         let enforces = |account: &Self| account.metadata.annotations.contains_key(ENFORCE_ANNOTATION);
         if !enforces(self) || old.is_some_and(enforces) {
             return Vec::new();
@@ -32,7 +32,7 @@ impl Strategy for ServiceAccount {
         vec![format!("metadata.annotations[{ENFORCE_ANNOTATION}]: deprecated; keep secrets apart with namespaces")]
     }
 
-    fn cells(&self, now: Timestamp) -> Vec<Value> {
+    fn cells(&self, now: Timestamp, _: Profile) -> Vec<Value> {
         row![self.metadata.name, self.secrets.len(), age(&self.metadata, now)]
     }
 }

@@ -13,7 +13,7 @@ use crate::core::endpoint_rules::{
     abbreviate, address_warning, validate_app_protocol, validate_protocol, validate_reachable_ip,
 };
 use crate::core::service::families::family_of;
-use crate::{Column, Context, Strategy};
+use crate::{Column, Context, Profile, Strategy};
 use kelson_object::age;
 
 const ADDRESS_TYPES: &[&str] = &["FQDN", "IPv4", "IPv6"];
@@ -31,7 +31,7 @@ impl Strategy for EndpointSlice {
         Column::AGE,
     ];
 
-    fn set_defaults(&mut self) {
+    fn set_defaults(&mut self, _: Profile) {
         for port in &mut self.ports {
             port.name.get_or_insert_default();
             port.protocol.get_or_insert_with(|| "TCP".into());
@@ -73,7 +73,7 @@ impl Strategy for EndpointSlice {
         }
     }
 
-    fn warnings(&self, _: Option<&Self>) -> Vec<String> {
+    fn warnings(&self, _: Option<&Self>, _: Profile) -> Vec<String> {
         if self.address_type == "FQDN" {
             return vec!["addressType: FQDN endpoints are deprecated".to_owned()];
         }
@@ -81,7 +81,7 @@ impl Strategy for EndpointSlice {
         addresses.filter_map(|address| address_warning("endpoints", address)).collect()
     }
 
-    fn cells(&self, now: Timestamp) -> Vec<Value> {
+    fn cells(&self, now: Timestamp, _: Profile) -> Vec<Value> {
         let ports = self.ports.iter().map(|port| match (port.port, &port.name) {
             (Some(number), _) => number.to_string(),
             (None, name) => name.clone().unwrap_or_else(|| "*".into()),

@@ -8,11 +8,11 @@ use serde_json::Value;
 
 use crate::checks::Checks;
 use crate::core::event::validate_event;
-use crate::{Column, Context, Conversion, Registration, Rules, Strategy};
+use crate::{Column, Context, Conversion, Profile, Registration, Rules, Strategy};
 
 pub const KINDS: &[Registration] = &[Registration::of::<Event>("events.k8s.io/v1", "Event").converted(Conversion {
     stored_as: "v1",
-    to_stored,
+    to_stored: |tree, _| to_stored(tree),
     to_stored_without_defaults: to_stored,
     from_stored,
 })];
@@ -114,8 +114,8 @@ impl Strategy for Event {
         errors.unchanged(&at("reportingInstance"), &new.reporting_instance, &old.reporting_instance);
     }
 
-    fn cells(&self, now: Timestamp) -> Vec<Value> {
-        stored(self).cells(now)
+    fn cells(&self, now: Timestamp, profile: Profile) -> Vec<Value> {
+        stored(self).cells(now, profile)
     }
 }
 

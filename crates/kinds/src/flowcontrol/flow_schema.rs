@@ -11,7 +11,7 @@ use super::{EXEMPT, SPEC, refuse_changed_fixed_spec, validate_condition_types};
 use crate::checks::Checks;
 use crate::common::table::{age, row};
 use crate::common::validate_wildcard_list;
-use crate::{Column, Context, Rules, Strategy};
+use crate::{Column, Context, Profile, Rules, Strategy};
 
 const VERBS: &[&str] = &["create", "delete", "deletecollection", "get", "list", "patch", "proxy", "update", "watch"];
 
@@ -26,7 +26,7 @@ impl Strategy for FlowSchema {
         Column::string("MissingPL"),
     ];
 
-    fn set_defaults(&mut self) {
+    fn set_defaults(&mut self, _: Profile) {
         if self.spec.matching_precedence == 0 {
             self.spec.matching_precedence = 1000;
         }
@@ -55,7 +55,7 @@ impl Strategy for FlowSchema {
         validate_condition_types(self.status.conditions.iter().map(|condition| &condition.r#type), errors);
     }
 
-    fn cells(&self, now: Timestamp) -> Vec<Value> {
+    fn cells(&self, now: Timestamp, _: Profile) -> Vec<Value> {
         let dangling = self.status.conditions.iter().find(|condition| condition.r#type == "Dangling");
         row![
             self.metadata.name,

@@ -12,7 +12,7 @@ use super::bootstrap::{fixed_spec, priority_levels};
 use super::{EXEMPT, SPEC, refuse_changed_fixed_spec, validate_condition_types};
 use crate::checks::Checks;
 use crate::common::table::{age, row};
-use crate::{Column, Context, Rules, Strategy};
+use crate::{Column, Context, Profile, Rules, Strategy};
 
 const MAX_QUEUES: i64 = 10_000_000;
 /// A hand of queues is dealt from this many bits of a request's hash.
@@ -30,7 +30,7 @@ impl Strategy for PriorityLevelConfiguration {
         Column::AGE,
     ];
 
-    fn set_defaults(&mut self) {
+    fn set_defaults(&mut self, _: Profile) {
         if let Some(exempt) = &mut self.spec.exempt {
             exempt.nominal_concurrency_shares.get_or_insert(0);
             exempt.lendable_percent.get_or_insert(0);
@@ -80,7 +80,7 @@ impl Strategy for PriorityLevelConfiguration {
         validate_condition_types(self.status.conditions.iter().map(|condition| &condition.r#type), errors);
     }
 
-    fn cells(&self, now: Timestamp) -> Vec<Value> {
+    fn cells(&self, now: Timestamp, _: Profile) -> Vec<Value> {
         let cell = |number: Option<i32>| number.map_or_else(|| Value::from("<none>"), Value::from);
         let limited = self.spec.limited.as_ref();
         let queuing = limited.and_then(|limited| limited.limit_response.queuing.as_ref());

@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::ingress_class::validate_typed_reference;
 use crate::checks::Checks;
 use crate::common::table::{age, join, or, row};
-use crate::{Column, Context, Generation, MetadataAccess, Rules, Strategy};
+use crate::{Column, Context, Generation, MetadataAccess, Profile, Rules, Strategy};
 
 /// Named the class before there was a field for it.
 pub const CLASS_ANNOTATION: &str = "kubernetes.io/ingress.class";
@@ -52,7 +52,7 @@ impl Strategy for Ingress {
         }
     }
 
-    fn warnings(&self, old: Option<&Self>) -> Vec<String> {
+    fn warnings(&self, old: Option<&Self>, _: Profile) -> Vec<String> {
         let has_only_annotation =
             self.metadata.annotations.contains_key(CLASS_ANNOTATION) && self.spec.ingress_class_name.is_none();
         if old.is_some() || !has_only_annotation {
@@ -61,12 +61,12 @@ impl Strategy for Ingress {
         vec![format!("annotation {CLASS_ANNOTATION:?} is deprecated; use spec.ingressClassName")]
     }
 
-    fn subresource_warnings(&self, _: &Self) -> Vec<String> {
+    fn subresource_warnings(&self, _: &Self, _: Profile) -> Vec<String> {
         let addresses = ADDRESSES.items(&self.status.load_balancer.ingress);
         addresses.filter_map(|(address, path)| Some(format!("{path}: {}", net::ip_warning(&address.ip)?))).collect()
     }
 
-    fn cells(&self, now: Timestamp) -> Vec<Value> {
+    fn cells(&self, now: Timestamp, _: Profile) -> Vec<Value> {
         let addresses = self.status.load_balancer.ingress.iter().map(|address| or(&address.ip, &address.hostname));
         row![
             self.metadata.name,

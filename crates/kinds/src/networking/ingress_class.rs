@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::checks::{Checks, text_of};
 use crate::common::table::{age, row};
-use crate::{Column, Context, Generation, Rules, Strategy};
+use crate::{Column, Context, Generation, Profile, Rules, Strategy};
 
 const CONTROLLER: FieldPath = FieldPath::new("spec.controller");
 const MAX_CONTROLLER_BYTES: usize = 250;
@@ -23,7 +23,7 @@ impl Strategy for IngressClass {
     const COLUMNS: &'static [Column] =
         &[Column::NAME, Column::string("Controller"), Column::string("Parameters"), Column::AGE];
 
-    fn set_defaults(&mut self) {
+    fn set_defaults(&mut self, _: Profile) {
         if let Some(parameters) = &mut self.spec.parameters {
             parameters.scope.get_or_insert_with(|| "Cluster".to_owned());
         }
@@ -42,7 +42,7 @@ impl Strategy for IngressClass {
         errors.unchanged(&CONTROLLER, &self.spec.controller, &old.spec.controller);
     }
 
-    fn cells(&self, now: Timestamp) -> Vec<Value> {
+    fn cells(&self, now: Timestamp, _: Profile) -> Vec<Value> {
         let parameters = self.spec.parameters.as_ref().map(|parameters| match &parameters.api_group {
             Some(group) => format!("{}.{group}/{}", parameters.kind, parameters.name),
             None => format!("{}/{}", parameters.kind, parameters.name),

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::checks::Checks;
 use crate::common::table::{age, join, row};
-use crate::{Column, Context, Rules, Strategy};
+use crate::{Column, Context, Profile, Rules, Strategy};
 
 const PARENT: FieldPath = FieldPath::new("spec.parentRef");
 
@@ -28,7 +28,7 @@ impl Strategy for IPAddress {
         errors.unchanged(&PARENT, &self.spec.parent_ref, &old.spec.parent_ref);
     }
 
-    fn cells(&self, now: Timestamp) -> Vec<Value> {
+    fn cells(&self, now: Timestamp, _: Profile) -> Vec<Value> {
         let parent = self.spec.parent_ref.as_ref().map(|parent| {
             let resource = kelson_meta::GroupResource::new(&parent.group, &parent.resource).to_string().to_lowercase();
             join([&resource, &parent.namespace, &parent.name].into_iter().filter(|part| !part.is_empty()), "/")

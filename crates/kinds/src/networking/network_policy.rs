@@ -9,7 +9,7 @@ use serde_json::Value;
 use crate::checks::Checks;
 use crate::common::table::{age, row};
 use crate::common::{format_selector, validate_label_selector};
-use crate::{Column, Context, Generation, Rules, Strategy};
+use crate::{Column, Context, Generation, Profile, Rules, Strategy};
 
 const SPEC: FieldPath = FieldPath::new("spec");
 
@@ -17,7 +17,7 @@ impl Strategy for NetworkPolicy {
     const RULES: Rules = Rules { generation: Generation::Content, ..Rules::DEFAULT };
     const COLUMNS: &'static [Column] = &[Column::NAME, Column::string("Pod-Selector"), Column::AGE];
 
-    fn set_defaults(&mut self) {
+    fn set_defaults(&mut self, _: Profile) {
         let NetworkPolicySpec { ingress, egress, policy_types, .. } = &mut self.spec;
         if policy_types.is_empty() {
             policy_types.push("Ingress".to_owned());
@@ -44,7 +44,7 @@ impl Strategy for NetworkPolicy {
         }
     }
 
-    fn warnings(&self, _: Option<&Self>) -> Vec<String> {
+    fn warnings(&self, _: Option<&Self>, _: Profile) -> Vec<String> {
         let mut warnings = Vec::new();
         visit_rules(&self.spec, &mut |_, _, peers, path| {
             for (peer, path) in path.items(peers) {
@@ -56,7 +56,7 @@ impl Strategy for NetworkPolicy {
         warnings
     }
 
-    fn cells(&self, now: Timestamp) -> Vec<Value> {
+    fn cells(&self, now: Timestamp, _: Profile) -> Vec<Value> {
         row![self.metadata.name, format_selector(Some(&self.spec.pod_selector)), age(&self.metadata, now)]
     }
 }

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::checks::Checks;
 use crate::common::table::{age, row};
-use crate::{Column, Context, Strategy};
+use crate::{Column, Context, Profile, Strategy};
 
 const CIDRS: FieldPath = FieldPath::new("spec.cidrs");
 
@@ -43,7 +43,7 @@ impl Strategy for ServiceCIDR {
         }
     }
 
-    fn cells(&self, now: Timestamp) -> Vec<Value> {
+    fn cells(&self, now: Timestamp, _: Profile) -> Vec<Value> {
         row![self.metadata.name, self.spec.cidrs.join(","), age(&self.metadata, now)]
     }
 }

@@ -10,7 +10,7 @@ use crate::checks::{Checks, Seen};
 use crate::common::table::{age, row};
 use crate::common::{node_label_warning, validate_labels};
 use crate::pod_spec::{validate_overhead, validate_tolerations};
-use crate::{Column, Context, Registration, Rules, Strategy};
+use crate::{Column, Context, Profile, Registration, Rules, Strategy};
 
 pub const KINDS: &[Registration] = &[Registration::of::<RuntimeClass>("node.k8s.io/v1", "RuntimeClass")];
 
@@ -44,12 +44,12 @@ impl Strategy for RuntimeClass {
         errors.unchanged(&HANDLER, &self.handler, &old.handler);
     }
 
-    fn warnings(&self, _: Option<&Self>) -> Vec<String> {
+    fn warnings(&self, _: Option<&Self>, _: Profile) -> Vec<String> {
         let labels = self.scheduling.iter().flat_map(|scheduling| scheduling.node_selector.keys());
         labels.filter_map(|label| node_label_warning(label, &NODE_SELECTOR.key(label))).collect()
     }
 
-    fn cells(&self, now: Timestamp) -> Vec<Value> {
+    fn cells(&self, now: Timestamp, _: Profile) -> Vec<Value> {
         row![self.metadata.name, self.handler, age(&self.metadata, now)]
     }
 }

@@ -29,7 +29,7 @@ macro_rules! recast {
         recast!($value => $to: name image command args working_dir ports env_from env resources resize_policy
             restart_policy restart_policy_rules volume_mounts volume_devices liveness_probe readiness_probe
             startup_probe lifecycle termination_message_path termination_message_policy image_pull_policy
-            security_context stdin stdin_once tty)
+            security_context stdin stdin_once tty host_cgroup_namespace)
     };
     ($value:expr => $to:ident: $($field:ident)*) => {{
         let value = $value;

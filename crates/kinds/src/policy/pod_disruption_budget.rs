@@ -10,7 +10,7 @@ use crate::checks::Checks;
 use crate::common::table::{self, row};
 use crate::common::{validate_conditions, validate_label_selector};
 use crate::workload::{SPEC, STATUS, WORKLOAD_RULES, validate_count_or_percent};
-use crate::{Column, Context, Rules, Strategy};
+use crate::{Column, Context, Profile, Rules, Strategy};
 
 impl Strategy for PodDisruptionBudget {
     const RULES: Rules =
@@ -46,7 +46,7 @@ impl Strategy for PodDisruptionBudget {
         errors.at_least(&STATUS.child("expectedPods"), status.expected_pods, 0);
     }
 
-    fn cells(&self, now: Timestamp) -> Vec<Value> {
+    fn cells(&self, now: Timestamp, _: Profile) -> Vec<Value> {
         let bound = |amount: &Option<IntOrString>| amount.as_ref().map_or("N/A".to_owned(), IntOrString::to_string);
         row![
             self.metadata.name,

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::checks::{Checks, default_text};
 use crate::common::table::{age, join, row};
-use crate::{Column, Context, Rules, Strategy};
+use crate::{Column, Context, Profile, Rules, Strategy};
 
 const GROUP: &str = "rbac.authorization.k8s.io";
 const ROLE_REF: FieldPath = FieldPath::new("roleRef");
@@ -34,7 +34,7 @@ macro_rules! binding_strategy {
             const RULES: Rules = super::RULES;
             const COLUMNS: &'static [Column] = COLUMNS;
 
-            fn set_defaults(&mut self) {
+            fn set_defaults(&mut self, _: Profile) {
                 default_groups(&mut self.role_ref, &mut self.subjects);
             }
 
@@ -50,7 +50,7 @@ macro_rules! binding_strategy {
                 }
             }
 
-            fn cells(&self, now: Timestamp) -> Vec<Value> {
+            fn cells(&self, now: Timestamp, _: Profile) -> Vec<Value> {
                 cells(&self.metadata, &self.role_ref, &self.subjects, now)
             }
         }

@@ -10,7 +10,7 @@ use super::shared::{MAX_ENTRIES, validate_attribute_name, validate_configuration
 use crate::checks::{Checks, Seen, default_text};
 use crate::common::table::{age, join, row};
 use crate::common::validate_template_metadata;
-use crate::{Column, Context, Rules, Strategy};
+use crate::{Column, Context, Profile, Rules, Strategy};
 
 const SPEC: FieldPath = FieldPath::new("spec");
 const MAX_ALTERNATIVES: usize = 8;
@@ -19,7 +19,7 @@ impl Strategy for ResourceClaim {
     const RULES: Rules = super::RULES;
     const COLUMNS: &'static [Column] = &[Column::NAME, Column::string("State"), Column::AGE];
 
-    fn set_defaults(&mut self) {
+    fn set_defaults(&mut self, _: Profile) {
         default_counts(&mut self.spec.devices);
     }
 
@@ -48,7 +48,7 @@ impl Strategy for ResourceClaim {
         claim_status::validate(self, &old.status, errors);
     }
 
-    fn cells(&self, now: Timestamp) -> Vec<Value> {
+    fn cells(&self, now: Timestamp, _: Profile) -> Vec<Value> {
         let (is_deleted, is_allocated) = (self.metadata.deletion_timestamp.is_some(), self.status.allocation.is_some());
         let states = [
             ("deleted", is_deleted),
@@ -65,7 +65,7 @@ impl Strategy for ResourceClaimTemplate {
     const RULES: Rules = super::RULES;
     const COLUMNS: &'static [Column] = &[Column::NAME, Column::AGE];
 
-    fn set_defaults(&mut self) {
+    fn set_defaults(&mut self, _: Profile) {
         default_counts(&mut self.spec.spec.devices);
     }
 
@@ -87,7 +87,7 @@ impl Strategy for ResourceClaimTemplate {
         errors.unchanged(&SPEC, &self.spec, &old.spec);
     }
 
-    fn cells(&self, now: Timestamp) -> Vec<Value> {
+    fn cells(&self, now: Timestamp, _: Profile) -> Vec<Value> {
         row![self.metadata.name, age(&self.metadata, now)]
     }
 }

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::shared::{MAX_ENTRIES, validate_configuration, validate_list, validate_selectors};
 use crate::common::table::{age, row};
-use crate::{Column, Context, Generation, Rules, Strategy};
+use crate::{Column, Context, Generation, Profile, Rules, Strategy};
 
 impl Strategy for DeviceClass {
     const RULES: Rules = Rules { generation: Generation::Content, ..super::RULES };
@@ -34,7 +34,7 @@ impl Strategy for DeviceClass {
         );
     }
 
-    fn cells(&self, now: Timestamp) -> Vec<Value> {
+    fn cells(&self, now: Timestamp, _: Profile) -> Vec<Value> {
         row![self.metadata.name, age(&self.metadata, now)]
     }
 }

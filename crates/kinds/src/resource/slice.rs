@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 use kelson_meta::{FieldErrors, FieldPath, names};
+use kelson_table::Change;
 use kelson_types::Json;
 use kelson_types::resource::v1::{Device, DeviceAttribute, ResourceSlice, ResourceSliceSpec};
 use serde_json::Value;
@@ -10,9 +11,10 @@ use super::shared::{MAX_ENTRIES, validate_attribute_name, validate_driver_name, 
 use crate::checks::{Checks, Seen, text_of};
 use crate::common::table::{age, row};
 use crate::pod_spec::validate_node_selector;
-use crate::{Column, Context, Generation, Rules, Strategy};
+use crate::{Column, Context, Generation, Profile, Rules, Strategy};
 
 const SPEC: FieldPath = FieldPath::new("spec");
+const OMITS_NO_DEVICES: Change = Change::since("1.35");
 const MAX_DEVICES: usize = 128;
 const MAX_ATTRIBUTE_BYTES: usize = 64;
 
@@ -25,18 +27,9 @@ impl Strategy for ResourceSlice {
     const COLUMNS: &'static [Column] =
         &[Column::NAME, Column::string("Node"), Column::string("Driver"), Column::string("Pool"), Column::AGE];
 
-    fn prepare_create(&mut self, _: &Context) {
-        self.spec.per_device_node_selection = None;
-        self.spec.shared_counters.clear();
-        for device in &mut self.spec.devices {
-            let Device { name, attributes, mut capacity, .. } = std::mem::take(device);
-            capacity.values_mut().for_each(|capacity| capacity.request_policy = None);
-            *device = Device { name, attributes, capacity, ..Device::default() };
-        }
-    }
-
-    fn prepare_update(&mut self, _: &Self, context: &Context) {
-        self.prepare_create(context);
+    fn set_defaults(&mut self, profile: Profile) {
+        let devices = self.spec.devices.take().unwrap_or_default();
+        self.spec.devices = (!devices.is_empty() || !profile.has(OMITS_NO_DEVICES)).then_some(devices);
     }
 
     fn validate(&self, _: &Context, errors: &mut FieldErrors) {
@@ -47,10 +40,16 @@ impl Strategy for ResourceSlice {
         errors.at_least(&SPEC.child("pool.generation"), spec.pool.generation, 0);
         validate_nodes(spec, errors);
         let mut seen = Seen::new();
-        validate_list(&spec.devices, MAX_DEVICES, &SPEC.child("devices"), errors, |device, path, errors| {
-            errors.distinct(&path.child("name"), &device.name, &mut seen);
-            validate_device(device, path, errors);
-        });
+        validate_list(
+            spec.devices.as_deref().unwrap_or_default(),
+            MAX_DEVICES,
+            &SPEC.child("devices"),
+            errors,
+            |device, path, errors| {
+                errors.distinct(&path.child("name"), &device.name, &mut seen);
+                validate_device(device, path, errors);
+            },
+        );
     }
 
     fn validate_update(&self, old: &Self, context: &Context, errors: &mut FieldErrors) {
@@ -60,7 +59,7 @@ impl Strategy for ResourceSlice {
         errors.unchanged(&SPEC.child("nodeName"), &self.spec.node_name, &old.spec.node_name);
     }
 
-    fn cells(&self, now: Timestamp) -> Vec<Value> {
+    fn cells(&self, now: Timestamp, _: Profile) -> Vec<Value> {
         let spec = &self.spec;
         row![self.metadata.name, text_of(&spec.node_name), spec.driver, spec.pool.name, age(&self.metadata, now)]
     }
@@ -103,7 +102,7 @@ fn validate_device(device: &Device, path: &FieldPath, errors: &mut FieldErrors) 
 }
 
 fn validate_attribute(attribute: &DeviceAttribute, path: &FieldPath, errors: &mut FieldErrors) {
-    let DeviceAttribute { int, bool, string, version } = attribute;
+    let DeviceAttribute { int, bool, string, version, .. } = attribute;
     errors.max_bytes(&path.child("string"), text_of(string).len(), MAX_ATTRIBUTE_BYTES);
     errors.max_bytes(&path.child("version"), text_of(version).len(), MAX_ATTRIBUTE_BYTES);
     errors.matching(&path.child("version"), version, |text| {

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::checks::Checks;
 use crate::common::table::{age, row};
-use crate::{Column, Context, Registration, Strategy};
+use crate::{Column, Context, Profile, Registration, Strategy};
 
 pub const KINDS: &[Registration] = &[Registration::of::<PriorityClass>("scheduling.k8s.io/v1", "PriorityClass")];
 
@@ -42,7 +42,7 @@ impl Strategy for PriorityClass {
         Column::string("PreemptionPolicy"),
     ];
 
-    fn set_defaults(&mut self) {
+    fn set_defaults(&mut self, _: Profile) {
         self.preemption_policy.get_or_insert_with(|| "PreemptLowerPriority".to_owned());
     }
 
@@ -69,7 +69,7 @@ impl Strategy for PriorityClass {
         errors.unchanged(&FieldPath::new("preemptionPolicy"), &self.preemption_policy, &old.preemption_policy);
     }
 
-    fn cells(&self, now: Timestamp) -> Vec<Value> {
+    fn cells(&self, now: Timestamp, _: Profile) -> Vec<Value> {
         row![self.metadata.name, self.value, self.global_default, age(&self.metadata, now), self.preemption_policy]
     }
 }

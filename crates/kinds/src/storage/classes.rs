@@ -12,7 +12,7 @@ use serde_json::Value;
 use crate::checks::{Checks, Seen, text_of};
 use crate::common::node_label_warning;
 use crate::common::table::{age, row};
-use crate::{Column, Context, Rules, Strategy};
+use crate::{Column, Context, Profile, Rules, Strategy};
 
 const MAX_PARAMETERS: usize = 512;
 const MAX_PARAMETER_BYTES: usize = 256 * 1024;
@@ -37,7 +37,7 @@ impl Strategy for StorageClass {
         Column::AGE,
     ];
 
-    fn set_defaults(&mut self) {
+    fn set_defaults(&mut self, _: Profile) {
         self.reclaim_policy.get_or_insert_with(|| "Delete".to_owned());
         self.volume_binding_mode.get_or_insert_with(|| "Immediate".to_owned());
     }
@@ -70,7 +70,7 @@ impl Strategy for StorageClass {
         errors.unchanged(&FieldPath::new("volumeBindingMode"), &self.volume_binding_mode, &old.volume_binding_mode);
     }
 
-    fn warnings(&self, _: Option<&Self>) -> Vec<String> {
+    fn warnings(&self, _: Option<&Self>, _: Profile) -> Vec<String> {
         let mut warnings = Vec::new();
         for (term, path) in TOPOLOGIES.items(&self.allowed_topologies) {
             for (expression, path) in path.child("matchLabelExpressions").items(&term.match_label_expressions) {
@@ -80,7 +80,7 @@ impl Strategy for StorageClass {
         warnings
     }
 
-    fn cells(&self, now: Timestamp) -> Vec<Value> {
+    fn cells(&self, now: Timestamp, _: Profile) -> Vec<Value> {
         row![
             format!("{}{}", self.metadata.name, if is_default_class(&self.metadata) { " (default)" } else { "" }),
             self.provisioner,
@@ -110,7 +110,7 @@ impl Strategy for VolumeAttributesClass {
         errors.forbid_change(&PARAMETERS, &self.parameters, &old.parameters);
     }
 
-    fn cells(&self, now: Timestamp) -> Vec<Value> {
+    fn cells(&self, now: Timestamp, _: Profile) -> Vec<Value> {
         row![self.metadata.name, self.driver_name, age(&self.metadata, now)]
     }
 }

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::checks::{Checks, Seen};
 use crate::common::table::{age, join, row};
-use crate::{Column, Context, Rules, Strategy};
+use crate::{Column, Context, Profile, Rules, Strategy};
 
 const SPEC: FieldPath = FieldPath::new("spec");
 
@@ -24,7 +24,7 @@ impl Strategy for CSIDriver {
         Column::AGE,
     ];
 
-    fn set_defaults(&mut self) {
+    fn set_defaults(&mut self, _: Profile) {
         let spec = &mut self.spec;
         spec.attach_required.get_or_insert(true);
         spec.pod_info_on_mount.get_or_insert(false);
@@ -76,7 +76,7 @@ impl Strategy for CSIDriver {
         errors.unchanged(&SPEC.child("volumeLifecycleModes"), &new.volume_lifecycle_modes, &old.volume_lifecycle_modes);
     }
 
-    fn cells(&self, now: Timestamp) -> Vec<Value> {
+    fn cells(&self, now: Timestamp, _: Profile) -> Vec<Value> {
         let spec = &self.spec;
         let audiences = join(spec.token_requests.iter().map(|request| &request.audience), ",");
         row![

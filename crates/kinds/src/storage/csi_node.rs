@@ -11,7 +11,7 @@ use serde_json::Value;
 use crate::checks::{Checks, Seen};
 use crate::common::table::{age, row};
 use crate::pod_spec::validate_csi_driver_name;
-use crate::{Column, Context, Rules, Strategy};
+use crate::{Column, Context, Profile, Rules, Strategy};
 
 const MAX_NODE_ID_BYTES: usize = 256;
 
@@ -37,7 +37,7 @@ impl Strategy for CSINode {
         }
     }
 
-    fn cells(&self, now: Timestamp) -> Vec<Value> {
+    fn cells(&self, now: Timestamp, _: Profile) -> Vec<Value> {
         row![self.metadata.name, self.spec.drivers.len(), age(&self.metadata, now)]
     }
 }

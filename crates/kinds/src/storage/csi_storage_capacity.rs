@@ -5,7 +5,7 @@ use kelson_types::storage::v1::CSIStorageCapacity;
 
 use crate::checks::Checks;
 use crate::common::{node_label_warning, validate_label_selector};
-use crate::{Context, Rules, Strategy};
+use crate::{Context, Profile, Rules, Strategy};
 
 const TOPOLOGY: FieldPath = FieldPath::new("nodeTopology");
 const CLASS: FieldPath = FieldPath::new("storageClassName");
@@ -29,7 +29,7 @@ impl Strategy for CSIStorageCapacity {
         errors.unchanged(&CLASS, &self.storage_class_name, &old.storage_class_name);
     }
 
-    fn warnings(&self, _: Option<&Self>) -> Vec<String> {
+    fn warnings(&self, _: Option<&Self>, _: Profile) -> Vec<String> {
         let Some(selector) = &self.node_topology else { return Vec::new() };
         let labels = selector.match_labels.keys().chain(selector.match_expressions.iter().map(|it| &it.key));
         labels.filter_map(|label| node_label_warning(label, &TOPOLOGY)).collect()

@@ -9,7 +9,7 @@ use crate::checks::{Checks, text_of};
 use crate::common::table::{age, row};
 use crate::core::persistent_volume::{default_volume_spec, validate_inline_volume_spec};
 use crate::pod_spec::validate_csi_driver_name;
-use crate::{Column, Context, Rules, Strategy};
+use crate::{Column, Context, Profile, Rules, Strategy};
 
 const SPEC: FieldPath = FieldPath::new("spec");
 const MAX_METADATA_BYTES: usize = 256 * 1024;
@@ -26,7 +26,7 @@ impl Strategy for VolumeAttachment {
         Column::AGE,
     ];
 
-    fn set_defaults(&mut self) {
+    fn set_defaults(&mut self, _: Profile) {
         if let Some(spec) = &mut self.spec.source.inline_volume_spec {
             default_volume_spec(spec);
         }
@@ -70,7 +70,7 @@ impl Strategy for VolumeAttachment {
         }
     }
 
-    fn cells(&self, now: Timestamp) -> Vec<Value> {
+    fn cells(&self, now: Timestamp, _: Profile) -> Vec<Value> {
         let (spec, volume) = (&self.spec, text_of(&self.spec.source.persistent_volume_name));
         row![self.metadata.name, spec.attacher, volume, spec.node_name, self.status.attached, age(&self.metadata, now)]
     }

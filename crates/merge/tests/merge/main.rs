@@ -7,7 +7,7 @@ use kelson_schema::{Schema, builtin};
 use serde_json::Value;
 
 fn pod_schema() -> &'static Schema {
-    builtin::schema("v1", "Pod").unwrap()
+    builtin::schema(Default::default(), "v1", "Pod").unwrap()
 }
 
 /// Parses JSON written with single quotes.

@@ -247,7 +247,7 @@ fn scaling_takes_the_replica_count_from_its_owner() {
     lend_replicas(&scene.at(""), path, &mut scale);
     let mut scaled = parse("{'metadata':{},'spec':{'replicas':2}}");
     scene.write("scaler", |writer, _| {
-        let schema = builtin::schema("autoscaling/v1", "Scale").unwrap();
+        let schema = builtin::schema(Default::default(), "autoscaling/v1", "Scale").unwrap();
         Writer { schema, api_version: "autoscaling/v1", subresource: "scale", ..writer }
             .track(Some((&scale).into()), &mut scaled)
             .now_or_never()

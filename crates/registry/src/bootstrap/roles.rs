@@ -6,6 +6,7 @@ use kelson_access::rbac::{GROUP, rules};
 use kelson_catalog::{Call, Result, Stored, part};
 use kelson_kinds::Object;
 use kelson_meta::ApiError;
+use kelson_table::DefaultRole;
 use kelson_types::Json;
 use kelson_types::rbac::v1::{ClusterRole, ClusterRoleBinding, PolicyRule, Role, RoleBinding, Subject};
 use serde_json::{Value, json};
@@ -19,13 +20,18 @@ impl Bootstrap {
     /// Creates the missing defaults, and gives the others back any rule or subject that they lack.
     pub(super) async fn ensure_default_roles(&self) -> Result<()> {
         if self.config.access.modes.contains(&Mode::Rbac) {
-            try_join_all(kelson_table::default_roles().map(|json| self.ensure_default_role(json))).await?;
+            try_join_all(kelson_table::default_roles(self.config.profile).map(|role| self.ensure_default_role(role)))
+                .await?;
         }
         Ok(())
     }
 
-    async fn ensure_default_role(&self, json: &str) -> Result<()> {
-        let mut wanted: Value = serde_json::from_str(json).map_err(ApiError::internal)?;
+    async fn ensure_default_role(&self, role: DefaultRole) -> Result<()> {
+        let parsed = |json: &str| serde_json::from_str::<Value>(json).map_err(ApiError::internal);
+        let mut wanted = parsed(role.object)?;
+        if !role.rules.is_empty() {
+            wanted["rules"] = role.rules.into_iter().map(parsed).collect::<Result<_>>()?;
+        }
         let text = |pointer| wanted.pointer(pointer).and_then(Value::as_str).unwrap_or_default();
         let resource = self.catalog.resource(&format!("{GROUP}/v1"), &format!("{}s", text("/kind").to_lowercase()))?;
         let call = Call::internal(resource, text("/metadata/namespace"), text("/metadata/name"));

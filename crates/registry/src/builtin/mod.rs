@@ -7,12 +7,15 @@ use std::sync::Arc;
 
 use kelson_access::{Reviews, TokenRequests};
 use kelson_allocation::{Allocator, ClaimRepair};
-use kelson_catalog::{Backing, Effects, Endpoint, Form, Handler, Resource, Storage, Subresource, Verb, View};
+use kelson_catalog::{
+    Backing, Converted, Effects, Endpoint, Form, Handler, Resource, Storage, Subresource, Verb, View,
+};
 use kelson_kinds::{Part, Registration};
 use kelson_meta::GroupResource;
 use kelson_schema::builtin as table;
 use kelson_store::Store;
 use kelson_subresources::{Bindings, Evictions, Scaler};
+use kelson_table::Profile;
 
 use self::component_status::ComponentStatuses;
 use self::versions::BuiltinVersions;
@@ -62,19 +65,23 @@ fn deprecation(plural: &str) -> Option<&'static str> {
 }
 
 pub(crate) fn resources(parts: &Parts) -> Vec<Arc<Resource>> {
-    table::resources().iter().filter_map(|entry| resource(entry, parts)).map(Arc::new).collect()
+    kelson_table::served_resources(parts.config.profile)
+        .filter_map(|entry| resource(entry, parts))
+        .map(Arc::new)
+        .collect()
 }
 
 fn resource(entry: &table::Resource, parts: &Parts) -> Option<Resource> {
     let registration = kelson_kinds::find(entry.api_version, entry.kind)?;
-    let form = form(registration);
+    let profile = parts.config.profile;
+    let form = form(registration, profile);
     let backing = match entry.storage_version_hash {
         None => Backing::Computed(endpoint(parts, entry.plural, "")?),
         Some(_) => Backing::Stored(Storage {
             collection: kelson_catalog::collection(parts.store, entry.group, entry.plural),
             api_version: registration.conversion.map_or(entry.api_version, |conversion| conversion.stored_as).into(),
-            view: registration.conversion.map(|conversion| Arc::new(conversion) as Arc<dyn View>),
-            versions: Some(Arc::new(BuiltinVersions(registration))),
+            view: registration.conversion.map(|conversion| Arc::new(Converted(conversion, profile)) as Arc<dyn View>),
+            versions: Some(Arc::new(BuiltinVersions(registration, profile.version()))),
             effects: effects(parts, entry.plural),
             ttl: (entry.plural == "events").then_some(parts.config.event_ttl),
             retired: Default::default(),
@@ -114,14 +121,14 @@ fn subresource(
     } else {
         let api_version = entry.group_version.map_or(parent.api_version.to_owned(), |(g, v)| format!("{g}/{v}"));
         let endpoint = endpoint(parts, parent.plural, entry.name)?;
-        (form(kelson_kinds::find(&api_version, entry.kind)?), Handler::Computed(endpoint))
+        (form(kelson_kinds::find(&api_version, entry.kind)?, parts.config.profile), Handler::Computed(endpoint))
     };
     let (name, kind) = (entry.name.to_owned(), entry.kind.to_owned());
     Some(Subresource { name, form, kind, verbs: verbs(&entry.verbs), handler })
 }
 
-fn form(registration: &'static Registration) -> Arc<Form> {
-    Form::builtin(registration.api_version, registration.kind, registration.strategy)
+fn form(registration: &'static Registration, profile: Profile) -> Arc<Form> {
+    Form::builtin(profile.version(), registration.api_version, registration.kind, registration.strategy(profile))
 }
 
 fn verbs(words: &[&str]) -> Vec<Verb> {

@@ -9,13 +9,13 @@ use kelson_schema::{Schema, builtin as table};
 use serde_json::Value;
 
 /// The versions of this kind in its own group. As in Kubernetes, an Event's other group does not count.
-pub(super) struct BuiltinVersions(pub &'static Registration);
+pub(super) struct BuiltinVersions(pub &'static Registration, pub table::Version);
 
 impl BuiltinVersions {
     fn form(&self, api_version: &str) -> Option<(&'static Registration, &'static Schema)> {
         let group = |form: &Registration| form.api_version.split_once('/').map(|(group, _)| group);
         let form = kelson_kinds::find(api_version, self.0.kind).filter(|form| group(form) == group(self.0))?;
-        Some((form, table::schema(api_version, form.kind)?))
+        Some((form, table::schema(self.1, api_version, form.kind)?))
     }
 }
 

@@ -64,6 +64,7 @@ pub(crate) fn respond(discovery: &Discovery, path: &str, request: &Request) -> R
         && attributes::parameter(request.uri().query().unwrap_or_default(), "avoidConversion").is_some();
     let Some(document) = document(discovery, path, format)? else {
         return response::unserved(
+            discovery.registry.profile().version(),
             path.strip_prefix("apis/").and_then(|rest| rest.split('/').next()).unwrap_or_default(),
         );
     };

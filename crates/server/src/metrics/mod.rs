@@ -34,7 +34,7 @@ const BUILD_LABELS: [(&str, &str); 9] = [
 
 /// Adds the server's own series to those of the registry.
 pub(crate) fn register(registry: &Arc<Registry>, load: &Arc<Load>, audit: Option<&Audit>) -> Arc<Requests> {
-    let (requests, version) = (Arc::new(Requests::new(registry)), version::document());
+    let (requests, version) = (Arc::new(Requests::new(registry)), version::document(registry.profile().version()));
     let build = BUILD_LABELS.map(|(label, field)| (label, version[field].as_str().unwrap_or_default().to_owned()));
     let mut metrics = registry.metrics().write();
     metrics.register("kubernetes_build", "The version of this server", Info::new(build));

@@ -9,6 +9,7 @@ use kelson_catalog::{Catalog, Form, Verb};
 use kelson_meta::ApiError;
 use kelson_openapi::{CustomSchema, Kind, Resource, Subresource, protobuf};
 use kelson_registry::Registry;
+use kelson_table::Version;
 use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
@@ -27,6 +28,7 @@ pub(super) struct Documents {
 pub(super) struct Document {
     /// Of what the document is built from, so that it is known without building it.
     pub hash: String,
+    version: Version,
     is_v2: bool,
     resources: Arc<[Resource]>,
     json: OnceCell<Bytes>,
@@ -46,7 +48,7 @@ impl Cache {
         match &*cached {
             Some(documents) if documents.generation == catalog.generation() => documents.clone(),
             outdated => {
-                let documents = Arc::new(Documents::new(&catalog, outdated.as_deref()));
+                let documents = Arc::new(Documents::new(registry.profile().version(), &catalog, outdated.as_deref()));
                 cached.insert(documents).clone()
             }
         }
@@ -54,40 +56,44 @@ impl Cache {
 }
 
 impl Documents {
-    fn new(catalog: &Catalog, earlier: Option<&Self>) -> Self {
+    fn new(version: Version, catalog: &Catalog, earlier: Option<&Self>) -> Self {
         let resources: Vec<_> = catalog.resources().iter().map(|resource| describe(resource)).collect();
         let mut group_versions: BTreeMap<String, Vec<Resource>> = BTreeMap::new();
         for resource in &resources {
             group_versions.entry(resource.kind.group_version_path()).or_default().push(resource.clone());
         }
         let document = |(path, resources): (String, Vec<Resource>)| {
-            let fresh = Document::new(hash(&resources), false, resources);
+            let fresh = Document::new(version, hash(version, &resources), false, resources);
             let unchanged = earlier.and_then(|earlier| earlier.v3.get(&path)).filter(|kept| kept.hash == fresh.hash);
             let document = unchanged.cloned().unwrap_or_else(|| Arc::new(fresh));
             (path, document)
         };
         let v3: BTreeMap<_, _> = group_versions.into_iter().map(document).collect();
         let hashes: Vec<_> = v3.values().map(|document| &document.hash).collect();
-        Self { generation: catalog.generation(), v2: Document::new(hash(&hashes), true, resources), v3 }
+        Self {
+            generation: catalog.generation(),
+            v2: Document::new(version, hash(version, &hashes), true, resources),
+            v3,
+        }
     }
 }
 
 impl Document {
-    fn new(hash: String, is_v2: bool, resources: Vec<Resource>) -> Self {
-        Self { hash, is_v2, resources: resources.into(), json: OnceCell::new(), protobuf: OnceCell::new() }
+    fn new(version: Version, hash: String, is_v2: bool, resources: Vec<Resource>) -> Self {
+        Self { hash, version, is_v2, resources: resources.into(), json: OnceCell::new(), protobuf: OnceCell::new() }
     }
 
     pub async fn bytes(&self, encoding: Encoding) -> Result<Bytes, ApiError> {
-        let (resources, is_v2) = (self.resources.clone(), self.is_v2);
+        let (resources, version, is_v2) = (self.resources.clone(), self.version, self.is_v2);
         let cell = if encoding == Encoding::Json { &self.json } else { &self.protobuf };
-        let built = cell.get_or_try_init(|| tokio::task::spawn_blocking(move || build(&resources, is_v2, encoding)));
+        let built =
+            cell.get_or_try_init(|| tokio::task::spawn_blocking(move || build(&resources, version, is_v2, encoding)));
         built.await.cloned().map_err(ApiError::internal)
     }
 }
 
-fn build(resources: &[Resource], is_v2: bool, encoding: Encoding) -> Bytes {
-    let minor_version = git_version().trim_start_matches('v').split('.').take(2).collect::<Vec<_>>().join(".");
-    let document = if is_v2 { kelson_openapi::v2 } else { kelson_openapi::v3 }(resources, &minor_version);
+fn build(resources: &[Resource], version: Version, is_v2: bool, encoding: Encoding) -> Bytes {
+    let document = if is_v2 { kelson_openapi::v2 } else { kelson_openapi::v3 }(resources, version);
     let bytes = match encoding {
         Encoding::Json => document.to_string().into_bytes(),
         Encoding::Protobuf if is_v2 => protobuf::v2(&document),
@@ -96,9 +102,9 @@ fn build(resources: &[Resource], is_v2: bool, encoding: Encoding) -> Bytes {
     bytes.into_boxed_slice().into()
 }
 
-fn hash(content: &impl Hash) -> String {
+fn hash(version: Version, content: &impl Hash) -> String {
     let mut hasher = DefaultHasher::new();
-    (git_version(), env!("CARGO_PKG_VERSION"), content).hash(&mut hasher);
+    (git_version(version), content).hash(&mut hasher);
     format!("{:016X}", hasher.finish())
 }
 

@@ -6,6 +6,7 @@ use http::HeaderMap;
 use kelson_catalog::{PatchType, Sent};
 use kelson_codec::{Parsed, json, protobuf, yaml};
 use kelson_meta::ApiError;
+use kelson_table::Version;
 use kelson_types::Json;
 use kelson_types::meta::v1::{DeleteOptions, Preconditions};
 
@@ -16,17 +17,17 @@ use crate::body::MAX_BODY_BYTES;
 use crate::media::Encoding;
 use crate::{Body, blocking};
 
-pub(super) async fn object(encoding: Encoding, body: Body) -> Result<Sent, ApiError> {
+pub(super) async fn object(version: Version, encoding: Encoding, body: Body) -> Result<Sent, ApiError> {
     let bytes = body.read(MAX_BODY_BYTES).await?;
-    let sent = decode(encoding, &bytes)?;
-    Ok(Sent { again: Some(Arc::new(move || decode(encoding, &bytes))), ..sent })
+    let sent = decode(version, encoding, &bytes)?;
+    Ok(Sent { again: Some(Arc::new(move || decode(version, encoding, &bytes))), ..sent })
 }
 
-pub(super) async fn patch(patch_type: PatchType, body: Body) -> Result<Sent, ApiError> {
-    object(if patch_type == PatchType::Apply { Encoding::Yaml } else { Encoding::Json }, body).await
+pub(super) async fn patch(version: Version, patch_type: PatchType, body: Body) -> Result<Sent, ApiError> {
+    object(version, if patch_type == PatchType::Apply { Encoding::Yaml } else { Encoding::Json }, body).await
 }
 
-fn decode(encoding: Encoding, bytes: &[u8]) -> Result<Sent, ApiError> {
+fn decode(version: Version, encoding: Encoding, bytes: &[u8]) -> Result<Sent, ApiError> {
     if bytes.is_empty() {
         return Err(ApiError::bad_request("the request has no body"));
     }
@@ -35,7 +36,7 @@ fn decode(encoding: Encoding, bytes: &[u8]) -> Result<Sent, ApiError> {
         // Apply bodies are mostly JSON. For real YAML the parser waits on a thread of its own.
         Encoding::Yaml if is_json(bytes) => yaml::parse_request(bytes)?,
         Encoding::Yaml => blocking::run(|| yaml::parse_request(bytes))?,
-        Encoding::Protobuf => return Ok(protobuf::decode(bytes)?.into()),
+        Encoding::Protobuf => return Ok(protobuf::decode(version, bytes)?.into()),
     };
     Ok(Sent { tree: value, duplicates, again: None })
 }
@@ -46,6 +47,7 @@ fn is_json(bytes: &[u8]) -> bool {
 
 /// From the body, or else from the query. A dry run that is asked for in either place is one.
 pub(super) async fn delete_options(
+    version: Version,
     headers: &HeaderMap,
     query: &Query<'_>,
     body: Body,
@@ -55,7 +57,7 @@ pub(super) async fn delete_options(
     let mut options = if bytes.is_empty() {
         from_query(query)?
     } else {
-        from_body(negotiate::input(headers, false)?, &bytes, audit)?
+        from_body(version, negotiate::input(headers, false)?, &bytes, audit)?
     };
     if options.dry_run.is_empty() {
         options.dry_run = query.all("dryRun");
@@ -63,13 +65,18 @@ pub(super) async fn delete_options(
     Ok(options)
 }
 
-fn from_body(encoding: Encoding, bytes: &[u8], audit: &AuditContext) -> Result<DeleteOptions, ApiError> {
-    let mut tree = decode(encoding, bytes)?.tree;
+fn from_body(
+    version: Version,
+    encoding: Encoding,
+    bytes: &[u8],
+    audit: &AuditContext,
+) -> Result<DeleteOptions, ApiError> {
+    let mut tree = decode(version, encoding, bytes)?.tree;
     audit.sent(&tree);
     if let Some(kind) = tree["kind"].as_str().filter(|kind| !["", "DeleteOptions"].contains(kind)) {
         return Err(ApiError::bad_request(format!("the body of a delete must be DeleteOptions, not {kind}")));
     }
-    let schema = kelson_schema::builtin::schema("v1", "DeleteOptions")
+    let schema = kelson_schema::builtin::schema(version, "v1", "DeleteOptions")
         .ok_or_else(|| ApiError::internal("no DeleteOptions schema"))?;
     kelson_schema::normalise(&mut tree, schema)
         .map_err(|why| ApiError::bad_request(format!("invalid DeleteOptions: {why}")))?;

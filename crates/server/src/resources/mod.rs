@@ -154,7 +154,8 @@ async fn serve(
                 ));
             }
             Verb::DeleteCollection => {
-                let options = input::delete_options(&head.headers, &query, body, &audit).await?;
+                let options =
+                    input::delete_options(registry.profile().version(), &head.headers, &query, body, &audit).await?;
                 let list = registry.verbs().delete_collection(call, &query.list_options("")?, &options).await?;
                 audit.listed(call, &list);
                 return renderer.list(list);
@@ -162,14 +163,18 @@ async fn serve(
             Verb::Delete => {
                 registry
                     .verbs()
-                    .delete(call, &input::delete_options(&head.headers, &query, body, &audit).await?)
+                    .delete(
+                        call,
+                        &input::delete_options(registry.profile().version(), &head.headers, &query, body, &audit)
+                            .await?,
+                    )
                     .await?
             }
             Verb::Patch => {
                 let patch_type = negotiate::patch_type(&head.headers, call.form())?;
                 call.options = query.write_options(default_manager(&head.headers), true);
                 call.options.validate("PatchOptions", patch_type == PatchType::Apply)?;
-                let patch = input::patch(patch_type, body).await?;
+                let patch = input::patch(registry.profile().version(), patch_type, body).await?;
                 audit.sent(&patch.tree);
                 registry.verbs().update(call, Change::Patch(patch_type, patch)).await?
             }
@@ -177,7 +182,7 @@ async fn serve(
                 let encoding = negotiate::input(&head.headers, call.form().is_custom)?;
                 call.options = query.write_options(default_manager(&head.headers), false);
                 call.options.validate(if *verb == Verb::Create { "CreateOptions" } else { "UpdateOptions" }, false)?;
-                let sent = input::object(encoding, body).await?;
+                let sent = input::object(registry.profile().version(), encoding, body).await?;
                 audit.sent_object(&sent.tree);
                 if *verb == Verb::Create {
                     registry.verbs().create(call, sent).await?

@@ -57,7 +57,7 @@ impl Renderer {
             Answer::Status(code, status) => {
                 let code = StatusCode::from_u16(*code).map_err(ApiError::internal)?;
                 match self.encoding {
-                    Encoding::Protobuf => Ok(with_type(code, protobuf::MEDIA_TYPE, protobuf::encode(status)?)),
+                    Encoding::Protobuf => Ok(with_type(code, protobuf::MEDIA_TYPE, self.encoding.encode(status)?)),
                     Encoding::Json | Encoding::Yaml => self.text_response(code, status.to_string().into_bytes()),
                 }
             }
@@ -138,7 +138,7 @@ impl Renderer {
             Ok::<_, ApiError>(Bytes::from(message.into_boxed_slice()))
         };
         if matches!(self.projection, Projection::Metadata(_)) {
-            let schema = kelson_schema::builtin::schema("meta.k8s.io/v1", METADATA_KIND);
+            let schema = kelson_schema::builtin::schema(Default::default(), "meta.k8s.io/v1", METADATA_KIND);
             return encode(schema.ok_or_else(|| ApiError::internal("no PartialObjectMetadata schema"))?);
         }
         if let Some(cached) = object.protobuf().get() {

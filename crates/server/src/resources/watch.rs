@@ -180,7 +180,7 @@ impl Streamer {
     fn error_event(&self, error: &ApiError) -> Result<Spliced, ApiError> {
         let (status, mut out) = (error.to_status(), Splicer::default());
         match self.renderer.encoding {
-            Encoding::Protobuf => out.text = protobuf::watch_frame("ERROR", &protobuf::encode(&status)?),
+            Encoding::Protobuf => out.text = protobuf::watch_frame("ERROR", &Encoding::Protobuf.encode(&status)?),
             encoding => text_frame(&mut out, encoding, "ERROR", |out| {
                 serde_json::to_writer(&mut out.text, &status).map_err(ApiError::internal)
             })?,

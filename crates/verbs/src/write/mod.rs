@@ -23,6 +23,7 @@ pub use delete::check_delete_preconditions;
 impl Verbs {
     pub(crate) fn context<'a>(&self, call: &'a Call) -> Context<'a> {
         Context {
+            profile: self.profile,
             now: self.store.clock().now(),
             user: &call.user,
             subresource: call.subresource_name(),

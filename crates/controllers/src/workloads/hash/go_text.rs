@@ -1,18 +1,14 @@
 //! A pod template as Kubernetes prints it in order to hash it: each field of its Go structs, with its name and type.
-//!
-//! `layout.txt` has a line for each struct, and below it an indented one for each field: its JSON name (`-` if it is
-//! inline), its Go name, its type, the kind of that type, and the struct that it holds, if any.
 
 use kelson_meta::{Quantity, QuantityFormat};
+use kelson_table::Version;
 use serde_json::{Value, json};
 
-const LAYOUT: &str = include_str!("layout.txt");
-
-pub fn of_template(template: &Value) -> String {
-    format!("(v1.PodTemplateSpec){}", of_struct("v1.PodTemplateSpec", template))
+pub fn of_template(version: Version, template: &Value) -> String {
+    format!("(v1.PodTemplateSpec){}", of_struct(version, "v1.PodTemplateSpec", template))
 }
 
-fn of_struct(name: &str, value: &Value) -> String {
+fn of_struct(version: Version, name: &str, value: &Value) -> String {
     let converted = match (name, value) {
         ("resource.Quantity", Value::String(text)) => Some(quantity(text)),
         ("intstr.IntOrString", Value::String(_)) => Some(json!({"Type": 1, "StrVal": value})),
@@ -20,18 +16,17 @@ fn of_struct(name: &str, value: &Value) -> String {
         _ => None,
     };
     let value = converted.as_ref().unwrap_or(value);
-    let (_, block) = LAYOUT.split_once(&format!("\n{name}\n")).unwrap_or_default();
-    let fields = block.lines().map_while(|line| line.strip_prefix('\t')).map(|line| {
+    let fields = kelson_table::template_layout(version, name).map(|line| {
         let mut words = line.split(' ');
         let [key, name, r#type, kind, inner] = std::array::from_fn(|_| words.next().unwrap_or_default());
-        format!("{name}:({type}){}", of_field(kind, inner, if key == "-" { value } else { &value[key] }))
+        format!("{name}:({type}){}", of_field(version, kind, inner, if key == "-" { value } else { &value[key] }))
     });
     format!("{{{}}}", spaced(fields))
 }
 
-fn of_field(kind: &str, inner: &str, value: &Value) -> String {
+fn of_field(version: Version, kind: &str, inner: &str, value: &Value) -> String {
     let item = |value: &Value| match value {
-        _ if !inner.is_empty() => of_struct(inner, value),
+        _ if !inner.is_empty() => of_struct(version, inner, value),
         Value::String(text) => text.clone(),
         other => other.to_string(),
     };

@@ -1,9 +1,10 @@
-//! The hashes in the names of ReplicaSets and ControllerRevisions, with the values that Kubernetes 1.34 gives them.
+//! The hashes in the names of ReplicaSets and ControllerRevisions, with the values that Kubernetes gives them.
 //!
 //! A hash only names a new object. A stored one is recognised by its template, so another hash starts no rollout.
 
 mod go_text;
 
+use kelson_table::Version;
 use serde_json::Value;
 
 use super::{history::RevisionData, template::Template};
@@ -20,7 +21,7 @@ pub type Hasher = fn(&Template, i32) -> String;
 
 /// For Deployments and DaemonSets.
 pub fn of_template(template: &Template, collisions: i32) -> String {
-    let text = go_text::of_template(&template.clone().into());
+    let text = go_text::of_template(Version::OLDEST, &template.clone().into());
     let salt = (collisions != 0).then(|| u64::from(collisions.cast_unsigned()).to_le_bytes());
     let bytes = text.bytes().chain(salt.into_iter().flatten());
     spelled(bytes.fold(FNV_OFFSET, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(FNV_PRIME)))

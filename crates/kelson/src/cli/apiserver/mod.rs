@@ -1,6 +1,5 @@
 //! `kelson apiserver`, which is also kelson under the name `kube-apiserver`.
 
-mod feature_gates;
 mod foreign_flags;
 mod runtime_config;
 
@@ -31,10 +30,6 @@ use crate::options::{Options, Storage, StorageOptions};
 #[command(mut_arg("simulated_nodes", |flag| flag.env("KELSON_SIMULATED_NODES")))]
 #[command(mut_arg("simulation_config", |flag| flag.env("KELSON_SIMULATION_CONFIG")))]
 struct ApiServer {
-    /// NAME=BOOL pairs; a gate that changes the API must keep its default
-    #[arg(long, value_name = "PAIRS", value_delimiter = ',')]
-    feature_gates: Vec<String>,
-
     /// GROUP/VERSION=BOOL pairs; they must agree with what is served, which is every stable API
     #[arg(long, value_name = "PAIRS", value_delimiter = ',')]
     runtime_config: Vec<String>,
@@ -59,12 +54,11 @@ pub(super) async fn run(host: &Host, flags: Vec<String>) -> Result<ExitCode> {
     let mut server = ApiServer::parse_from(flags);
     server.options.admission.restricts_nodes_by_default = false;
     if server.version {
-        println!("Kubernetes {}", kelson_server::git_version());
+        println!("Kubernetes {}", kelson_server::git_version(server.options.version.version()));
         return Ok(ExitCode::SUCCESS);
     }
     server.log.install();
-    notices.extend(feature_gates::check(&server.feature_gates)?);
-    notices.extend(runtime_config::check(&server.runtime_config)?);
+    notices.extend(runtime_config::check(server.options.version.version(), &server.runtime_config)?);
     for notice in notices {
         tracing::warn!("{notice}");
     }

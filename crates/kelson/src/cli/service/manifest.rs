@@ -28,7 +28,7 @@ fn is_other_kind(object: &Value) -> bool {
     let [kind, api_version] = ["kind", "apiVersion"].map(|field| object[field].as_str().unwrap_or_default());
     match api_version.split_once('/') {
         Some((group, _)) => group.contains('.') || !kind.trim().eq_ignore_ascii_case("Service"),
-        None => kind != "Service" && builtin::schema("v1", kind).is_some(),
+        None => kind != "Service" && builtin::schema(builtin::Version::NEWEST, "v1", kind).is_some(),
     }
 }
 
@@ -43,7 +43,7 @@ fn service(Manifest { mut object, duplicates, .. }: Manifest) -> Result<Service>
         ensure!(object[field] == expected, "{field} is {}; it must be {expected}{hint}", object[field]);
     }
     ensure!(duplicates.is_empty(), "duplicate field {}", duplicates.join(", "));
-    let schema = builtin::schema("v1", "Service").context("the type table has no Service")?;
+    let schema = builtin::schema(builtin::Version::NEWEST, "v1", "Service").context("the type table has no Service")?;
     let unknown = kelson_schema::normalise(&mut object, schema)?;
     ensure!(unknown.is_empty(), "unknown field {}", unknown.join(", "));
     Ok(serde_json::from_value(object)?)

@@ -12,7 +12,7 @@ use crate::checks::{Checks, default_text};
 use crate::common::table::{age, join, row};
 use crate::common::{VOLUME_MODES, node_label_successor, node_label_warning, validate_access_modes};
 use crate::pod_spec::{round_up, validate_node_selector};
-use crate::{Column, Context, MetadataAccess, Rules, Strategy};
+use crate::{Column, Context, MetadataAccess, Profile, Rules, Strategy};
 
 /// Named the storage class before there was a field for it.
 pub(super) const CLASS_ANNOTATION: &str = "volume.beta.kubernetes.io/storage-class";
@@ -35,7 +35,7 @@ impl Strategy for PersistentVolume {
         Column::wide("VolumeMode"),
     ];
 
-    fn set_defaults(&mut self) {
+    fn set_defaults(&mut self, _: Profile) {
         default_text(&mut self.status.phase, "Pending");
         default_text(&mut self.spec.persistent_volume_reclaim_policy, "Retain");
         self.spec.volume_mode.get_or_insert_with(|| "Filesystem".to_owned());
@@ -106,7 +106,7 @@ impl Strategy for PersistentVolume {
         }
     }
 
-    fn warnings(&self, _: Option<&Self>) -> Vec<String> {
+    fn warnings(&self, _: Option<&Self>, _: Profile) -> Vec<String> {
         let mut warnings: Vec<_> = source::deprecation_warnings(&self.spec.persistent_volume_source).collect();
         for (annotation, field) in [(CLASS_ANNOTATION, "storageClassName"), (MOUNT_OPTIONS_ANNOTATION, "mountOptions")]
         {
@@ -128,7 +128,7 @@ impl Strategy for PersistentVolume {
         warnings
     }
 
-    fn cells(&self, now: Timestamp) -> Vec<Value> {
+    fn cells(&self, now: Timestamp, _: Profile) -> Vec<Value> {
         let spec = &self.spec;
         row![
             self.metadata.name,

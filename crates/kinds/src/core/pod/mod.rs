@@ -15,7 +15,7 @@ pub use self::status::{condition_is_true, is_finished, set_condition};
 use crate::checks::Seen;
 use crate::pod_spec::{self, Holder, MIRROR_ANNOTATION};
 use crate::workload::host_name_warning;
-use crate::{Column, Context, Generation, MetadataAccess, Part, Rules, Strategy};
+use crate::{Column, Context, Generation, MetadataAccess, Part, Profile, Rules, Strategy};
 
 const SPEC: FieldPath<'static> = FieldPath::new("spec");
 const ANNOTATIONS: FieldPath<'static> = FieldPath::new("metadata.annotations");
@@ -49,7 +49,7 @@ impl Strategy for Pod {
     };
     const COLUMNS: &'static [Column] = table::COLUMNS;
 
-    fn set_defaults(&mut self) {
+    fn set_defaults(&mut self, _: Profile) {
         create::default_spec(&mut self.spec);
         status::set_defaults(&mut self.status);
     }
@@ -103,7 +103,7 @@ impl Strategy for Pod {
     }
 
     /// Only on creation: later, little of it can be put right.
-    fn warnings(&self, old: Option<&Self>) -> Vec<String> {
+    fn warnings(&self, old: Option<&Self>, _: Profile) -> Vec<String> {
         if old.is_some() {
             return Vec::new();
         }
@@ -112,7 +112,7 @@ impl Strategy for Pod {
         warnings
     }
 
-    fn subresource_warnings(&self, _: &Self) -> Vec<String> {
+    fn subresource_warnings(&self, _: &Self, _: Profile) -> Vec<String> {
         status::warnings(&self.status)
     }
 
@@ -125,7 +125,7 @@ impl Strategy for Pod {
         Some(if seconds < 0 { 1 } else { seconds })
     }
 
-    fn cells(&self, now: Timestamp) -> Vec<Value> {
+    fn cells(&self, now: Timestamp, _: Profile) -> Vec<Value> {
         table::cells(self, now)
     }
 

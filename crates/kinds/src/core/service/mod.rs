@@ -17,7 +17,7 @@ pub use carry_over::keep_allocations;
 pub use validate_addresses::validate_addresses;
 
 use crate::checks::default_text;
-use crate::{Column, Context, MetadataAccess, Rules, Strategy};
+use crate::{Column, Context, MetadataAccess, Profile, Rules, Strategy};
 
 const DEFAULT_AFFINITY_SECONDS: i32 = 3 * 60 * 60;
 
@@ -75,7 +75,7 @@ impl Strategy for Service {
     };
     const COLUMNS: &'static [Column] = table::COLUMNS;
 
-    fn set_defaults(&mut self) {
+    fn set_defaults(&mut self, _: Profile) {
         let spec = &mut self.spec;
         default_text(&mut spec.r#type, "ClusterIP");
         default_text(&mut spec.session_affinity, "None");
@@ -130,15 +130,15 @@ impl Strategy for Service {
         status::validate(self, errors);
     }
 
-    fn warnings(&self, _: Option<&Self>) -> Vec<String> {
+    fn warnings(&self, _: Option<&Self>, _: Profile) -> Vec<String> {
         validate::warnings(self)
     }
 
-    fn subresource_warnings(&self, _: &Self) -> Vec<String> {
+    fn subresource_warnings(&self, _: &Self, _: Profile) -> Vec<String> {
         status::warnings(self)
     }
 
-    fn cells(&self, now: Timestamp) -> Vec<Value> {
+    fn cells(&self, now: Timestamp, _: Profile) -> Vec<Value> {
         table::cells(self, now)
     }
 }
