@@ -24,12 +24,19 @@ use crate::{
     Config,
     memory::Memory,
     objects::{Labels, Pod},
-    runtime::{Api, Cache, Controller, Executor, Key, Patch, Result, Setup, Spec},
+    runtime::{Api, Cache, Controller, Executor, Index, Key, MetadataInformer, Patch, Resource, Result, Setup, Spec},
 };
 
 pub const CONTROLLERS: &[Spec<Config>] = &[Spec::new("horizontal-pod-autoscaler", "horizontal-pod-autoscaler", build)];
 
 const PERIOD: Duration = Duration::from_secs(15);
+const BY_TARGET: Index<Autoscaler> = Index {
+    name: "target",
+    terms: |autoscaler| {
+        let target = &autoscaler.spec.scale_target_ref;
+        vec![format!("{}/{}/{}", target.kind, autoscaler.metadata.namespace, target.name)]
+    },
+};
 
 struct Autoscalers {
     autoscalers: Cache<Autoscaler>,
@@ -40,6 +47,7 @@ struct Autoscalers {
     metrics: MetricsClient,
     api: Api,
     executor: Executor,
+    _targets: [MetadataInformer; 4],
 }
 
 fn build(setup: &Setup, _: &Config) -> Box<dyn Controller> {
@@ -49,7 +57,9 @@ fn build(setup: &Setup, _: &Config) -> Box<dyn Controller> {
             queue.add(change.key.clone());
         }
     });
+    let _targets = Resource::SCALED.map(|resource| wake_on_arrival(setup, &autoscalers, resource));
     Box::new(Autoscalers {
+        _targets,
         history: Memory::new(&autoscalers),
         autoscalers,
         pods: setup.watch(),
@@ -58,6 +68,18 @@ fn build(setup: &Setup, _: &Config) -> Box<dyn Controller> {
         api: setup.api(),
         executor: setup.executor(),
     })
+}
+
+/// Helm creates an autoscaler before a StatefulSet, which then need not wait a period for its minimum.
+fn wake_on_arrival(setup: &Setup, autoscalers: &Cache<Autoscaler>, resource: Resource) -> MetadataInformer {
+    let (targets, autoscalers, queue) = (setup.watch_metadata(&resource), autoscalers.clone(), setup.queue());
+    targets.cache.on_change(move |change| {
+        if change.old.is_none() {
+            let target = format!("{}/{}/{}", resource.kind, change.key.namespace(), change.key.name());
+            autoscalers.lookup(&BY_TARGET, &target).iter().for_each(|it| queue.add(it.metadata.key()));
+        }
+    });
+    targets
 }
 
 #[async_trait]

@@ -8,7 +8,7 @@ use std::{
 use async_trait::async_trait;
 use jiff::{SignedDuration, Timestamp};
 use kelson_meta::ApiError;
-use kelson_types::{apps, core, meta, policy};
+use kelson_types::{apps, meta, policy};
 
 use super::disruption_target;
 use crate::{
@@ -27,12 +27,6 @@ const EVICTION_TIMEOUT: SignedDuration = SignedDuration::from_mins(2);
 const POD: &str = "pod/";
 const DEPLOYMENTS: Resource = Resource::of::<apps::v1::Deployment>();
 const REPLICA_SETS: Resource = Resource::of::<apps::v1::ReplicaSet>();
-const SCALED: [Resource; 4] = [
-    DEPLOYMENTS,
-    REPLICA_SETS,
-    Resource::of::<apps::v1::StatefulSet>(),
-    Resource::of::<core::v1::ReplicationController>(),
-];
 
 view! {
     pub struct Budget: policy::v1::PodDisruptionBudget {
@@ -109,7 +103,7 @@ pub fn build(setup: &Setup, _: &Config) -> Box<dyn Controller> {
                 .for_each(|it| queue.add(it.metadata.key()));
         }
     });
-    let owners = SCALED.map(|resource| {
+    let owners = Resource::SCALED.map(|resource| {
         let (owners, all, queue) = (setup.watch_metadata(&resource), budgets.clone(), setup.queue());
         owners.cache.on_change(move |change| {
             if change.alters(|owner| owner.meta().generation) {
@@ -174,7 +168,7 @@ impl Budgets {
         }
         let unscaled =
             |why: &str| ApiError::bad_request(format!("cannot read the scale of {} {}: {why}", owner.kind, owner.name));
-        let resource = match SCALED.into_iter().find(|resource| owner.is_a(resource)) {
+        let resource = match Resource::SCALED.into_iter().find(|resource| owner.is_a(resource)) {
             Some(resource) => resource,
             None => Discovery::read(&self.api)
                 .await?

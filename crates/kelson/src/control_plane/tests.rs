@@ -1,12 +1,15 @@
 use std::net::Ipv4Addr;
 
 use clap::Parser;
+use k8s_openapi::api::apps::v1::StatefulSet;
+use k8s_openapi::api::autoscaling::v2::HorizontalPodAutoscaler;
 use k8s_openapi::api::core::v1::{ConfigMap, Namespace};
 use kelson_clock::Clock;
 use kelson_server::{Authenticator, Authorities};
 use kelson_store::Options;
 use kube::Api;
 use kube::api::{ObjectMeta, PostParams};
+use serde_json::{from_value, json};
 
 use super::*;
 use crate::credentials::CertificateManager;
@@ -49,6 +52,32 @@ async fn a_cluster_made_from_a_snapshot_has_its_objects_and_a_life_of_its_own() 
     let own = maps(&child).create(&PostParams::default(), &map("own")).await.unwrap();
     assert_eq!(own.metadata.creation_timestamp.unwrap().0, then);
     assert_eq!(maps(&parent).get_opt("own").await.unwrap(), None);
+}
+
+#[tokio::test]
+async fn an_autoscaler_sizes_a_target_that_comes_after_it_without_time_passing() {
+    let clock = Clock::paused("2040-01-01T00:00:00Z".parse().unwrap());
+    let plane = start(Store::in_memory(Options { clock, ..Options::default() })).await;
+    let autoscalers = Api::<HorizontalPodAutoscaler>::default_namespaced(plane.connector().admin());
+    let sets = Api::<StatefulSet>::default_namespaced(plane.connector().admin());
+    let (metadata, labels) = (named("db"), json!({"app": "db"}));
+    let target = json!({"apiVersion": "apps/v1", "kind": "StatefulSet", "name": "db"});
+    let autoscaler =
+        json!({"metadata": metadata, "spec": {"scaleTargetRef": target, "minReplicas": 2, "maxReplicas": 3}});
+    let template = json!({"metadata": {"labels": labels}, "spec": {"containers": [{"name": "a", "image": "a"}]}});
+    let set = json!({"metadata": metadata, "spec": {"selector": {"matchLabels": labels}, "template": template}});
+    let pause = || kelson_clock::real::sleep(Duration::from_millis(5));
+    let sized = async {
+        autoscalers.create(&PostParams::default(), &from_value(autoscaler).unwrap()).await.unwrap();
+        while autoscalers.get("db").await.unwrap().status.and_then(|status| status.conditions).is_none() {
+            pause().await;
+        }
+        sets.create(&PostParams::default(), &from_value(set).unwrap()).await.unwrap();
+        while sets.get("db").await.unwrap().spec.replicas != Some(2) {
+            pause().await;
+        }
+    };
+    assert!(timeout(Duration::from_secs(60), sized).await.is_ok());
 }
 
 #[tokio::test]
