@@ -17,7 +17,7 @@ func TestTheServerIsTheOneThatWasMeant(t *testing.T) {
 	g := NewWithT(t)
 	version, err := discovery.NewDiscoveryClientForConfigOrDie(environment.Config).ServerVersion()
 	g.Expect(err).NotTo(HaveOccurred())
-	g.Expect(version.GitVersion).To(HavePrefix("v1.34."))
+	g.Expect(version.GitVersion).To(HavePrefix("v" + os.Getenv("WANTED_VERSION") + "."))
 	g.Expect(strings.Contains(version.GitVersion, "kelson")).To(Equal(os.Getenv("TARGET") != "reference"))
 }
 

@@ -7,7 +7,8 @@ import shutil
 import subprocess
 import tempfile
 
-from harness.servers.cluster import kelson_binary
+from harness.releases import chosen_version
+from harness.servers.cluster import kelson_binary, upstream_program
 from install import PROJECT, TOOLS, install, search_path
 
 MODULE = PROJECT / "conformance/envtest"
@@ -28,9 +29,12 @@ def run(target: str, *flags: str) -> subprocess.CompletedProcess[str]:
         if target == "kelson":
             subprocess.run([kelson_binary(), "envtest", f"--dir={assets}"], check=True, stdout=subprocess.DEVNULL)
         else:
-            for name, program in (("etcd", os.environ.get("ETCD", "etcd")), ("kube-apiserver", "kube-apiserver")):
+            for name, program in (
+                ("etcd", os.environ.get("ETCD", "etcd")),
+                ("kube-apiserver", upstream_program("kube-apiserver")),
+            ):
                 os.symlink(shutil.which(program) or program, f"{assets}/{name}")
-        env |= {"KUBEBUILDER_ASSETS": assets, "TARGET": target}
+        env |= {"KUBEBUILDER_ASSETS": assets, "TARGET": target, "WANTED_VERSION": chosen_version()}
         return subprocess.run(
             [SUITE, *flags],
             cwd=MODULE,

@@ -1,23 +1,16 @@
-"""A file of parity cases, and each version's recorded answers to them.
-
-FILE.answers.json has the oldest version's answers. FILE.later.json has, for each later version, the steps that it
-answers otherwise than the version before, and null for a case that it has not recorded.
-"""
+"""A file of parity cases, with the answers to them."""
 
 from __future__ import annotations
 
-import json
 import sys
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-from harness.comparison.deltas import delta, locked, patched
+from harness.comparison.deltas import locked
+from harness.comparison.recorded_answers import recorded_answers, write_answers
 from harness.releases import OLDEST, VERSIONS, is_within
-
-# By the number of the step.
-Answers = dict[str, Any]
 
 
 class CaseFile:
@@ -29,9 +22,9 @@ class CaseFile:
         self.flags: list[str] = [flag for entry in settings for flag in entry.get("flags", [])]
         if len({case["name"] for case in self.cases}) != len(self.cases):
             sys.exit(f"{path}: two cases share a name")
-        self.oldest, self.later = path.with_suffix(".answers.json"), path.with_suffix(".later.json")
+        self.path = path
         with locked(path.parent):
-            self.answers = self._read()
+            self.answers = recorded_answers(path)
 
     def cases_of(self, version: str) -> list[dict[str, Any]]:
         return [case for case in self.cases if is_within(version, case.get("since"), case.get("until"))]
@@ -42,38 +35,8 @@ class CaseFile:
 
     def save(self, version: str) -> None:
         """Writes this version's answers, and keeps those of the others."""
-        with locked(self.oldest.parent):
-            answers = self._read() | {version: self.answers[version]}
-            blocks: list[str] = []
-            previous: dict[str, Answers] = {}
-            for each in VERSIONS:
-                recorded = {case["name"]: answers[each].get(case["name"]) for case in self.cases_of(each)}
-                if each == OLDEST:
-                    _write(self.oldest, _lines({name: list(it.values()) for name, it in recorded.items() if it}))
-                else:
-                    changes = {name: it and delta(previous.get(name, {}), it) for name, it in recorded.items()}
-                    if lines := _lines({name: it for name, it in changes.items() if it != {}}):
-                        blocks.append(f'"{each}": {{\n{lines}\n}}')
-                previous = {name: it for name, it in recorded.items() if it}
-            _write(self.later, ",\n".join(blocks))
-
-    def _read(self) -> dict[str, dict[str, Answers]]:
-        oldest, later = (json.loads(file.read_text()) if file.exists() else {} for file in (self.oldest, self.later))
-        current = {name: {str(number): it for number, it in enumerate(steps, 1)} for name, steps in oldest.items()}
-        answers = {}
-        for version in VERSIONS:
-            changes = later.get(version, {}).items()
-            current = patched(current, {name: it and patched(current.get(name, {}), it) for name, it in changes})
-            answers[version] = current
-        return answers
-
-
-def _lines(entries: dict[str, Any]) -> str:
-    return ",\n".join(f"{json.dumps(name)}: {json.dumps(it, separators=(',', ':'))}" for name, it in entries.items())
-
-
-def _write(file: Path, members: str) -> None:
-    if members:
-        file.write_text(f"{{\n{members}\n}}\n")
-    else:
-        file.unlink(missing_ok=True)
+        with locked(self.path.parent):
+            answers = recorded_answers(self.path) | {version: self.answers[version]}
+            for each, known in answers.items():
+                answers[each] = {it["name"]: known[it["name"]] for it in self.cases_of(each) if it["name"] in known}
+            write_answers(self.path, answers)

@@ -19,7 +19,7 @@ from harness.clients.strain_client import CUT, JSON, MERGE, Api, Object
 from harness.controllers.scenario import API_VERSIONS, Scenario, collection
 from harness.controllers.stage import Stage
 from harness.controllers.state import State
-from harness.servers.cluster import Cluster
+from harness.servers.cluster import Cluster, upstream_program
 from harness.servers.etcd import Etcd
 from harness.servers.local import spawn
 
@@ -200,9 +200,13 @@ def started(target: str) -> Iterator[Side]:
             cluster = Cluster(target, flags=[*FLAGS, *REFERENCE_FLAGS], etcd=etcd)
             cluster.env = GO_SETTINGS
             stack.enter_context(cluster)
-            command = ["kube-controller-manager", f"--kubeconfig={cluster.kubeconfig}", *MANAGER_FLAGS]
+            command = [
+                upstream_program("kube-controller-manager"),
+                f"--kubeconfig={cluster.kubeconfig}",
+                *MANAGER_FLAGS,
+            ]
             command += [f"--controllers={CONTROLLERS}", "--pvclaimbinder-sync-period=24h"]
-            cluster.processes.append(spawn(cluster.folder, command[0], command, GO_SETTINGS))
+            cluster.processes.append(spawn(cluster.folder, "kube-controller-manager", command, GO_SETTINGS))
         else:
             cluster = stack.enter_context(
                 Cluster(target, True, [*FLAGS, f"--controllers={CONTROLLERS},serviceaccount"])
