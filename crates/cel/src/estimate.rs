@@ -11,6 +11,7 @@ use crate::{
 
 const LIST_COST: u64 = 10;
 const MAP_COST: u64 = 30;
+const OBJECT_COST: u64 = 40;
 const UNBOUNDED: u64 = u64::MAX;
 
 /// The cost of an expression whose two globals, `self` and `oldSelf`, have the given shape.
@@ -79,6 +80,7 @@ impl<'a> Estimator<'a> {
                 let keys = sum(entries.iter().map(|(key, _)| self.visit(key).0));
                 self.literal(sum([MAP_COST, keys]), entries.iter().map(|(_, item)| &item.value))
             }
+            Op::Initialiser { fields, .. } => self.literal(OBJECT_COST, fields.iter().map(|(_, item)| &item.value)),
             Op::Logic { operands, .. } => (sum(operands.iter().map(|it| self.visit(it).0)), Extent::default()),
             Op::Conditional(operands) => {
                 let [(condition, _), (yes, first), (no, second)] = operands.each_ref().map(|it| self.visit(it));

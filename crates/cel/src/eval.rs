@@ -1,6 +1,6 @@
 //! The evaluator.
 
-use std::ops::ControlFlow;
+use std::{ops::ControlFlow, rc::Rc};
 
 use crate::{
     EvalError,
@@ -8,7 +8,7 @@ use crate::{
     expr::{Expr, Fold, Item, Loop, Op, Selection},
     library::{Call, Overload},
     meter::Meter,
-    value::{Entries, Key, Map, Value},
+    value::{Entries, Initialised, Key, Map, Value},
 };
 
 /// What Kubernetes charges for each turn of the cheapest loop.
@@ -47,6 +47,12 @@ impl<'a, 'm> Evaluator<'a, 'm> {
         meter.limit(|| self.eval(expr))
     }
 
+    /// Evaluates an expression and converts its value, within the limit for one.
+    pub fn run_into<T>(&mut self, expr: &'a Expr, convert: fn(&Value, &Meter) -> Result<T>) -> Result<T> {
+        let meter = self.meter;
+        meter.limit(|| convert(&self.eval(expr)?, meter))
+    }
+
     /// Evaluates a `messageExpression`. A text that is blank, very long or on several lines counts as none.
     pub fn message(&mut self, expr: &'a Expr) -> Result<Option<String>> {
         let Value::String(text) = self.run(expr)? else { return Ok(None) };
@@ -67,6 +73,7 @@ impl<'a, 'm> Evaluator<'a, 'm> {
             Op::Index { operand, index, optional } => self.index(operand, index, *optional),
             Op::List(items) => self.list(items),
             Op::Map(entries) => self.map(entries),
+            Op::Initialiser { name, fields } => self.initialiser(name, fields),
             Op::Logic { decisive, operands } => self.logic(*decisive, operands),
             Op::Conditional(operands) => self.conditional(operands),
             Op::Fallback { unwrap, operands } => self.fallback(*unwrap, operands),
@@ -157,6 +164,18 @@ impl<'a, 'm> Evaluator<'a, 'm> {
         Ok(Value::Map(Map::new(entries)))
     }
 
+    fn initialiser(&mut self, name: &'a str, fields: &'a [(String, Item)]) -> Result<Value<'a>> {
+        self.meter.charge(fields.len() as u64 + 1)?;
+        let mut entries = Entries::new();
+        for (field, item) in fields {
+            let key = Value::from(field.as_str());
+            if let Some(value) = self.item(item)? {
+                entries.insert(Key::require(&key)?, (key, value));
+            }
+        }
+        Ok(Value::Initialised(Rc::new(Initialised { name, fields: Map::new(entries) })))
+    }
+
     fn logic(&mut self, decisive: bool, operands: &'a [Expr; 2]) -> Result<Value<'a>> {
         self.meter.compare()?;
         let mut verdict = Verdict::new(decisive);
@@ -241,6 +260,7 @@ impl<'a, 'm> Evaluator<'a, 'm> {
 fn look_up<'a>(operand: &Value<'a>, key: &Value<'a>) -> Result<Option<Value<'a>>> {
     match operand {
         Value::Map(map) => map.get(key),
+        Value::Initialised(object) => object.fields.get(key),
         Value::List(list) => match Key::of(key) {
             Some(Key::Integer(index)) => usize::try_from(index).ok().and_then(|index| list.get(index)).transpose(),
             _ => Err(EvalError::new(format!("a list has no member of type {}", key.kind().name()))),

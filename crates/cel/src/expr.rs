@@ -35,6 +35,11 @@ pub(crate) enum Op {
     },
     List(Vec<Item>),
     Map(Vec<(Expr, Item)>),
+    /// `Object{a: 1}`
+    Initialiser {
+        name: String,
+        fields: Vec<(String, Item)>,
+    },
     /// `&&` if `decisive` is false, and `||` if it is true.
     Logic {
         decisive: bool,

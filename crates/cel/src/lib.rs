@@ -23,6 +23,7 @@ mod types;
 mod value;
 
 pub use blocking::{BlockingRunner, set_blocking_runner};
+pub use compile::Dialect;
 pub use device::{Device, DeviceSelector, DeviceValue, check_device_selector};
 pub use error::{CompileError, EvalError};
 pub use rules::{Rules, check_rules};

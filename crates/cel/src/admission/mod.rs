@@ -3,13 +3,14 @@
 //! A [`Scope`] compiles them, and an [`Evaluation`] runs them against one request's [`Input`].
 
 mod declarations;
+mod patches;
 
 use std::rc::Rc;
 
 use serde_json::Value as Json;
 
 use crate::{
-    CompileError, EvalError,
+    CompileError, Dialect, EvalError,
     compile::{Compiled, Declarations, compile},
     error::Result,
     eval::{Evaluator, Variable},
@@ -33,6 +34,8 @@ pub struct Scope {
     /// `None` where `variables` does not exist.
     variable_types: Option<Vec<(String, Type)>>,
     variables: Vec<Variable>,
+    /// For what is compiled next. It is `Stored` at first.
+    pub dialect: Dialect,
 }
 
 /// A compiled expression. It must be evaluated in the scope that compiled it.
@@ -41,7 +44,13 @@ pub struct Expression(Compiled);
 impl Scope {
     /// For match conditions, which have no variables.
     pub fn for_conditions(has_params: bool) -> Self {
-        Self { object: Type::Dyn, params: has_params.then_some(Type::Dyn), variable_types: None, variables: Vec::new() }
+        Self {
+            object: Type::Dyn,
+            params: has_params.then_some(Type::Dyn),
+            variable_types: None,
+            variables: Vec::new(),
+            dialect: Dialect::Stored,
+        }
     }
 
     /// For a policy's other expressions.
@@ -78,12 +87,13 @@ impl Scope {
 
     fn compile_with(&self, source: &str, returns: Returns, has_authorizer: bool) -> Result<Expression, CompileError> {
         let globals = declarations::globals(&self.object, self.params.as_ref(), has_authorizer);
-        compile(
-            source,
-            Declarations { variables: self.variable_types.as_deref(), ..Declarations::of(&globals) },
-            returns,
-        )
-        .map(Expression)
+        let declarations = Declarations {
+            variables: self.variable_types.as_deref(),
+            has_patch_types: matches!(returns, Returns::ApplyConfiguration | Returns::JsonPatch),
+            dialect: self.dialect,
+            ..Declarations::of(&globals)
+        };
+        compile(source, declarations, returns).map(Expression)
     }
 
     /// Runs `work` with one budget, and with each variable evaluated at most once.
@@ -139,6 +149,16 @@ impl<'a> Evaluation<'a, '_> {
             Value::String(text) => Ok(Some(text.to_string())),
             _ => Err(EvalError::no_overload()),
         }
+    }
+
+    /// The partial object that an `Object{...}` describes.
+    pub fn apply_configuration(&mut self, expression: &'a Expression) -> Result<Json, EvalError> {
+        self.0.run_into(&expression.0.expr, patches::apply_configuration)
+    }
+
+    /// The RFC 6902 patch that a list of `JSONPatch{...}` describes.
+    pub fn json_patch(&mut self, expression: &'a Expression) -> Result<Json, EvalError> {
+        self.0.run_into(&expression.0.expr, patches::json_patch)
     }
 
     /// The value of a `messageExpression`, if it gives one that is fit to show.

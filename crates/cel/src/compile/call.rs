@@ -6,10 +6,13 @@ use cel::{
 };
 use kelson_schema::Pattern;
 
-use super::checker::{Checked, Checker, dotted_name, fault, unwrap_optional};
+use super::{
+    Dialect,
+    checker::{Checked, Checker, dotted_name, fault, unwrap_optional},
+};
 use crate::{
     expr::{Expr, Literal, Op, Selection},
-    library::{self, Call, Literals, Overload},
+    library::{self, Availability, Call, Literals, Overload},
     meter::{EXPRESSION_LIMIT, Meter},
     types::{Bindings, Type},
     value::Value,
@@ -49,7 +52,17 @@ impl Checker<'_> {
     /// The full name of a function such as `sets.contains`, which is written like a method.
     fn namespaced(&self, target: &Node, name: &str) -> Option<String> {
         let full = format!("{}.{name}", dotted_name(target)?.trim_start_matches('.'));
-        library::overloads(&full).first().map(|_| full)
+        self.overloads(&full).first().map(|_| full)
+    }
+
+    /// Those that this expression may use.
+    pub fn overloads(&self, name: &str) -> Vec<&'static Overload> {
+        let is_available = |overload: &&Overload| match (overload.function.availability, self.declarations.dialect) {
+            (Availability::Always, _) | (Availability::Since(_), Dialect::Stored) => true,
+            (Availability::Since(change), Dialect::New(profile)) => profile.has(change),
+            (Availability::InMutations, _) => self.declarations.has_patch_types,
+        };
+        library::overloads(name).iter().filter(is_available).collect()
     }
 
     fn index(&mut self, node: &Node, operand: &Node, index: &Node, optional: bool) -> Checked {
@@ -66,7 +79,7 @@ impl Checker<'_> {
     }
 
     fn function(&mut self, node: &Node, name: &str, target: Option<&Node>, arguments: &[Node]) -> Checked {
-        let known = library::overloads(name);
+        let known = self.overloads(name);
         if known.is_empty() {
             return fault(node, format!("undeclared reference to '{name}'"));
         }
@@ -77,7 +90,7 @@ impl Checker<'_> {
         self.mixed_literals = mixed_outside;
 
         let (mut overloads, mut ty) = (Vec::new(), Type::Open);
-        for overload in known.iter().filter(|overload| overload.is_method == target.is_some()) {
+        for overload in known.into_iter().filter(|overload| overload.is_method == target.is_some()) {
             if let Some(result) = result_type(overload, &arguments) {
                 ty = ty.same(&result).unwrap_or(Type::Dyn);
                 overloads.push(overload);

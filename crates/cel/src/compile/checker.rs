@@ -1,11 +1,11 @@
-//! The type checker: names, literals and field selection. Calls and macros have modules of their own.
+//! The type checker: names, literals and field selection. Calls, macros and initialisers have modules of their own.
 
 use cel::{
     IdedExpr as Node,
     common::ast::{EntryExpr, Expr as Syntax, ListExpr, LiteralValue, MapExpr},
 };
 
-use super::Declarations;
+use super::{Declarations, initialiser::field_type};
 use crate::{
     expr::{Expr, Item, Literal, Op, Selection},
     types::{Kind, Type},
@@ -55,7 +55,7 @@ impl<'a> Checker<'a> {
             Syntax::List(list) => self.list(list),
             Syntax::Map(map) => self.map(node, map),
             Syntax::Call(call) => self.call(node, call),
-            Syntax::Struct(object) => fault(node, format!("undeclared reference to '{}'", object.type_name)),
+            Syntax::Struct(object) => self.initialiser(node, object),
             Syntax::Comprehension(_) | Syntax::Unspecified => fault(node, "syntax error"),
         }?;
         self.depth -= 1;
@@ -113,6 +113,7 @@ impl<'a> Checker<'a> {
                 Some((_, shape)) => shape.ty(),
                 None => return fault(node, format!("undefined field '{field}'")),
             },
+            Type::Named(name) => field_type(node, name, field)?,
             other => return fault(node, format!("type '{other}' does not support field selection")),
         };
         let ty = match mode {
@@ -142,7 +143,7 @@ impl<'a> Checker<'a> {
     }
 
     /// Checks one part of a literal against the type that the parts before it have in `common`.
-    fn item(&mut self, node: &Node, optional: bool, common: &mut Type) -> Checked<Item> {
+    pub fn item(&mut self, node: &Node, optional: bool, common: &mut Type) -> Checked<Item> {
         let value = self.check(node)?;
         let ty = match &value.ty {
             Type::Optional(inner) if optional => inner,

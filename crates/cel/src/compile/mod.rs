@@ -2,21 +2,34 @@
 
 mod call;
 mod checker;
+mod initialiser;
 mod macros;
 
 use std::{sync::LazyLock, thread};
+
+use kelson_table::Profile;
 
 use self::checker::Checker;
 use crate::{
     CompileError,
     error::excerpt,
     expr::Expr,
-    types::{Kind, Type},
+    types::{JSON_PATCH, Kind, OBJECT, Type},
 };
 
 const MAX_SOURCE_CHARACTERS: usize = 100_000;
 /// The parser's frames are large, and it allows about a hundred levels. Only what it touches takes memory.
 const PARSER_STACK_BYTES: usize = 64 << 20;
+
+/// Which functions an expression may use.
+#[derive(Clone, Copy, Debug)]
+pub enum Dialect {
+    /// Those that a cluster allows in what is written to it. A function is allowed one version after it was added,
+    /// so that a server of the version before can run the expression too.
+    New(Profile),
+    /// All, for an expression that was accepted once.
+    Stored,
+}
 
 /// The names that an expression may use.
 #[derive(Clone, Copy)]
@@ -27,11 +40,14 @@ pub(crate) struct Declarations<'a> {
     pub variables: Option<&'a [(String, Type)]>,
     /// Whether `cel.bind` exists, as it does only for device selectors.
     pub has_bind: bool,
+    /// Whether `Object`, `JSONPatch` and `jsonpatch.escapeKey` exist, as they do only for mutations.
+    pub has_patch_types: bool,
+    pub dialect: Dialect,
 }
 
 impl<'a> Declarations<'a> {
     pub fn of(globals: &'a [(&'static str, Option<Type>)]) -> Self {
-        Self { globals, variables: None, has_bind: false }
+        Self { globals, variables: None, has_bind: false, has_patch_types: false, dialect: Dialect::Stored }
     }
 }
 
@@ -41,6 +57,10 @@ pub enum Returns {
     Bool,
     String,
     StringOrNull,
+    /// An `Object`.
+    ApplyConfiguration,
+    /// A list of `JSONPatch`.
+    JsonPatch,
     Anything,
 }
 
@@ -60,6 +80,8 @@ pub(crate) fn compile(source: &str, declarations: Declarations, returns: Returns
         Returns::Bool if !ty.is(Kind::Bool) => "bool",
         Returns::String if !ty.is(Kind::String) => "string",
         Returns::StringOrNull if !ty.is(Kind::String) && !ty.is(Kind::Null) => "string or null",
+        Returns::ApplyConfiguration if !ty.is_named(OBJECT) => OBJECT,
+        Returns::JsonPatch if !matches!(ty, Type::List(item) if item.is_named(JSON_PATCH)) => "list(JSONPatch)",
         _ => return Ok(compiled),
     };
     Err(CompileError::WrongResult { wanted, found: ty.to_string() })

@@ -4,6 +4,7 @@ mod authorizer;
 mod conversions;
 mod cost;
 mod formats;
+mod list_extensions;
 mod lists;
 mod network;
 mod operators;
@@ -18,6 +19,7 @@ mod versions;
 use std::{collections::HashMap, sync::LazyLock};
 
 pub(crate) use cost::{Cost, Growth, tenth};
+use kelson_table::Change;
 pub(crate) use template::check_template;
 
 use crate::{
@@ -28,13 +30,14 @@ use crate::{
     value::{List, Value},
 };
 
-const LIBRARIES: [&[Function]; 12] = [
+const LIBRARIES: [&[Function]; 13] = [
     operators::FUNCTIONS,
     conversions::FUNCTIONS,
     times::FUNCTIONS,
     strings::FUNCTIONS,
     template::FUNCTIONS,
     lists::FUNCTIONS,
+    list_extensions::FUNCTIONS,
     urls::FUNCTIONS,
     network::FUNCTIONS,
     quantities::FUNCTIONS,
@@ -53,6 +56,16 @@ pub(crate) struct Function {
     pub cost: Cost,
     pub growth: Growth,
     pub literals: Literals,
+    pub availability: Availability,
+}
+
+/// Which expressions may use a function.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Availability {
+    Always,
+    /// New expressions may from this version on.
+    Since(Change),
+    InMutations,
 }
 
 /// What the checker can do with a function's literal arguments.
@@ -68,7 +81,14 @@ pub(crate) enum Literals {
 }
 
 const fn function(signatures: &'static str, run: Run) -> Function {
-    Function { signatures, run, cost: Cost::Fixed(1), growth: Growth::Unknown, literals: Literals::Ordinary }
+    Function {
+        signatures,
+        run,
+        cost: Cost::Fixed(1),
+        growth: Growth::Unknown,
+        literals: Literals::Ordinary,
+        availability: Availability::Always,
+    }
 }
 
 impl Function {
@@ -78,6 +98,10 @@ impl Function {
 
     const fn grows(self, growth: Growth) -> Self {
         Self { growth, ..self }
+    }
+
+    const fn available(self, availability: Availability) -> Self {
+        Self { availability, ..self }
     }
 
     const fn literals(self, literals: Literals) -> Self {

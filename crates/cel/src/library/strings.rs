@@ -2,7 +2,7 @@
 
 use kelson_schema::Pattern;
 
-use super::{Call, Cost, Function, Growth, Literals, Run, function};
+use super::{Availability, Call, Cost, Function, Growth, Literals, Run, function};
 use crate::{EvalError, error::Result, meter::Meter, value::Value};
 
 /// A function that makes one pass, and gives a text no longer than its receiver.
@@ -44,6 +44,11 @@ pub(super) const FUNCTIONS: &[Function] = &[
     function("strings::quote(string) -> string", |call| Ok(quote(call.text(0)?).into()))
         .costs(Cost::Passes(1))
         .grows(Growth::Times(2)),
+    function("jsonpatch::escapeKey(string) -> string", |call| {
+        Ok(call.text(0)?.replace('~', "~0").replace('/', "~1").into())
+    })
+    .costs(Cost::Passes(1))
+    .available(Availability::InMutations),
     matcher("string.matches(string) -> bool; matches(string, string) -> bool", |call| {
         with_pattern(call, |pattern, text| Ok(pattern.is_match(text).into()))
     }),

@@ -6,6 +6,10 @@ use std::{fmt, sync::Arc};
 
 pub(crate) use shape::{Form, ListType, Shape};
 
+/// The type of the object that a mutating policy changes. Its parts are named by their paths, as `Object.spec`.
+pub(crate) const OBJECT: &str = "Object";
+pub(crate) const JSON_PATCH: &str = "JSONPatch";
+
 /// What a value is at run time, without the types of its parts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Kind {
@@ -103,6 +107,8 @@ pub(crate) enum Type {
     Optional(Arc<Type>),
     /// Each place in a schema is a type of its own.
     Object(Arc<Shape>),
+    /// What an initialiser gives, by its name.
+    Named(Arc<str>),
     /// A letter in a signature. `O` stands for an ordered type, `N` and `M` for numbers, and others for any type.
     Parameter(char),
 }
@@ -132,7 +138,7 @@ impl Type {
         match self {
             Self::Plain(kind) => Some(*kind),
             Self::List(_) => Some(Kind::List),
-            Self::Map(..) | Self::Object(_) => Some(Kind::Map),
+            Self::Map(..) | Self::Object(_) | Self::Named(_) => Some(Kind::Map),
             Self::Optional(_) => Some(Kind::Optional),
             Self::Dyn | Self::Open | Self::Parameter(_) => None,
         }
@@ -140,6 +146,10 @@ impl Type {
 
     pub fn is(&self, kind: Kind) -> bool {
         self.kind() == Some(kind)
+    }
+
+    pub fn is_named(&self, name: &str) -> bool {
+        matches!(self, Self::Named(own) if **own == *name)
     }
 
     pub fn is_unknown(&self) -> bool {
@@ -182,6 +192,7 @@ impl Type {
             (Self::Dyn, Self::Dyn) => Some(Self::Dyn),
             (Self::Plain(a), Self::Plain(b)) if a == b => Some(self.clone()),
             (Self::Object(a), Self::Object(b)) if Arc::ptr_eq(a, b) => Some(self.clone()),
+            (Self::Named(a), Self::Named(b)) if a == b => Some(self.clone()),
             (Self::List(a), Self::List(b)) => Some(Self::list(parts(a, b)?)),
             (Self::Optional(a), Self::Optional(b)) => Some(Self::optional(parts(a, b)?)),
             (Self::Map(a, x), Self::Map(b, y)) => Some(Self::map(parts(a, b)?, parts(x, y)?)),
@@ -191,7 +202,7 @@ impl Type {
 
     fn is_nullable(&self) -> bool {
         match self {
-            Self::Object(_) | Self::Optional(_) => true,
+            Self::Object(_) | Self::Named(_) | Self::Optional(_) => true,
             Self::Plain(kind) => !kind.is_number() && !kind.is_text() && !matches!(kind, Kind::Bool | Kind::Type),
             _ => false,
         }
@@ -250,6 +261,7 @@ impl fmt::Display for Type {
             Self::Map(key, value) => write!(f, "map({key}, {value})"),
             Self::Optional(inner) => write!(f, "optional_type({inner})"),
             Self::Object(_) => f.write_str("object"),
+            Self::Named(name) => f.write_str(name),
         }
     }
 }

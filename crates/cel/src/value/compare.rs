@@ -16,6 +16,9 @@ impl Value<'_> {
             (Self::Optional(Some(left)), Self::Optional(Some(right))) => left.equals(right, meter)?,
             (Self::List(left), Self::List(right)) => left.equals(right, meter)?,
             (Self::Map(left), Self::Map(right)) => left.equals(right, meter)?,
+            (Self::Initialised(left), Self::Initialised(right)) => {
+                left.name == right.name && left.fields.equals(&right.fields, meter)?
+            }
             (Self::Type(left), Self::Type(right)) => left == right,
             (Self::Quantity(left), Self::Quantity(right)) => left == right,
             (Self::Url(left), Self::Url(right)) => left == right,

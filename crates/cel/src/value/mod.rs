@@ -47,6 +47,7 @@ pub(crate) enum Value<'a> {
     List(List<'a>),
     /// A map or an object.
     Map(Map<'a>),
+    Initialised(Rc<Initialised<'a>>),
     Optional(Option<Rc<Value<'a>>>),
     /// A string literal that was compiled as a regular expression.
     Pattern(&'a Pattern),
@@ -59,6 +60,12 @@ pub(crate) enum Value<'a> {
     /// The authorizer, or a question to it that is still being put together.
     Question(Rc<Question<'a>>),
     Decision(Rc<Decision>),
+}
+
+/// What an initialiser such as `Object.spec{...}` gives.
+pub(crate) struct Initialised<'a> {
+    pub name: &'a str,
+    pub fields: Map<'a>,
 }
 
 pub(crate) struct NamedFormat {
@@ -110,7 +117,7 @@ impl<'a> Value<'a> {
             Self::Timestamp(_) => Kind::Timestamp,
             Self::Type(_) => Kind::Type,
             Self::List(_) => Kind::List,
-            Self::Map(_) => Kind::Map,
+            Self::Map(_) | Self::Initialised(_) => Kind::Map,
             Self::Optional(_) => Kind::Optional,
             Self::Quantity(_) => Kind::Quantity,
             Self::Url(_) => Kind::Url,
@@ -171,6 +178,7 @@ impl<'a> Value<'a> {
         match self {
             Self::List(list) => list.depth(),
             Self::Map(Map::Built(_, depth)) => *depth,
+            Self::Initialised(object) if let Map::Built(_, depth) = object.fields => depth,
             Self::Optional(Some(held)) => held.depth() + 1,
             _ => 0,
         }

@@ -1,38 +1,52 @@
-//! ValidatingAdmissionPolicyBinding.
+//! MutatingAdmissionPolicyBinding and ValidatingAdmissionPolicyBinding.
 
 use jiff::Timestamp;
 use kelson_meta::{FieldErrors, FieldPath, names};
-use kelson_types::admissionregistration::v1::{ParamRef, ValidatingAdmissionPolicyBinding};
+use kelson_types::admissionregistration::v1::{
+    MatchResources, MutatingAdmissionPolicyBinding, ParamRef, ValidatingAdmissionPolicyBinding,
+};
+use kelson_types::meta::v1::ObjectMeta;
 use serde_json::Value;
 
-use super::matching::{default_match_resources, validate_match_resources};
+use super::SPEC;
+use super::matching::{default_match_resources, forbid_deletes, validate_match_resources};
 use crate::checks::{Checks, Seen, text_of};
 use crate::common::table::{age, or, row};
 use crate::common::{format_selector, validate_label_selector};
 use crate::{Column, Context, Profile, Rules, Strategy};
 
-const SPEC: FieldPath = FieldPath::new("spec");
+const COLUMNS: &[Column] = &[Column::NAME, Column::string("PolicyName"), Column::string("ParamRef"), Column::AGE];
 
-impl Strategy for ValidatingAdmissionPolicyBinding {
+impl Strategy for MutatingAdmissionPolicyBinding {
     const RULES: Rules = super::RULES;
-    const COLUMNS: &'static [Column] =
-        &[Column::NAME, Column::string("PolicyName"), Column::string("ParamRef"), Column::AGE];
+    const COLUMNS: &'static [Column] = COLUMNS;
 
     fn set_defaults(&mut self, _: Profile) {
-        if let Some(matching) = &mut self.spec.match_resources {
-            default_match_resources(matching);
-        }
+        self.spec.match_resources.as_deref_mut().into_iter().for_each(default_match_resources);
     }
 
     fn validate(&self, _: &Context, errors: &mut FieldErrors) {
         let spec = &self.spec;
-        errors.required_matching(&SPEC.child("policyName"), &spec.policy_name, names::dns_subdomain);
-        if let Some(reference) = &spec.param_ref {
-            validate_param_ref(reference, &SPEC.child("paramRef"), errors);
-        }
-        if let Some(matching) = &spec.match_resources {
-            validate_match_resources(matching, &SPEC.child("matchResources"), errors);
-        }
+        validate_binding(&spec.policy_name, spec.param_ref.as_deref(), spec.match_resources.as_deref(), errors);
+        forbid_deletes(spec.match_resources.as_deref(), &SPEC.child("matchResources"), errors);
+    }
+
+    fn cells(&self, now: Timestamp, _: Profile) -> Vec<Value> {
+        cells(&self.metadata, &self.spec.policy_name, self.spec.param_ref.as_deref(), now)
+    }
+}
+
+impl Strategy for ValidatingAdmissionPolicyBinding {
+    const RULES: Rules = super::RULES;
+    const COLUMNS: &'static [Column] = COLUMNS;
+
+    fn set_defaults(&mut self, _: Profile) {
+        self.spec.match_resources.as_deref_mut().into_iter().for_each(default_match_resources);
+    }
+
+    fn validate(&self, _: &Context, errors: &mut FieldErrors) {
+        let spec = &self.spec;
+        validate_binding(&spec.policy_name, spec.param_ref.as_deref(), spec.match_resources.as_deref(), errors);
         let (path, mut actions) = (SPEC.child("validationActions"), Seen::new());
         errors.has_items(&path, &spec.validation_actions);
         for (action, path) in path.items(&spec.validation_actions) {
@@ -45,16 +59,30 @@ impl Strategy for ValidatingAdmissionPolicyBinding {
     }
 
     fn cells(&self, now: Timestamp, _: Profile) -> Vec<Value> {
-        let parameters = self.spec.param_ref.as_ref().map(|reference| match reference.name.as_str() {
-            "" => format_selector(reference.selector.as_deref()),
-            name => format!("{}/{name}", or(&reference.namespace, "*")),
-        });
-        row![
-            self.metadata.name,
-            self.spec.policy_name,
-            parameters.as_deref().unwrap_or("<unset>"),
-            age(&self.metadata, now)
-        ]
+        cells(&self.metadata, &self.spec.policy_name, self.spec.param_ref.as_deref(), now)
+    }
+}
+
+fn cells(metadata: &ObjectMeta, policy_name: &str, param_ref: Option<&ParamRef>, now: Timestamp) -> Vec<Value> {
+    let parameters = param_ref.map(|reference| match reference.name.as_str() {
+        "" => format_selector(reference.selector.as_deref()),
+        name => format!("{}/{name}", or(&reference.namespace, "*")),
+    });
+    row![metadata.name, policy_name, parameters.as_deref().unwrap_or("<unset>"), age(metadata, now)]
+}
+
+fn validate_binding(
+    policy_name: &str,
+    param_ref: Option<&ParamRef>,
+    matching: Option<&MatchResources>,
+    errors: &mut FieldErrors,
+) {
+    errors.required_matching(&SPEC.child("policyName"), policy_name, names::dns_subdomain);
+    if let Some(reference) = param_ref {
+        validate_param_ref(reference, &SPEC.child("paramRef"), errors);
+    }
+    if let Some(matching) = matching {
+        validate_match_resources(matching, &SPEC.child("matchResources"), errors);
     }
 }
 

@@ -4,7 +4,7 @@ use kelson_meta::{FieldErrors, FieldPath, names};
 use kelson_types::admissionregistration::v1::{MatchCondition, MatchResources, RuleWithOperations};
 use kelson_types::meta::v1::LabelSelector;
 
-use super::expressions::check_conditions;
+use super::expressions::Expressions;
 use crate::checks::{Checks, Seen};
 use crate::common::{validate_label_selector, validate_wildcard_list};
 
@@ -60,6 +60,16 @@ pub(super) fn validate_match_resources(matching: &MatchResources, path: &FieldPa
     }
 }
 
+/// A delete has no object for a mutating policy to change.
+pub(super) fn forbid_deletes(matching: Option<&MatchResources>, path: &FieldPath, errors: &mut FieldErrors) {
+    let rules = matching.map_or(&[][..], |matching| &matching.resource_rules);
+    for (rule, path) in path.child("resourceRules").items(rules) {
+        for (operation, path) in path.child("operations").items(&rule.rule_with_operations.operations) {
+            errors.one_of(&path, operation, &["*", "CONNECT", "CREATE", "UPDATE"]);
+        }
+    }
+}
+
 pub(super) fn validate_rule(
     RuleWithOperations { operations, rule }: &RuleWithOperations,
     path: &FieldPath,
@@ -104,12 +114,12 @@ fn validate_resources(resources: &[String], path: &FieldPath, errors: &mut Field
 
 pub(super) fn validate_match_conditions(
     conditions: &[MatchCondition],
-    has_params: bool,
+    expressions: &Expressions,
     path: &FieldPath,
     errors: &mut FieldErrors,
 ) {
     errors.max_items(path, conditions.len(), MAX_MATCH_CONDITIONS);
-    check_conditions(conditions, has_params, path, errors);
+    expressions.check_conditions(conditions, path, errors);
     let mut seen = Seen::new();
     for (condition, path) in path.items(conditions) {
         errors.non_empty(&path.child("expression"), condition.expression.trim());

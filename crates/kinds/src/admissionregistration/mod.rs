@@ -3,12 +3,15 @@
 mod binding;
 mod expressions;
 mod matching;
+mod mutating_policy;
 mod policy;
+mod validating_policy;
 mod webhooks;
 
+use kelson_meta::FieldPath;
 use kelson_types::admissionregistration::v1::{
-    MutatingWebhookConfiguration, ValidatingAdmissionPolicy, ValidatingAdmissionPolicyBinding,
-    ValidatingWebhookConfiguration,
+    MutatingAdmissionPolicy, MutatingAdmissionPolicyBinding, MutatingWebhookConfiguration, ValidatingAdmissionPolicy,
+    ValidatingAdmissionPolicyBinding, ValidatingWebhookConfiguration,
 };
 
 use crate::{Generation, Registration, Rules};
@@ -20,9 +23,13 @@ const RULES: Rules = Rules {
     unconditional_update: false,
     ..Rules::DEFAULT
 };
+const SPEC: FieldPath = FieldPath::new("spec");
+const REINVOCATION_POLICIES: &[&str] = &["IfNeeded", "Never"];
 const FAILURE_POLICIES: &[&str] = &["Fail", "Ignore"];
 
 pub const KINDS: &[Registration] = &[
+    Registration::of::<MutatingAdmissionPolicy>(V1, "MutatingAdmissionPolicy"),
+    Registration::of::<MutatingAdmissionPolicyBinding>(V1, "MutatingAdmissionPolicyBinding"),
     Registration::of::<MutatingWebhookConfiguration>(V1, "MutatingWebhookConfiguration"),
     Registration::of::<ValidatingAdmissionPolicy>(V1, "ValidatingAdmissionPolicy"),
     Registration::of::<ValidatingAdmissionPolicyBinding>(V1, "ValidatingAdmissionPolicyBinding"),

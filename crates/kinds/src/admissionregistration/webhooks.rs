@@ -8,8 +8,9 @@ use kelson_types::admissionregistration::v1::{
 };
 use serde_json::Value;
 
-use super::FAILURE_POLICIES;
+use super::expressions::Expressions;
 use super::matching::{default_scope, default_selection, validate_match_conditions, validate_rule, validate_selection};
+use super::{FAILURE_POLICIES, REINVOCATION_POLICIES};
 use crate::checks::{Checks, Seen};
 use crate::common::table::{age, row};
 use crate::common::{validate_review_versions, validate_webhook_service, validate_webhook_url};
@@ -29,7 +30,7 @@ impl Reinvocation for MutatingWebhook {
     }
 
     fn validate_reinvocation(&self, path: &FieldPath, errors: &mut FieldErrors) {
-        errors.one_of(&path.child("reinvocationPolicy"), &self.reinvocation_policy, &["IfNeeded", "Never"]);
+        errors.one_of(&path.child("reinvocationPolicy"), &self.reinvocation_policy, REINVOCATION_POLICIES);
     }
 }
 
@@ -52,7 +53,13 @@ macro_rules! configuration_strategy {
                 }
             }
 
-            fn validate(&self, _: &Context, errors: &mut FieldErrors) {
+            fn validate(&self, context: &Context, errors: &mut FieldErrors) {
+                self.validate_update(&Self::default(), context, errors);
+            }
+
+            fn validate_update(&self, old: &Self, context: &Context, errors: &mut FieldErrors) {
+                let stored = old.webhooks.iter().flat_map(|hook| &hook.match_conditions).map(|it| &it.expression);
+                let expressions = Expressions::new(context, false, stored);
                 let mut names = Seen::new();
                 for (hook, path) in FieldPath::new("webhooks").items(&self.webhooks) {
                     errors.required_matching(&path.child("name"), &hook.name, webhook_name);
@@ -69,7 +76,8 @@ macro_rules! configuration_strategy {
                     path.child("rules").items(&hook.rules).for_each(|(rule, path)| validate_rule(rule, &path, errors));
                     let (namespaces, objects) = (&hook.namespace_selector, &hook.object_selector);
                     validate_selection(&hook.match_policy, namespaces, objects, &path, errors);
-                    validate_match_conditions(&hook.match_conditions, false, &path.child("matchConditions"), errors);
+                    let conditions = &hook.match_conditions;
+                    validate_match_conditions(conditions, &expressions, &path.child("matchConditions"), errors);
                 }
             }
 
