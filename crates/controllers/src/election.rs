@@ -58,7 +58,7 @@ pub fn start_elected(
     // A restarted server must not pass for its former self, which could still be running.
     let identity = format!("{IDENTITY_PREFIX}{server}_{}", random.uid());
     let (mut running, candidacy) = (Running::default(), Candidacy::default());
-    let selected = crate::specs().filter(|spec| config.selection.includes(spec.name));
+    let selected = crate::chosen(&config, informers.environment.profile);
     let (scheduler, others): (Vec<_>, Vec<_>) = selected.partition(|spec| spec.name == "scheduler");
     let lock = |name, component| LeaseLock {
         api: informers.api(&format!("system:{component}")),

@@ -32,6 +32,7 @@ use std::sync::Arc;
 
 pub use changing::Changing;
 pub use election::{Candidacy, HasKubeApiserver, start_elected};
+use kelson_table::Profile;
 pub use lifecycle::SignToken;
 pub use networking::{PodRangeError, PodRanges};
 pub use repair::{SelfRepair, start_self_repair};
@@ -80,13 +81,50 @@ fn specs() -> impl Iterator<Item = &'static Spec<Config>> {
     GROUPS.iter().copied().flatten()
 }
 
+/// The selected controllers that the profile has.
+fn chosen(config: &Config, profile: Profile) -> impl Iterator<Item = &'static Spec<Config>> {
+    specs().filter(move |spec| config.selection.includes(spec.name) && spec.gate.is_none_or(|gate| profile.is_on(gate)))
+}
+
 /// Starts the selected controllers on the current tokio runtime, and returns at once.
 pub fn start(environment: Environment, config: Config) -> Running {
     let (informers, config) = (informers(environment), Arc::new(config));
     let mut running = Running::default();
-    for spec in specs().filter(|spec| config.selection.includes(spec.name)) {
+    for spec in chosen(&config, informers.environment.profile) {
         running.spawn(&informers, spec, &config);
     }
     config.queue_metrics.show(&running);
     running
+}
+
+#[cfg(test)]
+mod tests {
+    use kelson_table::{Gate, Version};
+
+    use super::*;
+    use crate::testing::LaggingServer;
+
+    #[tokio::test(start_paused = true)]
+    async fn what_a_profile_lacks_is_neither_run_nor_watched() {
+        let server = LaggingServer::new(0);
+        let profile = Profile::of(Version::OLDEST).with(Gate::VolumeAttributesClass, false);
+        let environment =
+            Environment { profile: profile.with(Gate::DynamicResourceAllocation, false), ..server.environment() };
+        let selection = "volumeattributesclass-protection,scheduler".parse().unwrap();
+        let claim = runtime::Resource::of::<kelson_types::resource::v1::ResourceClaim>();
+        server.upsert(&claim, &runtime::Key::new("ns", "a"), &serde_json::json!({}));
+        let running = start(environment.clone(), Config { selection, ..Config::default() });
+        assert_eq!(running.checks().iter().map(|check| check.name).collect::<Vec<_>>(), ["scheduler"]);
+
+        let seen = Arc::new(std::sync::OnceLock::new());
+        let spec = Spec::new("reader", "reader", |setup, seen: &std::sync::OnceLock<_>| {
+            seen.get_or_init(|| setup.watch::<objects::devices::ResourceClaim>());
+            setup.planner(|_, _| runtime::Plan::new())
+        });
+        let mut reader = Running::default();
+        reader.spawn(&informers(environment), &spec, &seen);
+        assert!(server.settles().await);
+        assert_eq!(reader.checks()[0].problem, None);
+        assert!(seen.get().unwrap().all().is_empty());
+    }
 }

@@ -13,7 +13,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::{
     Api, Connect, Kind, Resource,
     events::Recorder,
-    reflector::{Decode, Reflector},
+    reflector::{Decode, Reflector, State},
     repeats::Repeats,
     store::Entry,
 };
@@ -32,6 +32,7 @@ pub struct Informers {
     pub environment: Environment,
     reader: Api,
     manager: &'static str,
+    served: Vec<&'static kelson_table::Resource>,
     running: Mutex<Vec<Weak<Informer>>>,
     pub(super) recorder: Recorder,
     pub(super) repeats: Repeats,
@@ -41,7 +42,8 @@ pub struct Informers {
 pub(super) struct Informer {
     pub reflector: Arc<Reflector>,
     pub cached_as: TypeId,
-    _task: AbortOnDropHandle<()>,
+    /// Absent for a kind that is not served.
+    _task: Option<AbortOnDropHandle<()>>,
 }
 
 impl Informers {
@@ -50,6 +52,7 @@ impl Informers {
         let reader = Api::new((environment.connect)(reader), manager);
         let recorder = Recorder::start(environment.clock.clone());
         Arc::new(Self {
+            served: kelson_table::served_resources(environment.profile).collect(),
             environment,
             reader,
             manager,
@@ -65,8 +68,23 @@ impl Informers {
 
     pub(super) fn of_kind<T: Kind>(&self) -> Arc<Informer> {
         let decode: Decode = |text| Ok(Arc::new(serde_json::from_str::<T>(text)?));
-        let cached_as = TypeId::of::<T>();
-        self.find_or_start(T::RESOURCE, T::FIELDS, cached_as, decode, &|informer| informer.cached_as == cached_as)
+        self.of_built_in(T::RESOURCE, T::FIELDS, TypeId::of::<T>(), decode)
+    }
+
+    fn of_built_in(
+        &self,
+        resource: &Resource,
+        fields: &'static str,
+        cached_as: TypeId,
+        decode: Decode,
+    ) -> Arc<Informer> {
+        if self.served.iter().any(|it| it.plural == resource.plural && it.api_version == resource.api_version) {
+            return self
+                .find_or_start(resource, fields, cached_as, decode, &|informer| informer.cached_as == cached_as);
+        }
+        let reflector = Arc::new(Reflector::new(resource.clone(), fields, decode));
+        reflector.state.send_replace(State::Current);
+        Arc::new(Informer { reflector, cached_as, _task: None })
     }
 
     /// Shares an informer of the whole resource if there is one, whatever it caches.
@@ -91,7 +109,7 @@ impl Informers {
         }
         let reflector = Arc::new(Reflector::new(resource.clone(), fields, decode));
         let task = tokio::spawn(reflector.clone().run(self.reader.clone(), self.environment.clock.clone()));
-        let informer = Arc::new(Informer { reflector, cached_as, _task: AbortOnDropHandle::new(task) });
+        let informer = Arc::new(Informer { reflector, cached_as, _task: Some(AbortOnDropHandle::new(task)) });
         running.push(Arc::downgrade(&informer));
         informer
     }

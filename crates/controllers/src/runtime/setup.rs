@@ -5,7 +5,7 @@ use std::sync::{Arc, Weak};
 use async_trait::async_trait;
 use jiff::Timestamp;
 use kelson_clock::{Clock, Random};
-use kelson_table::Profile;
+use kelson_table::{Gate, Profile};
 use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
@@ -32,6 +32,8 @@ pub struct Spec<C> {
     /// How many keys it reconciles at once.
     pub workers: usize,
     pub ready: Ready,
+    /// It runs, and shows in `/readyz`, only while this gate is on.
+    pub gate: Option<Gate>,
     pub build: fn(&Setup, &C) -> Box<dyn Controller>,
 }
 
@@ -44,7 +46,11 @@ pub enum Ready {
 
 impl<C> Spec<C> {
     pub const fn new(name: &'static str, account: &'static str, build: fn(&Setup, &C) -> Box<dyn Controller>) -> Self {
-        Self { name, account, component: account, workers: 8, ready: Ready::OnceListed, build }
+        Self { name, account, component: account, workers: 8, ready: Ready::OnceListed, gate: None, build }
+    }
+
+    pub const fn behind(self, gate: Gate) -> Self {
+        Self { gate: Some(gate), ..self }
     }
 
     pub(super) fn user(&self) -> String {
@@ -100,7 +106,8 @@ impl Setup {
         Self { executor: Executor { actor, informers: Arc::default(), queue }, tasks: Arc::default() }
     }
 
-    /// The shared cache of a kind. No key is reconciled before it is filled.
+    /// The shared cache of a kind. No key is reconciled before it is filled. If the profile does not serve the kind,
+    /// nothing is watched and the cache stays empty.
     pub fn watch<T: Kind>(&self) -> Cache<T> {
         let informer = self.executor.actor.informers.of_kind::<T>();
         self.executor.informers.lock().push(informer.clone());

@@ -11,6 +11,7 @@ mod protection;
 pub use attacher::Driver;
 pub use attachment::Attachment;
 pub use binding::{BIND_COMPLETED, BOUND_BY_CONTROLLER};
+use kelson_table::Gate;
 pub use matching::{misfit, storage};
 
 use crate::{Config, runtime::Spec};
@@ -34,5 +35,6 @@ pub const CONTROLLERS: &[Spec<Config>] = &[
         "volumeattributesclass-protection",
         "volumeattributesclass-protection-controller",
         protection::build_for_classes,
-    ),
+    )
+    .behind(Gate::VolumeAttributesClass),
 ];
