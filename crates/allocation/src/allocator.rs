@@ -8,6 +8,7 @@ use kelson_clock::Random;
 use kelson_kinds::Object;
 use kelson_kinds::core::service::{families, keep_allocations};
 use kelson_store::{Change, ChangeKind, Freshness, Store};
+use kelson_table::Profile;
 use kelson_types::core::v1::Service;
 use kelson_types::meta::v1::DeleteOptions;
 
@@ -16,6 +17,7 @@ use crate::node_ports::{self, NodePorts};
 use crate::ranges::{PortRange, ServiceRanges};
 
 pub struct Allocator {
+    profile: Profile,
     families: Vec<&'static str>,
     addresses: Addresses,
     node_ports: NodePorts,
@@ -24,8 +26,9 @@ pub struct Allocator {
 }
 
 impl Allocator {
-    pub fn new(store: &Store, ranges: &ServiceRanges, ports: PortRange, random: &Random) -> Self {
+    pub fn new(store: &Store, ranges: &ServiceRanges, ports: PortRange, random: &Random, profile: Profile) -> Self {
         Self {
+            profile,
             families: ranges.networks().iter().map(|net| families::family_of(net.addr())).collect(),
             addresses: Addresses::new(store, ranges.first_address(), random),
             node_ports: NodePorts::new(store, ports, random),
@@ -48,7 +51,7 @@ impl Effects for Allocator {
         };
         let old = as_service(old).map(|old| &old.spec);
         keep_allocations(&mut service.spec, old);
-        if let Err(errors) = families::settle(&mut service.spec, old, &self.families) {
+        if let Err(errors) = families::settle(&mut service.spec, old, &self.families, self.profile) {
             return call.refuse_invalid(&service.metadata.name, errors);
         }
         self.addresses.assign(call, service, old, freshness)?;

@@ -9,7 +9,6 @@ mod apps;
 mod autoscaling;
 mod batch;
 mod certificates;
-
 pub mod common;
 mod coordination;
 pub mod core;
@@ -27,6 +26,7 @@ pub mod resource;
 mod reviews;
 pub mod scheduling;
 pub mod storage;
+mod storagemigration;
 mod workload;
 
 pub use framework::{Registration, Strategy};
@@ -56,6 +56,7 @@ const GROUPS: &[&[Registration]] = &[
     reviews::KINDS,
     scheduling::KINDS,
     storage::KINDS,
+    storagemigration::KINDS,
 ];
 
 /// The strategy of a built-in kind.

@@ -5,18 +5,18 @@ use std::ops::Range;
 
 use jiff::{SignedDuration, Timestamp};
 use x509_parser::certificate::X509Certificate;
-use x509_parser::extensions::ParsedExtension;
+use x509_parser::extensions::{GeneralName, ParsedExtension};
 use x509_parser::oid_registry::OID_X509_EXT_SUBJECT_ALT_NAME;
 use x509_parser::time::ASN1Time;
 use x509_parser::x509::X509Version;
 
-use crate::{Error, Name, PrivateKey, Result, pem, signature};
+use crate::{Error, Name, PrivateKey, Result, SigningRequest, pem, signature};
 
 #[derive(Clone, Debug)]
 pub struct Certificate {
     pub name: Name,
     pub valid: Range<Timestamp>,
-    pub(crate) is_authority: bool,
+    pub is_authority: bool,
     /// In DER, like the next two.
     pub(crate) subject: Vec<u8>,
     pub(crate) alternative_names: Option<Vec<u8>>,
@@ -26,8 +26,24 @@ pub struct Certificate {
 
 impl Certificate {
     pub fn first_in(text: &str) -> Result<Self> {
-        let der = pem::decode_certificates(text)?.swap_remove(0);
-        let parsed = parse(&der)?;
+        Self::from_der(&pem::decode_certificates(text)?.swap_remove(0))
+    }
+
+    /// There is at least one. A block of another type is an error.
+    pub fn all_in(text: &str) -> Result<Vec<Self>> {
+        let blocks = ::pem::parse_many(text).map_err(|_| Error::NotPem)?;
+        if blocks.is_empty() {
+            return Err(Error::NoCertificate);
+        }
+        let read = |block: &::pem::Pem| match block.tag() {
+            "CERTIFICATE" => Self::from_der(block.contents()),
+            other => Err(Error::OtherBlock(other.chars().take(64).collect())),
+        };
+        blocks.iter().map(read).collect()
+    }
+
+    fn from_der(der: &[u8]) -> Result<Self> {
+        let parsed = parse(der)?;
         let alternatives = parsed.extensions().iter().find(|it| it.oid == OID_X509_EXT_SUBJECT_ALT_NAME);
         let key_id = parsed.extensions().iter().find_map(|extension| match extension.parsed_extension() {
             ParsedExtension::SubjectKeyIdentifier(id) => Some(id.0.to_vec()),
@@ -56,6 +72,28 @@ impl Certificate {
 
     pub fn is_for(&self, key: &PrivateKey) -> bool {
         parse(&self.der).is_ok_and(|own| *own.public_key().subject_public_key.data == *key.public_bits())
+    }
+
+    /// Whether it certifies the key of this request.
+    pub fn answers(&self, request: &SigningRequest) -> bool {
+        parse(&self.der).is_ok_and(|own| own.public_key().raw == request.content.public_key)
+    }
+
+    /// A DNS name with an empty part, or a mail address that is not one name at one domain.
+    pub fn malformed_alternative_name(&self) -> Option<String> {
+        let parsed = parse(&self.der).ok()?;
+        let is_dotted = |text: &str| !text.split('.').any(str::is_empty);
+        let is_half = |text: &str| is_dotted(text) && !text.contains(['@', ' ']);
+        let is_address = |text: &str| text.split_once('@').is_some_and(|(user, host)| is_half(user) && is_half(host));
+        parsed.subject_alternative_name().ok()??.value.general_names.iter().find_map(|name| match *name {
+            GeneralName::DNSName(host) if !is_dotted(host) => Some(host.to_owned()),
+            GeneralName::RFC822Name(address) if !is_address(address) => Some(address.to_owned()),
+            _ => None,
+        })
+    }
+
+    pub fn der(&self) -> &[u8] {
+        &self.der
     }
 
     pub(crate) fn is_signed_by(&self, authority: &Self) -> bool {

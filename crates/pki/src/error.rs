@@ -9,6 +9,8 @@ pub enum Error {
     NotPem,
     #[error("it holds no PEM certificate")]
     NoCertificate,
+    #[error("it holds a PEM block of the type {0:?}, which is not CERTIFICATE")]
+    OtherBlock(String),
     #[error("it holds a malformed certificate: {0}")]
     MalformedCertificate(&'static str),
     #[error("it holds no PEM private key, or only an encrypted one")]

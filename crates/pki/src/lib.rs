@@ -26,5 +26,6 @@ pub use issue::{Purpose, Usages};
 pub use key::PrivateKey;
 pub use name::Name;
 pub use request::{AlternativeName, SigningRequest};
+pub use signature::KeyType;
 pub use subject::Subject;
 pub use verify::{Distrust, TrustStore, Verified};

@@ -31,6 +31,11 @@ pub fn check_chain(text: &[u8]) -> Result<(), &'static str> {
     blocks.iter().try_for_each(|block| block.parse_x509().map(drop)).map_err(|_| "holds a malformed certificate")
 }
 
+/// Whether a block has lines such as `Proc-Type: 4,ENCRYPTED` before its content.
+pub fn has_headers(text: &str) -> bool {
+    pem::parse_many(text).is_ok_and(|blocks| blocks.iter().any(|block| block.headers().iter().next().is_some()))
+}
+
 pub(crate) fn encode(label: &str, der: &[u8]) -> String {
     pem::encode_config(&Pem::new(label, der), EncodeConfig::new().set_line_ending(LineEnding::LF))
 }

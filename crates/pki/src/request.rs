@@ -6,13 +6,14 @@ use x509_parser::extensions::{GeneralName, ParsedExtension};
 use x509_parser::prelude::FromDer;
 
 use crate::issue::Content;
-use crate::{Error, Name, Result, pem, signature};
+use crate::{Error, KeyType, Name, Result, pem, signature};
 
 /// What a request asks to have certified. Its other extensions, such as being a CA, are never granted.
 #[derive(Debug)]
 pub struct SigningRequest {
     pub name: Name,
     pub alternative_names: Vec<AlternativeName>,
+    pub key_type: KeyType,
     pub(crate) content: Content,
 }
 
@@ -27,10 +28,14 @@ pub enum AlternativeName {
 impl SigningRequest {
     /// The request must be signed by the key that it asks a certificate for.
     pub fn from_pem(text: &[u8]) -> Result<Self> {
-        let der = decode(text)?;
-        let (request, name) = parse(&der)?;
+        Self::from_der(&decode(text)?)
+    }
+
+    pub fn from_der(der: &[u8]) -> Result<Self> {
+        let (request, name) = parse(der)?;
         let info = &request.certification_request_info;
         signature::verify_request(&request)?;
+        let key_type = KeyType::of(&info.subject_pki).ok_or(Error::UnsupportedSignature)?;
 
         let extensions = info.iter_attributes().filter_map(|attribute| match attribute.parsed_attribute() {
             ParsedCriAttribute::ExtensionRequest(requested) => Some(&requested.extensions),
@@ -49,7 +54,7 @@ impl SigningRequest {
             public_key: info.subject_pki.raw.to_vec(),
             alternative_names: alternatives.map(|(der, _)| der.to_vec()),
         };
-        Ok(Self { name, alternative_names: kinds.collect(), content })
+        Ok(Self { name, alternative_names: kinds.collect(), key_type, content })
     }
 
     /// The name that a request asks for, whether or not it is properly signed.
@@ -64,7 +69,7 @@ fn decode(text: &[u8]) -> Result<Vec<u8>> {
 }
 
 fn parse(der: &[u8]) -> Result<(X509CertificationRequest<'_>, Name)> {
-    let (_, request) = X509CertificationRequest::from_der(der).map_err(|_| Error::MalformedRequest)?;
+    let Ok(([], request)) = X509CertificationRequest::from_der(der) else { return Err(Error::MalformedRequest) };
     let name = Name::decode(&request.certification_request_info.subject).ok_or(Error::MalformedRequest)?;
     Ok((request, name))
 }

@@ -40,8 +40,8 @@ pub(crate) enum Algorithm {
     Ed25519,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum KeyType {
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum KeyType {
     Rsa { bits: usize },
     P256,
     P384,

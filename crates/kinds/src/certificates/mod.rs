@@ -1,144 +1,21 @@
-//! certificates.k8s.io: CertificateSigningRequest.
+//! certificates.k8s.io.
 
-mod status;
+mod pod_request;
+mod pod_request_status;
+mod signer;
+mod signing_request;
+mod signing_request_status;
+mod trust_bundle;
 
-use jiff::{SignedDuration, Timestamp};
-use kelson_meta::{FieldErrors, FieldPath, human_duration, names};
-use kelson_pki::SigningRequest;
-use kelson_types::certificates::v1::CertificateSigningRequest;
-use serde_json::Value;
+use kelson_types::certificates::v1::{CertificateSigningRequest, ClusterTrustBundle, PodCertificateRequest};
 
-use crate::checks::{Checks, Seen};
-use crate::common::table::{age, join, row};
-use crate::{Column, Context, MetadataAccess, Part, Profile, Registration, Rules, Strategy};
+pub(crate) use self::signer::{trust_bundle_name, validate_signer, validate_user_annotations};
+use crate::Registration;
 
-pub const KINDS: &[Registration] =
-    &[Registration::of::<CertificateSigningRequest>("certificates.k8s.io/v1", "CertificateSigningRequest")];
+const V1: &str = "certificates.k8s.io/v1";
 
-const SPEC: FieldPath = FieldPath::new("spec");
-const MAX_SIGNER_DOMAIN_BYTES: usize = 253;
-/// Room for a domain, a namespace and a name.
-const MAX_SIGNER_BYTES: usize = 571;
-const USAGES: &[&str] = &[
-    "any",
-    "cert sign",
-    "client auth",
-    "code signing",
-    "content commitment",
-    "crl sign",
-    "data encipherment",
-    "decipher only",
-    "digital signature",
-    "email protection",
-    "encipher only",
-    "ipsec end system",
-    "ipsec tunnel",
-    "ipsec user",
-    "key agreement",
-    "key encipherment",
-    "microsoft sgc",
-    "netscape sgc",
-    "ocsp signing",
-    "s/mime",
-    "server auth",
-    "signing",
-    "timestamping",
+pub const KINDS: &[Registration] = &[
+    Registration::of::<CertificateSigningRequest>(V1, "CertificateSigningRequest"),
+    Registration::of::<ClusterTrustBundle>(V1, "ClusterTrustBundle"),
+    Registration::of::<PodCertificateRequest>(V1, "PodCertificateRequest"),
 ];
-
-impl Strategy for CertificateSigningRequest {
-    const RULES: Rules = Rules {
-        name: names::path_segment,
-        selectable_fields: &[("spec.signerName", "spec.signerName", "")],
-        status_metadata: MetadataAccess::ALL,
-        parts: &[Part { name: "approval", path: &["status", "conditions"], metadata: MetadataAccess::ALL }],
-        ..Rules::DEFAULT
-    };
-    const COLUMNS: &'static [Column] = &[
-        Column::NAME,
-        Column::AGE,
-        Column::string("SignerName"),
-        Column::string("Requestor"),
-        Column::string("RequestedDuration"),
-        Column::string("Condition"),
-    ];
-
-    /// Approvers trust these fields, so they come from the credentials and never from the body.
-    fn prepare_create(&mut self, context: &Context) {
-        self.spec.username.clone_from(&context.user.name);
-        self.spec.uid.clone_from(&context.user.uid);
-        self.spec.groups.clone_from(&context.user.groups);
-        self.spec.extra.clone_from(&context.user.extra);
-    }
-
-    fn prepare_update(&mut self, old: &Self, _: &Context) {
-        self.spec.clone_from(&old.spec);
-    }
-
-    fn prepare_subresource(&mut self, old: &Self, context: &Context) {
-        if context.subresource == "status" {
-            status::keep_decisions(&mut self.status, &old.status);
-        }
-        status::stamp_conditions(&mut self.status, &old.status, context.now);
-    }
-
-    fn validate(&self, _: &Context, errors: &mut FieldErrors) {
-        if let Err(why) = SigningRequest::from_pem(&self.spec.request) {
-            errors.invalid(&SPEC.child("request"), "<request>", why.to_string());
-        }
-        errors.has_items(&SPEC.child("usages"), &self.spec.usages);
-        let mut usages = Seen::new();
-        for (usage, path) in SPEC.child("usages").items(&self.spec.usages) {
-            errors.one_of(&path, usage, USAGES);
-            errors.distinct(&path, usage, &mut usages);
-        }
-        validate_signer(&self.spec.signer_name, &SPEC.child("signerName"), errors);
-        errors.at_least(&SPEC.child("expirationSeconds"), self.spec.expiration_seconds, 600);
-    }
-
-    /// Only the metadata can have changed.
-    fn validate_update(&self, _: &Self, _: &Context, _: &mut FieldErrors) {}
-
-    fn validate_status(&self, old: &Self, _: &Context, errors: &mut FieldErrors) {
-        status::validate_conditions(&self.status, &old.status, errors);
-        status::validate_signing(&self.status, &old.status, errors);
-    }
-
-    fn validate_part(&self, old: &Self, _: &Context, errors: &mut FieldErrors) {
-        status::validate_conditions(&self.status, &old.status, errors);
-    }
-
-    fn cells(&self, now: Timestamp, _: Profile) -> Vec<Value> {
-        let has = |kind: &&str| self.status.conditions.iter().any(|condition| condition.r#type == *kind);
-        let states = [
-            Some(["Denied", "Approved"].into_iter().find(has).unwrap_or("Pending")),
-            Some("Failed").filter(has),
-            (!self.status.certificate.is_empty()).then_some("Issued"),
-        ];
-        let duration =
-            self.spec.expiration_seconds.map(|seconds| human_duration(SignedDuration::from_secs(seconds.into())));
-        row![
-            self.metadata.name,
-            age(&self.metadata, now),
-            self.spec.signer_name,
-            self.spec.username,
-            duration.as_deref().unwrap_or("<none>"),
-            join(states.into_iter().flatten(), ","),
-        ]
-    }
-}
-
-fn validate_signer(signer: &str, path: &FieldPath, errors: &mut FieldErrors) {
-    errors.required_matching(path, signer, |signer| {
-        if signer == "kubernetes.io/legacy-unknown" {
-            return Err("the legacy signer cannot be asked for new certificates");
-        }
-        let parts = signer.split_once('/').filter(|(domain, _)| domain.contains('.'));
-        let (domain, name) = parts.ok_or("must be a domain and a name, as in example.com/signer-name")?;
-        domain.split('.').try_for_each(names::dns_label)?;
-        name.split('.').try_for_each(names::dns_subdomain)
-    });
-    if let Some((domain, _)) = signer.split_once('/') {
-        errors.max_bytes(path, domain.len(), MAX_SIGNER_DOMAIN_BYTES);
-        errors.max_bytes(path, signer.len(), MAX_SIGNER_BYTES);
-    }
-}

@@ -1,5 +1,6 @@
 //! Rules that many kinds share.
 
+mod addresses;
 mod claim_spec;
 mod conditions;
 mod node_labels;
@@ -7,6 +8,7 @@ pub(crate) mod table;
 mod webhook_client;
 mod wildcards;
 
+pub(crate) use addresses::{LegacyAddresses, address_warning, block_warning};
 pub(crate) use claim_spec::{VOLUME_MODES, validate_access_modes};
 pub use claim_spec::{default_claim_spec, validate_claim_spec};
 pub use conditions::validate_conditions;

@@ -2,8 +2,9 @@
 
 use std::net::IpAddr;
 
-use kelson_meta::net::{ip_warning, parse_legacy_ip};
 use kelson_meta::{FieldErrors, FieldPath, names};
+
+use crate::common::LegacyAddresses;
 
 const PROTOCOLS: &[&str] = &["SCTP", "TCP", "UDP"];
 /// A table cell lists this many addresses or ports, and counts the rest.
@@ -26,8 +27,13 @@ pub(crate) fn validate_app_protocol(name: Option<&str>, port: &FieldPath, errors
 }
 
 /// Refuses addresses that mean something else on every machine, since a proxy would send traffic to itself.
-pub(crate) fn validate_reachable_ip(text: &str, path: &FieldPath, errors: &mut FieldErrors) {
-    let address = match parse_legacy_ip(text) {
+pub(crate) fn validate_reachable_ip(
+    text: &str,
+    addresses: &LegacyAddresses,
+    path: &FieldPath,
+    errors: &mut FieldErrors,
+) {
+    let address = match addresses.ip(text) {
         Ok(address) => address,
         Err(why) => return errors.invalid(path, text, why),
     };
@@ -40,11 +46,6 @@ pub(crate) fn validate_reachable_ip(text: &str, path: &FieldPath, errors: &mut F
     if let Some((_, class)) = special.iter().find(|(applies, _)| *applies) {
         errors.invalid(path, text, format!("may not be a {class} address, which other machines cannot reach"));
     }
-}
-
-/// For an address that is accepted, but that other programs may read differently.
-pub(crate) fn address_warning(field: &str, text: &str) -> Option<String> {
-    ip_warning(text).map(|why| format!("{field}: {why}"))
 }
 
 /// The first few items, and how many more there are.

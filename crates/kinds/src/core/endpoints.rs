@@ -6,8 +6,9 @@ use kelson_types::core::v1::{EndpointAddress, EndpointSubset, Endpoints};
 use serde_json::Value;
 
 use super::endpoint_rules::{
-    abbreviate, address_warning, validate_app_protocol, validate_port_number, validate_protocol, validate_reachable_ip,
+    abbreviate, validate_app_protocol, validate_port_number, validate_protocol, validate_reachable_ip,
 };
+use crate::common::{LegacyAddresses, address_warning};
 use crate::{Column, Context, Profile, Rules, Strategy};
 use kelson_object::age;
 
@@ -20,9 +21,17 @@ impl Strategy for Endpoints {
         ports.filter(|port| port.protocol.is_empty()).for_each(|port| port.protocol = "TCP".into());
     }
 
-    fn validate(&self, _: &Context, errors: &mut FieldErrors) {
+    fn validate(&self, context: &Context, errors: &mut FieldErrors) {
+        let rule = LegacyAddresses::new(context.profile);
         for (index, subset) in self.subsets.iter().enumerate() {
-            validate_subset(subset, &FieldPath::new("subsets").index(index), errors);
+            validate_subset(subset, &rule, &FieldPath::new("subsets").index(index), errors);
+        }
+    }
+
+    /// Any change to the subsets must mend all of their addresses.
+    fn validate_update(&self, old: &Self, context: &Context, errors: &mut FieldErrors) {
+        if self.subsets != old.subsets {
+            self.validate(context, errors);
         }
     }
 
@@ -50,13 +59,13 @@ fn backends(subset: &EndpointSubset) -> impl Iterator<Item = String> {
     })
 }
 
-fn validate_subset(subset: &EndpointSubset, path: &FieldPath, errors: &mut FieldErrors) {
+fn validate_subset(subset: &EndpointSubset, rule: &LegacyAddresses, path: &FieldPath, errors: &mut FieldErrors) {
     if subset.addresses.is_empty() && subset.not_ready_addresses.is_empty() {
         errors.required(path, "a subset needs `addresses` or `notReadyAddresses`");
     }
     for (field, addresses) in [("addresses", &subset.addresses), ("notReadyAddresses", &subset.not_ready_addresses)] {
         for (index, address) in addresses.iter().enumerate() {
-            validate_address(address, &path.child(field).index(index), errors);
+            validate_address(address, rule, &path.child(field).index(index), errors);
         }
     }
     let ports = path.child("ports");
@@ -73,8 +82,8 @@ fn validate_subset(subset: &EndpointSubset, path: &FieldPath, errors: &mut Field
     }
 }
 
-fn validate_address(address: &EndpointAddress, path: &FieldPath, errors: &mut FieldErrors) {
-    validate_reachable_ip(&address.ip, &path.child("ip"), errors);
+fn validate_address(address: &EndpointAddress, rule: &LegacyAddresses, path: &FieldPath, errors: &mut FieldErrors) {
+    validate_reachable_ip(&address.ip, rule, &path.child("ip"), errors);
     if !address.hostname.is_empty() {
         errors.check(&path.child("hostname"), &address.hostname, names::dns_label);
     }

@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use crate::checks::{Checks, Seen};
 use crate::common::table::{age, join, or, row};
+use crate::common::{LegacyAddresses, block_warning};
 use crate::pod_spec::{round_up, validate_resource_quantity};
 use crate::{Column, Context, MetadataAccess, Profile, Rules, Strategy};
 
@@ -63,16 +64,12 @@ impl Strategy for Node {
         self.prepare_create(context);
     }
 
-    fn validate(&self, _: &Context, errors: &mut FieldErrors) {
-        // Kubernetes reports taints under `metadata`, where they once were.
-        validate_taints(&self.spec.taints, &FieldPath::new("metadata.taints"), errors);
-        validate_json_annotations(self, errors);
-        validate_pod_cidrs(&self.spec.pod_cidrs, errors);
-        validate_resources(self, errors);
+    fn validate(&self, context: &Context, errors: &mut FieldErrors) {
+        validate_node(self, &LegacyAddresses::new(context.profile), errors);
     }
 
     fn validate_update(&self, old: &Self, context: &Context, errors: &mut FieldErrors) {
-        self.validate(context, errors);
+        validate_node(self, &LegacyAddresses::new(context.profile).sparing(&old.spec.pod_cidrs), errors);
         let (new, old, why) = (&self.spec, &old.spec, "cannot change once it is set");
         if !old.pod_cidrs.is_empty() && new.pod_cidrs != old.pod_cidrs {
             errors.forbidden(&POD_CIDRS, why);
@@ -91,7 +88,7 @@ impl Strategy for Node {
 
     fn warnings(&self, _: Option<&Self>, _: Profile) -> Vec<String> {
         let blocks = POD_CIDRS.items(&self.spec.pod_cidrs);
-        let odd_blocks = blocks.filter_map(|(block, path)| Some(format!("{path}: {}", net::cidr_warning(block)?)));
+        let odd_blocks = blocks.filter_map(|(block, path)| block_warning(path, block));
         let unused = (!self.spec.external_id.is_empty()).then(|| "spec.externalID: deprecated, and unused".to_owned());
         odd_blocks.chain(unused).collect()
     }
@@ -126,6 +123,14 @@ fn roles(node: &Node) -> BTreeSet<&str> {
     roles.filter(|role| !role.is_empty()).collect()
 }
 
+fn validate_node(node: &Node, addresses: &LegacyAddresses, errors: &mut FieldErrors) {
+    // Kubernetes reports taints under `metadata`, where they once were.
+    validate_taints(&node.spec.taints, &FieldPath::new("metadata.taints"), errors);
+    validate_json_annotations(node, errors);
+    validate_pod_cidrs(&node.spec.pod_cidrs, addresses, errors);
+    validate_resources(node, errors);
+}
+
 fn validate_taints(taints: &[Taint], path: &FieldPath, errors: &mut FieldErrors) {
     let mut seen = Seen::new();
     for (taint, path) in path.items(taints) {
@@ -154,9 +159,9 @@ fn validate_json_annotations(node: &Node, errors: &mut FieldErrors) {
     }
 }
 
-fn validate_pod_cidrs(blocks: &[String], errors: &mut FieldErrors) {
+fn validate_pod_cidrs(blocks: &[String], addresses: &LegacyAddresses, errors: &mut FieldErrors) {
     for (block, path) in POD_CIDRS.items(blocks) {
-        errors.check(&path, block, net::parse_legacy_cidr);
+        errors.check(&path, block, |block| addresses.cidr(block));
     }
     let is_ipv4 = |block: &str| net::parse_legacy_cidr(block).ok().map(|block| block.addr().is_ipv4());
     match blocks {

@@ -3,15 +3,15 @@
 use std::collections::HashSet;
 
 use jiff::Timestamp;
-use kelson_meta::net::{ip_warning, parse_legacy_ip};
+use kelson_meta::net::ip_warning;
 use kelson_meta::{FieldErrors, FieldPath, names};
+use kelson_table::Gate;
 use kelson_types::discovery::v1::{Endpoint, EndpointPort, EndpointSlice};
 use serde_json::Value;
 
 use crate::checks::Checks;
-use crate::core::endpoint_rules::{
-    abbreviate, address_warning, validate_app_protocol, validate_protocol, validate_reachable_ip,
-};
+use crate::common::{LegacyAddresses, address_warning};
+use crate::core::endpoint_rules::{abbreviate, validate_app_protocol, validate_protocol, validate_reachable_ip};
 use crate::core::service::families::family_of;
 use crate::{Column, Context, Profile, Strategy};
 use kelson_object::age;
@@ -38,6 +38,15 @@ impl Strategy for EndpointSlice {
         }
     }
 
+    fn drop_disabled(&mut self, old: Option<&Self>, profile: Profile) {
+        let hints_at_nodes = |endpoint: &Endpoint| endpoint.hints.as_ref().is_some_and(|it| !it.for_nodes.is_empty());
+        if !profile.is_on(Gate::PreferSameTrafficDistribution)
+            && !old.is_some_and(|old| old.endpoints.iter().any(hints_at_nodes))
+        {
+            self.endpoints.iter_mut().flat_map(|endpoint| &mut endpoint.hints).for_each(|it| it.for_nodes.clear());
+        }
+    }
+
     fn prepare_create(&mut self, _: &Context) {
         self.metadata.generation = 1;
         drop_topology(self);
@@ -51,23 +60,19 @@ impl Strategy for EndpointSlice {
         }
     }
 
-    fn validate(&self, _: &Context, errors: &mut FieldErrors) {
-        match self.address_type.as_str() {
-            "" => errors.required(&FieldPath::new("addressType"), "must be IPv4, IPv6 or FQDN"),
-            known if ADDRESS_TYPES.contains(&known) => {}
-            other => errors.not_supported(&FieldPath::new("addressType"), other, ADDRESS_TYPES),
-        }
-        let path = FieldPath::new("endpoints");
-        if errors.max_items(&path, self.endpoints.len(), MAX_ENDPOINTS) {
-            for (index, endpoint) in self.endpoints.iter().enumerate() {
-                validate_endpoint(endpoint, &self.address_type, &path.index(index), errors);
-            }
-        }
+    fn validate(&self, context: &Context, errors: &mut FieldErrors) {
+        errors.required_one_of(&FieldPath::new("addressType"), &self.address_type, ADDRESS_TYPES);
+        validate_endpoints(self, context.profile, errors);
         validate_ports(&self.ports, &FieldPath::new("ports"), errors);
     }
 
+    /// Any change to the endpoints must mend all of their addresses.
     fn validate_update(&self, old: &Self, context: &Context, errors: &mut FieldErrors) {
-        self.validate(context, errors);
+        errors.required_one_of(&FieldPath::new("addressType"), &self.address_type, ADDRESS_TYPES);
+        if self.endpoints != old.endpoints {
+            validate_endpoints(self, context.profile, errors);
+        }
+        validate_ports(&self.ports, &FieldPath::new("ports"), errors);
         if self.address_type != old.address_type {
             errors.immutable(&FieldPath::new("addressType"), self.address_type.as_str());
         }
@@ -102,20 +107,35 @@ fn drop_topology(slice: &mut EndpointSlice) {
     slice.endpoints.iter_mut().for_each(|endpoint| endpoint.deprecated_topology.clear());
 }
 
-fn validate_endpoint(endpoint: &Endpoint, address_type: &str, path: &FieldPath, errors: &mut FieldErrors) {
+fn validate_endpoints(slice: &EndpointSlice, profile: Profile, errors: &mut FieldErrors) {
+    let (path, rule) = (FieldPath::new("endpoints"), LegacyAddresses::new(profile));
+    if errors.max_items(&path, slice.endpoints.len(), MAX_ENDPOINTS) {
+        for (endpoint, path) in path.items(&slice.endpoints) {
+            validate_endpoint(endpoint, &slice.address_type, &rule, &path, errors);
+        }
+    }
+}
+
+fn validate_endpoint(
+    endpoint: &Endpoint,
+    address_type: &str,
+    rule: &LegacyAddresses,
+    path: &FieldPath,
+    errors: &mut FieldErrors,
+) {
     let addresses = path.child("addresses");
     if endpoint.addresses.is_empty() {
         errors.required(&addresses, "an endpoint needs at least one address");
     }
     errors.max_items(&addresses, endpoint.addresses.len(), MAX_ADDRESSES);
     for (index, address) in endpoint.addresses.iter().enumerate() {
-        match (address_type, parse_legacy_ip(address).ok().map(family_of)) {
+        match (address_type, rule.ip(address).ok().map(family_of)) {
             ("FQDN", _) => validate_host(address, &addresses.index(index), errors),
             ("IPv6", _) if let Some(why) = ip_warning(address) => errors.invalid(&addresses.index(index), address, why),
             ("IPv4" | "IPv6", Some(family)) if family != address_type => {
                 errors.invalid(&addresses, address.as_str(), format!("must be an {address_type} address"));
             }
-            ("IPv4" | "IPv6", _) => validate_reachable_ip(address, &addresses.index(index), errors),
+            ("IPv4" | "IPv6", _) => validate_reachable_ip(address, rule, &addresses.index(index), errors),
             _ => {}
         }
     }

@@ -10,6 +10,8 @@ use serde_json::Value;
 use super::ingress_class::validate_typed_reference;
 use crate::checks::Checks;
 use crate::common::table::{age, join, or, row};
+use crate::common::{LegacyAddresses, address_warning};
+use crate::core::service;
 use crate::{Column, Context, Generation, MetadataAccess, Profile, Rules, Strategy};
 
 /// Named the class before there was a field for it.
@@ -30,8 +32,8 @@ impl Strategy for Ingress {
         Column::AGE,
     ];
 
-    fn validate(&self, _: &Context, errors: &mut FieldErrors) {
-        validate_spec(self, errors);
+    fn validate(&self, context: &Context, errors: &mut FieldErrors) {
+        validate_spec(self, service::name_rule(context.profile), errors);
         let (annotation, field) = (self.metadata.annotations.get(CLASS_ANNOTATION), &self.spec.ingress_class_name);
         if annotation.zip(field.as_ref()).is_some_and(|(annotation, field)| annotation != field) {
             let why = "must match spec.ingressClassName when both are set";
@@ -39,13 +41,16 @@ impl Strategy for Ingress {
         }
     }
 
-    fn validate_update(&self, _: &Self, _: &Context, errors: &mut FieldErrors) {
-        validate_spec(self, errors);
+    fn validate_update(&self, old: &Self, context: &Context, errors: &mut FieldErrors) {
+        let is_relaxed = service_names(old).any(|name| names::dns_1035_label(name).is_err());
+        validate_spec(self, if is_relaxed { names::dns_label } else { service::name_rule(context.profile) }, errors);
     }
 
-    fn validate_status(&self, _: &Self, _: &Context, errors: &mut FieldErrors) {
+    fn validate_status(&self, old: &Self, context: &Context, errors: &mut FieldErrors) {
+        let rule =
+            LegacyAddresses::new(context.profile).sparing(old.status.load_balancer.ingress.iter().map(|it| &it.ip));
         for (address, path) in ADDRESSES.items(&self.status.load_balancer.ingress) {
-            errors.empty_or_matching(&path.child("ip"), &address.ip, |ip| net::parse_legacy_ip(ip).map(drop));
+            errors.empty_or_matching(&path.child("ip"), &address.ip, |ip| rule.ip(ip).map(drop));
             errors.empty_or_matching(&path.child("hostname"), &address.hostname, |name| {
                 not_an_ip(name).and_then(|()| names::dns_subdomain(name))
             });
@@ -63,7 +68,7 @@ impl Strategy for Ingress {
 
     fn subresource_warnings(&self, _: &Self, _: Profile) -> Vec<String> {
         let addresses = ADDRESSES.items(&self.status.load_balancer.ingress);
-        addresses.filter_map(|(address, path)| Some(format!("{path}: {}", net::ip_warning(&address.ip)?))).collect()
+        addresses.filter_map(|(address, path)| address_warning(path, &address.ip)).collect()
     }
 
     fn cells(&self, now: Timestamp, _: Profile) -> Vec<Value> {
@@ -97,9 +102,15 @@ fn host_name(host: &str) -> names::Verdict {
     if host.contains('*') { names::wildcard_dns_subdomain(host) } else { names::dns_subdomain(host) }
 }
 
-fn validate_spec(Ingress { spec, .. }: &Ingress, errors: &mut FieldErrors) {
+fn service_names(Ingress { spec, .. }: &Ingress) -> impl Iterator<Item = &String> {
+    let routes = spec.rules.iter().flat_map(|rule| &rule.ingress_rule_value.http).flat_map(|http| &http.paths);
+    let backends = routes.map(|route| &route.backend.service).chain(spec.default_backend.iter().map(|it| &it.service));
+    backends.flatten().map(|service| &service.name)
+}
+
+fn validate_spec(Ingress { spec, .. }: &Ingress, service_name: names::Rule, errors: &mut FieldErrors) {
     match &spec.default_backend {
-        Some(backend) => validate_backend(backend, &SPEC.child("defaultBackend"), errors),
+        Some(backend) => validate_backend(backend, service_name, &SPEC.child("defaultBackend"), errors),
         None if spec.rules.is_empty() => {
             errors.invalid(&SPEC, (), "either `defaultBackend` or `rules` must be specified")
         }
@@ -111,7 +122,7 @@ fn validate_spec(Ingress { spec, .. }: &Ingress, errors: &mut FieldErrors) {
         if let Some(http) = &rule.ingress_rule_value.http {
             let path = path.child("http.paths");
             errors.has_items(&path, &http.paths);
-            path.items(&http.paths).for_each(|(route, path)| validate_route(route, &path, errors));
+            path.items(&http.paths).for_each(|(route, path)| validate_route(route, service_name, &path, errors));
         }
     }
     for (tls, path) in SPEC.child("tls").items(&spec.tls) {
@@ -123,7 +134,7 @@ fn validate_spec(Ingress { spec, .. }: &Ingress, errors: &mut FieldErrors) {
     errors.matching(&SPEC.child("ingressClassName"), &spec.ingress_class_name, names::dns_subdomain);
 }
 
-fn validate_route(route: &HTTPIngressPath, path: &FieldPath, errors: &mut FieldErrors) {
+fn validate_route(route: &HTTPIngressPath, service_name: names::Rule, path: &FieldPath, errors: &mut FieldErrors) {
     const TYPES: &[&str] = &["Exact", "ImplementationSpecific", "Prefix"];
     let Some(path_type) = &route.path_type else {
         return errors.required(&path.child("pathType"), "pathType must be specified");
@@ -133,7 +144,7 @@ fn validate_route(route: &HTTPIngressPath, path: &FieldPath, errors: &mut FieldE
         "ImplementationSpecific" => errors.empty_or_matching(&path.child("path"), &route.path, absolute_path),
         other => errors.one_of(&path.child("pathType"), other, TYPES),
     };
-    validate_backend(&route.backend, &path.child("backend"), errors);
+    validate_backend(&route.backend, service_name, &path.child("backend"), errors);
 }
 
 fn absolute_path(path: &str) -> names::Verdict {
@@ -149,10 +160,10 @@ fn normal_path(path: &str) -> names::Verdict {
     absolute_path(path)
 }
 
-fn validate_backend(backend: &IngressBackend, path: &FieldPath, errors: &mut FieldErrors) {
+fn validate_backend(backend: &IngressBackend, service_name: names::Rule, path: &FieldPath, errors: &mut FieldErrors) {
     match (&backend.service, &backend.resource) {
         (Some(service), None) => {
-            errors.required_matching(&path.child("service.name"), &service.name, names::dns_1035_label);
+            errors.required_matching(&path.child("service.name"), &service.name, service_name);
             match (service.port.name.as_str(), service.port.number) {
                 ("", 0) => errors.required(path, "port name or number is required"),
                 ("", number) => drop(errors.within(&path.child("service.port.number"), number, 1..=65535)),

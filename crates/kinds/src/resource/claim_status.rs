@@ -7,7 +7,8 @@ use kelson_types::resource::v1::{
 
 use super::claim::RequestNames;
 use super::shared::{
-    MAX_ENTRIES, validate_configuration, validate_driver_name, validate_list, validate_opaque_data, validate_pool_name,
+    MAX_CONDITIONS, MAX_ENTRIES, validate_configuration, validate_driver_name, validate_list, validate_opaque_data,
+    validate_pool_name,
 };
 use crate::checks::{Checks, Seen};
 use crate::common::validate_conditions;
@@ -15,7 +16,6 @@ use crate::pod_spec::validate_node_selector;
 
 const STATUS: FieldPath = FieldPath::new("status");
 const MAX_CONSUMERS: usize = 256;
-const MAX_CONDITIONS: usize = 8;
 const MAX_ADDRESSES: usize = 16;
 
 /// A driver, a pool and a device.

@@ -8,9 +8,10 @@ mod claim_status;
 mod device_class;
 mod shared;
 mod slice;
+mod taints;
 
 use kelson_types::resource::v1::{
-    DeviceClass, DeviceRequest, ResourceClaim, ResourceClaimSpec, ResourceClaimTemplate, ResourceSlice,
+    DeviceClass, DeviceRequest, DeviceTaintRule, ResourceClaim, ResourceClaimSpec, ResourceClaimTemplate, ResourceSlice,
 };
 
 use crate::{Object, Registration, Rules};
@@ -20,6 +21,7 @@ const RULES: Rules = Rules { delete_returns_object: true, ..Rules::DEFAULT };
 
 pub const KINDS: &[Registration] = &[
     Registration::of::<DeviceClass>(V1, "DeviceClass"),
+    Registration::of::<DeviceTaintRule>(V1, "DeviceTaintRule"),
     Registration::of::<ResourceClaim>(V1, "ResourceClaim"),
     Registration::of::<ResourceClaimTemplate>(V1, "ResourceClaimTemplate"),
     Registration::of::<ResourceSlice>(V1, "ResourceSlice"),

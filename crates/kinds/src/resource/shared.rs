@@ -9,6 +9,7 @@ pub(super) use crate::pod_spec::validate_csi_driver_name as validate_driver_name
 
 /// The length of most of the group's lists.
 pub(super) const MAX_ENTRIES: usize = 32;
+pub(super) const MAX_CONDITIONS: usize = 8;
 const MAX_EXPRESSION_BYTES: usize = 10 * 1024;
 const MAX_OPAQUE_BYTES: usize = 10 * 1024;
 const MAX_POOL_NAME_BYTES: usize = 253;

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use kelson_meta::{FieldErrors, FieldPath, names};
+use kelson_table::Change;
 use kelson_types::Json;
 use kelson_types::storage::v1::{CSINode, CSINodeDriver};
 use serde_json::Value;
@@ -13,11 +14,23 @@ use crate::common::table::{age, row};
 use crate::pod_spec::validate_csi_driver_name;
 use crate::{Column, Context, Profile, Rules, Strategy};
 
+const HAS_STATUS: Change = Change::since("1.37");
 const MAX_NODE_ID_BYTES: usize = 256;
 
 impl Strategy for CSINode {
     const RULES: Rules = Rules { unconditional_update: false, delete_returns_object: true, ..Rules::DEFAULT };
     const COLUMNS: &'static [Column] = &[Column::NAME, Column::integer("Drivers"), Column::AGE];
+
+    fn set_defaults(&mut self, profile: Profile) {
+        if profile.has(HAS_STATUS) {
+            self.status.get_or_insert_default();
+        }
+    }
+
+    /// The write path has cleared the status by now.
+    fn prepare_create(&mut self, context: &Context) {
+        self.set_defaults(context.profile);
+    }
 
     fn validate(&self, _: &Context, errors: &mut FieldErrors) {
         let mut names = Seen::new();

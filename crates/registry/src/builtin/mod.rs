@@ -47,10 +47,10 @@ fn endpoint(parts: &Parts, plural: &str, subresource: &str) -> Option<Arc<dyn En
 
 /// What else happens when an object of a resource is written.
 fn effects(parts: &Parts, plural: &str) -> Option<Arc<dyn Effects>> {
-    let Config { service_ranges, node_ports, random, .. } = parts.config;
+    let Config { service_ranges, node_ports, random, profile, .. } = parts.config;
     match plural {
         "customresourcedefinitions" => Some(parts.definitions.clone()),
-        "services" => Some(Arc::new(Allocator::new(parts.store, service_ranges, *node_ports, random))),
+        "services" => Some(Arc::new(Allocator::new(parts.store, service_ranges, *node_ports, random, *profile))),
         "ipaddresses" => Some(Arc::new(ClaimRepair::new(parts.store, random))),
         _ => None,
     }

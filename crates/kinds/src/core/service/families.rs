@@ -6,6 +6,7 @@ use kelson_meta::{FieldErrors, FieldPath};
 use kelson_types::core::v1::ServiceSpec;
 
 use super::{ServiceShape, validate_addresses};
+use crate::Profile;
 
 pub const IPV4: &str = "IPv4";
 pub const IPV6: &str = "IPv6";
@@ -28,6 +29,7 @@ pub fn settle(
     spec: &mut ServiceSpec,
     old: Option<&ServiceSpec>,
     configured: &[&'static str],
+    profile: Profile,
 ) -> Result<(), FieldErrors> {
     if !spec.has_cluster_ip() {
         return Ok(());
@@ -36,7 +38,7 @@ pub fn settle(
         let default = if needs_no_range(spec) { "RequireDualStack" } else { "SingleStack" };
         spec.ip_family_policy = old.and_then(|old| old.ip_family_policy.clone()).or_else(|| Some(default.into()));
     }
-    stage(|path, errors| validate_addresses(spec, path, errors))?;
+    stage(|_, errors| validate_addresses(spec, old, profile, errors))?;
     if old.is_some_and(|old| keeps_its_preference(spec, old)) {
         return Ok(());
     }

@@ -9,12 +9,13 @@ mod validate_addresses;
 
 use jiff::Timestamp;
 use kelson_meta::{FieldErrors, FieldPath, names};
+use kelson_table::Gate;
 use kelson_types::IntOrString;
 use kelson_types::core::v1::{Service, ServiceSpec};
 use serde_json::Value;
 
 pub use carry_over::keep_allocations;
-pub use validate_addresses::validate_addresses;
+use validate_addresses::validate_addresses;
 
 use crate::checks::default_text;
 use crate::{Column, Context, MetadataAccess, Profile, Rules, Strategy};
@@ -64,9 +65,13 @@ impl ServiceShape for ServiceSpec {
     }
 }
 
+/// The form of a Service's name.
+pub(crate) fn name_rule(profile: Profile) -> names::Rule {
+    if profile.is_on(Gate::RelaxedServiceNameValidation) { names::dns_label } else { names::dns_1035_label }
+}
+
 impl Strategy for Service {
     const RULES: Rules = Rules {
-        name: names::dns_1035_label,
         create_on_update: true,
         delete_returns_object: true,
         selectable_fields: &[("spec.clusterIP", "spec.clusterIP", ""), ("spec.type", "spec.type", "")],
@@ -74,6 +79,10 @@ impl Strategy for Service {
         ..Rules::DEFAULT
     };
     const COLUMNS: &'static [Column] = table::COLUMNS;
+
+    fn rules(profile: Profile) -> Rules {
+        Rules { name: name_rule(profile), ..Self::RULES }
+    }
 
     fn set_defaults(&mut self, _: Profile) {
         let spec = &mut self.spec;
@@ -117,21 +126,21 @@ impl Strategy for Service {
         carry_over::drop_what_no_longer_applies(self, &old.spec);
     }
 
-    fn validate(&self, _: &Context, errors: &mut FieldErrors) {
-        validate::service(self, errors);
+    fn validate(&self, context: &Context, errors: &mut FieldErrors) {
+        validate::service(self, None, context.profile, errors);
     }
 
-    fn validate_update(&self, old: &Self, _: &Context, errors: &mut FieldErrors) {
+    fn validate_update(&self, old: &Self, context: &Context, errors: &mut FieldErrors) {
         validate::changes(&self.spec, &old.spec, &FieldPath::new("spec"), errors);
-        validate::service(self, errors);
+        validate::service(self, Some(old), context.profile, errors);
     }
 
-    fn validate_status(&self, _: &Self, _: &Context, errors: &mut FieldErrors) {
-        status::validate(self, errors);
+    fn validate_status(&self, old: &Self, context: &Context, errors: &mut FieldErrors) {
+        status::validate(self, old, context.profile, errors);
     }
 
-    fn warnings(&self, _: Option<&Self>, _: Profile) -> Vec<String> {
-        validate::warnings(self)
+    fn warnings(&self, _: Option<&Self>, profile: Profile) -> Vec<String> {
+        validate::warnings(self, profile)
     }
 
     fn subresource_warnings(&self, _: &Self, _: Profile) -> Vec<String> {

@@ -5,23 +5,25 @@ use kelson_meta::{FieldErrors, FieldPath, names};
 use kelson_types::core::v1::{LoadBalancerIngress, Service};
 
 use super::ServiceShape;
-use crate::core::endpoint_rules::address_warning;
+use crate::Profile;
+use crate::common::{LegacyAddresses, address_warning};
 
 const IP_MODES: &[&str] = &["Proxy", "VIP"];
 
-pub(super) fn validate(service: &Service, errors: &mut FieldErrors) {
+pub(super) fn validate(service: &Service, old: &Service, profile: Profile, errors: &mut FieldErrors) {
     let (entries, path) = (&service.status.load_balancer.ingress, FieldPath::new("status.loadBalancer.ingress"));
     if !service.spec.is_load_balancer() && !entries.is_empty() {
         return errors.forbidden(&path, "may only be used when `spec.type` is 'LoadBalancer'");
     }
+    let addresses = LegacyAddresses::new(profile).sparing(old.status.load_balancer.ingress.iter().map(|it| &it.ip));
     for (index, entry) in entries.iter().enumerate() {
-        ingress(entry, &path.index(index), errors);
+        ingress(entry, &addresses, &path.index(index), errors);
     }
 }
 
-fn ingress(entry: &LoadBalancerIngress, path: &FieldPath, errors: &mut FieldErrors) {
+fn ingress(entry: &LoadBalancerIngress, addresses: &LegacyAddresses, path: &FieldPath, errors: &mut FieldErrors) {
     if !entry.ip.is_empty() {
-        errors.check(&path.child("ip"), &entry.ip, parse_legacy_ip);
+        errors.check(&path.child("ip"), &entry.ip, |ip| addresses.ip(ip));
     }
     match entry.ip_mode.as_deref() {
         Some(_) if entry.ip.is_empty() => errors.forbidden(&path.child("ipMode"), "needs `ip` to be set"),

@@ -2,31 +2,34 @@
 
 use std::collections::HashSet;
 
-use kelson_meta::net::{cidr_warning, parse_legacy_cidr};
 use kelson_meta::{FieldErrors, FieldPath, names};
+use kelson_table::{Change, Gate};
 use kelson_types::IntOrString;
 use kelson_types::core::v1::{Service, ServicePort, ServiceSpec};
 
 use super::{ServiceShape, validate_addresses};
-use crate::common::validate_labels;
+use crate::Profile;
+use crate::common::{LegacyAddresses, address_warning, block_warning, validate_labels};
 use crate::core::endpoint_rules::{
-    address_warning, validate_app_protocol, validate_port_number, validate_protocol, validate_reachable_ip,
+    validate_app_protocol, validate_port_number, validate_protocol, validate_reachable_ip,
 };
 
 const TYPES: &[&str] = &["ClusterIP", "ExternalName", "LoadBalancer", "NodePort"];
 pub(super) const TRAFFIC_POLICIES: &[&str] = &["Cluster", "Local"];
 const DISTRIBUTIONS: &[&str] = &["PreferClose", "PreferSameZone", "PreferSameNode"];
+const DEPRECATES_PREFER_CLOSE: Change = Change::since("1.35");
+const DEPRECATES_EXTERNAL_IPS: Change = Change::since("1.36");
 const MAX_AFFINITY_SECONDS: i32 = 24 * 60 * 60;
 const SOURCE_RANGES: &str = "service.beta.kubernetes.io/load-balancer-source-ranges";
 const TOPOLOGY_MODE: &str = "service.kubernetes.io/topology-mode";
 const TOPOLOGY_HINTS: &str = "service.kubernetes.io/topology-aware-hints";
 const ONLY_LOAD_BALANCER: &str = "may only be used when `type` is 'LoadBalancer'";
 
-pub(super) fn service(service: &Service, errors: &mut FieldErrors) {
+pub(super) fn service(service: &Service, old: Option<&Service>, profile: Profile, errors: &mut FieldErrors) {
     let (spec, path) = (&service.spec, FieldPath::new("spec"));
     errors.check_one_of(&path.child("type"), &spec.r#type, TYPES);
     if spec.has_cluster_ip() {
-        validate_addresses(spec, &path, errors);
+        validate_addresses(spec, old.map(|old| &old.spec), profile, errors);
     } else {
         external_name(spec, &path, errors);
     }
@@ -37,11 +40,17 @@ pub(super) fn service(service: &Service, errors: &mut FieldErrors) {
     ports(spec, &path.child("ports"), errors);
     validate_labels(&spec.selector, &path.child("selector"), errors);
     affinity(spec, &path, errors);
+    let addresses = LegacyAddresses::new(profile).sparing(old.iter().flat_map(|old| &old.spec.external_ips));
     for (index, ip) in spec.external_ips.iter().enumerate() {
-        validate_reachable_ip(ip, &path.child("externalIPs").index(index), errors);
+        validate_reachable_ip(ip, &addresses, &path.child("externalIPs").index(index), errors);
     }
     load_balancer(spec, &path, errors);
+    source_ranges(service, old, profile, errors);
     traffic_policies(spec, &path, errors);
+    if let Some(distribution) = &spec.traffic_distribution {
+        let known = if profile.is_on(Gate::PreferSameTrafficDistribution) { DISTRIBUTIONS } else { &["PreferClose"] };
+        errors.check_one_of(&path.child("trafficDistribution"), distribution, known);
+    }
     annotations(service, errors);
 }
 
@@ -123,11 +132,6 @@ fn affinity(spec: &ServiceSpec, path: &FieldPath, errors: &mut FieldErrors) {
 }
 
 fn load_balancer(spec: &ServiceSpec, path: &FieldPath, errors: &mut FieldErrors) {
-    // Kubernetes reports this one field with a capital letter.
-    let ranges = path.child("LoadBalancerSourceRanges");
-    for (index, range) in spec.load_balancer_source_ranges.iter().enumerate() {
-        source_range(range, &ranges.index(index), errors);
-    }
     if spec.is_load_balancer() {
         if let Some(class) = &spec.load_balancer_class {
             errors.check(&path.child("loadBalancerClass"), class, names::qualified_name);
@@ -135,7 +139,6 @@ fn load_balancer(spec: &ServiceSpec, path: &FieldPath, errors: &mut FieldErrors)
         return;
     }
     let set = [
-        (ranges, !spec.load_balancer_source_ranges.is_empty()),
         (path.child("allocateLoadBalancerNodePorts"), spec.allocate_load_balancer_node_ports.is_some()),
         (path.child("loadBalancerClass"), spec.load_balancer_class.is_some()),
     ];
@@ -144,8 +147,33 @@ fn load_balancer(spec: &ServiceSpec, path: &FieldPath, errors: &mut FieldErrors)
     }
 }
 
-fn source_range(range: &str, path: &FieldPath, errors: &mut FieldErrors) {
-    errors.check(path, range.trim(), parse_legacy_cidr);
+/// The annotation counts only where the field is empty.
+fn source_ranges(service: &Service, old: Option<&Service>, profile: Profile, errors: &mut FieldErrors) {
+    // Kubernetes reports this one field with a capital letter.
+    let (field, annotations) =
+        (FieldPath::new("spec.LoadBalancerSourceRanges"), FieldPath::new("metadata.annotations"));
+    let (ranges, addresses) = (&service.spec.load_balancer_source_ranges, LegacyAddresses::new(profile));
+    let path = if !ranges.is_empty() {
+        let before = old.iter().flat_map(|old| &old.spec.load_balancer_source_ranges);
+        let addresses = addresses.sparing(before.map(|range| range.trim()));
+        for (range, path) in field.items(ranges) {
+            errors.check(&path, range.trim(), |range| addresses.cidr(range));
+        }
+        field
+    } else if let Some(list) = service.metadata.annotations.get(SOURCE_RANGES) {
+        let is_new = old.and_then(|old| old.metadata.annotations.get(SOURCE_RANGES)) != Some(list);
+        if is_new && !list.trim().is_empty() {
+            for range in list.split(',') {
+                errors.check(&annotations.key(SOURCE_RANGES), range.trim(), |range| addresses.cidr(range));
+            }
+        }
+        annotations.key(SOURCE_RANGES)
+    } else {
+        return;
+    };
+    if !service.spec.is_load_balancer() {
+        errors.forbidden(&path, ONLY_LOAD_BALANCER);
+    }
 }
 
 fn traffic_policies(spec: &ServiceSpec, path: &FieldPath, errors: &mut FieldErrors) {
@@ -164,9 +192,6 @@ fn traffic_policies(spec: &ServiceSpec, path: &FieldPath, errors: &mut FieldErro
     if let Some(internal) = &spec.internal_traffic_policy {
         errors.check_one_of(&path.child("internalTrafficPolicy"), internal, TRAFFIC_POLICIES);
     }
-    if let Some(distribution) = &spec.traffic_distribution {
-        errors.check_one_of(&path.child("trafficDistribution"), distribution, DISTRIBUTIONS);
-    }
 }
 
 fn annotations(service: &Service, errors: &mut FieldErrors) {
@@ -177,18 +202,9 @@ fn annotations(service: &Service, errors: &mut FieldErrors) {
     {
         errors.invalid(&path.key(TOPOLOGY_MODE), mode.as_str(), format!("must agree with {TOPOLOGY_HINTS}"));
     }
-    if let Some(ranges) = annotations.get(SOURCE_RANGES).filter(|_| service.spec.load_balancer_source_ranges.is_empty())
-    {
-        if !service.spec.is_load_balancer() {
-            errors.forbidden(&path.key(SOURCE_RANGES), ONLY_LOAD_BALANCER);
-        }
-        if !ranges.trim().is_empty() {
-            ranges.split(',').for_each(|range| source_range(range, &path.key(SOURCE_RANGES), errors));
-        }
-    }
 }
 
-pub(super) fn warnings(service: &Service) -> Vec<String> {
+pub(super) fn warnings(service: &Service, profile: Profile) -> Vec<String> {
     let spec = &service.spec;
     let ignored = [
         (spec.is_headless() && !spec.load_balancer_ip.is_empty(), "spec.loadBalancerIP", "a headless Service"),
@@ -202,6 +218,12 @@ pub(super) fn warnings(service: &Service) -> Vec<String> {
     if service.metadata.annotations.contains_key(TOPOLOGY_HINTS) {
         warnings.push(format!("annotation {TOPOLOGY_HINTS} is deprecated: use {TOPOLOGY_MODE}"));
     }
+    if profile.has(DEPRECATES_EXTERNAL_IPS) && !spec.external_ips.is_empty() {
+        warnings.push("spec.externalIPs is deprecated: some clusters do not route these addresses".to_owned());
+    }
+    if profile.has(DEPRECATES_PREFER_CLOSE) && spec.traffic_distribution.as_deref() == Some("PreferClose") {
+        warnings.push(r#"spec.trafficDistribution: "PreferClose" is deprecated; use "PreferSameZone""#.to_owned());
+    }
     let addresses = [
         ("spec.clusterIPs", spec.cluster_ips.as_slice()),
         ("spec.externalIPs", &spec.external_ips),
@@ -210,7 +232,7 @@ pub(super) fn warnings(service: &Service) -> Vec<String> {
     for (field, ips) in addresses {
         warnings.extend(ips.iter().filter_map(|ip| address_warning(field, ip)));
     }
-    let ranges = spec.load_balancer_source_ranges.iter().filter_map(|range| cidr_warning(range));
-    warnings.extend(ranges.map(|why| format!("spec.loadBalancerSourceRanges: {why}")));
+    let ranges = spec.load_balancer_source_ranges.iter();
+    warnings.extend(ranges.filter_map(|range| block_warning("spec.loadBalancerSourceRanges", range)));
     warnings
 }

@@ -1,15 +1,17 @@
 //! The rules for `clusterIP`, `clusterIPs`, `ipFamilies` and `ipFamilyPolicy`, which only make sense together.
 
-use kelson_meta::net::parse_legacy_ip;
 use kelson_meta::{FieldErrors, FieldPath};
 use kelson_types::core::v1::ServiceSpec;
 
 use super::ServiceShape;
 use super::families::{IPV4, IPV6, family_of, is_single_stack};
+use crate::Profile;
+use crate::common::LegacyAddresses;
 
 const POLICIES: &[&str] = &["PreferDualStack", "RequireDualStack", "SingleStack"];
 
-pub fn validate_addresses(spec: &ServiceSpec, path: &FieldPath, errors: &mut FieldErrors) {
+pub fn validate_addresses(spec: &ServiceSpec, old: Option<&ServiceSpec>, profile: Profile, errors: &mut FieldErrors) {
+    let path = FieldPath::new("spec");
     let families_path = path.child("ipFamilies");
     for (index, family) in spec.ip_families.iter().enumerate() {
         if family != IPV4 && family != IPV6 {
@@ -22,10 +24,11 @@ pub fn validate_addresses(spec: &ServiceSpec, path: &FieldPath, errors: &mut Fie
     if let Some(policy) = spec.ip_family_policy.as_deref().filter(|policy| !POLICIES.contains(policy)) {
         errors.not_supported(&path.child("ipFamilyPolicy"), policy, POLICIES);
     }
-    cluster_ips(spec, &path.child("clusterIPs"), errors);
+    let addresses = LegacyAddresses::new(profile).sparing(old.iter().flat_map(|old| &old.cluster_ips));
+    cluster_ips(spec, &addresses, &path.child("clusterIPs"), errors);
 }
 
-fn cluster_ips(spec: &ServiceSpec, path: &FieldPath, errors: &mut FieldErrors) {
+fn cluster_ips(spec: &ServiceSpec, addresses: &LegacyAddresses, path: &FieldPath, errors: &mut FieldErrors) {
     let ips = &spec.cluster_ips;
     match ips.first() {
         None if spec.cluster_ip.is_empty() => {}
@@ -39,7 +42,7 @@ fn cluster_ips(spec: &ServiceSpec, path: &FieldPath, errors: &mut FieldErrors) {
     }
     let mut families = Vec::new();
     for (index, text) in ips.iter().enumerate().skip(spec.is_headless().into()) {
-        match parse_legacy_ip(text) {
+        match addresses.ip(text) {
             Ok(address) => families.push(family_of(address)),
             Err(why) => errors.invalid(&path.index(index), text, why),
         }
