@@ -42,6 +42,7 @@ NODE_PACKAGES = [
 GO_VERSION = (1, 26)
 # Kubernetes 1.34 needs etcd 3.5.13 or later, which conda-forge does not have.
 ETCD_MODULE = "go.etcd.io/etcd/server/v3@v3.5.21"
+ETCD_PACKAGES = ["etcd-server", "etcd-client"]
 JAVA_VERSION = 17
 FABRIC8_POM = PROJECT / "conformance/fabric8/pom.xml"
 COPY_JARS = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies"
@@ -135,10 +136,12 @@ def fabric8_jars(folder: Path, _: list[str]) -> None:
 
 
 def install_etcd() -> None:
-    if "ETCD" in os.environ:
+    # Looking for the mirror takes a second, and every check that needs etcd comes here.
+    stamp, wanted = TOOLS / "etcd.installed", (" ".join(ETCD_PACKAGES), ETCD_MODULE)
+    if "ETCD" in os.environ or (stamp.exists() and stamp.read_text() in wanted):
         return
     if debian_mirror():
-        once("etcd", ["etcd-server", "etcd-client"], debian_13)
+        once("etcd", ETCD_PACKAGES, debian_13)
     else:
         once("etcd", [ETCD_MODULE], etcd_from_source)
 

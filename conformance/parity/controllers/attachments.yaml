@@ -61,7 +61,7 @@
   - *attached
   - *mount
   - {<<: *user, edit: {metadata.name: b, spec.nodeName: $NS-2}}
-  - {<<: *event, get: "/api/v1/namespaces/$NS/events?fieldSelector=reason%3DFailedAttachVolume", says: [Multi-Attach error]}
+  - {<<: *event, get: "/api/v1/namespaces/$NS/events?fieldSelector=reason%3DFailedAttachVolume", says: [{words: Multi-Attach error, until: "1.34"}]}
   - *remove
   - *attachments
   - {<<: *merge, patch: /api/v1/nodes/$NS, body: {spec: {taints: [{key: node.kubernetes.io/out-of-service, effect: NoExecute}]}}}
