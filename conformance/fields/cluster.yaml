@@ -112,3 +112,8 @@ crd:
               type: object
               x-kubernetes-validations: [{rule: has(self.size)}]
               properties: {size: {type: integer}, tags: {type: array, items: {type: string}}}
+migration:
+  apiVersion: storagemigration.k8s.io/v1
+  kind: StorageVersionMigration
+  spec: {resource: {group: apps, resource: deployments}}
+  status: {resourceVersion: "7", conditions: [{<<: *checked, type: Running}]}

@@ -130,3 +130,10 @@ endpoints:
   - addresses: [{ip: 10.0.0.1, hostname: a, nodeName: a, targetRef: {kind: Pod, name: a}}]
     notReadyAddresses: [{ip: 10.0.0.2}]
     ports: [{name: a, port: 80}, {name: b, port: 81}]
+features-of-node:
+  apiVersion: v1
+  kind: Node
+  since: "1.35"
+  only: [spec.podPreemptionPolicy, status.declaredFeatures]
+  spec: {podPreemptionPolicy: {disableResizePreemption: [example.com/a]}}
+  status: {declaredFeatures: [First, Second/Part]}

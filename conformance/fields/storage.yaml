@@ -76,3 +76,4 @@ csinode:
   kind: CSINode
   spec: {drivers: [{name: csi.example.com, nodeID: a, topologyKeys: [zone], allocatable: {count: 1}}]}
 csistoragecapacity: {apiVersion: *v1, kind: CSIStorageCapacity, storageClassName: a, nodeTopology: {matchLabels: {a: b}}}
+status-of-csinode: {apiVersion: *v1, kind: CSINode, since: "1.37", only: [status], spec: {drivers: []}, status: {}}

@@ -4,6 +4,7 @@
 use kelson_codec::json;
 use kelson_meta::{FieldErrors, FieldPath};
 use kelson_schema::{builtin, custom, normalise};
+use kelson_table::Profile;
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let mut documents = input.split(|byte| *byte == b'\n').filter_map(|line| Some(json::parse(line).ok()?.value));
@@ -12,7 +13,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         return;
     }
     custom::omit_empty(&mut root, builtin::json_schema_props());
-    custom::check_schema(&root, &FieldPath::ROOT, &|_, _, _, _| {}, &mut FieldErrors::default());
+    custom::check_schema(&root, &FieldPath::ROOT, &|_, _, _, _| {}, Profile::default(), &mut FieldErrors::default());
     let (schema, mut old) = (custom::resource_schema(&root), None);
     for mut object in documents {
         if normalise(&mut object, &schema).is_err() {
@@ -21,7 +22,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         assert_eq!(normalise(&mut object.clone(), &schema), Ok(Vec::new()));
         custom::fill_defaults(&mut object, &schema);
         let mut errors = FieldErrors::default();
-        custom::validate(&object, old.as_ref(), &schema, &FieldPath::ROOT, &mut errors);
+        custom::validate(&object, old.as_ref(), &schema, &FieldPath::ROOT, Profile::default(), &mut errors);
         custom::validate_list_types(&object, old.as_ref(), &schema, &mut errors);
         old = Some(object);
     }

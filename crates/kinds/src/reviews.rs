@@ -1,6 +1,7 @@
 //! authentication.k8s.io and authorization.k8s.io: questions that are answered and never stored.
 
 use kelson_meta::{FieldErrors, FieldPath, names};
+use kelson_table::Change;
 use kelson_types::authentication::v1::{SelfSubjectReview, TokenRequest, TokenReview};
 use kelson_types::authorization::v1::{
     LocalSubjectAccessReview, ResourceAttributes, SelfSubjectAccessReview, SelfSubjectRulesReview, SubjectAccessReview,
@@ -13,6 +14,7 @@ use crate::{Context, Profile, Registration, Strategy};
 
 const AUTHENTICATION: &str = "authentication.k8s.io/v1";
 const AUTHORIZATION: &str = "authorization.k8s.io/v1";
+const REPORTS_QUESTION_ON_SPEC: Change = Change::since("1.37");
 const SPEC: FieldPath = FieldPath::new("spec");
 
 pub const KINDS: &[Registration] = &[
@@ -43,27 +45,28 @@ impl Strategy for TokenRequest {
 }
 
 impl Strategy for SubjectAccessReview {
-    fn validate(&self, _: &Context, errors: &mut FieldErrors) {
+    fn validate(&self, context: &Context, errors: &mut FieldErrors) {
         validate_bare_metadata(&self.metadata, errors);
-        validate_spec(&self.spec, errors);
+        validate_spec(&self.spec, context.profile, errors);
     }
 }
 
 impl Strategy for SelfSubjectAccessReview {
-    fn validate(&self, _: &Context, errors: &mut FieldErrors) {
+    fn validate(&self, context: &Context, errors: &mut FieldErrors) {
         validate_bare_metadata(&self.metadata, errors);
         validate_question(
             self.spec.resource_attributes.as_deref(),
             self.spec.non_resource_attributes.is_some(),
+            context.profile,
             errors,
         );
     }
 }
 
 impl Strategy for LocalSubjectAccessReview {
-    fn validate(&self, _: &Context, errors: &mut FieldErrors) {
+    fn validate(&self, context: &Context, errors: &mut FieldErrors) {
         validate_bare_metadata(&self.metadata, errors);
-        validate_spec(&self.spec, errors);
+        validate_spec(&self.spec, context.profile, errors);
         if let Some(resource) =
             self.spec.resource_attributes.as_ref().filter(|it| it.namespace != self.metadata.namespace)
         {
@@ -91,17 +94,23 @@ fn validate_bare_metadata(meta: &ObjectMeta, errors: &mut FieldErrors) {
     }
 }
 
-fn validate_spec(spec: &SubjectAccessReviewSpec, errors: &mut FieldErrors) {
-    validate_question(spec.resource_attributes.as_deref(), spec.non_resource_attributes.is_some(), errors);
+fn validate_spec(spec: &SubjectAccessReviewSpec, profile: Profile, errors: &mut FieldErrors) {
+    validate_question(spec.resource_attributes.as_deref(), spec.non_resource_attributes.is_some(), profile, errors);
     if spec.user.is_empty() && spec.groups.is_empty() {
         errors.invalid(&SPEC.child("user"), "", "at least one of user or group must be specified");
     }
 }
 
-fn validate_question(resource: Option<&ResourceAttributes>, is_about_url: bool, errors: &mut FieldErrors) {
+fn validate_question(
+    resource: Option<&ResourceAttributes>,
+    is_about_url: bool,
+    profile: Profile,
+    errors: &mut FieldErrors,
+) {
     if resource.is_some() == is_about_url {
         let field = if is_about_url { "nonResourceAttributes" } else { "resourceAttributes" };
-        errors.invalid(&SPEC.child(field), (), "set exactly one of resourceAttributes and nonResourceAttributes");
+        let path = if profile.has(REPORTS_QUESTION_ON_SPEC) { SPEC } else { SPEC.child(field) };
+        errors.invalid(&path, (), "set exactly one of resourceAttributes and nonResourceAttributes");
     }
     let Some(resource) = resource else { return };
     if let Some(selector) = &resource.field_selector {

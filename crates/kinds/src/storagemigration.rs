@@ -20,7 +20,7 @@ const STATES: [&str; 3] = ["Running", "Succeeded", "Failed"];
 
 impl Strategy for StorageVersionMigration {
     const RULES: Rules = Rules { unconditional_update: false, ..Rules::DEFAULT };
-    const COLUMNS: &'static [Column] = &[Column::NAME, Column::string("Resource"), Column::string("Status")];
+    const COLUMNS: &'static [Column] = &[Column::string("Name"), Column::string("Resource"), Column::string("Status")];
 
     fn validate(&self, _: &Context, errors: &mut FieldErrors) {
         let resource = &self.spec.resource;
@@ -33,7 +33,7 @@ impl Strategy for StorageVersionMigration {
         errors.unchanged(&FieldPath::new("spec"), &self.spec, &old.spec);
     }
 
-    fn validate_status(&self, old: &Self, _: &Context, errors: &mut FieldErrors) {
+    fn validate_status(&self, old: &Self, context: &Context, errors: &mut FieldErrors) {
         let (new, old) = (&self.status, &old.status);
         errors.empty_or_matching(&REVISION, &new.resource_version, |text| {
             let is_revision = !text.starts_with('0') && text.bytes().all(|byte| byte.is_ascii_digit());
@@ -42,7 +42,7 @@ impl Strategy for StorageVersionMigration {
         if !old.resource_version.is_empty() {
             errors.unchanged(&REVISION, &new.resource_version, &old.resource_version);
         }
-        validate_conditions(&new.conditions, &CONDITIONS, errors);
+        validate_conditions(&new.conditions, &CONDITIONS, context.profile, errors);
         let states: Vec<_> = STATES.into_iter().filter(|state| holds(new, state)).collect();
         if states.len() > 1 {
             errors.invalid(&CONDITIONS, states, "only one of Running, Succeeded and Failed may be true");

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use kelson_meta::{FieldErrors, FieldPath, names};
+use kelson_table::{Change, Profile};
 use kelson_types::Json;
 use kelson_types::meta::v1::{ManagedFieldsEntry, ObjectMeta, OwnerReference};
 
@@ -11,6 +12,8 @@ use crate::labels::{validate_annotations, validate_labels};
 
 /// The finalizers that need no domain.
 const STANDARD_FINALIZERS: [&str; 3] = ["kubernetes", "orphan", "foregroundDeletion"];
+/// A fault in an owner reference is reported with its index, and an empty field as required.
+const NAMES_THE_OWNER: Change = Change::since("1.37");
 const MAX_MANAGER_BYTES: usize = 128;
 const MAX_SUBRESOURCE_BYTES: usize = 256;
 
@@ -20,6 +23,7 @@ pub fn validate_metadata(
     name_rule: names::Rule,
     namespaced: bool,
     path: &FieldPath,
+    profile: Profile,
     errors: &mut FieldErrors,
 ) {
     if !meta.generate_name.is_empty() {
@@ -39,11 +43,17 @@ pub fn validate_metadata(
     } else if !meta.namespace.is_empty() {
         errors.forbidden(&path.child("namespace"), "objects of this kind have no namespace");
     }
-    validate_changeable_fields(meta, path, errors);
+    validate_changeable_fields(meta, path, profile, errors);
 }
 
 /// Checks the metadata of an updated object, in place of [`validate_metadata`].
-pub fn validate_metadata_update(new: &ObjectMeta, old: &ObjectMeta, path: &FieldPath, errors: &mut FieldErrors) {
+pub fn validate_metadata_update(
+    new: &ObjectMeta,
+    old: &ObjectMeta,
+    path: &FieldPath,
+    profile: Profile,
+    errors: &mut FieldErrors,
+) {
     if old.deletion_timestamp.is_some() {
         let added: Vec<_> = added_finalizers(new, Some(old)).collect();
         if !added.is_empty() {
@@ -61,7 +71,7 @@ pub fn validate_metadata_update(new: &ObjectMeta, old: &ObjectMeta, path: &Field
     errors.unchanged(&path.child("deletionTimestamp"), &new.deletion_timestamp, &old.deletion_timestamp);
     let grace_period = path.child("deletionGracePeriodSeconds");
     errors.unchanged(&grace_period, &new.deletion_grace_period_seconds, &old.deletion_grace_period_seconds);
-    validate_changeable_fields(new, path, errors);
+    validate_changeable_fields(new, path, profile, errors);
 }
 
 /// The metadata of a template for claims holds only labels and annotations.
@@ -108,27 +118,32 @@ fn added_finalizers<'a>(new: &'a ObjectMeta, old: Option<&'a ObjectMeta>) -> imp
     new.finalizers.iter().filter(move |finalizer| !known.contains(finalizer))
 }
 
-fn validate_changeable_fields(meta: &ObjectMeta, path: &FieldPath, errors: &mut FieldErrors) {
+fn validate_changeable_fields(meta: &ObjectMeta, path: &FieldPath, profile: Profile, errors: &mut FieldErrors) {
     errors.at_least(&path.child("generation"), meta.generation, 0);
     validate_labels(&meta.labels, &path.child("labels"), errors);
     validate_annotations(&meta.annotations, &path.child("annotations"), errors);
-    validate_owners(&meta.owner_references, &path.child("ownerReferences"), errors);
+    validate_owners(&meta.owner_references, &path.child("ownerReferences"), profile, errors);
     validate_finalizers(&meta.finalizers, &path.child("finalizers"), errors);
     for (entry, path) in path.child("managedFields").items(&meta.managed_fields) {
         validate_managed_fields(entry, &path, errors);
     }
 }
 
-fn validate_owners(owners: &[OwnerReference], path: &FieldPath, errors: &mut FieldErrors) {
-    for owner in owners {
-        let version = owner.api_version.split_once('/').map_or(owner.api_version.as_str(), |(_, version)| version);
-        if version.is_empty() || version.contains('/') {
-            errors.invalid(&path.child("apiVersion"), &owner.api_version, "must be VERSION or GROUP/VERSION");
-        }
-        for (field, value) in [("kind", &owner.kind), ("name", &owner.name), ("uid", &owner.uid)] {
-            if value.is_empty() {
+fn validate_owners(owners: &[OwnerReference], path: &FieldPath, profile: Profile, errors: &mut FieldErrors) {
+    let is_indexed = profile.has(NAMES_THE_OWNER);
+    for (owner, item) in path.items(owners) {
+        let path = if is_indexed { &item } else { path };
+        let fields =
+            [("apiVersion", &owner.api_version), ("kind", &owner.kind), ("name", &owner.name), ("uid", &owner.uid)];
+        for (field, value) in fields.into_iter().filter(|(_, value)| value.is_empty()) {
+            if is_indexed {
+                errors.required(&path.child(field), "must not be empty");
+            } else {
                 errors.invalid(&path.child(field), value, "must not be empty");
             }
+        }
+        if owner.api_version.split_once('/').is_some_and(|(_, version)| version.is_empty() || version.contains('/')) {
+            errors.invalid(&path.child("apiVersion"), &owner.api_version, "must be VERSION or GROUP/VERSION");
         }
         if owner.api_version == "v1" && owner.kind == "Event" {
             errors.invalid(path, &owner.name, "an Event cannot be an owner");

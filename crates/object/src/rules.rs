@@ -1,6 +1,7 @@
 //! The ways in which kinds differ that are data and not code.
 
 use kelson_meta::names;
+use kelson_types::meta::v1::ObjectMeta;
 
 /// Written as `Rules { create_on_update: true, ..Rules::DEFAULT }`.
 #[derive(Clone, Copy, Debug)]
@@ -15,6 +16,8 @@ pub struct Rules {
     pub unconditional_update: bool,
     /// A create keeps the status that it was sent, even though the kind has a status subresource.
     pub status_on_create: bool,
+    /// Any write to the object itself may set the status, even though the kind has a status subresource.
+    pub status_on_every_write: bool,
     /// A DELETE answers with the object and not with a Status.
     pub delete_returns_object: bool,
     /// A DELETE that names no propagation policy orphans the dependents.
@@ -22,6 +25,8 @@ pub struct Rules {
     /// Field selectors besides name and namespace: the label, the dotted path in the stored JSON, and what an absent
     /// value counts as. In `a|b`, the path `b` stands in where `a` is absent.
     pub selectable_fields: &'static [(&'static str, &'static str, &'static str)],
+    /// Whether an object claims to be the default. A table of a list marks the newest that does.
+    pub claims_default: Option<fn(&ObjectMeta) -> bool>,
     /// What Kubernetes lets a write to `/status` change in the metadata.
     pub status_metadata: MetadataAccess,
     /// Subresources besides `status` that take the whole object and write a part of it.
@@ -36,9 +41,11 @@ impl Rules {
         create_on_update: false,
         unconditional_update: true,
         status_on_create: false,
+        status_on_every_write: false,
         delete_returns_object: false,
         orphans_by_default: false,
         selectable_fields: &[],
+        claims_default: None,
         status_metadata: MetadataAccess::NONE,
         parts: &[],
     };

@@ -173,7 +173,9 @@ impl Call {
 
     /// Whether this call's bodies have a status that is written through its own subresource.
     pub fn has_separate_status(&self) -> bool {
-        self.endpoint().is_none() && self.resource.subresource("status").is_some()
+        self.endpoint().is_none()
+            && self.resource.subresource("status").is_some()
+            && !self.form().strategy().rules().status_on_every_write
     }
 
     /// What an endpoint takes, such as a Scale, has only one version.

@@ -45,13 +45,13 @@ impl Strategy for ValidatingAdmissionPolicy {
         validate_audit_annotations(self, &mut expressions, errors);
     }
 
-    fn validate_status(&self, _: &Self, _: &Context, errors: &mut FieldErrors) {
+    fn validate_status(&self, _: &Self, context: &Context, errors: &mut FieldErrors) {
         let warnings = self.status.type_checking.as_ref().map_or(&[][..], |checking| &checking.expression_warnings);
         for (warning, path) in FieldPath::new("status.typeChecking.expressionWarnings").items(warnings) {
             errors.non_empty(&path.child("warning"), &warning.warning);
             errors.non_empty(&path.child("fieldRef"), warning.field_ref.trim());
         }
-        validate_conditions(&self.status.conditions, &FieldPath::new("status.conditions"), errors);
+        validate_conditions(&self.status.conditions, &FieldPath::new("status.conditions"), context.profile, errors);
     }
 
     fn cells(&self, now: Timestamp, _: Profile) -> Vec<Value> {

@@ -163,10 +163,17 @@ impl Kind for CustomKind {
         let (schema, old, root) = (self.schema(), old.as_ref(), FieldPath::ROOT);
         let is_whole = context.subresource != "status";
         if is_whole {
-            custom::validate(&object, old, schema, &root, errors);
-            embedded::validate(&object, schema, &root, errors);
+            custom::validate(&object, old, schema, &root, context.profile, errors);
+            embedded::validate(&object, schema, &root, context.profile, errors);
         } else if let Some((status, schema)) = object.get("status").zip(schema.member("status")) {
-            custom::validate(status, old.and_then(|old| old.get("status")), schema, &root.child("status"), errors);
+            custom::validate(
+                status,
+                old.and_then(|old| old.get("status")),
+                schema,
+                &root.child("status"),
+                context.profile,
+                errors,
+            );
         }
         custom::validate_list_types(&object, old, schema, errors);
         if let Some(paths) = self.version.subresources.as_ref().and_then(|defined| defined.scale.as_ref()) {

@@ -1,16 +1,34 @@
 //! The strategy of CustomResourceDefinition.
 
+use std::borrow::Cow;
+
+use jiff::Timestamp;
 use kelson_meta::{FieldErrors, FieldPath};
 use kelson_schema::{builtin, custom};
+use kelson_table::Change;
+use kelson_types::Json;
 use kelson_types::apiextensions::v1::{CustomResourceConversion, CustomResourceDefinition, JSONSchemaProps};
+use serde_json::Value;
 
 use super::names::{self, Approval};
 use super::{conversion, status, versions};
 use crate::checks::Checks;
-use crate::{Context, Generation, MetadataAccess, Profile, Rules, Strategy};
+use crate::common::table::{join, row};
+use crate::{Column, Context, Generation, MetadataAccess, Profile, Rules, Strategy};
 
 /// Keeps a deleted definition in place until its objects are gone.
 pub const CLEANUP_FINALIZER: &str = "customresourcecleanup.apiextensions.k8s.io";
+const HAS_COLUMNS: Change = Change::since("1.37");
+const COLUMNS: &[Column] = &[
+    Column::NAME,
+    Column::string("Scope"),
+    Column::string("Versions"),
+    Column::of("Created At", "date", "", 0),
+    Column::wide("Group"),
+    Column::wide("Kind"),
+    Column::wide("ShortNames"),
+    Column::of("Established", "boolean", "", 1),
+];
 
 impl Strategy for CustomResourceDefinition {
     const RULES: Rules = Rules {
@@ -21,6 +39,10 @@ impl Strategy for CustomResourceDefinition {
         status_metadata: MetadataAccess::ALL,
         ..Rules::DEFAULT
     };
+
+    fn columns(profile: Profile) -> Cow<'static, [Column]> {
+        Cow::Borrowed(if profile.has(HAS_COLUMNS) { COLUMNS } else { &[] })
+    }
 
     fn set_defaults(&mut self, _: Profile) {
         names::set_defaults(&mut self.spec.names);
@@ -42,12 +64,12 @@ impl Strategy for CustomResourceDefinition {
         record_storage_version(self);
     }
 
-    fn validate(&self, _: &Context, errors: &mut FieldErrors) {
-        validate_definition(self, None, errors);
+    fn validate(&self, context: &Context, errors: &mut FieldErrors) {
+        validate_definition(self, None, context.profile, errors);
     }
 
-    fn validate_update(&self, old: &Self, _: &Context, errors: &mut FieldErrors) {
-        validate_definition(self, Some(old), errors);
+    fn validate_update(&self, old: &Self, context: &Context, errors: &mut FieldErrors) {
+        validate_definition(self, Some(old), context.profile, errors);
         let (spec, was, in_use) = (&self.spec, &old.spec, status::is_established(old));
         let fixed = [
             ("spec.group", &spec.group, &was.group, true),
@@ -64,10 +86,31 @@ impl Strategy for CustomResourceDefinition {
         names::validate(&self.status.accepted_names, &FieldPath::new("status.acceptedNames"), errors);
     }
 
-    fn warnings(&self, old: Option<&Self>, _: Profile) -> Vec<String> {
-        let before = old.map(|old| versions::unknown_formats(&old.spec)).unwrap_or_default();
-        let formats = versions::unknown_formats(&self.spec);
+    fn warnings(&self, old: Option<&Self>, profile: Profile) -> Vec<String> {
+        let before = old.map(|old| versions::unknown_formats(&old.spec, profile)).unwrap_or_default();
+        let formats = versions::unknown_formats(&self.spec, profile);
         formats.difference(&before).map(|format| format!("unrecognized format {format:?}: it is not checked")).collect()
+    }
+
+    fn cells(&self, _: Timestamp, profile: Profile) -> Vec<Value> {
+        if !profile.has(HAS_COLUMNS) {
+            return Vec::new();
+        }
+        let spec = &self.spec;
+        let served = spec.versions.iter().filter(|version| version.served);
+        let mut versions: Vec<_> =
+            served.map(|it| format!("{}{}", it.name, if it.storage { "(storage)" } else { "" })).collect();
+        versions.sort();
+        row![
+            self.metadata.name,
+            spec.scope,
+            join(versions, ","),
+            self.metadata.creation_timestamp.to_value(),
+            spec.group,
+            spec.names.kind,
+            spec.names.short_names.join(","),
+            status::is_established(self),
+        ]
     }
 
     fn prepare_deletion(&mut self, context: &Context) {
@@ -101,6 +144,7 @@ fn record_storage_version(definition: &mut CustomResourceDefinition) {
 fn validate_definition(
     new: &CustomResourceDefinition,
     old: Option<&CustomResourceDefinition>,
+    profile: Profile,
     errors: &mut FieldErrors,
 ) {
     let (spec, path) = (&new.spec, FieldPath::new("spec"));
@@ -122,7 +166,7 @@ fn validate_definition(
         let why = "must be false; set x-kubernetes-preserve-unknown-fields in each version's schema instead";
         errors.invalid(&path.child("preserveUnknownFields"), true, why);
     }
-    versions::validate(spec, old.map(|old| &old.spec), errors);
+    versions::validate(spec, old.map(|old| &old.spec), profile, errors);
     conversion::validate(new, old, errors);
     validate_stored_versions(new, errors);
 }

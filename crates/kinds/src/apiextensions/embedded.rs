@@ -7,18 +7,19 @@ use kelson_types::meta::v1::ObjectMeta;
 use serde_json::Value;
 
 use super::names::kind_name;
+use crate::Profile;
 use crate::common::validate_metadata;
 
 /// Checks the type and metadata of each resource inside `value`, which is itself one unless `path` is the root.
-pub(super) fn validate(value: &Value, schema: &Schema, path: &FieldPath, errors: &mut FieldErrors) {
+pub(super) fn validate(value: &Value, schema: &Schema, path: &FieldPath, profile: Profile, errors: &mut FieldErrors) {
     custom::for_each_value(value, schema, path, &mut |value, schema, path| {
         if schema.embedded && value.is_object() && !path.is_root() {
-            validate_resource(value, path, errors);
+            validate_resource(value, path, profile, errors);
         }
     });
 }
 
-fn validate_resource(resource: &Value, path: &FieldPath, errors: &mut FieldErrors) {
+fn validate_resource(resource: &Value, path: &FieldPath, profile: Profile, errors: &mut FieldErrors) {
     let fields: [(_, names::Rule); 2] = [("apiVersion", api_version), ("kind", kind_name)];
     for (field, rule) in fields {
         match resource.get(field) {
@@ -37,6 +38,7 @@ fn validate_resource(resource: &Value, path: &FieldPath, errors: &mut FieldError
             names::path_segment,
             !metadata.namespace.is_empty(),
             &path.child("metadata"),
+            profile,
             errors,
         );
     }

@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 
 use kelson_meta::{FieldErrors, FieldPath, names};
 use kelson_schema::custom;
+use kelson_table::Profile;
 use kelson_types::Json;
 use kelson_types::apiextensions::v1::{
     CustomResourceDefinitionSpec as Spec, CustomResourceDefinitionVersion as Version, JSONSchemaProps,
@@ -36,7 +37,7 @@ fn root(version: &Version) -> Option<&JSONSchemaProps> {
     version.schema.as_ref()?.open_apiv3_schema.as_deref()
 }
 
-pub(super) fn validate(spec: &Spec, old: Option<&Spec>, errors: &mut FieldErrors) {
+pub(super) fn validate(spec: &Spec, old: Option<&Spec>, profile: Profile, errors: &mut FieldErrors) {
     let (versions, path) = (spec.versions.as_slice(), FieldPath::new("spec.versions"));
     let names: Vec<&str> = versions.iter().map(|version| version.name.as_str()).collect();
     if HashSet::<&&str>::from_iter(&names).len() < names.len() {
@@ -63,7 +64,7 @@ pub(super) fn validate(spec: &Spec, old: Option<&Spec>, errors: &mut FieldErrors
         |version| &version.schema,
         ("validation", "schema"),
         |sharers, path| {
-            validate_schema(sharers, &stored, &path.child("openAPIV3Schema"), errors);
+            validate_schema(sharers, &stored, profile, &path.child("openAPIV3Schema"), errors);
         },
     );
     for_each_setting(
@@ -128,7 +129,13 @@ fn validate_deprecation(version: &Version, path: &FieldPath, errors: &mut FieldE
 }
 
 /// `stored` are the schemas that the definition had before.
-fn validate_schema(sharers: &[Version], stored: &[Value], path: &FieldPath, errors: &mut FieldErrors) {
+fn validate_schema(
+    sharers: &[Version],
+    stored: &[Value],
+    profile: Profile,
+    path: &FieldPath,
+    errors: &mut FieldErrors,
+) {
     let Some(schema) = sharers.first().and_then(root).map(Json::to_value) else { return };
     let with_status =
         sharers.iter().any(|version| version.subresources.as_ref().is_some_and(|sub| sub.status.is_some()));
@@ -139,7 +146,13 @@ fn validate_schema(sharers: &[Version], stored: &[Value], path: &FieldPath, erro
         return;
     }
     let before = errors.len();
-    custom::check_schema(&schema, path, &embedded::validate, errors);
+    custom::check_schema(
+        &schema,
+        path,
+        &|value, schema, path, errors| embedded::validate(value, schema, path, profile, errors),
+        profile,
+        errors,
+    );
     if errors.len() == before {
         kelson_cel::check_rules(&schema, path, &stored.iter().collect::<Vec<_>>(), errors);
     }
@@ -179,24 +192,24 @@ fn selectable(path: &str, root: &Value) -> Result<(), &'static str> {
 }
 
 /// The formats of strings that nothing checks.
-pub(super) fn unknown_formats(spec: &Spec) -> BTreeSet<String> {
-    fn note(r#type: &str, format: &str, formats: &mut BTreeSet<String>) {
-        if r#type == "string" && !format.is_empty() && !custom::is_known_format(format) {
-            formats.insert(format.to_owned());
-        }
-    }
-    fn collect_raw(schema: &Value, formats: &mut BTreeSet<String>) {
-        note(schema["type"].as_str().unwrap_or_default(), schema["format"].as_str().unwrap_or_default(), formats);
+pub(super) fn unknown_formats(spec: &Spec, profile: Profile) -> BTreeSet<String> {
+    fn visit_raw(schema: &Value, note: &mut dyn FnMut(&str, &str)) {
+        note(schema["type"].as_str().unwrap_or_default(), schema["format"].as_str().unwrap_or_default());
         let properties = schema["properties"].as_object().into_iter().flat_map(|properties| properties.values());
         let children = properties.chain(schema.get("items")).chain(schema.get("additionalProperties"));
-        children.for_each(|child| collect_raw(child, formats));
+        children.for_each(|child| visit_raw(child, note));
     }
-    fn collect(schema: &JSONSchemaProps, formats: &mut BTreeSet<String>) {
-        note(&schema.r#type, &schema.format, formats);
-        schema.properties.values().for_each(|child| collect(child, formats));
-        schema.items.iter().chain(&schema.additional_properties).for_each(|child| collect_raw(child, formats));
+    fn visit(schema: &JSONSchemaProps, note: &mut dyn FnMut(&str, &str)) {
+        note(&schema.r#type, &schema.format);
+        schema.properties.values().for_each(|child| visit(child, note));
+        schema.items.iter().chain(&schema.additional_properties).for_each(|child| visit_raw(child, note));
     }
     let mut formats = BTreeSet::new();
-    spec.versions.iter().filter_map(root).for_each(|schema| collect(schema, &mut formats));
+    let mut note = |r#type: &str, format: &str| {
+        if custom::is_unknown_format(r#type, format, profile) {
+            formats.insert(format.to_owned());
+        }
+    };
+    spec.versions.iter().filter_map(root).for_each(|schema| visit(schema, &mut note));
     formats
 }

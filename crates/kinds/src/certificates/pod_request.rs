@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::{pod_request_status as status, validate_signer, validate_user_annotations};
 use crate::checks::Checks;
 use crate::common::table::{join, or, row};
-use crate::{Column, Context, Profile, Rules, Strategy};
+use crate::{Column, Context, Generation, Profile, Rules, Strategy};
 
 const SPEC: FieldPath = FieldPath::new("spec");
 pub(super) const MIN_SECONDS: i64 = 60 * 60;
@@ -19,6 +19,7 @@ const MAX_STUB_BYTES: usize = 10 * 1024;
 
 impl Strategy for PodCertificateRequest {
     const RULES: Rules = Rules {
+        generation: Generation::Content,
         unconditional_update: false,
         selectable_fields: &[
             ("spec.signerName", "spec.signerName", ""),
@@ -34,7 +35,7 @@ impl Strategy for PodCertificateRequest {
         Column::string("NodeName"),
         Column::string("SignerName"),
         Column::string("State"),
-        Column::wide("UnverifiedUserAnnotations"),
+        Column::string("UnverifiedUserAnnotations"),
     ];
 
     fn set_defaults(&mut self, _: Profile) {
@@ -69,7 +70,7 @@ impl Strategy for PodCertificateRequest {
     }
 
     fn validate_status(&self, old: &Self, context: &Context, errors: &mut FieldErrors) {
-        status::validate(self, &old.status, context.now, errors);
+        status::validate(self, &old.status, context, errors);
     }
 
     fn cells(&self, _: Timestamp, _: Profile) -> Vec<Value> {
@@ -90,6 +91,9 @@ impl Strategy for PodCertificateRequest {
 /// Signers rely on this proof that the kubelet holds the key, and do not check it again.
 fn validate_stub(der: &[u8], errors: &mut FieldErrors) {
     let path = SPEC.child("stubPKCS10Request");
+    if der.is_empty() {
+        return errors.invalid(&SPEC, "", "stubPKCS10Request must be set");
+    }
     if !errors.max_bytes(&path, der.len(), MAX_STUB_BYTES) {
         return;
     }

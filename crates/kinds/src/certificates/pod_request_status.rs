@@ -6,6 +6,7 @@ use kelson_pki::{Certificate, SigningRequest};
 use kelson_types::certificates::v1::{PodCertificateRequest, PodCertificateRequestStatus as Status};
 
 use super::pod_request::MIN_SECONDS;
+use crate::Context;
 use crate::checks::Checks;
 use crate::common::validate_conditions;
 
@@ -22,12 +23,9 @@ pub(super) fn outcome(status: &Status) -> Option<&str> {
     status.conditions.iter().map(|condition| condition.r#type.as_str()).find(|kind| OUTCOMES.contains(kind))
 }
 
-pub(super) fn validate(request: &PodCertificateRequest, old: &Status, now: Timestamp, errors: &mut FieldErrors) {
+pub(super) fn validate(request: &PodCertificateRequest, old: &Status, context: &Context, errors: &mut FieldErrors) {
     let (status, path, mut outcomes) = (&request.status, STATUS.child("conditions"), 0);
-    for (index, condition) in status.conditions.iter().enumerate() {
-        // Kubernetes puts a dot before these indexes.
-        let index = format!("[{index}]");
-        let path = path.child(&index);
+    for (condition, path) in path.items(&status.conditions) {
         if errors.one_of(&path.child("type"), &condition.r#type, OUTCOMES) {
             outcomes += 1;
             if outcomes > 1 {
@@ -40,14 +38,14 @@ pub(super) fn validate(request: &PodCertificateRequest, old: &Status, now: Times
             errors.one_of(&path.child("status"), &condition.status, &["True"]);
         }
     }
-    validate_conditions(&status.conditions, &path, errors);
+    validate_conditions(&status.conditions, &path, context.profile, errors);
     if !errors.is_empty() || status == old {
         return;
     }
     match (outcome(old), outcome(status)) {
         (Some(_), _) => errors.invalid(&STATUS, OMITTED, "immutable after the request is issued, denied or failed"),
         (None, None) => errors.invalid(&STATUS, OMITTED, "can change only with a condition Issued, Denied or Failed"),
-        (None, Some("Issued")) => validate_issue(request, now, errors),
+        (None, Some("Issued")) => validate_issue(request, context.now, errors),
         (None, Some(_)) if *status != (Status { conditions: status.conditions.clone(), ..Status::default() }) => {
             errors.invalid(&STATUS, OMITTED, "a request that is denied or has failed has only conditions");
         }
@@ -98,5 +96,54 @@ fn leaf(request: &PodCertificateRequest) -> Result<Certificate, String> {
     match leaf.malformed_alternative_name() {
         Some(name) => Err(format!("the leaf certificate has the malformed name {name:?}")),
         None => Ok(leaf),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use kelson_types::Json;
+    use serde_json::json;
+
+    use super::*;
+
+    const STUB: &str = "\
+        MH8wMwIBADAAMCowBQYDK2VwAyEAsVUWHAq45aEEEWfUlm4YgP1kXWa2Ej2NfUCo5BewBTmgADAFBgMrZXADQQBEnhKaf221yEI4\
+        G6Cj7a+Kn4VQhmYMd4EUrQawBtcuEhPHVx1jE/EpUzbGHh85ZiKMXz8XmYQThh//58qXzDEE";
+    /// For the key of the stub. It lasts one day.
+    const LEAF: &str = "\
+-----BEGIN CERTIFICATE-----
+MIHmMIGZoAMCAQICFG8/PdmL/zPgi68whXNwDUGvH3FLMAUGAytlcDAMMQowCAYD
+VQQDDAFhMB4XDTI2MTIzMTA3MzE1NVoXDTI3MDEwMTA3MzE1NVowDDEKMAgGA1UE
+AwwBYTAqMAUGAytlcAMhALFVFhwKuOWhBBFn1JZuGID9ZF1mthI9jX1AqOQXsAU5
+ow0wCzAJBgNVHRMEAjAAMAUGAytlcANBAIzlRPASe0dDAfywrWXFoIVutyni9VLB
+qtMKUUhCsei7Ski2TqIvQXRSL7qWuiY2GO3H14bFE/1BBcetf8X6gAU=
+-----END CERTIFICATE-----
+";
+
+    #[test]
+    fn the_times_of_an_issued_certificate_must_fit_it_the_request_and_the_clock() {
+        let valid = Certificate::first_in(LEAF).unwrap().valid;
+        let after = |minutes| valid.start + SignedDuration::from_mins(minutes);
+        // In minutes from the start of the certificate, but for the limit.
+        let cases = [
+            // (now, notBefore, beginRefreshAt, notAfter, maxExpirationSeconds, the field that is refused)
+            (4, 0, 10, 1440, 86400, ""),
+            (5, 0, 10, 1440, 86400, "status.notBefore"),
+            (0, 1, 20, 1440, 86400, "status.notBefore"),
+            (0, 0, 10, 1439, 86400, "status.notAfter"),
+            (0, 0, 10, 1440, 86399, "status.certificateChain"),
+            (0, 0, 9, 1440, 86400, "status.beginRefreshAt"),
+            (0, 0, 1431, 1440, 86400, "status.beginRefreshAt"),
+        ];
+        for (now, start, refresh, end, limit, refused) in cases {
+            let [start, refresh, end] = [start, refresh, end].map(|minutes| after(minutes).to_string());
+            let request = PodCertificateRequest::from_value(json!({
+                "spec": {"stubPKCS10Request": STUB, "maxExpirationSeconds": limit},
+                "status": {"certificateChain": LEAF, "notBefore": start, "beginRefreshAt": refresh, "notAfter": end},
+            }));
+            let mut errors = FieldErrors::default();
+            validate_issue(&request, after(now), &mut errors);
+            assert_eq!(errors.iter().map(|error| error.field.as_str()).collect::<String>(), refused, "{errors}");
+        }
     }
 }

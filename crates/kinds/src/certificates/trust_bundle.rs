@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::{trust_bundle_name, validate_signer};
 use crate::checks::Checks;
 use crate::common::table::{or, row};
-use crate::{Column, Context, Profile, Rules, Strategy};
+use crate::{Column, Context, Generation, Profile, Rules, Strategy};
 
 const SIGNER: FieldPath = FieldPath::new("spec.signerName");
 const BUNDLE: FieldPath = FieldPath::new("spec.trustBundle");
@@ -20,6 +20,7 @@ const MAX_BUNDLE_BYTES: usize = 1024 * 1024;
 impl Strategy for ClusterTrustBundle {
     const RULES: Rules = Rules {
         name: names::path_segment,
+        generation: Generation::Content,
         unconditional_update: false,
         selectable_fields: &[("spec.signerName", "spec.signerName", "")],
         ..Rules::DEFAULT

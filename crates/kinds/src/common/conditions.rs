@@ -1,19 +1,27 @@
 //! The standard form of a status condition.
 
 use kelson_meta::{FieldErrors, FieldPath, names};
+use kelson_table::{Change, Profile};
 use kelson_types::meta::v1::Condition;
 
 use crate::checks::{Checks, Seen};
 
+/// An empty field is reported as required, and a repeat on its item.
+const REPORTS_MISSING_FIELDS: Change = Change::since("1.37");
 const MAX_REASON_BYTES: usize = 1024;
 const MAX_MESSAGE_BYTES: usize = 32 * 1024;
 
-pub fn validate_conditions(conditions: &[Condition], path: &FieldPath, errors: &mut FieldErrors) {
+pub fn validate_conditions(conditions: &[Condition], path: &FieldPath, profile: Profile, errors: &mut FieldErrors) {
     let mut types = Seen::new();
     for (condition, path) in path.items(conditions) {
-        errors.distinct(&path.child("type"), &condition.r#type, &mut types);
-        errors.check(&path.child("type"), &condition.r#type, names::qualified_name);
-        errors.check_one_of(&path.child("status"), &condition.status, &["False", "True", "Unknown"]);
+        let (kind, status, is_newer) = (path.child("type"), path.child("status"), profile.has(REPORTS_MISSING_FIELDS));
+        errors.distinct(if is_newer { &path } else { &kind }, &condition.r#type, &mut types);
+        if !is_newer || errors.non_empty(&kind, &condition.r#type) {
+            errors.check(&kind, &condition.r#type, names::qualified_name);
+        }
+        if !is_newer || errors.non_empty(&status, &condition.status) {
+            errors.check_one_of(&status, &condition.status, &["False", "True", "Unknown"]);
+        }
         errors.at_least(&path.child("observedGeneration"), condition.observed_generation, 0);
         if condition.last_transition_time.is_zero() {
             errors.required(&path.child("lastTransitionTime"), "");

@@ -1,6 +1,7 @@
 //! Rules that many kinds share.
 
 mod addresses;
+mod changes;
 mod claim_spec;
 mod conditions;
 mod node_labels;
@@ -9,6 +10,7 @@ mod webhook_client;
 mod wildcards;
 
 pub(crate) use addresses::{LegacyAddresses, address_warning, block_warning};
+pub(crate) use changes::refuse_change;
 pub(crate) use claim_spec::{VOLUME_MODES, validate_access_modes};
 pub use claim_spec::{default_claim_spec, validate_claim_spec};
 pub use conditions::validate_conditions;

@@ -4,17 +4,22 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 use kelson_meta::{FieldErrors, FieldPath, names, net};
+use kelson_table::Change;
 use kelson_types::Json;
 use kelson_types::core::v1::{Node, Taint};
 use serde_json::Value;
 
 use crate::checks::{Checks, Seen};
 use crate::common::table::{age, join, or, row};
-use crate::common::{LegacyAddresses, block_warning};
+use crate::common::{LegacyAddresses, block_warning, refuse_change};
 use crate::pod_spec::{round_up, validate_resource_quantity};
 use crate::{Column, Context, MetadataAccess, Profile, Rules, Strategy};
 
 const POD_CIDRS: FieldPath = FieldPath::new("spec.podCIDRs");
+const NEW_PROVIDER_IS_INVALID: Change = Change::since("1.37");
+const NEW_BLOCK_IS_INVALID: Change = Change::since("1.38");
+const MAX_FEATURE_BYTES: usize = 253;
+const MAX_PREEMPTION_OWNERS: usize = 20;
 
 impl Strategy for Node {
     const RULES: Rules = Rules {
@@ -70,12 +75,13 @@ impl Strategy for Node {
 
     fn validate_update(&self, old: &Self, context: &Context, errors: &mut FieldErrors) {
         validate_node(self, &LegacyAddresses::new(context.profile).sparing(&old.spec.pod_cidrs), errors);
-        let (new, old, why) = (&self.spec, &old.spec, "cannot change once it is set");
-        if !old.pod_cidrs.is_empty() && new.pod_cidrs != old.pod_cidrs {
-            errors.forbidden(&POD_CIDRS, why);
+        let (new, old, has) = (&self.spec, &old.spec, |change| context.profile.has(change));
+        if !old.pod_cidrs.is_empty() {
+            refuse_change(&POD_CIDRS, &new.pod_cidrs, &old.pod_cidrs, has(NEW_BLOCK_IS_INVALID), errors);
         }
-        if !old.provider_id.is_empty() && new.provider_id != old.provider_id {
-            errors.forbidden(&FieldPath::new("spec.providerID"), why);
+        if !old.provider_id.is_empty() {
+            let path = FieldPath::new("spec.providerID");
+            refuse_change(&path, &new.provider_id, &old.provider_id, has(NEW_PROVIDER_IS_INVALID), errors);
         }
         errors.forbid_change(&FieldPath::new("spec.externalID"), &new.external_id, &old.external_id);
         validate_addresses(self, errors);
@@ -83,6 +89,7 @@ impl Strategy for Node {
 
     fn validate_status(&self, _: &Self, _: &Context, errors: &mut FieldErrors) {
         validate_resources(self, errors);
+        validate_declared_features(&self.status.declared_features, errors);
         validate_addresses(self, errors);
     }
 
@@ -129,6 +136,45 @@ fn validate_node(node: &Node, addresses: &LegacyAddresses, errors: &mut FieldErr
     validate_json_annotations(node, errors);
     validate_pod_cidrs(&node.spec.pod_cidrs, addresses, errors);
     validate_resources(node, errors);
+    validate_declared_features(&node.status.declared_features, errors);
+    if let Some(policy) = &node.spec.pod_preemption_policy {
+        validate_preemption_owners(&policy.disable_resize_preemption, errors);
+    }
+}
+
+fn validate_preemption_owners(owners: &[String], errors: &mut FieldErrors) {
+    let (path, mut seen) = (FieldPath::new("spec.podPreemptionPolicy.disableResizePreemption"), Seen::new());
+    if errors.max_items(&path, owners.len(), MAX_PREEMPTION_OWNERS) {
+        for (owner, path) in path.items(owners) {
+            errors.matching(&path, owner, names::qualified_name);
+            errors.distinct(&path, owner, &mut seen);
+        }
+    }
+}
+
+/// Readers search the list, so it must be sorted.
+fn validate_declared_features(features: &[String], errors: &mut FieldErrors) {
+    let is_word = |text: &str, starts: fn(&u8) -> bool| {
+        text.as_bytes().first().is_some_and(starts) && text.bytes().all(|byte| byte.is_ascii_alphanumeric())
+    };
+    let mut previous = None;
+    for (feature, path) in FieldPath::new("status.declaredFeatures").items(features) {
+        let (name, part) = feature.split_once('/').map_or((feature.as_str(), None), |(name, part)| (name, Some(part)));
+        let is_name =
+            is_word(name, u8::is_ascii_uppercase) && part.is_none_or(|it| is_word(it, u8::is_ascii_alphabetic));
+        if !is_name || feature.len() > MAX_FEATURE_BYTES {
+            errors.invalid(
+                &path,
+                feature,
+                format_args!("must be like Feature or Feature/Part, in {MAX_FEATURE_BYTES} characters"),
+            );
+        }
+        match previous.replace(feature) {
+            Some(previous) if previous == feature => errors.duplicate(&path, feature),
+            Some(previous) if previous > feature => errors.invalid(&path, feature, "the list must be sorted"),
+            _ => {}
+        }
+    }
 }
 
 fn validate_taints(taints: &[Taint], path: &FieldPath, errors: &mut FieldErrors) {

@@ -132,7 +132,7 @@ impl Strategy for PersistentVolumeClaim {
 
 /// Copies whichever of `dataSource` and `dataSourceRef` is set to the other.
 fn align_data_sources(spec: &mut PersistentVolumeClaimSpec, is_first_source: bool) {
-    // The CrossNamespaceVolumeDataSource feature is off in 1.34.
+    // The CrossNamespaceVolumeDataSource feature is alpha, and so is off.
     spec.data_source_ref.take_if(|source| !text_of(&source.namespace).is_empty());
     if is_first_source && spec.data_source_ref.is_none() {
         // The older field has always ignored the kinds that it does not know.

@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 use kelson_meta::{FieldErrors, FieldPath};
+use kelson_table::Change;
 use kelson_types::core::v1::{ResourceQuota, ScopedResourceSelectorRequirement};
 use serde_json::Value;
 
@@ -15,6 +16,7 @@ const FLAG_SCOPES: [&str; 5] =
     ["Terminating", "NotTerminating", "BestEffort", "NotBestEffort", "CrossNamespacePodAffinity"];
 const CLASS_SCOPES: [&str; 2] = ["PriorityClass", "VolumeAttributesClass"];
 const OPPOSITE_SCOPES: [[&str; 2]; 2] = [["BestEffort", "NotBestEffort"], ["Terminating", "NotTerminating"]];
+const WARNS_OF_REQUESTS_ABOVE_LIMITS: Change = Change::since("1.35");
 
 impl Strategy for ResourceQuota {
     const RULES: Rules = Rules { delete_returns_object: true, status_metadata: MetadataAccess::ALL, ..Rules::DEFAULT };
@@ -55,6 +57,20 @@ impl Strategy for ResourceQuota {
     fn validate_status(&self, _: &Self, _: &Context, errors: &mut FieldErrors) {
         validate_amounts(&self.status.hard, &FieldPath::new("status.hard"), errors);
         validate_amounts(&self.status.used, &FieldPath::new("status.used"), errors);
+    }
+
+    fn warnings(&self, old: Option<&Self>, profile: Profile) -> Vec<String> {
+        let hard = &self.spec.hard;
+        let excess = |resource: &str| {
+            let (requests, limits) = (format!("requests.{resource}"), format!("limits.{resource}"));
+            let bare = hard.get(resource).filter(|_| matches!(resource, "cpu" | "memory"));
+            (hard.get(&requests).or(bare)? > hard.get(&limits)?)
+                .then(|| format!("spec.hard: {requests} is more than {limits}"))
+        };
+        if old.is_some() || !profile.has(WARNS_OF_REQUESTS_ABOVE_LIMITS) {
+            return Vec::new();
+        }
+        ["cpu", "memory", "ephemeral-storage"].into_iter().filter_map(excess).collect()
     }
 
     fn cells(&self, now: Timestamp, _: Profile) -> Vec<Value> {

@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 use kelson_meta::{FieldErrors, FieldPath};
+use kelson_table::Change;
 use kelson_types::Json;
 use kelson_types::flowcontrol::v1::{
     LimitedPriorityLevelConfiguration, PriorityLevelConfiguration, PriorityLevelConfigurationSpec, QueuingConfiguration,
@@ -14,6 +15,8 @@ use crate::checks::Checks;
 use crate::common::table::{age, row};
 use crate::{Column, Context, Profile, Rules, Strategy};
 
+const REQUIRES_TYPE: Change = Change::since("1.36");
+const FORBIDS_MEMBERS_OF_UNKNOWN_TYPE: Change = Change::since("1.37");
 const MAX_QUEUES: i64 = 10_000_000;
 /// A hand of queues is dealt from this many bits of a request's hash.
 const MAX_HAND_BITS: f64 = 60.0;
@@ -47,7 +50,7 @@ impl Strategy for PriorityLevelConfiguration {
         }
     }
 
-    fn validate(&self, _: &Context, errors: &mut FieldErrors) {
+    fn validate(&self, context: &Context, errors: &mut FieldErrors) {
         let (name, spec) = (self.metadata.name.as_str(), &self.spec);
         if (name == EXEMPT) != (spec.r#type == "Exempt") {
             errors.invalid(
@@ -63,11 +66,14 @@ impl Strategy for PriorityLevelConfiguration {
                     errors.forbidden(&SPEC.child("exempt"), "is only for the type Exempt");
                 }
                 match &spec.limited {
-                    Some(limited) => validate_limited(limited, &SPEC.child("limited"), errors),
+                    Some(limited) => validate_limited(limited, &SPEC.child("limited"), context.profile, errors),
                     None => errors.required(&SPEC.child("limited"), "the type Limited needs it"),
                 }
             }
-            other => errors.not_supported(&SPEC.child("type"), other, &["Exempt", "Limited"]),
+            other => {
+                let members = [("exempt", spec.exempt.is_some()), ("limited", spec.limited.is_some())];
+                refuse_type(other, &["Exempt", "Limited"], &members, &SPEC, context.profile, errors);
+            }
         }
         let fixed = fixed_spec(name, priority_levels).map(PriorityLevelConfigurationSpec::from_value);
         // The exempt level's shares are an administrator's to set.
@@ -96,6 +102,24 @@ impl Strategy for PriorityLevelConfiguration {
     }
 }
 
+/// `members` says of each field that goes with a known type whether it is set.
+fn refuse_type(
+    name: &str,
+    known: &[&str],
+    members: &[(&str, bool)],
+    path: &FieldPath,
+    profile: Profile,
+    errors: &mut FieldErrors,
+) {
+    if !profile.has(REQUIRES_TYPE) {
+        return errors.not_supported(&path.child("type"), name, known);
+    }
+    errors.required_one_of(&path.child("type"), name, known);
+    for (member, _) in members.iter().filter(|(_, is_set)| *is_set && profile.has(FORBIDS_MEMBERS_OF_UNKNOWN_TYPE)) {
+        errors.forbidden(&path.child(member), "does not go with this type");
+    }
+}
+
 fn validate_exempt(spec: &PriorityLevelConfigurationSpec, errors: &mut FieldErrors) {
     if spec.limited.is_some() {
         errors.forbidden(&SPEC.child("limited"), "is only for the type Limited");
@@ -106,7 +130,12 @@ fn validate_exempt(spec: &PriorityLevelConfigurationSpec, errors: &mut FieldErro
     }
 }
 
-fn validate_limited(limited: &LimitedPriorityLevelConfiguration, path: &FieldPath, errors: &mut FieldErrors) {
+fn validate_limited(
+    limited: &LimitedPriorityLevelConfiguration,
+    path: &FieldPath,
+    profile: Profile,
+    errors: &mut FieldErrors,
+) {
     errors.at_least(&path.child("nominalConcurrencyShares"), limited.nominal_concurrency_shares, 0);
     errors.within(&path.child("lendablePercent"), limited.lendable_percent, 0..=100);
     errors.at_least(&path.child("borrowingLimitPercent"), limited.borrowing_limit_percent, 0);
@@ -116,7 +145,9 @@ fn validate_limited(limited: &LimitedPriorityLevelConfiguration, path: &FieldPat
         ("Reject", Some(_)) => errors.forbidden(&path.child("queuing"), "is only for the type Queue"),
         ("Queue", None) => errors.required(&path.child("queuing"), "the type Queue needs it"),
         ("Queue", Some(queuing)) => validate_queuing(queuing, &path.child("queuing"), errors),
-        (other, _) => errors.not_supported(&path.child("type"), other, &["Queue", "Reject"]),
+        (other, queuing) => {
+            refuse_type(other, &["Queue", "Reject"], &[("queuing", queuing.is_some())], &path, profile, errors)
+        }
     }
 }
 

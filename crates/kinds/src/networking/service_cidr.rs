@@ -2,17 +2,25 @@
 
 use jiff::Timestamp;
 use kelson_meta::{FieldErrors, FieldPath, net};
+use kelson_table::{Change, Gate};
 use kelson_types::networking::v1::ServiceCIDR;
 use serde_json::Value;
 
 use crate::checks::Checks;
 use crate::common::table::{age, row};
-use crate::{Column, Context, Profile, Strategy};
+use crate::{Column, Context, Profile, Rules, Strategy};
 
 const CIDRS: FieldPath = FieldPath::new("spec.cidrs");
+/// The gate was deprecated from its start, so it counts as on in the versions before it.
+const HAS_STATUS_WIPING: Change = Change::since("1.36");
 
 impl Strategy for ServiceCIDR {
     const COLUMNS: &'static [Column] = &[Column::NAME, Column::string("CIDRs"), Column::AGE];
+
+    fn rules(profile: Profile) -> Rules {
+        let wipes = profile.has(HAS_STATUS_WIPING) && profile.is_on(Gate::ServiceCIDRStatusFieldWiping);
+        Rules { status_on_every_write: !wipes, ..Rules::DEFAULT }
+    }
 
     fn validate(&self, _: &Context, errors: &mut FieldErrors) {
         let blocks = &self.spec.cidrs;

@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 use kelson_meta::{FieldErrors, FieldPath, names};
+use kelson_table::Change;
 use kelson_types::Json;
 use kelson_types::node::v1::RuntimeClass;
 use serde_json::Value;
@@ -14,6 +15,7 @@ use crate::{Column, Context, Profile, Registration, Rules, Strategy};
 
 pub const KINDS: &[Registration] = &[Registration::of::<RuntimeClass>("node.k8s.io/v1", "RuntimeClass")];
 
+const REQUIRES_HANDLER: Change = Change::since("1.36");
 const HANDLER: FieldPath = FieldPath::new("handler");
 const NODE_SELECTOR: FieldPath = FieldPath::new("scheduling.nodeSelector");
 
@@ -22,8 +24,10 @@ impl Strategy for RuntimeClass {
         Rules { qualified_finalizers: false, create_on_update: true, unconditional_update: false, ..Rules::DEFAULT };
     const COLUMNS: &'static [Column] = &[Column::NAME, Column::string("Handler"), Column::AGE];
 
-    fn validate(&self, _: &Context, errors: &mut FieldErrors) {
-        errors.matching(&HANDLER, &self.handler, names::dns_label);
+    fn validate(&self, context: &Context, errors: &mut FieldErrors) {
+        if !context.profile.has(REQUIRES_HANDLER) || errors.non_empty(&HANDLER, &self.handler) {
+            errors.matching(&HANDLER, &self.handler, names::dns_label);
+        }
         if let Some(overhead) = &self.overhead {
             validate_overhead(&overhead.pod_fixed, &FieldPath::new("overhead"), errors);
         }

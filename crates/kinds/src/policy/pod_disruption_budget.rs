@@ -37,9 +37,9 @@ impl Strategy for PodDisruptionBudget {
         errors.one_of(&SPEC.child("unhealthyPodEvictionPolicy"), policy, &["AlwaysAllow", "IfHealthyBudget"]);
     }
 
-    fn validate_status(&self, _: &Self, _: &Context, errors: &mut FieldErrors) {
+    fn validate_status(&self, _: &Self, context: &Context, errors: &mut FieldErrors) {
         let status = &self.status;
-        validate_conditions(&status.conditions, &STATUS.child("conditions"), errors);
+        validate_conditions(&status.conditions, &STATUS.child("conditions"), context.profile, errors);
         errors.at_least(&STATUS.child("disruptionsAllowed"), status.disruptions_allowed, 0);
         errors.at_least(&STATUS.child("currentHealthy"), status.current_healthy, 0);
         errors.at_least(&STATUS.child("desiredHealthy"), status.desired_healthy, 0);

@@ -2,17 +2,23 @@
 
 use jiff::Timestamp;
 use kelson_meta::{FieldErrors, FieldPath, names};
-use kelson_types::resource::v1::{DeviceClaim, DeviceRequest, DeviceSelector, ResourceClaim, ResourceClaimTemplate};
+use kelson_table::{Change, Gate};
+use kelson_types::resource::v1::{DeviceClaim, DeviceConstraint, DeviceRequest, ResourceClaim, ResourceClaimTemplate};
 use serde_json::Value;
 
 use super::claim_status;
-use super::shared::{MAX_ENTRIES, validate_attribute_name, validate_configuration, validate_list, validate_selectors};
+use super::shared::{
+    Keys, MAX_ENTRIES, validate_amounts, validate_attribute_name, validate_configuration, validate_list,
+    validate_one_set, validate_selectors,
+};
+use super::taints::{default_tolerations, validate_tolerations};
 use crate::checks::{Checks, Seen, default_text};
 use crate::common::table::{age, join, row};
 use crate::common::validate_template_metadata;
 use crate::{Column, Context, Profile, Rules, Strategy};
 
 const SPEC: FieldPath = FieldPath::new("spec");
+const REPORTS_ONLY_THE_CHANGE: Change = Change::since("1.35");
 const MAX_ALTERNATIVES: usize = 8;
 
 impl Strategy for ResourceClaim {
@@ -20,32 +26,29 @@ impl Strategy for ResourceClaim {
     const COLUMNS: &'static [Column] = &[Column::NAME, Column::string("State"), Column::AGE];
 
     fn set_defaults(&mut self, _: Profile) {
-        default_counts(&mut self.spec.devices);
-    }
-
-    fn prepare_create(&mut self, _: &Context) {
-        drop_disabled_fields(&mut self.spec.devices);
-    }
-
-    fn prepare_update(&mut self, _: &Self, context: &Context) {
-        self.prepare_create(context);
+        default_requests(&mut self.spec.devices);
+        for result in self.status.allocation.iter_mut().flat_map(|allocation| &mut allocation.devices.results) {
+            default_tolerations(&mut result.tolerations);
+        }
     }
 
     fn prepare_subresource(&mut self, old: &Self, _: &Context) {
         claim_status::prepare(&mut self.status, &old.status);
     }
 
-    fn validate(&self, _: &Context, errors: &mut FieldErrors) {
-        validate_devices(&self.spec.devices, &SPEC.child("devices"), errors);
+    fn validate(&self, context: &Context, errors: &mut FieldErrors) {
+        validate_devices(&self.spec.devices, &SPEC.child("devices"), context.profile, errors);
     }
 
     fn validate_update(&self, old: &Self, context: &Context, errors: &mut FieldErrors) {
-        self.validate(context, errors);
+        if !context.profile.has(REPORTS_ONLY_THE_CHANGE) {
+            self.validate(context, errors);
+        }
         errors.unchanged(&SPEC, &self.spec, &old.spec);
     }
 
-    fn validate_status(&self, old: &Self, _: &Context, errors: &mut FieldErrors) {
-        claim_status::validate(self, &old.status, errors);
+    fn validate_status(&self, old: &Self, context: &Context, errors: &mut FieldErrors) {
+        claim_status::validate(self, &old.status, context.profile, errors);
     }
 
     fn cells(&self, now: Timestamp, _: Profile) -> Vec<Value> {
@@ -66,20 +69,12 @@ impl Strategy for ResourceClaimTemplate {
     const COLUMNS: &'static [Column] = &[Column::NAME, Column::AGE];
 
     fn set_defaults(&mut self, _: Profile) {
-        default_counts(&mut self.spec.spec.devices);
+        default_requests(&mut self.spec.spec.devices);
     }
 
-    fn prepare_create(&mut self, _: &Context) {
-        drop_disabled_fields(&mut self.spec.spec.devices);
-    }
-
-    fn prepare_update(&mut self, _: &Self, context: &Context) {
-        self.prepare_create(context);
-    }
-
-    fn validate(&self, _: &Context, errors: &mut FieldErrors) {
+    fn validate(&self, context: &Context, errors: &mut FieldErrors) {
         validate_template_metadata(&self.spec.metadata, &SPEC.child("metadata"), errors);
-        validate_devices(&self.spec.spec.devices, &SPEC.child("spec.devices"), errors);
+        validate_devices(&self.spec.spec.devices, &SPEC.child("spec.devices"), context.profile, errors);
     }
 
     fn validate_update(&self, old: &Self, context: &Context, errors: &mut FieldErrors) {
@@ -92,29 +87,19 @@ impl Strategy for ResourceClaimTemplate {
     }
 }
 
-fn default_counts(claim: &mut DeviceClaim) {
+fn default_requests(claim: &mut DeviceClaim) {
     for request in &mut claim.requests {
-        let exact = request.exactly.iter_mut().map(|it| (&mut it.allocation_mode, &mut it.count));
-        let alternatives = request.first_available.iter_mut().map(|it| (&mut it.allocation_mode, &mut it.count));
-        for (mode, count) in exact.chain(alternatives) {
+        let exact = request.exactly.iter_mut().map(|it| (&mut it.allocation_mode, &mut it.count, &mut it.tolerations));
+        let alternatives =
+            request.first_available.iter_mut().map(|it| (&mut it.allocation_mode, &mut it.count, &mut it.tolerations));
+        for (mode, count, tolerations) in exact.chain(alternatives) {
+            default_tolerations(tolerations);
             default_text(mode, "ExactCount");
             if mode == "ExactCount" && *count == 0 {
                 *count = 1;
             }
         }
     }
-}
-
-fn drop_disabled_fields(claim: &mut DeviceClaim) {
-    for request in &mut claim.requests {
-        let exact = request.exactly.iter_mut().map(|it| (&mut it.tolerations, &mut it.capacity));
-        let alternatives = request.first_available.iter_mut().map(|it| (&mut it.tolerations, &mut it.capacity));
-        for (tolerations, capacity) in exact.chain(alternatives) {
-            tolerations.clear();
-            *capacity = None;
-        }
-    }
-    claim.constraints.iter_mut().for_each(|constraint| constraint.distinct_attribute = None);
 }
 
 /// The names by which the rest of a claim can refer to its requests: `request` and `request/alternative`.
@@ -136,68 +121,83 @@ impl RequestNames {
         }
     }
 
-    pub fn validate_each(&self, names: &[String], path: &FieldPath, errors: &mut FieldErrors) {
+    pub fn validate_each(&self, names: &[String], path: &FieldPath, profile: Profile, errors: &mut FieldErrors) {
         let mut seen = Seen::new();
-        validate_list(names, MAX_ENTRIES, path, errors, |name, path, errors| {
+        validate_list(names, MAX_ENTRIES, path, profile, errors, |name, path, errors| {
             self.validate(name, path, errors);
             errors.distinct(path, name, &mut seen);
         });
     }
 }
 
-fn validate_devices(claim: &DeviceClaim, path: &FieldPath, errors: &mut FieldErrors) {
-    let mut seen = Seen::new();
-    validate_list(&claim.requests, MAX_ENTRIES, &path.child("requests"), errors, |request, path, errors| {
+fn validate_devices(claim: &DeviceClaim, path: &FieldPath, profile: Profile, errors: &mut FieldErrors) {
+    let mut keys = Keys::named("name", profile);
+    validate_list(&claim.requests, MAX_ENTRIES, &path.child("requests"), profile, errors, |request, path, errors| {
         errors.matching(&path.child("name"), &request.name, names::dns_label);
-        errors.distinct(&path.child("name"), &request.name, &mut seen);
-        validate_request(request, path, errors);
+        keys.add(&request.name, path, errors);
+        validate_request(request, path, profile, errors);
     });
-    let requests = RequestNames::of(claim);
-    validate_list(&claim.constraints, MAX_ENTRIES, &path.child("constraints"), errors, |constraint, path, errors| {
-        requests.validate_each(&constraint.requests, &path.child("requests"), errors);
-        let path = path.child("matchAttribute");
-        let Some(attribute) = &constraint.match_attribute else { return errors.required(&path, "") };
-        validate_attribute_name(attribute, &path, errors);
-        if !attribute.is_empty() && !attribute.contains('/') {
-            errors.invalid(&path, attribute, "must include a domain");
-        }
+    let (requests, constraints) = (RequestNames::of(claim), path.child("constraints"));
+    validate_list(&claim.constraints, MAX_ENTRIES, &constraints, profile, errors, |constraint, path, errors| {
+        requests.validate_each(&constraint.requests, &path.child("requests"), profile, errors);
+        validate_constraint(constraint, path, profile, errors);
     });
-    validate_list(&claim.config, MAX_ENTRIES, &path.child("config"), errors, |config, path, errors| {
-        requests.validate_each(&config.requests, &path.child("requests"), errors);
+    validate_list(&claim.config, MAX_ENTRIES, &path.child("config"), profile, errors, |config, path, errors| {
+        requests.validate_each(&config.requests, &path.child("requests"), profile, errors);
         validate_configuration(&config.device_configuration, path, errors);
     });
 }
 
-fn validate_request(request: &DeviceRequest, path: &FieldPath, errors: &mut FieldErrors) {
-    const CHOICE: &str = "set exactly one of `exactly` and `firstAvailable`";
-    match (&request.exactly, request.first_available.as_slice()) {
-        (None, []) => errors.required(path, CHOICE),
-        (Some(it), []) => {
-            let path = path.child("exactly");
-            validate_wanted(&it.device_class_name, &it.selectors, &it.allocation_mode, it.count, &path, errors);
-        }
-        (Some(_), _) => errors.invalid(path, &request.name, CHOICE),
-        (None, alternatives) => {
-            let mut seen = Seen::new();
-            validate_list(alternatives, MAX_ALTERNATIVES, &path.child("firstAvailable"), errors, |it, path, errors| {
-                errors.matching(&path.child("name"), &it.name, names::dns_label);
-                errors.distinct(&path.child("name"), &it.name, &mut seen);
-                validate_wanted(&it.device_class_name, &it.selectors, &it.allocation_mode, it.count, path, errors);
-            });
+fn validate_constraint(constraint: &DeviceConstraint, path: &FieldPath, profile: Profile, errors: &mut FieldErrors) {
+    let fields =
+        [("matchAttribute", &constraint.match_attribute), ("distinctAttribute", &constraint.distinct_attribute)];
+    if fields.iter().all(|(_, attribute)| attribute.is_none()) {
+        let path = if profile.is_on(Gate::DRAConsumableCapacity) { *path } else { path.child("matchAttribute") };
+        return errors.required(&path, "a constraint needs an attribute");
+    }
+    for (field, attribute) in fields {
+        let (Some(attribute), path) = (attribute, path.child(field)) else { continue };
+        validate_attribute_name(attribute, &path, profile, errors);
+        if !attribute.is_empty() && !attribute.contains('/') {
+            errors.invalid(&path, attribute, "must include a domain");
         }
     }
 }
 
-fn validate_wanted(
-    class: &str,
-    selectors: &[DeviceSelector],
-    mode: &str,
-    count: i64,
-    path: &FieldPath,
-    errors: &mut FieldErrors,
-) {
-    errors.required_matching(&path.child("deviceClassName"), class, names::dns_subdomain);
-    validate_selectors(selectors, &path.child("selectors"), errors);
+fn validate_request(request: &DeviceRequest, path: &FieldPath, profile: Profile, errors: &mut FieldErrors) {
+    let (exact, alternatives) = (&request.exactly, &request.first_available);
+    validate_one_set(&[("exactly", exact.is_some()), ("firstAvailable", !alternatives.is_empty())], path, errors);
+    // An exact request and an alternative have the same fields, in two structs.
+    macro_rules! validate_wanted {
+        ($it:expr, $path:expr, $errors:expr) => {
+            $errors.required_matching(&$path.child("deviceClassName"), &$it.device_class_name, names::dns_subdomain);
+            validate_selectors(&$it.selectors, &$path.child("selectors"), profile, $errors);
+            validate_count(&$it.allocation_mode, $it.count, &$path, $errors);
+            validate_tolerations(&$it.tolerations, &$path.child("tolerations"), $errors);
+            if let Some(capacity) = &$it.capacity {
+                validate_amounts(&capacity.requests, &$path.child("capacity.requests"), profile, $errors);
+            }
+        };
+    }
+    if let Some(exact) = exact {
+        validate_wanted!(exact, path.child("exactly"), errors);
+    }
+    let mut keys = Keys::named("name", profile);
+    validate_list(
+        alternatives,
+        MAX_ALTERNATIVES,
+        &path.child("firstAvailable"),
+        profile,
+        errors,
+        |it, path, errors| {
+            errors.matching(&path.child("name"), &it.name, names::dns_label);
+            keys.add(&it.name, path, errors);
+            validate_wanted!(it, *path, errors);
+        },
+    );
+}
+
+fn validate_count(mode: &str, count: i64, path: &FieldPath, errors: &mut FieldErrors) {
     match mode {
         "All" if count != 0 => {
             errors.invalid(&path.child("count"), count, "must not be set when allocationMode is All")

@@ -1,10 +1,9 @@
 //! resource.k8s.io: dynamic resource allocation.
-//!
-//! Device taints, partitionable devices, binding conditions, consumable capacity and extended resource names are off
-//! in 1.34, so their fields are dropped.
 
+mod capacity;
 mod claim;
 mod claim_status;
+mod device;
 mod device_class;
 mod shared;
 mod slice;

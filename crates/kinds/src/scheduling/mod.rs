@@ -2,15 +2,18 @@
 
 use jiff::Timestamp;
 use kelson_meta::{FieldErrors, FieldPath};
+use kelson_table::Change;
 use kelson_types::scheduling::v1::PriorityClass;
 use serde_json::{Value, json};
 
 use crate::checks::Checks;
+use crate::common::refuse_change;
 use crate::common::table::{age, row};
 use crate::{Column, Context, Profile, Registration, Strategy};
 
 pub const KINDS: &[Registration] = &[Registration::of::<PriorityClass>("scheduling.k8s.io/v1", "PriorityClass")];
 
+const CHANGE_IS_INVALID: Change = Change::since("1.38");
 const HIGHEST_USER_PRIORITY: i32 = 1_000_000_000;
 /// The classes that every cluster has: name, value and description.
 const SYSTEM_CLASSES: [(&str, i32, &str); 2] = [
@@ -64,8 +67,14 @@ impl Strategy for PriorityClass {
         errors.required_one_of(&FieldPath::new("preemptionPolicy"), &self.preemption_policy, policies);
     }
 
-    fn validate_update(&self, old: &Self, _: &Context, errors: &mut FieldErrors) {
-        errors.forbid_change(&FieldPath::new("value"), &self.value, &old.value);
+    fn validate_update(&self, old: &Self, context: &Context, errors: &mut FieldErrors) {
+        refuse_change(
+            &FieldPath::new("value"),
+            &self.value,
+            &old.value,
+            context.profile.has(CHANGE_IS_INVALID),
+            errors,
+        );
         errors.unchanged(&FieldPath::new("preemptionPolicy"), &self.preemption_policy, &old.preemption_policy);
     }
 

@@ -4,16 +4,19 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use kelson_meta::{FieldErrors, FieldPath, names};
+use kelson_table::Change;
 use kelson_types::core::v1::TopologySelectorTerm;
 use kelson_types::meta::v1::ObjectMeta;
 use kelson_types::storage::v1::{StorageClass, VolumeAttributesClass};
 use serde_json::Value;
 
 use crate::checks::{Checks, Seen, text_of};
-use crate::common::node_label_warning;
 use crate::common::table::{age, row};
+use crate::common::{node_label_warning, refuse_change};
 use crate::{Column, Context, Profile, Rules, Strategy};
 
+const CHANGE_IS_INVALID: Change = Change::since("1.36");
+const MARKS_ONE_DEFAULT: Change = Change::since("1.37");
 const MAX_PARAMETERS: usize = 512;
 const MAX_PARAMETER_BYTES: usize = 256 * 1024;
 const PARAMETERS: FieldPath = FieldPath::new("parameters");
@@ -36,6 +39,13 @@ impl Strategy for StorageClass {
         Column::string("AllowVolumeExpansion"),
         Column::AGE,
     ];
+
+    fn rules(profile: Profile) -> Rules {
+        Rules {
+            claims_default: if profile.has(MARKS_ONE_DEFAULT) { Some(is_default_class) } else { None },
+            ..Self::RULES
+        }
+    }
 
     fn set_defaults(&mut self, _: Profile) {
         self.reclaim_policy.get_or_insert_with(|| "Delete".to_owned());
@@ -64,9 +74,10 @@ impl Strategy for StorageClass {
 
     fn validate_update(&self, old: &Self, context: &Context, errors: &mut FieldErrors) {
         self.validate(context, errors);
-        errors.forbid_change(&PARAMETERS, &self.parameters, &old.parameters);
-        errors.forbid_change(&FieldPath::new("provisioner"), &self.provisioner, &old.provisioner);
-        errors.forbid_change(&FieldPath::new("reclaimPolicy"), &self.reclaim_policy, &old.reclaim_policy);
+        let as_invalid = context.profile.has(CHANGE_IS_INVALID);
+        refuse_change(&PARAMETERS, &self.parameters, &old.parameters, as_invalid, errors);
+        refuse_change(&FieldPath::new("provisioner"), &self.provisioner, &old.provisioner, as_invalid, errors);
+        refuse_change(&FieldPath::new("reclaimPolicy"), &self.reclaim_policy, &old.reclaim_policy, as_invalid, errors);
         errors.unchanged(&FieldPath::new("volumeBindingMode"), &self.volume_binding_mode, &old.volume_binding_mode);
     }
 
@@ -80,9 +91,10 @@ impl Strategy for StorageClass {
         warnings
     }
 
-    fn cells(&self, now: Timestamp, _: Profile) -> Vec<Value> {
+    fn cells(&self, now: Timestamp, profile: Profile) -> Vec<Value> {
+        let is_marked = is_default_class(&self.metadata) && !profile.has(MARKS_ONE_DEFAULT);
         row![
-            format!("{}{}", self.metadata.name, if is_default_class(&self.metadata) { " (default)" } else { "" }),
+            format!("{}{}", self.metadata.name, if is_marked { " (default)" } else { "" }),
             self.provisioner,
             self.reclaim_policy,
             self.volume_binding_mode,

@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 use kelson_meta::{FieldErrors, FieldPath};
+use kelson_table::{Change, Gate};
 use kelson_types::storage::v1::CSIDriver;
 use serde_json::Value;
 
@@ -10,6 +11,7 @@ use crate::common::table::{age, join, row};
 use crate::{Column, Context, Profile, Rules, Strategy};
 
 const SPEC: FieldPath = FieldPath::new("spec");
+const SPELLS_ATTACH_REQUIRED: Change = Change::since("1.38");
 
 impl Strategy for CSIDriver {
     const RULES: Rules = Rules { unconditional_update: false, delete_returns_object: true, ..Rules::DEFAULT };
@@ -24,26 +26,25 @@ impl Strategy for CSIDriver {
         Column::AGE,
     ];
 
-    fn set_defaults(&mut self, _: Profile) {
+    fn set_defaults(&mut self, profile: Profile) {
         let spec = &mut self.spec;
         spec.attach_required.get_or_insert(true);
         spec.pod_info_on_mount.get_or_insert(false);
         spec.storage_capacity.get_or_insert(false);
         spec.requires_republish.get_or_insert(false);
-        spec.se_linux_mount.get_or_insert(false);
+        if profile.is_on(Gate::SELinuxMountReadWriteOncePod) {
+            spec.se_linux_mount.get_or_insert(false);
+        }
+        if profile.is_on(Gate::VolumeLimitScaling) {
+            spec.prevent_pod_scheduling_if_missing.get_or_insert(false);
+        }
         spec.fs_group_policy.get_or_insert_with(|| "ReadWriteOnceWithFSType".to_owned());
         if spec.volume_lifecycle_modes.is_empty() {
             spec.volume_lifecycle_modes.push("Persistent".to_owned());
         }
     }
 
-    fn prepare_create(&mut self, _: &Context) {
-        // The MutableCSINodeAllocatableCount feature is off in 1.34.
-        self.spec.node_allocatable_update_period_seconds = None;
-    }
-
-    fn prepare_update(&mut self, old: &Self, context: &Context) {
-        self.prepare_create(context);
+    fn prepare_update(&mut self, old: &Self, _: &Context) {
         // Unlike other kinds, it has no generation until its first change.
         if self.spec != old.spec {
             self.metadata.generation = old.metadata.generation.saturating_add(1);
@@ -60,6 +61,14 @@ impl Strategy for CSIDriver {
         for mode in &spec.volume_lifecycle_modes {
             errors.one_of(&SPEC.child("volumeLifecycleModes"), mode, &["Persistent", "Ephemeral"]);
         }
+        errors.at_least(
+            &SPEC.child("nodeAllocatableUpdatePeriodSeconds"),
+            spec.node_allocatable_update_period_seconds,
+            10,
+        );
+        if let Some(value) = spec.service_account_token_in_secrets.filter(|_| spec.token_requests.is_empty()) {
+            errors.invalid(&SPEC.child("serviceAccountTokenInSecrets"), value, "needs tokenRequests to be set");
+        }
         let mut audiences = Seen::new();
         for (request, path) in SPEC.child("tokenRequests").items(&spec.token_requests) {
             if errors.distinct(&path.child("audience"), &request.audience, &mut audiences) {
@@ -71,9 +80,20 @@ impl Strategy for CSIDriver {
     fn validate_update(&self, old: &Self, context: &Context, errors: &mut FieldErrors) {
         self.validate(context, errors);
         let (new, old) = (&self.spec, &old.spec);
-        // The misspelt path is the one that Kubernetes reports.
-        errors.unchanged(&SPEC.child("attachedRequired"), &new.attach_required, &old.attach_required);
+        let field = if context.profile.has(SPELLS_ATTACH_REQUIRED) { "attachRequired" } else { "attachedRequired" };
+        errors.unchanged(&SPEC.child(field), &new.attach_required, &old.attach_required);
         errors.unchanged(&SPEC.child("volumeLifecycleModes"), &new.volume_lifecycle_modes, &old.volume_lifecycle_modes);
+    }
+
+    fn warnings(&self, old: Option<&Self>, profile: Profile) -> Vec<String> {
+        let tokens = &self.spec.token_requests;
+        let is_exposed = profile.is_on(Gate::CSIServiceAccountTokenSecrets)
+            && self.spec.service_account_token_in_secrets.is_none()
+            && !tokens.is_empty()
+            && old.is_none_or(|old| old.spec.token_requests != *tokens);
+        let warning =
+            "spec.serviceAccountTokenInSecrets is unset, so tokens go into the volume context, which may be logged";
+        is_exposed.then(|| warning.to_owned()).into_iter().collect()
     }
 
     fn cells(&self, now: Timestamp, _: Profile) -> Vec<Value> {

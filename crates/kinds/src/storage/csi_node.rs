@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use kelson_meta::{FieldErrors, FieldPath, names};
-use kelson_table::Change;
+use kelson_table::{Change, Gate};
 use kelson_types::Json;
 use kelson_types::storage::v1::{CSINode, CSINodeDriver};
 use serde_json::Value;
@@ -43,9 +43,13 @@ impl Strategy for CSINode {
     fn validate_update(&self, old: &Self, context: &Context, errors: &mut FieldErrors) {
         self.validate(context, errors);
         let before: BTreeMap<_, _> = old.spec.drivers.iter().map(|driver| (&driver.name, driver)).collect();
+        let is_count_free = context.profile.is_on(Gate::MutableCSINodeAllocatableCount);
         for driver in &self.spec.drivers {
-            if before.get(&driver.name).is_some_and(|before| *before != driver) {
-                errors.immutable(&FieldPath::new("CSINodeDriver"), driver.to_value());
+            let Some(before) = before.get(&driver.name) else { continue };
+            if (&before.node_id, &before.topology_keys) != (&driver.node_id, &driver.topology_keys)
+                || (before.allocatable != driver.allocatable && !is_count_free)
+            {
+                errors.immutable(&FieldPath::new("spec.drivers"), driver.to_value());
             }
         }
     }

@@ -1,6 +1,7 @@
 //! CSIStorageCapacity.
 
 use kelson_meta::{FieldErrors, FieldPath, names};
+use kelson_table::Change;
 use kelson_types::storage::v1::CSIStorageCapacity;
 
 use crate::checks::Checks;
@@ -9,15 +10,18 @@ use crate::{Context, Profile, Rules, Strategy};
 
 const TOPOLOGY: FieldPath = FieldPath::new("nodeTopology");
 const CLASS: FieldPath = FieldPath::new("storageClassName");
+const REQUIRES_CLASS: Change = Change::since("1.38");
 
 impl Strategy for CSIStorageCapacity {
     const RULES: Rules = Rules { unconditional_update: false, ..Rules::DEFAULT };
 
-    fn validate(&self, _: &Context, errors: &mut FieldErrors) {
+    fn validate(&self, context: &Context, errors: &mut FieldErrors) {
         if let Some(selector) = &self.node_topology {
             validate_label_selector(selector, &TOPOLOGY, errors);
         }
-        errors.matching(&CLASS, &self.storage_class_name, names::dns_subdomain);
+        if !context.profile.has(REQUIRES_CLASS) || errors.non_empty(&CLASS, &self.storage_class_name) {
+            errors.matching(&CLASS, &self.storage_class_name, names::dns_subdomain);
+        }
         if let Some(capacity) = self.capacity.as_ref().filter(|capacity| capacity.is_negative()) {
             errors.invalid(&FieldPath::new("capacity"), capacity, "must be greater than or equal to 0");
         }

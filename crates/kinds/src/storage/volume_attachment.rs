@@ -32,13 +32,6 @@ impl Strategy for VolumeAttachment {
         }
     }
 
-    fn prepare_subresource(&mut self, _: &Self, _: &Context) {
-        // The MutableCSINodeAllocatableCount feature is off in 1.34.
-        for error in [&mut self.status.attach_error, &mut self.status.detach_error].into_iter().flatten() {
-            error.error_code = None;
-        }
-    }
-
     fn validate(&self, _: &Context, errors: &mut FieldErrors) {
         validate_csi_driver_name(&self.spec.attacher, &SPEC.child("attacher"), errors);
         errors.matching(&SPEC.child("nodeName"), &self.spec.node_name, names::dns_subdomain);
@@ -65,8 +58,9 @@ impl Strategy for VolumeAttachment {
         let size = status.attachment_metadata.iter().map(|(key, value)| key.len() + value.len()).sum();
         errors.max_bytes(&path.child("attachmentMetadata"), size, MAX_METADATA_BYTES);
         for (field, error) in [("attachError", &status.attach_error), ("detachError", &status.detach_error)] {
-            let length = error.as_ref().map_or(0, |error| error.message.len());
-            errors.max_bytes(&path.child(field).child("message"), length, MAX_ERROR_BYTES);
+            let (Some(error), path) = (error, path.child(field)) else { continue };
+            errors.max_bytes(&path.child("message"), error.message.len(), MAX_ERROR_BYTES);
+            errors.at_least(&path.child("errorCode"), error.error_code, 0);
         }
     }
 

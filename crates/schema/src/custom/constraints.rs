@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use super::formats::Format;
+use super::formats::{Format, NumberFormat};
 use crate::{Pattern, Schema};
 
 #[derive(Clone, Debug, Default)]
@@ -13,6 +13,7 @@ pub struct Constraints {
     pub(super) length: Count,
     pub(super) pattern: Option<LazyPattern>,
     pub(super) format: Option<&'static Format>,
+    pub(super) number_format: Option<NumberFormat>,
     pub(super) items: Count,
     pub(super) properties: Count,
     pub(super) required: Vec<String>,

@@ -1,6 +1,7 @@
 //! The `default` keyword.
 
 use kelson_meta::{FieldErrors, FieldPath};
+use kelson_table::Profile;
 use serde_json::Value;
 
 use super::{EmbeddedCheck, prune, validate};
@@ -63,12 +64,18 @@ fn least_bytes(value: &Value) -> usize {
 }
 
 /// Each default must fit the schema that states it. As in Kubernetes, those of a map's values are not checked.
-pub(super) fn check(schema: &Schema, path: &FieldPath, embedded: EmbeddedCheck, errors: &mut FieldErrors) {
+pub(super) fn check(
+    schema: &Schema,
+    path: &FieldPath,
+    embedded: EmbeddedCheck,
+    profile: Profile,
+    errors: &mut FieldErrors,
+) {
     if let Some(default) = &schema.default {
-        check_default(default, schema, &path.child("default"), embedded, errors);
+        check_default(default, schema, &path.child("default"), embedded, profile, errors);
     }
     if let Some(items) = &schema.items {
-        check(items, &path.child("items"), embedded, errors);
+        check(items, &path.child("items"), embedded, profile, errors);
     }
     for property in &schema.properties {
         let path = path.child("properties");
@@ -76,9 +83,9 @@ pub(super) fn check(schema: &Schema, path: &FieldPath, embedded: EmbeddedCheck, 
         match schema.declared(&property.name) {
             Some(metadata) if schema.embedded && property.name == "metadata" => {
                 // Any field of the metadata is known, whether or not it is declared.
-                check(&Schema { preserve_unknown: true, ..metadata.clone() }, &path, embedded, errors);
+                check(&Schema { preserve_unknown: true, ..metadata.clone() }, &path, embedded, profile, errors);
             }
-            Some(declared) => check(declared, &path, embedded, errors),
+            Some(declared) => check(declared, &path, embedded, profile, errors),
             None => {}
         }
     }
@@ -89,6 +96,7 @@ fn check_default(
     schema: &Schema,
     path: &FieldPath,
     embedded: EmbeddedCheck,
+    profile: Profile,
     errors: &mut FieldErrors,
 ) {
     let mut unknown = Vec::new();
@@ -101,5 +109,5 @@ fn check_default(
     embedded(default, schema, path, errors);
     // Kubernetes spells the path of an item here as `default.[0]`.
     let list = path.child("");
-    validate(default, None, schema, if default.is_array() { &list } else { path }, errors);
+    validate(default, None, schema, if default.is_array() { &list } else { path }, profile, errors);
 }

@@ -2,12 +2,49 @@
 
 use std::net::{IpAddr, Ipv6Addr};
 
-use kelson_meta::net;
+use kelson_meta::{names, net};
+use kelson_table::{Change, Profile};
+
+const HAS_NAME_FORMATS: Change = Change::since("1.35");
+const TAKES_BARE_MACS: Change = Change::since("1.35");
+const CHECKS_NUMBER_FORMATS: Change = Change::since("1.36");
 
 #[derive(Debug)]
 pub(super) struct Format {
     pub name: &'static str,
-    pub accepts: fn(&str) -> bool,
+    accepts: fn(&str) -> bool,
+}
+
+impl Format {
+    pub fn refuses(&self, text: &str, profile: Profile) -> bool {
+        let is_bare_mac = || self.name == "mac" && matches!(text.len(), 12 | 16 | 40) && is_hex(text);
+        self.is_in(profile) && !(self.accepts)(text) && !(is_bare_mac() && profile.has(TAKES_BARE_MACS))
+    }
+
+    fn is_in(&self, profile: Profile) -> bool {
+        !self.name.starts_with("k8s-") || profile.has(HAS_NAME_FORMATS)
+    }
+}
+
+/// What the type and format of a number ask it to fit in.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum NumberFormat {
+    Int32,
+    Float,
+}
+
+impl NumberFormat {
+    pub fn named(r#type: &str, name: &str) -> Option<Self> {
+        match (r#type, name) {
+            ("integer", "int32") => Some(Self::Int32),
+            ("number", "float") => Some(Self::Float),
+            _ => None,
+        }
+    }
+}
+
+pub(super) fn checks_numbers(profile: Profile) -> bool {
+    profile.has(CHECKS_NUMBER_FORMATS)
 }
 
 const FORMATS: &[Format] = &[
@@ -26,6 +63,8 @@ const FORMATS: &[Format] = &[
     Format { name: "isbn", accepts: |text| is_isbn10(text) || is_isbn13(text) },
     Format { name: "isbn10", accepts: is_isbn10 },
     Format { name: "isbn13", accepts: is_isbn13 },
+    Format { name: "k8s-long-name", accepts: |text| names::dns_subdomain(text).is_ok() },
+    Format { name: "k8s-short-name", accepts: |text| names::dns_label(text).is_ok() },
     Format { name: "mac", accepts: is_mac },
     Format { name: "password", accepts: |_| true },
     Format { name: "rgbcolor", accepts: is_rgb_colour },
@@ -44,9 +83,16 @@ pub(super) fn find(name: &str) -> Option<&'static Format> {
     FORMATS.iter().find(|format| letters(format.name) == wanted)
 }
 
-/// Whether strings of this format are checked. Any other format is only a hint.
-pub fn is_known_format(name: &str) -> bool {
-    find(name).is_some()
+/// Whether the writer of a schema is warned that this format means nothing for this type.
+pub fn is_unknown_format(r#type: &str, name: &str, profile: Profile) -> bool {
+    match r#type {
+        _ if name.is_empty() => false,
+        "string" => !find(name).is_some_and(|format| format.is_in(profile)),
+        _ if !checks_numbers(profile) => false,
+        "integer" => !matches!(name, "int32" | "int64"),
+        "number" => !matches!(name, "float" | "double"),
+        _ => true,
+    }
 }
 
 /// Whether the text is in the named format, which must be a known one.

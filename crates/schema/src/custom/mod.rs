@@ -14,11 +14,12 @@ mod validate;
 mod walk;
 
 use kelson_meta::{FieldErrors, FieldPath};
+use kelson_table::Profile;
 use serde_json::Value;
 
 pub use constraints::Constraints;
 pub use defaults::fill_defaults;
-pub use formats::{has_format, is_known_format};
+pub use formats::{has_format, is_unknown_format};
 pub use lists::validate_list_types;
 pub(crate) use prune::prune;
 pub use prune::{normalise_applied, omit_empty, respell_numbers};
@@ -32,13 +33,19 @@ use crate::Schema;
 pub type EmbeddedCheck<'a> = &'a dyn Fn(&Value, &Schema, &FieldPath, &mut FieldErrors);
 
 /// Reports what keeps an `openAPIV3Schema` from describing a custom resource. Its CEL rules are not looked at.
-pub fn check_schema(root: &Value, path: &FieldPath, embedded: EmbeddedCheck, errors: &mut FieldErrors) {
+pub fn check_schema(
+    root: &Value,
+    path: &FieldPath,
+    embedded: EmbeddedCheck,
+    profile: Profile,
+    errors: &mut FieldErrors,
+) {
     if !keywords::check(root, path, errors) {
         return;
     }
     let before = errors.len();
     structure::check(root, path, errors);
     if errors.len() == before {
-        defaults::check(&resource_schema(root), path, embedded, errors);
+        defaults::check(&resource_schema(root), path, embedded, profile, errors);
     }
 }

@@ -157,6 +157,7 @@ fn constraints(node: Node, is_resource: bool) -> Option<Constraints> {
         length: count("minLength", "maxLength"),
         pattern: node.has("pattern").then(|| LazyPattern::new(node.text("pattern"))),
         format: formats::find(node.text("format")),
+        number_format: formats::NumberFormat::named(node.text("type"), node.text("format")),
         items: count("minItems", "maxItems"),
         properties: count("minProperties", "maxProperties"),
         required: node.texts("required").map(str::to_owned).collect(),

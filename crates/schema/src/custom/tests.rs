@@ -1,4 +1,5 @@
 use kelson_meta::{FieldErrors, FieldPath};
+use kelson_table::{Profile, Version};
 use serde_json::{Value, json};
 
 use super::*;
@@ -50,7 +51,7 @@ fn a_definitions_mistakes_are_reported_on_their_keywords() {
     ];
     for (spec, expected) in cases {
         let mut errors = FieldErrors::default();
-        check_schema(&with_spec(spec), &FieldPath::ROOT, &|_, _, _, _| {}, &mut errors);
+        check_schema(&with_spec(spec), &FieldPath::ROOT, &|_, _, _, _| {}, Profile::default(), &mut errors);
         assert_eq!(causes(&errors), expected, "{spec}");
     }
 }
@@ -134,7 +135,7 @@ fn values_are_validated_and_unchanged_ones_spared() {
         let schema = resource_schema(&with_spec(spec));
         let (object, old) = (json!({"spec": parse(value)}), old.map(|old| json!({"spec": parse(old)})));
         let mut errors = FieldErrors::default();
-        validate(&object, old.as_ref(), &schema, &FieldPath::ROOT, &mut errors);
+        validate(&object, old.as_ref(), &schema, &FieldPath::ROOT, Profile::of(Version::OLDEST), &mut errors);
         validate_list_types(&object, old.as_ref(), &schema, &mut errors);
         assert_eq!(causes(&errors), expected, "{spec} on {value}");
     }

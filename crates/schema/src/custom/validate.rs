@@ -4,9 +4,11 @@ use std::collections::HashMap;
 use std::fmt::Display;
 
 use kelson_meta::{FieldError, FieldErrors, FieldPath};
+use kelson_table::Profile;
 use serde_json::{Map, Number, Value};
 
 use super::constraints::{Bound, Constraints, Count};
+use super::formats::{NumberFormat, checks_numbers};
 use super::lists::key_of;
 use crate::{ListType, Schema, Type};
 
@@ -14,11 +16,21 @@ use crate::{ListType, Schema, Type};
 ///
 /// A part that equals its counterpart in `old` is spared, so that a stricter schema does not freeze older objects.
 /// Only the items of a keyed list have counterparts.
-pub fn validate(value: &Value, old: Option<&Value>, schema: &Schema, path: &FieldPath, errors: &mut FieldErrors) {
+pub fn validate(
+    value: &Value,
+    old: Option<&Value>,
+    schema: &Schema,
+    path: &FieldPath,
+    profile: Profile,
+    errors: &mut FieldErrors,
+) {
     if old == Some(value) || errors.is_full() {
         return;
     }
     check_type(value, schema, path, errors);
+    if let Some(number) = value.as_number().filter(|_| checks_numbers(profile)) {
+        check_range(number, schema, path, errors);
+    }
     // In Kubernetes a null never matches, not even a null in the list.
     if !schema.r#enum.is_empty() && (value.is_null() || !schema.r#enum.contains(value)) {
         let show = |allowed: &Value| allowed.as_str().map_or_else(|| allowed.to_string(), str::to_owned);
@@ -26,7 +38,7 @@ pub fn validate(value: &Value, old: Option<&Value>, schema: &Schema, path: &Fiel
         errors.not_supported(path, value, &allowed.iter().map(String::as_str).collect::<Vec<_>>());
     }
     if let Some(constraints) = schema.constraints.as_deref().filter(|_| !value.is_null()) {
-        let mut check = Check { value, constraints, path, errors };
+        let mut check = Check { value, constraints, path, profile, errors };
         match value {
             Value::Number(number) => check.number(number),
             Value::String(text) => check.string(text),
@@ -40,16 +52,23 @@ pub fn validate(value: &Value, old: Option<&Value>, schema: &Schema, path: &Fiel
         Value::Object(members) => {
             for (name, value) in members {
                 if let Some(member) = schema.declared(name) {
-                    validate(value, old.and_then(|old| old.get(name)), member, &path.child(name), errors);
+                    validate(value, old.and_then(|old| old.get(name)), member, &path.child(name), profile, errors);
                 }
             }
         }
-        Value::Array(items) => validate_items(items, old, schema, path, errors),
+        Value::Array(items) => validate_items(items, old, schema, path, profile, errors),
         _ => {}
     }
 }
 
-fn validate_items(items: &[Value], old: Option<&Value>, list: &Schema, path: &FieldPath, errors: &mut FieldErrors) {
+fn validate_items(
+    items: &[Value],
+    old: Option<&Value>,
+    list: &Schema,
+    path: &FieldPath,
+    profile: Profile,
+    errors: &mut FieldErrors,
+) {
     let Some(schema) = &list.items else { return };
     let (keys, old) = match (&list.list_type, old) {
         (ListType::Map(keys), Some(Value::Array(old))) => (keys.as_slice(), old.as_slice()),
@@ -57,7 +76,7 @@ fn validate_items(items: &[Value], old: Option<&Value>, list: &Schema, path: &Fi
     };
     let counterparts: HashMap<_, _> = old.iter().rev().map(|item| (key_of(item, keys), item)).collect();
     for (item, path) in path.items(items) {
-        validate(item, counterparts.get(&key_of(item, keys)).copied(), schema, &path, errors);
+        validate(item, counterparts.get(&key_of(item, keys)).copied(), schema, &path, profile, errors);
     }
 }
 
@@ -78,11 +97,28 @@ fn check_type(value: &Value, schema: &Schema, path: &FieldPath, errors: &mut Fie
     }
 }
 
+/// Kubernetes reports this on the whole object, and names the field in the message.
+fn check_range(number: &Number, schema: &Schema, path: &FieldPath, errors: &mut FieldErrors) {
+    let (fits, expected) = match schema.constraints.as_ref().and_then(|it| it.number_format) {
+        Some(NumberFormat::Int32) => {
+            (number.as_i64().is_some_and(|it| i32::try_from(it).is_ok()), "integer with format int32")
+        }
+        Some(NumberFormat::Float) => {
+            (number.as_f64().is_some_and(|it| (it as f32).is_finite()), "number with format float")
+        }
+        None => (number.is_i64() || !matches!(schema.r#type, Type::Integer), "integer"),
+    };
+    if !fits {
+        errors.invalid(&FieldPath::ROOT, "", format_args!("Checked value must be of type {expected} in {path}"));
+    }
+}
+
 /// The constraints of one schema, held against one value.
 struct Check<'a> {
     value: &'a Value,
     constraints: &'a Constraints,
     path: &'a FieldPath<'a>,
+    profile: Profile,
     errors: &'a mut FieldErrors,
 }
 
@@ -119,7 +155,7 @@ impl Check<'_> {
                 Err(why) => self.should(format_args!("match '{}', which is not valid: {why}", pattern.source)),
             }
         }
-        if let Some(format) = format.filter(|format| !(format.accepts)(text)) {
+        if let Some(format) = format.filter(|format| format.refuses(text, self.profile)) {
             let why = format_args!("{} in body must be of type {}: \"{text:.256}\"", self.path, format.name);
             self.errors.type_invalid(self.path, text, why);
         }
@@ -171,7 +207,7 @@ impl Check<'_> {
     fn failures(&self, schemas: &[Schema]) -> Vec<FieldErrors> {
         let attempt = |schema| {
             let mut errors = FieldErrors::default();
-            validate(self.value, None, schema, self.path, &mut errors);
+            validate(self.value, None, schema, self.path, self.profile, &mut errors);
             errors
         };
         schemas.iter().map(attempt).filter(|errors| !errors.is_empty()).collect()

@@ -117,6 +117,8 @@ struct TextList {
     start: Option<Vec<u8>>,
     items: IntoIter<Stored>,
     end: &'static str,
+    /// The row that a table marks as the default.
+    default_name: Option<String>,
 }
 
 impl TextList {
@@ -160,7 +162,8 @@ impl TextList {
         };
         let only_copies = style == Style::Compact && array == "items";
         let is_slow = !only_copies && is_much(list.items.iter());
-        Ok(Self { renderer, style, is_slow, start: Some(start), items: list.items.into_iter(), end })
+        let default_name = if array == "rows" { table::default_name(&renderer.form, &list.items)? } else { None };
+        Ok(Self { renderer, style, is_slow, start: Some(start), items: list.items.into_iter(), end, default_name })
     }
 
     fn next_chunk(&mut self) -> Result<Chunk, ApiError> {
@@ -188,7 +191,8 @@ impl TextList {
         let (renderer, start) = (&self.renderer, out.len());
         match renderer.projection {
             Projection::Table(api_version) => {
-                table::write_row(out, &renderer.form, api_version, item, renderer.include, renderer.clock.now())?
+                let (now, is_default) = (renderer.clock.now(), self.default_name.as_deref() == Some(item.name()));
+                table::write_row(out, &renderer.form, api_version, item, renderer.include, now, is_default)?
             }
             _ => renderer.write_item(out, item, renderer.form.is_custom),
         }

@@ -1,7 +1,9 @@
 //! Objects as the rows that `kubectl get` prints.
 
+use std::cmp::Reverse;
+
 use jiff::Timestamp;
-use kelson_catalog::{Form, ServedObject, TypeMeta};
+use kelson_catalog::{Form, ServedObject, Stored, TypeMeta};
 use kelson_meta::ApiError;
 use kelson_object::Column;
 use kelson_types::Json;
@@ -43,7 +45,7 @@ pub(super) fn write(
 ) -> Result<(), ApiError> {
     out.extend_from_slice(format!(r#"{},"rows":["#, head(form, api_version, metadata, with_columns)).as_bytes());
     if let Some((object, include, now)) = row {
-        write_row(out, form, api_version, object, include, now)?;
+        write_row(out, form, api_version, object, include, now, false)?;
     }
     out.extend_from_slice(b"]}");
     Ok(())
@@ -56,6 +58,15 @@ pub(super) fn head(form: &Form, api_version: &str, metadata: &Value, with_column
     format!(r#"{{"kind":"Table","apiVersion":"{api_version}","metadata":{metadata},"columnDefinitions":{columns}"#)
 }
 
+/// The name of the newest object that claims to be the default. Of two as new, it is the first by name.
+pub(super) fn default_name(form: &Form, objects: &[Stored]) -> Result<Option<String>, ApiError> {
+    let Some(claims_default) = form.strategy().rules().claims_default else { return Ok(None) };
+    let objects: Vec<_> = objects.iter().map(|object| form.decode(object)).collect::<Result<_, _>>()?;
+    let claimants = objects.iter().map(|object| object.meta()).filter(|meta| claims_default(meta));
+    let newest = claimants.max_by_key(|meta| (meta.creation_timestamp.timestamp(), Reverse(&meta.name)));
+    Ok(newest.map(|meta| meta.name.clone()))
+}
+
 pub(super) fn write_row(
     out: &mut Vec<u8>,
     form: &Form,
@@ -63,8 +74,9 @@ pub(super) fn write_row(
     object: &ServedObject,
     include: IncludeObject,
     now: Timestamp,
+    is_default: bool,
 ) -> Result<(), ApiError> {
-    write_cells(out, form, object, now)?;
+    write_cells(out, form, object, now, is_default)?;
     match include {
         IncludeObject::None => out.extend_from_slice(b"null"),
         IncludeObject::Metadata => write_metadata(out, object, api_version),
@@ -78,12 +90,21 @@ pub(super) fn write_row(
 }
 
 /// Opens a row, up to where its object goes.
-fn write_cells(out: &mut Vec<u8>, form: &Form, stored: &ServedObject, now: Timestamp) -> Result<(), ApiError> {
+fn write_cells(
+    out: &mut Vec<u8>,
+    form: &Form,
+    stored: &ServedObject,
+    now: Timestamp,
+    is_default: bool,
+) -> Result<(), ApiError> {
     let (strategy, object) = (form.strategy(), form.decode(stored)?);
-    let cells = match strategy.columns() {
+    let mut cells = match strategy.columns() {
         [] => json!([object.meta().name, object.meta().creation_timestamp.to_value()]),
         _ => strategy.cells(&*object, now).into(),
     };
+    if is_default && let Some(Value::String(name)) = cells.get_mut(0) {
+        name.push_str(" (default)");
+    }
     let conditions = match strategy.row_conditions(&*object) {
         none if none.is_empty() => String::new(),
         some => format!(r#""conditions":{},"#, Value::from(some)),

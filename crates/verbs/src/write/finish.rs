@@ -173,8 +173,15 @@ fn validate(call: &Call, object: &dyn Object, old: Option<&dyn Object>, context:
     let (strategy, metadata, path) = (call.form().strategy(), object.meta(), FieldPath::new("metadata"));
     let mut errors = FieldErrors::default();
     match old {
-        None => validate_metadata(metadata, strategy.rules().name, call.resource.namespaced, &path, &mut errors),
-        Some(old) => validate_metadata_update(metadata, old.meta(), &path, &mut errors),
+        None => validate_metadata(
+            metadata,
+            strategy.rules().name,
+            call.resource.namespaced,
+            &path,
+            context.profile,
+            &mut errors,
+        ),
+        Some(old) => validate_metadata_update(metadata, old.meta(), &path, context.profile, &mut errors),
     }
     if strategy.rules().qualified_finalizers {
         validate_finalizer_domains(metadata, &path, &mut errors);
