@@ -129,3 +129,64 @@ pod-status:
     hostIPs: [{ip: 10.0.0.2}]
     resourceClaimStatuses: [{name: a, resourceClaimName: a}]
     containerStatuses: [{name: a, image: a, ready: true, state: {running: {startedAt: *time}}, user: {linux: {uid: 1, gid: 1}}}]
+pod-restarts:
+  <<: *pod
+  since: "1.35"
+  only: [spec.containers.0.restartPolicy, spec.initContainers.0.restartPolicy, spec.restartPolicy, spec.hostname, spec.setHostname, spec.hostNetwork]
+  spec:
+    automountServiceAccountToken: false
+    hostnameOverride: a.example.com
+    containers: [{<<: *container, restartPolicy: Never, restartPolicyRules: &rules [{action: Restart, exitCodes: {operator: In, values: [42]}}]}]
+    initContainers: [{name: b, image: b, restartPolicy: OnFailure, restartPolicyRules: *rules}]
+pod-env-files:
+  <<: *pod
+  since: "1.35"
+  only: [spec.containers.0.env.0.value, spec.volumes.0.name, spec.volumes.0.emptyDir]
+  spec:
+    automountServiceAccountToken: false
+    volumes: [{name: a, emptyDir: {}}]
+    containers: [{<<: *container, env: [{name: A, valueFrom: {fileKeyRef: {volumeName: a, path: a, key: A}}}]}]
+pod-image-volume:
+  <<: *pod
+  only: [spec.volumes.0.image, spec.containers.0.volumeMounts.0.]
+  spec:
+    automountServiceAccountToken: false
+    volumes: [{name: a, image: {reference: "data:1"}}]
+    containers: [{<<: *container, volumeMounts: [{name: a, mountPath: /a}]}]
+pod-projections:
+  <<: *pod
+  since: "1.37"
+  only: [spec.volumes.0.projected.sources.]
+  spec:
+    automountServiceAccountToken: false
+    containers: *containers
+    volumes:
+    - name: a
+      projected:
+        sources:
+        - clusterTrustBundle: {name: "example.com:a:b", path: other}
+        - clusterTrustBundle: {signerName: example.com/a, labelSelector: {}, path: b}
+        - podCertificate: {signerName: example.com/a, keyType: ED25519, keyPath: c, userAnnotations: {example.com/a: b}}
+pod-signals:
+  <<: *pod
+  since: "1.38"
+  only: [spec.os, spec.containers.0.lifecycle]
+  spec:
+    automountServiceAccountToken: false
+    os: {name: linux}
+    containers: [{<<: *container, lifecycle: {stopSignal: SIGUSR1}}]
+pod-health:
+  <<: *pod
+  since: "1.36"
+  only: [status.containerStatuses.0.allocated, status.extended, status.resources, status.allocated]
+  spec:
+    automountServiceAccountToken: false
+    resourceClaims: [{name: a, resourceClaimName: a}]
+    containers: [{<<: *container, resources: {limits: {example.com/gpu: "1"}, claims: [{name: a}]}}]
+  status:
+    allocatedResources: {cpu: "1"}
+    resources: {requests: {cpu: "1"}}
+    extendedResourceClaimStatus: {resourceClaimName: b, requestMappings: [{containerName: a, resourceName: example.com/gpu, requestName: a}]}
+    containerStatuses:
+    - name: a
+      allocatedResourcesStatus: [{name: example.com/gpu, resources: [{resourceID: a, health: Healthy}]}, {name: "claim:a"}]

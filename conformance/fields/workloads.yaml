@@ -100,3 +100,9 @@ budget:
   kind: PodDisruptionBudget
   spec: {selector: *selector, minAvailable: 1}
   status: {expectedPods: 1, disruptedPods: {a: *time}, conditions: [*checked]}
+autoscaler-zero:
+  <<: *autoscaler
+  apiVersion: autoscaling/v2
+  since: "1.37"
+  only: [spec.minReplicas, spec.maxReplicas, spec.metrics.0.type]
+  spec: {scaleTargetRef: *target, minReplicas: 0, maxReplicas: 5, metrics: [{type: External, external: {metric: {name: a}, target: {type: Value, value: "1"}}}]}

@@ -1,8 +1,8 @@
 //! What the kinds that stamp out pods have in common.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use kelson_meta::{FieldErrors, FieldPath, names};
+use kelson_meta::{FieldErrorKind, FieldErrors, FieldPath, names};
 use kelson_types::core::v1::{PodSpec, PodTemplateSpec};
 use kelson_types::meta::v1::{LabelSelector, ObjectMeta};
 use kelson_types::{HasMetadata, IntOrString, Json};
@@ -23,6 +23,21 @@ pub(crate) const WORKLOAD_RULES: Rules = Rules {
     status_metadata: MetadataAccess::ALL,
     ..Rules::DEFAULT
 };
+
+/// Runs a check on an update, and overlooks the mistakes that the stored object has too. It was valid under an older
+/// version or other gates, and its controller must still be able to change it. What is forbidden stays so.
+pub(crate) fn check_sparing<T>(new: &T, old: &T, errors: &mut FieldErrors, check: impl Fn(&T, &mut FieldErrors)) {
+    let mut found = FieldErrors::default();
+    check(new, &mut found);
+    // A full list may hide new mistakes behind the old ones.
+    if !found.is_empty() && !found.is_full() {
+        let mut stored = FieldErrors::default();
+        check(old, &mut stored);
+        let stored: HashSet<_> = stored.iter().collect();
+        found.retain(|error| error.kind == FieldErrorKind::Forbidden || !stored.contains(error));
+    }
+    errors.extend(found);
+}
 
 /// Checks that `spec.selector` is given, selects something, and selects the pods of the template. Tells whether it
 /// could be read at all: if not, Kubernetes looks no further at most templates.
@@ -163,4 +178,33 @@ pub(crate) fn container_cells(spec: &PodSpec) -> [String; 2] {
 
 pub(crate) fn labels_cell(labels: &BTreeMap<String, String>) -> String {
     or(&kelson_meta::LabelSelector::from_labels(labels).to_string(), "<none>").to_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_update_is_spared_only_the_invalid_values_that_are_stored() {
+        let check = |values: &Vec<i32>, errors: &mut FieldErrors| {
+            for (value, path) in SPEC.items(values) {
+                errors.at_least(&path, *value, 0);
+                if *value == 13 {
+                    errors.forbidden(&path, "by policy");
+                }
+            }
+        };
+        let cases = [
+            ("a stored mistake may stay", vec![-1, 2], vec![-1, 1], 0),
+            ("another value is a new mistake", vec![-2], vec![-1], 1),
+            ("so is the value in another field", vec![-1, -1], vec![-1], 1),
+            ("what is forbidden stays so", vec![13], vec![13], 1),
+            ("too many to compare are all reported", vec![-1; 1001], vec![-1; 1000], 1000),
+        ];
+        for (rule, new, old, expected) in cases {
+            let mut errors = FieldErrors::default();
+            check_sparing(&new, &old, &mut errors, check);
+            assert_eq!(errors.len(), expected, "{rule}");
+        }
+    }
 }

@@ -6,6 +6,7 @@ use kelson_catalog::{Answer, Api, Call, Endpoint, Result};
 use kelson_kinds::Object;
 use kelson_kinds::core::pod::set_condition;
 use kelson_meta::{ApiError, GroupResource};
+use kelson_table::{Gate, Profile};
 use kelson_types::core::v1::{Binding, Pod, PodCondition};
 
 pub struct Bindings;
@@ -20,17 +21,25 @@ impl Endpoint for Bindings {
             return Err(ApiError::bad_request("a Binding needs the name of its pod in metadata.name"));
         }
         let pod_call = Call { resource: api.resource("v1", "pods")?, name, ..call.on_parent() };
-        api.rewrite(&pod_call, &|pod| pod.downcast_mut().map_or(Ok(()), |pod| bind(pod, binding, api.now()))).await?;
-        Ok(crate::success::success())
+        let profile = api.profile();
+        let edit =
+            |pod: &mut dyn Object| pod.downcast_mut().map_or(Ok(()), |pod| bind(pod, binding, profile, api.now()));
+        Ok(crate::success::success(Some(&api.rewrite(&pod_call, &edit).await?), profile))
     }
 }
 
-fn bind(pod: &mut Pod, binding: &Binding, now: Timestamp) -> Result<()> {
+fn bind(pod: &mut Pod, binding: &Binding, profile: Profile, now: Timestamp) -> Result<()> {
     if let Some(why) = obstacle(pod, binding) {
         return Err(ApiError::conflict(&GroupResource::new("", "pods/binding"), &pod.metadata.name, why));
     }
     pod.spec.node_name.clone_from(&binding.target.name);
     pod.metadata.annotations.extend(binding.metadata.annotations.clone());
+    if profile.is_on(Gate::PodTopologyLabelsAdmission) {
+        pod.metadata.labels.extend(binding.metadata.labels.clone());
+    }
+    if profile.is_on(Gate::ClearingNominatedNodeNameAfterBinding) {
+        pod.status.nominated_node_name.clear();
+    }
     let scheduled = PodCondition { r#type: "PodScheduled".into(), status: "True".into(), ..Default::default() };
     set_condition(&mut pod.status, scheduled, now);
     Ok(())

@@ -52,8 +52,8 @@ impl Endpoint for Evictions {
         };
         drop(attempts);
         options.preconditions = Some(Box::new(Preconditions { uid: Some(uid), resource_version: None }));
-        api.delete(&pod_call, &options).await?;
-        Ok(crate::success::success())
+        let deleted = api.delete(&pod_call, &options).await?;
+        Ok(crate::success::success(deleted.object(), api.profile()))
     }
 }
 

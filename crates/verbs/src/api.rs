@@ -7,12 +7,17 @@ use jiff::Timestamp;
 use kelson_catalog::{Answer, Api, Attempts, Call, Change, Edit, Resource, Result, Stored};
 use kelson_meta::FieldErrors;
 use kelson_object::Object;
+use kelson_table::Profile;
 use kelson_types::meta::v1::DeleteOptions;
 
 use crate::{Operation, Proposal, Verbs};
 
 #[async_trait]
 impl Api for Verbs {
+    fn profile(&self) -> Profile {
+        self.profile
+    }
+
     fn now(&self) -> Timestamp {
         self.store.clock().now()
     }

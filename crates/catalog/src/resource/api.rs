@@ -5,6 +5,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use jiff::Timestamp;
 use kelson_object::Object;
+use kelson_table::Profile;
 use kelson_types::meta::v1::DeleteOptions;
 
 use crate::{Answer, Attempts, Call, Change, Resource, Result, Stored};
@@ -15,6 +16,8 @@ pub type Edit<'a> = &'a (dyn Fn(&mut dyn Object) -> Result<()> + Sync);
 /// The verbs call endpoints and effects, and this is how those call back.
 #[async_trait]
 pub trait Api: Send + Sync {
+    fn profile(&self) -> Profile;
+
     /// The time on the cluster's clock.
     fn now(&self) -> Timestamp;
 

@@ -30,7 +30,7 @@ impl Strategy for DaemonSet {
         Column::wide("Selector"),
     ];
 
-    fn set_defaults(&mut self, _: Profile) {
+    fn set_defaults(&mut self, profile: Profile) {
         set_template_generation(self, template_generation(self));
         let spec = &mut self.spec;
         spec.revision_history_limit.get_or_insert(10);
@@ -42,16 +42,18 @@ impl Strategy for DaemonSet {
             rolling.max_unavailable.get_or_insert(0.into());
             rolling.max_surge.get_or_insert(0.into());
         }
-        pod_spec::default_pod_spec(&mut spec.template.spec);
+        pod_spec::default_pod_spec(&mut spec.template.spec, profile);
+    }
+
+    fn drop_disabled(&mut self, old: Option<&Self>, profile: Profile) {
+        pod_spec::drop_disabled(&mut self.spec.template.spec, old.map(|old| &old.spec.template.spec), profile);
     }
 
     fn prepare_create(&mut self, _: &Context) {
-        pod_spec::drop_disabled_fields(&mut self.spec.template.spec);
         set_template_generation(self, template_generation(self).max(1));
     }
 
     fn prepare_update(&mut self, old: &Self, _: &Context) {
-        pod_spec::drop_disabled_fields(&mut self.spec.template.spec);
         let changed = self.spec.template != old.spec.template;
         set_template_generation(self, template_generation(old).saturating_add(changed.into()));
     }
@@ -76,7 +78,7 @@ impl Strategy for DaemonSet {
     }
 
     fn validate_update(&self, old: &Self, context: &Context, errors: &mut FieldErrors) {
-        self.validate(context, errors);
+        workload::check_sparing(self, old, errors, |it, errors| it.validate(context, errors));
         errors.unchanged(&SPEC.child("selector"), &self.spec.selector, &old.spec.selector);
     }
 

@@ -29,7 +29,7 @@ impl Strategy for Deployment {
         Column::wide("Selector"),
     ];
 
-    fn set_defaults(&mut self, _: Profile) {
+    fn set_defaults(&mut self, profile: Profile) {
         let spec = &mut self.spec;
         spec.replicas.get_or_insert(1);
         spec.revision_history_limit.get_or_insert(10);
@@ -40,20 +40,11 @@ impl Strategy for Deployment {
             rolling.max_unavailable.get_or_insert_with(|| "25%".into());
             rolling.max_surge.get_or_insert_with(|| "25%".into());
         }
-        pod_spec::default_pod_spec(&mut spec.template.spec);
+        pod_spec::default_pod_spec(&mut spec.template.spec, profile);
     }
 
-    fn prepare_create(&mut self, _: &Context) {
-        pod_spec::drop_disabled_fields(&mut self.spec.template.spec);
-    }
-
-    fn prepare_update(&mut self, _: &Self, context: &Context) {
-        self.prepare_create(context);
-    }
-
-    fn prepare_subresource(&mut self, _: &Self, _: &Context) {
-        // Its feature is off by default.
-        self.status.terminating_replicas = None;
+    fn drop_disabled(&mut self, old: Option<&Self>, profile: Profile) {
+        pod_spec::drop_disabled(&mut self.spec.template.spec, old.map(|old| &old.spec.template.spec), profile);
     }
 
     fn validate(&self, context: &Context, errors: &mut FieldErrors) {
@@ -71,13 +62,14 @@ impl Strategy for Deployment {
     }
 
     fn validate_update(&self, old: &Self, context: &Context, errors: &mut FieldErrors) {
-        self.validate(context, errors);
+        workload::check_sparing(self, old, errors, |it, errors| it.validate(context, errors));
         errors.unchanged(&SPEC.child("selector"), &self.spec.selector, &old.spec.selector);
     }
 
     fn validate_status(&self, old: &Self, _: &Context, errors: &mut FieldErrors) {
         let status = &self.status;
         errors.at_least(&STATUS.child("observedGeneration"), status.observed_generation, 0);
+        errors.at_least(&STATUS.child("terminatingReplicas"), status.terminating_replicas, 0);
         let counts: &[(_, _, &[_])] = &[
             ("replicas", status.replicas, &[]),
             ("updatedReplicas", status.updated_replicas, &["replicas"]),

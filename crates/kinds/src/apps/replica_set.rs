@@ -27,22 +27,13 @@ impl Strategy for ReplicaSet {
     const RULES: Rules = WORKLOAD_RULES;
     const COLUMNS: &'static [Column] = REPLICA_COLUMNS;
 
-    fn set_defaults(&mut self, _: Profile) {
+    fn set_defaults(&mut self, profile: Profile) {
         self.spec.replicas.get_or_insert(1);
-        pod_spec::default_pod_spec(&mut self.spec.template.spec);
+        pod_spec::default_pod_spec(&mut self.spec.template.spec, profile);
     }
 
-    fn prepare_create(&mut self, _: &Context) {
-        pod_spec::drop_disabled_fields(&mut self.spec.template.spec);
-    }
-
-    fn prepare_update(&mut self, _: &Self, context: &Context) {
-        self.prepare_create(context);
-    }
-
-    fn prepare_subresource(&mut self, _: &Self, _: &Context) {
-        // Its feature is off by default.
-        self.status.terminating_replicas = None;
+    fn drop_disabled(&mut self, old: Option<&Self>, profile: Profile) {
+        pod_spec::drop_disabled(&mut self.spec.template.spec, old.map(|old| &old.spec.template.spec), profile);
     }
 
     fn validate(&self, context: &Context, errors: &mut FieldErrors) {
@@ -55,13 +46,14 @@ impl Strategy for ReplicaSet {
     }
 
     fn validate_update(&self, old: &Self, context: &Context, errors: &mut FieldErrors) {
-        self.validate(context, errors);
+        workload::check_sparing(self, old, errors, |it, errors| it.validate(context, errors));
         errors.unchanged(&SPEC.child("selector"), &self.spec.selector, &old.spec.selector);
     }
 
     fn validate_status(&self, _: &Self, _: &Context, errors: &mut FieldErrors) {
         let status = &self.status;
         errors.at_least(&STATUS.child("observedGeneration"), status.observed_generation, 0);
+        errors.at_least(&STATUS.child("terminatingReplicas"), status.terminating_replicas, 0);
         let (labeled, ready) = (status.fully_labeled_replicas, status.ready_replicas);
         validate_replica_counts(status.replicas, labeled, ready, status.available_replicas, errors);
     }

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use jiff::Timestamp;
 use kelson_meta::{FieldErrors, names};
+use kelson_table::{Change, Gate};
 use kelson_types::Json;
 use kelson_types::apps::v1::{StatefulSet, StatefulSetSpec, StatefulSetUpdateStrategy};
 use kelson_types::core::v1::{PersistentVolumeClaimVolumeSource, PodTemplateSpec, Volume, VolumeSource};
@@ -15,13 +16,15 @@ use crate::common::{default_claim_spec, validate_claim_spec};
 use crate::workload::{self, SPEC, STATUS, TEMPLATE, WORKLOAD_RULES};
 use crate::{Column, Context, Profile, Rules, Strategy, pod_spec};
 
+const NAMES_EACH_IMMUTABLE_FIELD: Change = Change::since("1.37");
+
 impl Strategy for StatefulSet {
     // The name becomes the host name of each pod.
     const RULES: Rules = Rules { name: names::dns_label, ..WORKLOAD_RULES };
     const COLUMNS: &'static [Column] =
         &[Column::NAME, Column::string("Ready"), Column::AGE, Column::wide("Containers"), Column::wide("Images")];
 
-    fn set_defaults(&mut self, _: Profile) {
+    fn set_defaults(&mut self, profile: Profile) {
         let spec = &mut self.spec;
         spec.replicas.get_or_insert(1);
         spec.revision_history_limit.get_or_insert(10);
@@ -33,6 +36,9 @@ impl Strategy for StatefulSet {
         }
         if let Some(rolling) = strategy.rolling_update.as_mut().filter(|_| strategy.r#type == "RollingUpdate") {
             rolling.partition.get_or_insert(0);
+            if profile.is_on(Gate::MaxUnavailableStatefulSet) {
+                rolling.max_unavailable.get_or_insert(1.into());
+            }
         }
         let retention = spec.persistent_volume_claim_retention_policy.get_or_insert_default();
         default_text(&mut retention.when_deleted, "Retain");
@@ -41,19 +47,11 @@ impl Strategy for StatefulSet {
             default_claim_spec(&mut claim.spec);
             default_text(&mut claim.status.phase, "Pending");
         });
-        pod_spec::default_pod_spec(&mut spec.template.spec);
+        pod_spec::default_pod_spec(&mut spec.template.spec, profile);
     }
 
-    fn prepare_create(&mut self, _: &Context) {
-        pod_spec::drop_disabled_fields(&mut self.spec.template.spec);
-        if let Some(rolling) = &mut self.spec.update_strategy.rolling_update {
-            // Its feature is off by default.
-            rolling.max_unavailable = None;
-        }
-    }
-
-    fn prepare_update(&mut self, _: &Self, context: &Context) {
-        self.prepare_create(context);
+    fn drop_disabled(&mut self, old: Option<&Self>, profile: Profile) {
+        pod_spec::drop_disabled(&mut self.spec.template.spec, old.map(|old| &old.spec.template.spec), profile);
     }
 
     fn validate(&self, context: &Context, errors: &mut FieldErrors) {
@@ -66,7 +64,19 @@ impl Strategy for StatefulSet {
 
     fn validate_update(&self, old: &Self, context: &Context, errors: &mut FieldErrors) {
         let spec = &self.spec;
-        validate_changeable(spec, context, errors);
+        workload::check_sparing(spec, &old.spec, errors, |it, errors| validate_changeable(it, context, errors));
+        if context.profile.has(NAMES_EACH_IMMUTABLE_FIELD) {
+            let old = &old.spec;
+            errors.unchanged(&SPEC.child("selector"), &spec.selector, &old.selector);
+            errors.unchanged(&SPEC.child("serviceName"), &spec.service_name, &old.service_name);
+            errors.unchanged(
+                &SPEC.child("podManagementPolicy"),
+                &spec.pod_management_policy,
+                &old.pod_management_policy,
+            );
+            let claims = SPEC.child("volumeClaimTemplates");
+            return errors.unchanged(&claims, &spec.volume_claim_templates, &old.volume_claim_templates);
+        }
         let permitted = StatefulSetSpec {
             selector: old.spec.selector.clone(),
             service_name: old.spec.service_name.clone(),
@@ -137,23 +147,30 @@ fn validate_changeable(spec: &StatefulSetSpec, context: &Context, errors: &mut F
         errors.one_of(&path.child("whenDeleted"), &retention.when_deleted, &["Retain", "Delete"]);
         errors.one_of(&path.child("whenScaled"), &retention.when_scaled, &["Retain", "Delete"]);
     }
-    validate_strategy(&spec.update_strategy, errors);
+    validate_strategy(&spec.update_strategy, context.profile, errors);
     if workload::validate_selector(spec.selector.as_deref(), &spec.template, errors) {
         workload::validate_lasting_template(&template_as_run(spec), context, errors);
     }
 }
 
-fn validate_strategy(strategy: &StatefulSetUpdateStrategy, errors: &mut FieldErrors) {
+fn validate_strategy(strategy: &StatefulSetUpdateStrategy, profile: Profile, errors: &mut FieldErrors) {
     let path = SPEC.child("updateStrategy");
-    match (strategy.r#type.as_str(), &strategy.rolling_update) {
-        ("RollingUpdate", Some(rolling)) => {
-            _ = errors.at_least(&path.child("rollingUpdate.partition"), rolling.partition, 0)
-        }
-        ("OnDelete", Some(rolling)) => {
-            errors.invalid(&path.child("rollingUpdate"), rolling.to_value(), "needs the type RollingUpdate");
-        }
-        ("RollingUpdate" | "OnDelete", None) => {}
-        (other, _) => errors.invalid(&path, other, "the type must be RollingUpdate or OnDelete"),
+    let types: &[_] = match profile.is_on(Gate::StatefulSetRecreateStrategy) {
+        true => &["RollingUpdate", "OnDelete", "Recreate"],
+        false => &["RollingUpdate", "OnDelete"],
+    };
+    if !types.contains(&strategy.r#type.as_str()) {
+        return errors.invalid(&path, &strategy.r#type, format_args!("the type must be one of {}", types.join(", ")));
+    }
+    let Some(rolling) = &strategy.rolling_update else { return };
+    let path = path.child("rollingUpdate");
+    if strategy.r#type != "RollingUpdate" {
+        return errors.invalid(&path, rolling.to_value(), "needs the type RollingUpdate");
+    }
+    errors.at_least(&path.child("partition"), rolling.partition, 0);
+    let (most, path) = (&rolling.max_unavailable, path.child("maxUnavailable"));
+    if most.is_some() && workload::validate_count_or_percent(most, Some(100), &path, errors) == 0 {
+        errors.invalid(&path, most.to_value(), "must be above 0, or no pod could be updated");
     }
 }
 

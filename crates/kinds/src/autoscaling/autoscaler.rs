@@ -2,17 +2,20 @@
 
 use jiff::Timestamp;
 use kelson_meta::{FieldErrors, FieldPath};
+use kelson_table::{Change, Gate};
 use kelson_types::autoscaling::v2::{HPAScalingPolicy, HPAScalingRules, HorizontalPodAutoscaler};
 use serde_json::Value;
 
 use super::{conversion, metrics};
 use crate::checks::Checks;
 use crate::common::table::{self, row};
-use crate::workload::{SPEC, STATUS, WORKLOAD_RULES};
+use crate::workload::{self, SPEC, STATUS, WORKLOAD_RULES};
 use crate::{Column, Context, Generation, Profile, Rules, Strategy};
 
+const MAX_REPLICAS_IS_REQUIRED: Change = Change::since("1.36");
+
 impl Strategy for HorizontalPodAutoscaler {
-    const RULES: Rules = Rules { generation: Generation::Untracked, ..WORKLOAD_RULES };
+    const RULES: Rules = WORKLOAD_RULES;
     const COLUMNS: &'static [Column] = &[
         Column::NAME,
         Column::string("Reference"),
@@ -22,6 +25,11 @@ impl Strategy for HorizontalPodAutoscaler {
         Column::string("Replicas"),
         Column::AGE,
     ];
+
+    fn rules(profile: Profile) -> Rules {
+        let generation = if profile.is_on(Gate::HPAGeneration) { Generation::Content } else { Generation::Untracked };
+        Rules { generation, ..Self::RULES }
+    }
 
     fn set_defaults(&mut self, _: Profile) {
         self.metadata.annotations.retain(|key, _| !conversion::ANNOTATIONS.contains(&key.as_str()));
@@ -38,22 +46,16 @@ impl Strategy for HorizontalPodAutoscaler {
         }
     }
 
-    fn prepare_create(&mut self, _: &Context) {
-        let Some(behavior) = self.spec.behavior.as_deref_mut() else { return };
-        for rules in [&mut behavior.scale_up, &mut behavior.scale_down].into_iter().flatten() {
-            // Its feature is off by default.
-            rules.tolerance = None;
+    fn validate(&self, context: &Context, errors: &mut FieldErrors) {
+        let (spec, profile) = (&self.spec, context.profile);
+        errors.at_least(&SPEC.child("minReplicas"), spec.min_replicas, (!profile.is_on(Gate::HPAScaleToZero)).into());
+        let mut least = spec.min_replicas.unwrap_or(1);
+        if spec.max_replicas == 0 && profile.has(MAX_REPLICAS_IS_REQUIRED) {
+            errors.required(&SPEC.child("maxReplicas"), "");
+        } else {
+            least = least.max(1);
         }
-    }
-
-    fn prepare_update(&mut self, _: &Self, context: &Context) {
-        self.prepare_create(context);
-    }
-
-    fn validate(&self, _: &Context, errors: &mut FieldErrors) {
-        let spec = &self.spec;
-        errors.at_least(&SPEC.child("minReplicas"), spec.min_replicas, 1);
-        errors.at_least(&SPEC.child("maxReplicas"), spec.max_replicas, spec.min_replicas.unwrap_or(1).max(1).into());
+        errors.at_least(&SPEC.child("maxReplicas"), spec.max_replicas, least.into());
         let (target, path) = (&spec.scale_target_ref, SPEC.child("scaleTargetRef"));
         metrics::validate_reference(target, &path, errors);
         // ReplicationController is the one scalable kind outside a named group.
@@ -69,9 +71,16 @@ impl Strategy for HorizontalPodAutoscaler {
         }
     }
 
+    fn validate_update(&self, old: &Self, context: &Context, errors: &mut FieldErrors) {
+        workload::check_sparing(self, old, errors, |it, errors| it.validate(context, errors));
+    }
+
     fn validate_status(&self, _: &Self, _: &Context, errors: &mut FieldErrors) {
         errors.at_least(&STATUS.child("currentReplicas"), self.status.current_replicas, 0);
         errors.at_least(&STATUS.child("desiredReplicas"), self.status.desired_replicas, 0);
+        for (condition, path) in STATUS.child("conditions").items(&self.status.conditions) {
+            errors.at_least(&path.child("observedGeneration"), condition.observed_generation, 0);
+        }
     }
 
     fn cells(&self, now: Timestamp, _: Profile) -> Vec<Value> {
@@ -99,6 +108,9 @@ fn default_rules(rules: &mut HPAScalingRules, policies: &[(&str, i32)]) {
 fn validate_rules(rules: &HPAScalingRules, path: &FieldPath, errors: &mut FieldErrors) {
     errors.within(&path.child("stabilizationWindowSeconds"), rules.stabilization_window_seconds, 0..=3600);
     errors.one_of(&path.child("selectPolicy"), &rules.select_policy, &["Disabled", "Max", "Min"]);
+    if let Some(tolerance) = rules.tolerance.as_ref().filter(|it| it.is_negative()) {
+        errors.invalid(&path.child("tolerance"), tolerance, "must be greater than or equal to 0");
+    }
     for (policy, path) in path.child("policies").items(&rules.policies) {
         errors.one_of(&path.child("type"), &policy.r#type, &["Percent", "Pods"]);
         errors.at_least(&path.child("value"), policy.value, 1);

@@ -2,19 +2,35 @@
 
 use jiff::Timestamp;
 use kelson_meta::FieldErrors;
-use kelson_types::Json;
+use kelson_table::{Gate, Gates};
 use kelson_types::autoscaling::{v1, v2};
+use kelson_types::{Gated, Json};
 use serde_json::Value;
 
 use super::conversion::{SPEC_ANNOTATIONS, STATUS_ANNOTATIONS, to_v1, to_v2};
 use crate::{Column, Context, Profile, Rules, Strategy};
 
 impl Strategy for v1::HorizontalPodAutoscaler {
-    const RULES: Rules = v2::HorizontalPodAutoscaler::RULES;
     const COLUMNS: &'static [Column] = v2::HorizontalPodAutoscaler::COLUMNS;
+
+    fn rules(profile: Profile) -> Rules {
+        v2::HorizontalPodAutoscaler::rules(profile)
+    }
 
     fn set_defaults(&mut self, _: Profile) {
         self.spec.min_replicas.get_or_insert(1);
+    }
+
+    /// The gated fields of v2 travel in annotations, where the write path does not find them.
+    fn drop_disabled(&mut self, old: Option<&Self>, profile: Profile) {
+        let (mut whole, mut used, mut in_use) = (newer(self, profile), Gates::default(), Gates::default());
+        whole.note_gates(&mut used);
+        if used.iter().all(|gate| profile.is_on(gate)) {
+            return;
+        }
+        old.inspect(|old| newer(old, profile).note_gates(&mut in_use));
+        whole.drop_gated(&profile.with_all(in_use));
+        self.metadata.annotations = Self::from_value(to_v1(whole.to_value())).metadata.annotations;
     }
 
     fn prepare_create(&mut self, context: &Context) {
@@ -23,8 +39,12 @@ impl Strategy for v1::HorizontalPodAutoscaler {
     }
 
     fn prepare_update(&mut self, old: &Self, context: &Context) {
+        let profile = context.profile;
         restore(self, old, STATUS_ANNOTATIONS);
-        show_default_target(self, context.profile);
+        show_default_target(self, profile);
+        if profile.is_on(Gate::HPAGeneration) && newer(self, profile).spec != newer(old, profile).spec {
+            self.metadata.generation = old.metadata.generation.saturating_add(1);
+        }
     }
 
     fn prepare_subresource(&mut self, old: &Self, _: &Context) {
@@ -33,6 +53,10 @@ impl Strategy for v1::HorizontalPodAutoscaler {
 
     fn validate(&self, context: &Context, errors: &mut FieldErrors) {
         newer(self, context.profile).validate(context, errors);
+    }
+
+    fn validate_update(&self, old: &Self, context: &Context, errors: &mut FieldErrors) {
+        newer(self, context.profile).validate_update(&newer(old, context.profile), context, errors);
     }
 
     fn validate_status(&self, old: &Self, context: &Context, errors: &mut FieldErrors) {

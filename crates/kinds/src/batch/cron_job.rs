@@ -33,21 +33,21 @@ impl Strategy for CronJob {
         Column::wide("Selector"),
     ];
 
-    fn set_defaults(&mut self, _: Profile) {
+    fn set_defaults(&mut self, profile: Profile) {
         let spec = &mut self.spec;
         default_text(&mut spec.concurrency_policy, "Allow");
         spec.suspend.get_or_insert(false);
         spec.successful_jobs_history_limit.get_or_insert(3);
         spec.failed_jobs_history_limit.get_or_insert(1);
-        job_spec::default_shared(&mut spec.job_template.spec);
+        job_spec::default_shared(&mut spec.job_template.spec, profile);
     }
 
-    fn prepare_create(&mut self, _: &Context) {
-        pod_spec::drop_disabled_fields(&mut self.spec.job_template.spec.template.spec);
-    }
-
-    fn prepare_update(&mut self, _: &Self, context: &Context) {
-        self.prepare_create(context);
+    fn drop_disabled(&mut self, old: Option<&Self>, profile: Profile) {
+        pod_spec::drop_disabled(
+            &mut self.spec.job_template.spec.template.spec,
+            old.map(|old| &old.spec.job_template.spec.template.spec),
+            profile,
+        );
     }
 
     fn validate(&self, context: &Context, errors: &mut FieldErrors) {
@@ -55,11 +55,11 @@ impl Strategy for CronJob {
             let why = format_args!("must be no more than {MAX_NAME} characters, to leave room in its jobs' names");
             errors.invalid(&FieldPath::new("metadata.name"), &self.metadata.name, why);
         }
-        validate_spec(self, None, context, errors);
+        validate_spec(self, context, errors);
     }
 
     fn validate_update(&self, old: &Self, context: &Context, errors: &mut FieldErrors) {
-        validate_spec(self, old.spec.time_zone.as_deref(), context, errors);
+        workload::check_sparing(self, old, errors, |it, errors| validate_spec(it, context, errors));
     }
 
     fn warnings(&self, old: Option<&Self>, _: Profile) -> Vec<String> {
@@ -86,16 +86,13 @@ impl Strategy for CronJob {
     }
 }
 
-/// `accepted_zone` stays valid even if this machine's database lacks it.
-fn validate_spec(cron_job: &CronJob, accepted_zone: Option<&str>, context: &Context, errors: &mut FieldErrors) {
+fn validate_spec(cron_job: &CronJob, context: &Context, errors: &mut FieldErrors) {
     let spec = &cron_job.spec;
     errors.required_matching(&SPEC.child("schedule"), &spec.schedule, |schedule| match schedule.contains("TZ") {
         true => Err("cannot use TZ or CRON_TZ; set timeZone instead".into()),
         false => Schedule::parse(schedule).map(drop),
     });
-    if spec.time_zone.as_deref() != accepted_zone {
-        errors.matching(&SPEC.child("timeZone"), &spec.time_zone, time_zone);
-    }
+    errors.matching(&SPEC.child("timeZone"), &spec.time_zone, time_zone);
     errors.one_of(&SPEC.child("concurrencyPolicy"), &spec.concurrency_policy, &["Allow", "Forbid", "Replace"]);
     errors.at_least(&SPEC.child("startingDeadlineSeconds"), spec.starting_deadline_seconds, 0);
     errors.at_least(&SPEC.child("successfulJobsHistoryLimit"), spec.successful_jobs_history_limit, 0);

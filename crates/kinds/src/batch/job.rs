@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use super::job_spec::{self, is_indexed};
 use super::job_status::{self, has_condition};
+use super::job_template;
 use crate::checks::Checks;
 use crate::common::table::{self, row};
 use crate::common::{format_selector, to_selector, validate_label_selector};
@@ -35,7 +36,7 @@ impl Strategy for Job {
         Column::wide("Selector"),
     ];
 
-    fn set_defaults(&mut self, _: Profile) {
+    fn set_defaults(&mut self, profile: Profile) {
         let spec = &mut self.spec;
         if spec.parallelism.is_none() {
             spec.parallelism = Some(1);
@@ -47,7 +48,11 @@ impl Strategy for Job {
         spec.manual_selector.get_or_insert(false);
         let replacement = if spec.pod_failure_policy.is_some() { "Failed" } else { "TerminatingOrFailed" };
         spec.pod_replacement_policy.get_or_insert_with(|| replacement.into());
-        job_spec::default_shared(spec);
+        job_spec::default_shared(spec, profile);
+    }
+
+    fn drop_disabled(&mut self, old: Option<&Self>, profile: Profile) {
+        pod_spec::drop_disabled(&mut self.spec.template.spec, old.map(|old| &old.spec.template.spec), profile);
     }
 
     fn prepare_create(&mut self, _: &Context) {
@@ -81,8 +86,8 @@ impl Strategy for Job {
 
     fn validate_update(&self, old: &Self, context: &Context, errors: &mut FieldErrors) {
         let (spec, old_spec) = (&self.spec, &old.spec);
-        validate_spec(spec, context, errors);
-        validate_template_change(self, old, errors);
+        workload::check_sparing(spec, old_spec, errors, |it, errors| validate_spec(it, context, errors));
+        job_template::validate_change(&spec.template, old, context.profile, errors);
         // An indexed job may grow and shrink, as long as all its indexes run at once.
         if spec.completions != old_spec.completions && !(is_indexed(spec) && spec.completions == spec.parallelism) {
             let why = "field is immutable, except together with parallelism in an Indexed job";
@@ -100,8 +105,8 @@ impl Strategy for Job {
         errors.unchanged(&SPEC.child("managedBy"), &spec.managed_by, &old_spec.managed_by);
     }
 
-    fn validate_status(&self, old: &Self, _: &Context, errors: &mut FieldErrors) {
-        job_status::validate(self, old, errors);
+    fn validate_status(&self, old: &Self, context: &Context, errors: &mut FieldErrors) {
+        job_status::validate(self, old, context.profile, errors);
     }
 
     fn warnings(&self, old: Option<&Self>, _: Profile) -> Vec<String> {
@@ -133,7 +138,6 @@ impl Strategy for Job {
 
 /// The labels are filled in here and not with the defaults, so that they include the generated ones.
 fn prepare(job: &mut Job) {
-    pod_spec::drop_disabled_fields(&mut job.spec.template.spec);
     if job.metadata.labels.is_empty() {
         job.metadata.labels.clone_from(&job.spec.template.metadata.labels);
     }
@@ -178,22 +182,5 @@ fn validate_spec(spec: &JobSpec, context: &Context, errors: &mut FieldErrors) {
     validate_label_selector(selector, &SPEC.child("selector"), errors);
     if to_selector(selector).is_ok_and(|parsed| !parsed.matches_labels(&spec.template.metadata.labels)) {
         workload::report_unselected(&spec.template, &TEMPLATE, errors);
-    }
-}
-
-/// A queueing system may steer a job to its nodes while it is suspended and has never started.
-fn validate_template_change(job: &Job, old: &Job, errors: &mut FieldErrors) {
-    let template = &job.spec.template;
-    let mut permitted = old.spec.template.clone();
-    if old.spec.suspend == Some(true) && old.status.start_time.is_none() {
-        workload::copy_node_affinity(&mut permitted.spec, &template.spec);
-        permitted.spec.node_selector.clone_from(&template.spec.node_selector);
-        permitted.spec.tolerations.clone_from(&template.spec.tolerations);
-        permitted.spec.scheduling_gates.clone_from(&template.spec.scheduling_gates);
-        permitted.metadata.labels.clone_from(&template.metadata.labels);
-        permitted.metadata.annotations.clone_from(&template.metadata.annotations);
-    }
-    if permitted != *template {
-        errors.immutable(&TEMPLATE, workload::changed_fields(&permitted.to_value(), &template.to_value()));
     }
 }

@@ -8,7 +8,7 @@ use kelson_types::batch::v1::{
 
 use super::indexes::Indexes;
 use crate::checks::{Checks, Seen, default_text};
-use crate::{Context, pod_spec};
+use crate::{Context, Profile, pod_spec};
 
 // Indexes are tracked as text in the status, which must stay small enough to store.
 const MAX_INDEXED: i64 = 100_000;
@@ -20,8 +20,8 @@ pub(super) fn is_indexed(spec: &JobSpec) -> bool {
 }
 
 /// The defaults that apply in a CronJob's template as well.
-pub(super) fn default_shared(spec: &mut JobSpec) {
-    pod_spec::default_pod_spec(&mut spec.template.spec);
+pub(super) fn default_shared(spec: &mut JobSpec, profile: Profile) {
+    pod_spec::default_pod_spec(&mut spec.template.spec, profile);
     let rules = spec.pod_failure_policy.iter_mut().flat_map(|policy| &mut policy.rules);
     rules.flat_map(|rule| &mut rule.on_pod_conditions).for_each(|pattern| default_text(&mut pattern.status, "True"));
 }

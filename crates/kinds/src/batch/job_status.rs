@@ -1,6 +1,7 @@
 //! The status of a Job. Other controllers than Kubernetes' may write it, so its life cycle is enforced here.
 
 use kelson_meta::FieldErrors;
+use kelson_table::{Change, Gate, Profile};
 use kelson_types::batch::v1::{Job, JobStatus};
 
 use super::indexes::Indexes;
@@ -8,15 +9,46 @@ use super::job_spec::is_indexed;
 use crate::checks::{Checks, Seen};
 use crate::workload::STATUS;
 
+const A_MOVED_START_IS_INVALID: Change = Change::since("1.36");
+
 pub(super) fn has_condition(status: &JobStatus, kind: &str) -> bool {
     status.conditions.iter().any(|condition| condition.r#type == kind && condition.status == "True")
 }
 
-pub(super) fn validate(job: &Job, old: &Job, errors: &mut FieldErrors) {
+pub(super) fn validate(job: &Job, old: &Job, profile: Profile, errors: &mut FieldErrors) {
+    validate_uncounted(&job.status, errors);
+    if !profile.is_on(Gate::JobManagedBy) {
+        return validate_trusted(job, &old.status, errors);
+    }
     validate_counts(job, &old.status, errors);
     validate_conditions(job, &old.status, errors);
-    validate_times(job, &old.status, errors);
+    validate_times(job, &old.status, profile, errors);
     validate_indexes(job, &old.status, errors);
+}
+
+/// Where only Kubernetes' own controller writes the status, little more than the success policy is enforced.
+fn validate_trusted(Job { spec, status, .. }: &Job, old: &JobStatus, errors: &mut FieldErrors) {
+    const MET: &str = "SuccessCriteriaMet";
+    let counts = [
+        ("active", Some(status.active)),
+        ("succeeded", Some(status.succeeded)),
+        ("failed", Some(status.failed)),
+        ("ready", status.ready),
+        ("terminating", status.terminating),
+    ];
+    for (field, count) in counts {
+        errors.at_least(&STATUS.child(field), count, 0);
+    }
+    let (has, had) = (|kind| has_condition(status, kind), |kind| has_condition(old, kind));
+    let mistakes = [
+        (has(MET) && (has("Failed") || has("FailureTarget")), "a job cannot both succeed and fail"),
+        (had(MET) && !has(MET), "cannot be taken back once it is True"),
+        (has(MET) && !had(MET) && had("Complete"), "cannot be added to a job that is complete"),
+        (has("Complete") && !has(MET) && spec.success_policy.is_some(), "must be True for the job to be complete"),
+    ];
+    for (_, why) in mistakes.into_iter().filter(|(is_made, _)| *is_made) {
+        errors.invalid(&STATUS.child("conditions"), MET, why);
+    }
 }
 
 fn is_finished(status: &JobStatus) -> bool {
@@ -38,6 +70,11 @@ fn validate_counts(Job { spec, status, .. }: &Job, old: &JobStatus, errors: &mut
     if is_finished(status) && **uncounted != Default::default() {
         errors.invalid(&path, uncounted.succeeded.len() + uncounted.failed.len(), "must be empty in a finished job");
     }
+}
+
+fn validate_uncounted(status: &JobStatus, errors: &mut FieldErrors) {
+    let Some(uncounted) = &status.uncounted_terminated_pods else { return };
+    let path = STATUS.child("uncountedTerminatedPods");
     let mut seen = Seen::new();
     for (field, uids) in [("succeeded", &uncounted.succeeded), ("failed", &uncounted.failed)] {
         let path = path.child(field);
@@ -69,7 +106,7 @@ fn validate_conditions(job: &Job, old: &JobStatus, errors: &mut FieldErrors) {
     }
 }
 
-fn validate_times(Job { spec, status, .. }: &Job, old: &JobStatus, errors: &mut FieldErrors) {
+fn validate_times(Job { spec, status, .. }: &Job, old: &JobStatus, profile: Profile, errors: &mut FieldErrors) {
     let path = STATUS.child("completionTime");
     match (status.completion_time, has_condition(status, "Complete")) {
         (None, true) => errors.required(&path, "a complete job needs it"),
@@ -89,7 +126,11 @@ fn validate_times(Job { spec, status, .. }: &Job, old: &JobStatus, errors: &mut 
     }
     let resumes = has_condition(old, "Suspended") && !has_condition(status, "Suspended");
     if !suspended && !resumes && old.start_time.is_some() && status.start_time != old.start_time {
-        errors.required(&path, "can change only while the job is suspended, or as it resumes");
+        let why = "can change only while the job is suspended, or as it resumes";
+        match profile.has(A_MOVED_START_IS_INVALID) {
+            true => errors.invalid(&path, status.start_time.map(|time| time.to_string()), why),
+            false => errors.required(&path, why),
+        }
     }
 }
 

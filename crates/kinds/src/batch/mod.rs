@@ -5,6 +5,7 @@ mod indexes;
 mod job;
 mod job_spec;
 mod job_status;
+mod job_template;
 
 use kelson_types::batch::v1::{CronJob, Job};
 

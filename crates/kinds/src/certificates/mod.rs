@@ -9,7 +9,8 @@ mod trust_bundle;
 
 use kelson_types::certificates::v1::{CertificateSigningRequest, ClusterTrustBundle, PodCertificateRequest};
 
-pub(crate) use self::signer::{trust_bundle_name, validate_signer, validate_user_annotations};
+pub(crate) use self::pod_request::pod_certificate_lifetimes;
+pub(crate) use self::signer::{validate_signer, validate_user_annotations};
 use crate::Registration;
 
 const V1: &str = "certificates.k8s.io/v1";

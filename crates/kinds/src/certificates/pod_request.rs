@@ -1,5 +1,7 @@
 //! PodCertificateRequest: a kubelet asks a signer for a pod's certificate.
 
+use std::ops::RangeInclusive;
+
 use jiff::Timestamp;
 use kelson_meta::{FieldErrors, FieldPath, names};
 use kelson_pki::{KeyType, SigningRequest};
@@ -58,9 +60,7 @@ impl Strategy for PodCertificateRequest {
             }
             errors.max_bytes(&SPEC.child(uid_field), uid.len(), MAX_UID_BYTES);
         }
-        let domain = spec.signer_name.split('/').next().unwrap_or_default();
-        let days = if domain == "kubernetes.io" || domain.ends_with(".kubernetes.io") { 1 } else { 91 };
-        let lifetimes = MIN_SECONDS..=(days * DAY_SECONDS).into();
+        let lifetimes = pod_certificate_lifetimes(&spec.signer_name);
         errors.within(&SPEC.child("maxExpirationSeconds"), spec.max_expiration_seconds, lifetimes);
         validate_stub(&spec.stub_pkcs10_request, errors);
     }
@@ -86,6 +86,13 @@ impl Strategy for PodCertificateRequest {
             or(&join(annotations, ","), "<none>"),
         ]
     }
+}
+
+/// The seconds that a certificate from this signer may be asked to last.
+pub(crate) fn pod_certificate_lifetimes(signer: &str) -> RangeInclusive<i64> {
+    let domain = signer.split('/').next().unwrap_or_default();
+    let days = if domain == "kubernetes.io" || domain.ends_with(".kubernetes.io") { 1 } else { 91 };
+    MIN_SECONDS..=(days * DAY_SECONDS).into()
 }
 
 /// Signers rely on this proof that the kubelet holds the key, and do not check it again.

@@ -25,7 +25,7 @@ pub(crate) fn validate_signer(signer: &str, path: &FieldPath, errors: &mut Field
 }
 
 /// A bundle's name starts with its signer's, so that only those who may attest for a signer can take such a name.
-pub(crate) fn trust_bundle_name(name: &str, signer: &str) -> names::Verdict {
+pub(super) fn trust_bundle_name(name: &str, signer: &str) -> names::Verdict {
     if signer.is_empty() {
         return names::dns_subdomain(name);
     }

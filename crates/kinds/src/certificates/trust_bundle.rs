@@ -8,7 +8,7 @@ use kelson_pki::Certificate;
 use kelson_types::certificates::v1::ClusterTrustBundle;
 use serde_json::Value;
 
-use super::{trust_bundle_name, validate_signer};
+use super::signer::{trust_bundle_name, validate_signer};
 use crate::checks::Checks;
 use crate::common::table::{or, row};
 use crate::{Column, Context, Generation, Profile, Rules, Strategy};

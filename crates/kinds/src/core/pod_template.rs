@@ -6,7 +6,7 @@ use kelson_types::core::v1::PodTemplate;
 use serde_json::Value;
 
 use crate::common::table::row;
-use crate::workload::{container_cells, is_new_generation, labels_cell};
+use crate::workload::{self, container_cells, is_new_generation, labels_cell};
 use crate::{Column, Context, Generation, Profile, Rules, Strategy, pod_spec};
 
 const TEMPLATE: FieldPath<'static> = FieldPath::new("template");
@@ -21,20 +21,20 @@ impl Strategy for PodTemplate {
     const COLUMNS: &'static [Column] =
         &[Column::NAME, Column::string("Containers"), Column::string("Images"), Column::string("Pod Labels")];
 
-    fn set_defaults(&mut self, _: Profile) {
-        pod_spec::default_pod_spec(&mut self.template.spec);
+    fn set_defaults(&mut self, profile: Profile) {
+        pod_spec::default_pod_spec(&mut self.template.spec, profile);
     }
 
-    fn prepare_create(&mut self, _: &Context) {
-        pod_spec::drop_disabled_fields(&mut self.template.spec);
-    }
-
-    fn prepare_update(&mut self, _: &Self, context: &Context) {
-        self.prepare_create(context);
+    fn drop_disabled(&mut self, old: Option<&Self>, profile: Profile) {
+        pod_spec::drop_disabled(&mut self.template.spec, old.map(|old| &old.template.spec), profile);
     }
 
     fn validate(&self, context: &Context, errors: &mut FieldErrors) {
         pod_spec::validate_template(&self.template, &TEMPLATE, context, errors);
+    }
+
+    fn validate_update(&self, old: &Self, context: &Context, errors: &mut FieldErrors) {
+        workload::check_sparing(self, old, errors, |it, errors| it.validate(context, errors));
     }
 
     fn warnings(&self, old: Option<&Self>, _: Profile) -> Vec<String> {

@@ -19,10 +19,10 @@ impl Strategy for ReplicationController {
     };
     const COLUMNS: &'static [Column] = REPLICA_COLUMNS;
 
-    fn set_defaults(&mut self, _: Profile) {
+    fn set_defaults(&mut self, profile: Profile) {
         self.spec.replicas.get_or_insert(1);
         let Some(template) = &mut self.spec.template else { return };
-        pod_spec::default_pod_spec(&mut template.spec);
+        pod_spec::default_pod_spec(&mut template.spec, profile);
         for labels in [&mut self.spec.selector, &mut self.metadata.labels] {
             if labels.is_empty() {
                 labels.clone_from(&template.metadata.labels);
@@ -30,14 +30,11 @@ impl Strategy for ReplicationController {
         }
     }
 
-    fn prepare_create(&mut self, _: &Context) {
+    fn drop_disabled(&mut self, old: Option<&Self>, profile: Profile) {
         if let Some(template) = &mut self.spec.template {
-            pod_spec::drop_disabled_fields(&mut template.spec);
+            let old = old.and_then(|old| old.spec.template.as_ref());
+            pod_spec::drop_disabled(&mut template.spec, old.map(|old| &old.spec), profile);
         }
-    }
-
-    fn prepare_update(&mut self, _: &Self, context: &Context) {
-        self.prepare_create(context);
     }
 
     fn validate(&self, context: &Context, errors: &mut FieldErrors) {
@@ -52,6 +49,10 @@ impl Strategy for ReplicationController {
             workload::report_unselected(template, &TEMPLATE, errors);
         }
         workload::validate_lasting_template(template, context, errors);
+    }
+
+    fn validate_update(&self, old: &Self, context: &Context, errors: &mut FieldErrors) {
+        workload::check_sparing(self, old, errors, |it, errors| it.validate(context, errors));
     }
 
     fn validate_status(&self, _: &Self, _: &Context, errors: &mut FieldErrors) {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use kelson_meta::{FieldErrors, FieldPath};
+use kelson_table::{Gate, Profile};
 use kelson_types::Json;
 use kelson_types::core::v1::{AppArmorProfile, PodSpec, SeccompProfile, Toleration};
 use serde_json::Value;
@@ -23,6 +24,7 @@ type Annotations = BTreeMap<String, String>;
 pub(crate) fn validate_pod_annotations(
     annotations: &Annotations,
     spec: &PodSpec,
+    profile: Profile,
     path: &FieldPath,
     errors: &mut FieldErrors,
 ) {
@@ -31,7 +33,7 @@ pub(crate) fn validate_pod_annotations(
         let value = value.as_str();
         if key == MIRROR_ANNOTATION && spec.node_name.is_empty() {
             errors.invalid(&path.key(key), value, "a mirror pod needs spec.nodeName");
-        } else if key == DELETION_COST_ANNOTATION {
+        } else if key == DELETION_COST_ANNOTATION && profile.is_on(Gate::PodDeletionCost) {
             errors.matching(&path.key(key), value, deletion_cost);
         } else if key == TOLERATIONS_ANNOTATION && !value.is_empty() {
             validate_toleration_annotation(value, path, errors);

@@ -1,11 +1,14 @@
 //! Containers: their names, images and ports, and what each of the three lists allows.
 
 use kelson_meta::{FieldErrors, FieldPath, names};
+use kelson_table::{Change, Profile};
 use kelson_types::core::v1::{Container, PodSpec};
 
 use super::volumes::Volumes;
-use super::{ContainerList, Holder, all_containers, env, is_sidecar, mounts, probes, resources, security};
+use super::{ContainerList, Holder, all_containers, env, is_sidecar, mounts, probes, resources, restarts, security};
 use crate::checks::{Checks, Seen};
+
+const RESIZE_NEVER_RESTARTS_INIT_CONTAINERS: Change = Change::since("1.36");
 
 /// What a container's rules need to know of the pod around it.
 pub(super) struct Surroundings<'a> {
@@ -14,6 +17,7 @@ pub(super) struct Surroundings<'a> {
     pub volumes: Volumes<'a>,
     pub claims: Seen<&'a str>,
     pub allow_privileged: bool,
+    pub profile: Profile,
 }
 
 pub(super) fn validate_containers(pod: &Surroundings, spec_path: &FieldPath, errors: &mut FieldErrors) {
@@ -25,9 +29,18 @@ pub(super) fn validate_containers(pod: &Surroundings, spec_path: &FieldPath, err
         let path = list_path.index(i);
         validate_container(&container, pod, &path, errors);
         if list == ContainerList::Regular || (list == ContainerList::Init && is_sidecar(&container)) {
-            probes::validate_probes_and_hooks(&container, pod.spec.termination_grace_period_seconds, &path, errors);
+            probes::validate_probes_and_hooks(&container, pod.spec, &path, errors);
         } else {
             forbid_long_running_fields(&container, list, &path, errors);
+        }
+        if list != ContainerList::Ephemeral {
+            restarts::validate_restart_rules(&container, list, pod.profile, &path, errors);
+        }
+        if list == ContainerList::Init
+            && !is_sidecar(&container)
+            && pod.profile.has(RESIZE_NEVER_RESTARTS_INIT_CONTAINERS)
+        {
+            forbid_restart_on_resize(&container, &path.child("resizePolicy"), errors);
         }
     }
     validate_names(pod.spec, spec_path, errors);
@@ -48,7 +61,7 @@ fn validate_container(container: &Container, pod: &Surroundings, path: &FieldPat
 
     validate_ports(container, &path.child("ports"), errors);
     validate_resize_policy(container, &pod.spec.restart_policy, &path.child("resizePolicy"), errors);
-    env::validate_environment(container, path, errors);
+    env::validate_environment(container, &pod.volumes, path, errors);
     mounts::validate_mounts_and_devices(container, &pod.volumes, path, errors);
     resources::validate_container_resources(&container.resources, &pod.claims, &path.child("resources"), errors);
     if let Some(context) = &container.security_context {
@@ -67,6 +80,8 @@ fn forbid_long_running_fields(container: &Container, list: ContainerList, path: 
         ("ports", ephemeral && !container.ports.is_empty()),
         ("resources", ephemeral && container.resources != Default::default()),
         ("resizePolicy", ephemeral && !container.resize_policy.is_empty()),
+        ("restartPolicy", ephemeral && container.restart_policy.is_some()),
+        ("restartPolicyRules", ephemeral && !container.restart_policy_rules.is_empty()),
     ];
     let why = match ephemeral {
         true => "an ephemeral container cannot have this",
@@ -166,5 +181,13 @@ fn validate_resize_policy(container: &Container, pod_restarts: &str, path: &Fiel
         if pod_restarts == "Never" && policy.restart_policy != "NotRequired" {
             errors.invalid(path, policy.restart_policy.as_str(), "must be NotRequired in a pod that never restarts");
         }
+    }
+}
+
+fn forbid_restart_on_resize(container: &Container, path: &FieldPath, errors: &mut FieldErrors) {
+    for (policy, path) in path.items(&container.resize_policy).filter(|(it, _)| it.restart_policy == "RestartContainer")
+    {
+        let why = "among init containers, only a sidecar can be restarted for a resize";
+        errors.invalid(&path.child("restartPolicy"), &policy.restart_policy, why);
     }
 }

@@ -1,6 +1,7 @@
 //! What is filled in, in pods and templates alike.
 
 use kelson_meta::Quantity;
+use kelson_table::{Gate, Profile};
 use kelson_types::core::v1::{
     AzureDiskVolumeSource, Container, DownwardAPIVolumeFile, HTTPGetAction, ObjectFieldSelector, PodSpec, Probe,
     VolumeSource,
@@ -12,7 +13,7 @@ use crate::common::default_claim_spec;
 
 const DEFAULT_FILE_MODE: i32 = 0o644;
 
-pub fn default_pod_spec(spec: &mut PodSpec) {
+pub(crate) fn default_pod_spec(spec: &mut PodSpec, profile: Profile) {
     default_text(&mut spec.dns_policy, "ClusterFirst");
     default_text(&mut spec.restart_policy, "Always");
     default_text(&mut spec.scheduler_name, "default-scheduler");
@@ -22,8 +23,8 @@ pub fn default_pod_spec(spec: &mut PodSpec) {
     default_text(&mut spec.service_account_name, &spec.service_account);
     spec.service_account.clone_from(&spec.service_account_name);
 
-    edit_containers(spec, |_, container| default_container(container));
-    spec.volumes.iter_mut().for_each(|volume| default_volume(&mut volume.volume_source));
+    edit_containers(spec, |_, container| default_container(container, profile));
+    spec.volumes.iter_mut().for_each(|volume| default_volume(&mut volume.volume_source, profile));
     round_up(&mut spec.overhead);
     if let Some(resources) = &mut spec.resources {
         round_up(&mut resources.limits);
@@ -36,7 +37,7 @@ pub fn round_up(resources: &mut ResourceList) {
     resources.values_mut().for_each(Quantity::round_up_to_milli);
 }
 
-fn default_container(container: &mut Container) {
+fn default_container(container: &mut Container, profile: Profile) {
     default_text(&mut container.image_pull_policy, pull_policy(&container.image));
     default_text(&mut container.termination_message_path, "/dev/termination-log");
     default_text(&mut container.termination_message_policy, "File");
@@ -50,10 +51,10 @@ fn default_container(container: &mut Container) {
         }
     }
     let probes = [&mut container.liveness_probe, &mut container.readiness_probe, &mut container.startup_probe];
-    probes.into_iter().flatten().for_each(|probe| default_probe(probe));
+    probes.into_iter().flatten().for_each(|probe| default_probe(probe, profile));
     if let Some(lifecycle) = container.lifecycle.as_deref_mut() {
         for hook in [&mut lifecycle.post_start, &mut lifecycle.pre_stop].into_iter().flatten() {
-            default_http_get(&mut hook.http_get);
+            default_http_get(&mut hook.http_get, profile);
         }
     }
 }
@@ -90,7 +91,7 @@ fn is_digest(digest: &str) -> bool {
         && hash.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
 }
 
-fn default_probe(probe: &mut Probe) {
+fn default_probe(probe: &mut Probe, profile: Profile) {
     let numbers = [
         (&mut probe.timeout_seconds, 1),
         (&mut probe.period_seconds, 10),
@@ -100,16 +101,19 @@ fn default_probe(probe: &mut Probe) {
     for (field, default) in numbers.into_iter().filter(|(field, _)| **field == 0) {
         *field = default;
     }
-    default_http_get(&mut probe.probe_handler.http_get);
+    default_http_get(&mut probe.probe_handler.http_get, profile);
     if let Some(grpc) = &mut probe.probe_handler.grpc {
         grpc.service.get_or_insert_default();
     }
 }
 
-fn default_http_get(action: &mut Option<Box<HTTPGetAction>>) {
+fn default_http_get(action: &mut Option<Box<HTTPGetAction>>, profile: Profile) {
     if let Some(action) = action {
         default_text(&mut action.path, "/");
         default_text(&mut action.scheme, "HTTP");
+        if profile.is_on(Gate::H2CContainerProbe) {
+            action.protocol.get_or_insert_with(|| "HTTP1".into());
+        }
     }
 }
 
@@ -123,7 +127,7 @@ fn default_files(files: &mut [DownwardAPIVolumeFile]) {
     files.iter_mut().for_each(|file| default_field_ref(&mut file.field_ref));
 }
 
-fn default_volume(source: &mut VolumeSource) {
+fn default_volume(source: &mut VolumeSource, profile: Profile) {
     if !volumes::source_members(source).iter().any(|(_, set)| *set) {
         source.empty_dir = Some(Box::default());
     }
@@ -153,6 +157,10 @@ fn default_volume(source: &mut VolumeSource) {
     }
     if let Some(template) = source.ephemeral.as_mut().and_then(|ephemeral| ephemeral.volume_claim_template.as_mut()) {
         default_claim_spec(&mut template.spec);
+    }
+    if let Some(image) = source.image.as_mut().filter(|_| profile.is_on(Gate::ImageVolume)) {
+        let policy = pull_policy(&image.reference);
+        default_text(&mut image.pull_policy, policy);
     }
     if let Some(iscsi) = &mut source.iscsi {
         default_text(&mut iscsi.iscsi_interface, "default");

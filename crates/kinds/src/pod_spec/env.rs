@@ -1,8 +1,12 @@
 //! Environment variables, and the downward API that they share with volumes.
 
 use kelson_meta::{FieldErrors, FieldPath, names};
-use kelson_types::core::v1::{Container, EnvFromSource, EnvVarSource, ObjectFieldSelector, ResourceFieldSelector};
+use kelson_types::core::v1::{
+    Container, EnvFromSource, EnvVarSource, FileKeySelector, ObjectFieldSelector, ResourceFieldSelector,
+};
 
+use super::no_backsteps;
+use super::volumes::Volumes;
 use crate::checks::Checks;
 
 /// Where a fact about the pod is delivered.
@@ -37,13 +41,18 @@ const RESOURCE_FIELDS: &[&str] = &[
 ];
 const BYTE_DIVISORS: &[&str] = &["1", "1k", "1M", "1G", "1T", "1P", "1E", "1Ki", "1Mi", "1Gi", "1Ti", "1Pi", "1Ei"];
 
-pub(super) fn validate_environment(container: &Container, path: &FieldPath, errors: &mut FieldErrors) {
+pub(super) fn validate_environment(
+    container: &Container,
+    volumes: &Volumes,
+    path: &FieldPath,
+    errors: &mut FieldErrors,
+) {
     let env_path = path.child("env");
     for (i, variable) in container.env.iter().enumerate() {
         let path = env_path.index(i);
         errors.required_matching(&path.child("name"), &variable.name, names::env_var_name);
         if let Some(source) = &variable.value_from {
-            validate_source(source, &variable.value, &path.child("valueFrom"), errors);
+            validate_source(source, &variable.value, volumes, &path.child("valueFrom"), errors);
         }
     }
     for (i, source) in container.env_from.iter().enumerate() {
@@ -51,7 +60,10 @@ pub(super) fn validate_environment(container: &Container, path: &FieldPath, erro
     }
 }
 
-fn validate_source(source: &EnvVarSource, value: &str, path: &FieldPath, errors: &mut FieldErrors) {
+fn validate_source(source: &EnvVarSource, value: &str, volumes: &Volumes, path: &FieldPath, errors: &mut FieldErrors) {
+    if let Some(selector) = &source.file_key_ref {
+        validate_file_key(selector, volumes, &path.child("fileKeyRef"), errors);
+    }
     if let Some(selector) = &source.field_ref {
         validate_field_ref(selector, Delivery::Variable, &path.child("fieldRef"), errors);
     }
@@ -68,12 +80,25 @@ fn validate_source(source: &EnvVarSource, value: &str, path: &FieldPath, errors:
         errors.required_matching(&path.child("key"), *key, names::config_key);
     }
     let count = keys.iter().flatten().count()
+        + usize::from(source.file_key_ref.is_some())
         + usize::from(source.field_ref.is_some())
         + usize::from(source.resource_field_ref.is_some());
     if count != 1 {
-        errors.invalid(path, "", "needs exactly one of fieldRef, resourceFieldRef, configMapKeyRef and secretKeyRef");
+        errors.invalid(path, "", "needs exactly one source, such as fieldRef, configMapKeyRef or secretKeyRef");
     } else if !value.is_empty() {
         errors.invalid(path, "", "may not be specified when `value` is not empty");
+    }
+}
+
+fn validate_file_key(selector: &FileKeySelector, volumes: &Volumes, path: &FieldPath, errors: &mut FieldErrors) {
+    errors.required_matching(&path.child("key"), &selector.key, names::env_var_name);
+    errors.required_matching(&path.child("path"), &selector.path, no_backsteps);
+    let (path, name) = (path.child("volumeName"), selector.volume_name.as_str());
+    errors.required_matching(&path, name, names::dns_label);
+    if !volumes.declared.contains(&name) {
+        errors.not_found(&path, name);
+    } else if !volumes.empty_dirs.contains(&name) {
+        errors.invalid(&path, name, "must name an emptyDir volume");
     }
 }
 

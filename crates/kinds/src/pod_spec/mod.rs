@@ -11,12 +11,15 @@ mod gates;
 mod mounts;
 mod os;
 mod probes;
+mod projections;
 mod references;
 mod resources;
+mod restarts;
 mod scheduling;
 mod security;
 mod totals;
 mod volume_drivers;
+mod volume_files;
 mod volumes;
 mod warnings;
 
@@ -30,16 +33,19 @@ pub(crate) use self::annotations::{
     APP_ARMOR_ANNOTATION_PREFIX, app_armor_profile_of, validate_annotations_agree, validate_pod_annotations,
 };
 pub use self::container_lists::{ContainerList, all_containers, edit_containers, is_sidecar};
-pub use self::defaults::{default_azure_disk, default_pod_spec, round_up};
-pub(crate) use self::gates::drop_disabled_fields;
+pub(crate) use self::defaults::default_pod_spec;
+pub use self::defaults::{default_azure_disk, round_up};
+pub(crate) use self::gates::drop_disabled;
 pub use self::references::{Reference, visit_references};
 pub(crate) use self::resources::is_pod_level;
 pub use self::resources::{
     ResourceList, is_extended, is_huge_pages, is_native, validate_overhead, validate_resource_name,
     validate_resource_quantity,
 };
+pub(crate) use self::restarts::{can_restart_all, restarts_after};
 pub use self::scheduling::validate_tolerations;
-pub use self::totals::{Side, add_resources, container_totals, pod_totals, qos_class, raise_resources};
+pub use self::totals::{Side, add_resources, container_totals, pod_totals, raise_resources};
+pub(crate) use self::totals::{has_own_resources, qos_class};
 pub use self::volume_drivers::*;
 pub use self::volumes::source_fields;
 pub(crate) use self::warnings::{pod_warnings, template_warnings};
@@ -64,7 +70,7 @@ pub(crate) fn validate_template(
     // Kubernetes leaves `metadata` out of these paths.
     validate_labels(&metadata.labels, &path.child("labels"), errors);
     validate_annotations(&metadata.annotations, &path.child("annotations"), errors);
-    validate_pod_annotations(&metadata.annotations, spec, &path.child("annotations"), errors);
+    validate_pod_annotations(&metadata.annotations, spec, context.profile, &path.child("annotations"), errors);
     let path = path.child("spec");
     validate_pod_spec(spec, Holder::Template, &path, context, errors);
     validate_annotations_agree(&metadata.annotations, spec, &path, errors);
@@ -80,18 +86,20 @@ pub(crate) fn validate_pod_spec(
     context: &Context,
     errors: &mut FieldErrors,
 ) {
-    let volumes = volumes::validate_volumes(&spec.volumes, &path.child("volumes"), errors);
+    let profile = context.profile;
+    let volumes = volumes::validate_volumes(&spec.volumes, holder, profile, &path.child("volumes"), errors);
     let claims = validate_resource_claims(spec, &path.child("resourceClaims"), errors);
-    let pod = containers::Surroundings { spec, holder, volumes, claims, allow_privileged: context.allow_privileged };
+    let allow_privileged = context.allow_privileged;
+    let pod = containers::Surroundings { spec, holder, volumes, claims, allow_privileged, profile };
     containers::validate_containers(&pod, path, errors);
-    resources::validate_pod_resources(spec, &pod.claims, path, errors);
+    resources::validate_pod_resources(&pod, path, errors);
     validate_overhead(&spec.overhead, &path.child("overhead"), errors);
-    dns::validate_name_resolution(spec, path, errors);
-    security::validate_pod_security(spec, path, errors);
+    dns::validate_name_resolution(spec, profile, path, errors);
+    security::validate_pod_security(spec, profile, path, errors);
     os::validate_os_rules(&pod, path, errors);
-    scheduling::validate_scheduling(spec, path, errors);
+    scheduling::validate_scheduling(spec, profile, path, errors);
 
-    errors.required_one_of(&path.child("restartPolicy"), &spec.restart_policy, &["Always", "OnFailure", "Never"]);
+    errors.required_one_of(&path.child("restartPolicy"), &spec.restart_policy, restarts::RESTART_POLICIES);
     errors.within(&path.child("activeDeadlineSeconds"), spec.active_deadline_seconds, 1..=i32::MAX.into());
     errors.empty_or_matching(&path.child("serviceAccountName"), &spec.service_account_name, names::dns_subdomain);
     errors.matching(&path.child("runtimeClassName"), &spec.runtime_class_name, names::dns_subdomain);

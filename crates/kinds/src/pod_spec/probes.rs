@@ -1,15 +1,18 @@
 //! Probes and lifecycle hooks.
 
+use std::sync::LazyLock;
+
 use kelson_meta::{FieldErrors, FieldPath, names};
+use kelson_table::{Version, find_struct};
 use kelson_types::IntOrString;
-use kelson_types::core::v1::{Container, ExecAction, HTTPGetAction, LifecycleHandler, Probe, TCPSocketAction};
+use kelson_types::core::v1::{Container, ExecAction, HTTPGetAction, LifecycleHandler, PodSpec, Probe, TCPSocketAction};
 
 use super::first_member;
 use crate::checks::Checks;
 
 pub(super) fn validate_probes_and_hooks(
     container: &Container,
-    grace_period: Option<i64>,
+    pod: &PodSpec,
     path: &FieldPath,
     errors: &mut FieldErrors,
 ) {
@@ -32,9 +35,31 @@ pub(super) fn validate_probes_and_hooks(
     if let Some(lifecycle) = &container.lifecycle {
         for (field, hook) in [("postStart", &lifecycle.post_start), ("preStop", &lifecycle.pre_stop)] {
             if let Some(hook) = hook {
-                validate_hook(hook, grace_period, &path.child("lifecycle").child(field), errors);
+                validate_hook(
+                    hook,
+                    pod.termination_grace_period_seconds,
+                    &path.child("lifecycle").child(field),
+                    errors,
+                );
             }
         }
+        if let Some(signal) = &lifecycle.stop_signal {
+            validate_stop_signal(signal, pod, &path.child("lifecycle.stopSignal"), errors);
+        }
+    }
+}
+
+fn validate_stop_signal(signal: &str, pod: &PodSpec, path: &FieldPath, errors: &mut FieldErrors) {
+    static LINUX_SIGNALS: LazyLock<Vec<&str>> = LazyLock::new(|| {
+        let lifecycle = find_struct(Version::NEWEST, "core/v1.Lifecycle");
+        let field = lifecycle.and_then(|it| it.fields().find(|field| field.name == Some("stopSignal")));
+        field.and_then(|field| serde_json::from_str(field.tags.get("enum")?).ok()).unwrap_or_default()
+    });
+    match pod.os.as_ref().map(|os| os.name.as_str()) {
+        None => errors.forbidden(path, "needs spec.os.name, because signals differ between operating systems"),
+        Some("linux") => _ = errors.one_of(path, signal, &LINUX_SIGNALS),
+        Some("windows") => _ = errors.one_of(path, signal, &["SIGKILL", "SIGTERM"]),
+        Some(_) => {}
     }
 }
 
@@ -47,8 +72,11 @@ fn validate_probe(probe: &Probe, path: &FieldPath, errors: &mut FieldErrors) {
         tcp_socket: handler.tcp_socket.as_deref(),
         other: ("grpc", grpc.is_some()),
     };
-    if actions.validate(path, errors) == Some("grpc") {
-        errors.within(&path.child("grpc").child("port"), grpc.map(|grpc| grpc.port), 1..=65535);
+    if actions.validate(path, errors) == Some("grpc")
+        && let Some(grpc) = grpc
+    {
+        errors.within(&path.child("grpc.port"), grpc.port, 1..=65535);
+        errors.one_of(&path.child("grpc.mode"), &grpc.mode, &["Plaintext", "TLS"]);
     }
     errors.at_least(&path.child("initialDelaySeconds"), probe.initial_delay_seconds, 0);
     errors.at_least(&path.child("timeoutSeconds"), probe.timeout_seconds, 0);
@@ -107,6 +135,15 @@ impl Actions<'_> {
 fn validate_http_get(action: &HTTPGetAction, path: &FieldPath, errors: &mut FieldErrors) {
     validate_port(&action.port, &path.child("port"), errors);
     errors.one_of(&path.child("scheme"), &action.scheme, &["HTTP", "HTTPS"]);
+    errors.one_of(&path.child("protocol"), &action.protocol, &["HTTP1", "HTTP2"]);
+    if action.protocol.as_deref() == Some("HTTP2") {
+        if action.scheme != "HTTP" {
+            errors.invalid(&path.child("protocol"), "HTTP2", "needs the scheme HTTP");
+        }
+        if !action.host.is_empty() {
+            errors.invalid(&path.child("host"), &action.host, "cannot be set with the protocol HTTP2");
+        }
+    }
     for header in &action.http_headers {
         errors.matching(&path.child("httpHeaders"), &header.name, names::http_header_name);
     }

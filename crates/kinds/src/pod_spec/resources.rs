@@ -3,8 +3,10 @@
 use std::collections::BTreeMap;
 
 use kelson_meta::{FieldErrors, FieldPath, Quantity, names};
-use kelson_types::core::v1::{PodSpec, ResourceClaim, ResourceRequirements};
+use kelson_table::Gate;
+use kelson_types::core::v1::{ResourceClaim, ResourceRequirements};
 
+use super::containers::Surroundings;
 use super::{Side, container_totals};
 use crate::checks::{Checks, Seen};
 
@@ -142,12 +144,8 @@ fn validate_claims(claims: &[ResourceClaim], pod_claims: &Seen<&str>, path: &Fie
 }
 
 /// Checks `spec.resources`, the budget that all containers share.
-pub(super) fn validate_pod_resources(
-    spec: &PodSpec,
-    pod_claims: &Seen<&str>,
-    spec_path: &FieldPath,
-    errors: &mut FieldErrors,
-) {
+pub(super) fn validate_pod_resources(pod: &Surroundings, spec_path: &FieldPath, errors: &mut FieldErrors) {
+    let (spec, pod_claims) = (pod.spec, &pod.claims);
     let Some(resources) = &spec.resources else { return };
     let path = spec_path.child("resources");
     if super::is_windows(spec) {
@@ -173,11 +171,20 @@ pub(super) fn validate_pod_resources(
             }
         }
     }
-    for (i, container) in spec.containers.iter().enumerate() {
+    let within_pod = |name: &str, limit: &Quantity, path: &FieldPath, errors: &mut FieldErrors| {
+        if let Some(own) = resources.limits.get(name).filter(|own| *own < limit) {
+            errors.invalid(path, limit, format_args!("may not exceed the pod's limit of {own}"));
+        }
+    };
+    for (container, path) in path.child("containers").items(&spec.containers) {
         for (name, limit) in &container.resources.limits {
-            if let Some(own) = resources.limits.get(name).filter(|own| *own < limit) {
-                let why = format_args!("may not exceed the pod's limit of {own}");
-                errors.invalid(&path.child("containers").index(i).key(name).child("limits"), limit.to_string(), why);
+            within_pod(name, limit, &path.key(name).child("limits"), errors);
+        }
+    }
+    if pod.profile.is_on(Gate::PodLevelResourcesFixInitContainerLimits) {
+        for (container, path) in spec_path.child("initContainers").items(&spec.init_containers) {
+            for (name, limit) in &container.resources.limits {
+                within_pod(name, limit, &path.child("resources.limits").key(name), errors);
             }
         }
     }

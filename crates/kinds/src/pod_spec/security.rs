@@ -3,6 +3,7 @@
 use std::ops::RangeInclusive;
 
 use kelson_meta::{FieldErrors, FieldPath, names};
+use kelson_table::{Change, Gate, Profile};
 use kelson_types::core::v1::{
     AppArmorProfile, PodSpec, SeccompProfile, SecurityContext, Sysctl, WindowsSecurityContextOptions,
 };
@@ -11,15 +12,22 @@ use super::containers::Surroundings;
 use super::{all_containers, descending_path};
 use crate::checks::{Checks, Seen};
 
-const UNIX_IDS: RangeInclusive<i64> = 0..=i32::MAX as i64;
+pub(super) const UNIX_IDS: RangeInclusive<i64> = 0..=i32::MAX as i64;
 const PROFILE_TYPES: &[&str] = &["Localhost", "RuntimeDefault", "Unconfined"];
+const NAMES_SHARED_PROCESSES_IN_THE_SPEC: Change = Change::since("1.37");
 
-pub(super) fn validate_pod_security(spec: &PodSpec, spec_path: &FieldPath, errors: &mut FieldErrors) {
+pub(super) fn validate_pod_security(spec: &PodSpec, profile: Profile, spec_path: &FieldPath, errors: &mut FieldErrors) {
     if spec.host_users == Some(false) {
         validate_user_namespace(spec, spec_path, errors);
     }
+    if spec.pod_network.is_some() {
+        let path = spec_path.child("podNetwork");
+        errors.forbidden(&path, "needs the alpha feature NetworkIsolatedPods");
+        errors.one_of(&path, &spec.pod_network, &["Default", "Isolated"]);
+    }
     let path = spec_path.child("securityContext");
     if spec.host_pid && spec.share_process_namespace == Some(true) {
+        let path = if profile.has(NAMES_SHARED_PROCESSES_IN_THE_SPEC) { spec_path } else { &path };
         errors.invalid(&path.child("shareProcessNamespace"), true, "may not be true together with hostPID");
     }
     let Some(context) = &spec.security_context else { return };
@@ -31,8 +39,9 @@ pub(super) fn validate_pod_security(spec: &PodSpec, spec_path: &FieldPath, error
     }
     errors.one_of(&path.child("supplementalGroupsPolicy"), &context.supplemental_groups_policy, &["Merge", "Strict"]);
     errors.one_of(&path.child("fsGroupChangePolicy"), &context.fs_group_change_policy, &["Always", "OnRootMismatch"]);
-    // MountOption needs the SELinuxMount feature, which is off.
-    errors.one_of(&path.child("seLinuxChangePolicy"), &context.se_linux_change_policy, &["Recursive"]);
+    let relabelling: &[_] =
+        if profile.is_on(Gate::SELinuxMount) { &["MountOption", "Recursive"] } else { &["Recursive"] };
+    errors.one_of(&path.child("seLinuxChangePolicy"), &context.se_linux_change_policy, relabelling);
     validate_sysctls(&context.sysctls, spec, &path.child("sysctls"), errors);
     validate_seccomp(context.seccomp_profile.as_deref(), &path.child("seccompProfile"), errors);
     validate_app_armor(context.app_armor_profile.as_deref(), &path.child("appArmorProfile"), errors);
@@ -127,6 +136,10 @@ fn localhost_profile<'a>(
 
 fn validate_seccomp(profile: Option<&SeccompProfile>, path: &FieldPath, errors: &mut FieldErrors) {
     let Some(profile) = profile else { return };
+    if let Some(oci) = &profile.oci {
+        errors.invalid(&path.child("oci"), &oci.r#ref, "needs the alpha feature SecurityProfileOCI");
+        errors.non_empty(&path.child("oci.ref"), &oci.r#ref);
+    }
     if let Some(file) = localhost_profile(&profile.r#type, profile.localhost_profile.as_deref(), path, errors) {
         errors.matching(&path.child("localhostProfile"), file, descending_path);
     }

@@ -1,5 +1,6 @@
 //! What a pod asks for in all, and the quality of service that follows from it.
 
+use kelson_table::{Gate, Profile};
 use kelson_types::core::v1::{PodSpec, ResourceRequirements};
 
 use super::{ResourceList, is_pod_level, is_sidecar};
@@ -64,9 +65,15 @@ pub fn pod_totals(spec: &PodSpec, side: Side) -> ResourceList {
     totals
 }
 
-pub fn qos_class(spec: &PodSpec) -> &'static str {
+/// Whether `spec.resources` holds an amount.
+pub(crate) fn has_own_resources(spec: &PodSpec) -> bool {
+    spec.resources.as_ref().is_some_and(|own| !own.requests.is_empty() || !own.limits.is_empty())
+}
+
+pub(crate) fn qos_class(spec: &PodSpec, profile: Profile) -> &'static str {
     let containers = spec.containers.iter().chain(&spec.init_containers).map(|container| &container.resources);
-    match spec.resources.as_deref() {
+    let own_count = has_own_resources(spec) || !profile.is_on(Gate::PodLevelResourcesFixKubeletQOSClass);
+    match spec.resources.as_deref().filter(|_| own_count) {
         Some(own) => classify(std::iter::once(own)),
         None => classify(containers),
     }

@@ -10,6 +10,7 @@ use kelson_types::core::v1::{
 use kelson_types::meta::v1::ObjectMeta;
 
 use super::annotations::{APP_ARMOR_ANNOTATION_PREFIX, SECCOMP_ANNOTATION_PREFIX, SECCOMP_POD_ANNOTATION};
+use super::projections::projected_files;
 use super::{Holder, all_containers, source_fields};
 use crate::checks::Seen;
 use crate::common::node_label_successor;
@@ -238,12 +239,8 @@ fn written_files(source: &VolumeSource) -> impl Iterator<Item = &str> {
     let projections = source.projected.iter().flat_map(|projected| &projected.sources);
     let secrets = source.secret.iter().map(|it| &it.items);
     let config_maps = source.config_map.iter().map(|it| &it.items);
-    let projected_keys = projections
-        .clone()
-        .flat_map(|it| it.secret.iter().map(|it| &it.items).chain(it.config_map.iter().map(|it| &it.items)));
-    let keys = secrets.chain(config_maps).chain(projected_keys).flatten().map(|KeyToPath { path, .. }| path);
-    let projected_facts = projections.clone().flat_map(|it| &it.downward_api).map(|it| &it.items);
-    let facts = source.downward_api.iter().map(|it| &it.items).chain(projected_facts).flatten().map(|it| &it.path);
-    let tokens = projections.flat_map(|it| &it.service_account_token).map(|it| &it.path);
-    keys.chain(facts).chain(tokens).map(String::as_str)
+    let keys = secrets.chain(config_maps).flatten().map(|KeyToPath { path, .. }| path);
+    let facts = source.downward_api.iter().flat_map(|it| &it.items).map(|it| &it.path);
+    let tokens = projections.clone().flat_map(|it| &it.service_account_token).map(|it| &it.path);
+    keys.chain(facts).chain(projections.flat_map(projected_files)).chain(tokens).map(String::as_str)
 }

@@ -11,7 +11,7 @@ use kelson_types::resource::v1::ResourceClaim;
 pub use self::pods::containers_without;
 pub use self::scopes::in_scope;
 use crate::Object;
-use crate::pod_spec::{ResourceList, add_resources, is_extended, is_huge_pages, raise_resources};
+use crate::pod_spec::{ResourceList, add_resources, is_huge_pages, raise_resources};
 
 const STORAGE_CLASS_INFIX: &str = ".storageclass.storage.k8s.io/";
 const DEVICE_CLASS_SUFFIX: &str = ".deviceclass.resource.k8s.io/devices";
@@ -44,7 +44,7 @@ pub fn charged_resource(entry: &str) -> Option<GroupResource> {
         _ if entry == "requests.storage" || entry.contains(STORAGE_CLASS_INFIX) => core("persistentvolumeclaims"),
         _ if entry.ends_with(DEVICE_CLASS_SUFFIX) => Some(GroupResource::new("resource.k8s.io", "resourceclaims")),
         _ if pods::COMPUTE.contains(&compute) || is_huge_pages(requested.unwrap_or(entry)) => core("pods"),
-        _ if requested.is_some_and(is_extended) => core("pods"),
+        _ if requested.is_some_and(pods::is_device) => core("pods"),
         _ => None,
     }
 }

@@ -7,9 +7,16 @@ use jiff::{SignedDuration, Timestamp};
 use kelson_types::core::v1::{Pod, PodSpec};
 
 use crate::core::pod::is_finished;
-use crate::pod_spec::{ResourceList, Side, add_resources, is_extended, is_huge_pages, pod_totals, raise_resources};
+use crate::pod_spec::{
+    ResourceList, Side, add_resources, has_own_resources, is_extended, is_huge_pages, pod_totals, raise_resources,
+};
 
 pub(super) const COMPUTE: &[&str] = &["cpu", "memory", "ephemeral-storage"];
+
+/// An extended resource, or the one that each DeviceClass gives by its name.
+pub(super) fn is_device(name: &str) -> bool {
+    is_extended(name) || name.starts_with("deviceclass.resource.kubernetes.io/")
+}
 
 pub(super) fn add_usage(pod: &Pod, now: Timestamp, usage: &mut ResourceList) {
     if is_finished(pod) || is_overdue(pod, now) {
@@ -19,7 +26,7 @@ pub(super) fn add_usage(pod: &Pod, now: Timestamp, usage: &mut ResourceList) {
     let spec = spec_as_held(pod);
     for (name, amount) in totals_with_overhead(&spec, Side::Requests) {
         let native = COMPUTE.contains(&name.as_str()) || is_huge_pages(&name);
-        if native || is_extended(&name) {
+        if native || is_device(&name) {
             usage.insert(format!("requests.{name}"), amount.clone());
         }
         if native {
@@ -68,8 +75,7 @@ pub fn containers_without<'a>(spec: &'a PodSpec, entry: &str) -> Vec<&'a str> {
         Some(name) => (Side::Limits, name),
         None => (Side::Requests, entry.strip_prefix("requests.").unwrap_or(entry)),
     };
-    let has_own = spec.resources.as_ref().is_some_and(|own| !own.requests.is_empty() || !own.limits.is_empty());
-    if has_own || !matches!(name, "cpu" | "memory") {
+    if has_own_resources(spec) || !matches!(name, "cpu" | "memory") {
         return Vec::new();
     }
     let containers = spec.containers.iter().chain(&spec.init_containers);

@@ -3,7 +3,6 @@
 use kelson_types::core::v1::{PersistentVolumeClaim, Pod, PodAffinityTerm, PodSpec, ResourceQuotaSpec};
 
 use crate::Object;
-use crate::pod_spec::qos_class;
 
 /// Whether the object is within all of the quota's scopes. Only pods and claims are within any.
 pub fn in_scope(quota: &ResourceQuotaSpec, object: &dyn Object) -> bool {
@@ -17,12 +16,12 @@ pub fn in_scope(quota: &ResourceQuotaSpec, object: &dyn Object) -> bool {
             "Exists" => class.is_some(),
             _ => class.is_none(),
         };
-        if let Some(Pod { spec, .. }) = object.downcast_ref() {
+        if let Some(Pod { spec, status, .. }) = object.downcast_ref() {
             return match scope.as_str() {
                 "Terminating" => spec.active_deadline_seconds.is_some(),
                 "NotTerminating" => spec.active_deadline_seconds.is_none(),
-                "BestEffort" => qos_class(spec) == "BestEffort",
-                "NotBestEffort" => qos_class(spec) != "BestEffort",
+                "BestEffort" => status.qos_class == "BestEffort",
+                "NotBestEffort" => status.qos_class != "BestEffort",
                 "PriorityClass" => selects(Some(&spec.priority_class_name).filter(|class| !class.is_empty())),
                 "CrossNamespacePodAffinity" => looks_across_namespaces(spec),
                 _ => false,

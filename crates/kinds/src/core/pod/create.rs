@@ -4,53 +4,33 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use kelson_meta::FieldErrors;
+use kelson_table::{Gate, Profile};
 use kelson_types::core::v1::{Pod, PodAffinityTerm, PodCondition, PodSpec, PodStatus};
 use kelson_types::meta::v1::{LabelSelector, LabelSelectorRequirement};
 
-use super::SPEC;
-use crate::pod_spec::{self, APP_ARMOR_ANNOTATION_PREFIX, ResourceList, Side, container_totals, is_huge_pages};
+use super::{SPEC, resources};
+use crate::pod_spec::{self, APP_ARMOR_ANNOTATION_PREFIX};
 
-pub(super) fn default_spec(spec: &mut PodSpec) {
+pub(super) fn default_spec(spec: &mut PodSpec, profile: Profile) {
     for container in spec.containers.iter_mut().chain(&mut spec.init_containers) {
-        fill_missing(&mut container.resources.requests, &container.resources.limits, |_| true);
+        resources::fill_missing(&mut container.resources.requests, &container.resources.limits, |_| true);
         for port in container.ports.iter_mut().filter(|port| spec.host_network && port.host_port == 0) {
             port.host_port = port.container_port;
         }
     }
-    default_pod_resources(spec);
+    resources::complete_as_sent(spec, profile);
     spec.enable_service_links.get_or_insert(true);
     if let Some(seconds) = spec.termination_grace_period_seconds.as_mut().filter(|seconds| **seconds < 0) {
         *seconds = 1;
     }
-    pod_spec::default_pod_spec(spec);
+    pod_spec::default_pod_spec(spec, profile);
 }
 
-fn fill_missing(list: &mut ResourceList, source: &ResourceList, wanted: impl Fn(&str) -> bool) {
-    for (name, amount) in source {
-        if !list.contains_key(name) && wanted(name) {
-            list.insert(name.clone(), amount.clone());
-        }
-    }
-}
-
-/// A pod with limits of its own requests what its containers do, or else its limits.
-fn default_pod_resources(spec: &mut PodSpec) {
-    if spec.resources.as_ref().is_none_or(|own| own.limits.is_empty() && own.requests.is_empty()) {
-        return;
-    }
-    let (requests, limits) = (container_totals(spec, Side::Requests), container_totals(spec, Side::Limits));
-    let Some(own) = spec.resources.as_deref_mut() else { return };
-    fill_missing(&mut own.limits, &limits, |name| is_huge_pages(name) && !own.requests.contains_key(name));
-    if !own.limits.is_empty() {
-        fill_missing(&mut own.requests, &requests, |name| name == "cpu" || name == "memory");
-        fill_missing(&mut own.requests, &own.limits, pod_spec::is_pod_level);
-    }
-}
-
-pub(super) fn prepare(pod: &mut Pod, now: Timestamp) {
+pub(super) fn prepare(pod: &mut Pod, profile: Profile, now: Timestamp) {
     let Pod { metadata, spec, status } = pod;
-    pod_spec::drop_disabled_fields(spec);
-    *status = PodStatus { phase: "Pending".into(), qos_class: pod_spec::qos_class(spec).into(), ..Default::default() };
+    resources::complete_after_admission(spec, profile);
+    let qos_class = pod_spec::qos_class(spec, profile).into();
+    *status = PodStatus { phase: "Pending".into(), qos_class, ..Default::default() };
     if !spec.scheduling_gates.is_empty() {
         status.conditions.push(PodCondition {
             r#type: "PodScheduled".into(),
@@ -61,14 +41,14 @@ pub(super) fn prepare(pod: &mut Pod, now: Timestamp) {
             ..Default::default()
         });
     }
-    merge_label_keys(spec, &metadata.labels);
+    merge_label_keys(spec, &metadata.labels, profile);
     if !metadata.annotations.is_empty() && !pod_spec::is_windows(spec) {
         copy_app_armor_annotations(spec, &metadata.annotations);
     }
 }
 
 /// Turns `matchLabelKeys` and `mismatchLabelKeys` into requirements on the values that this pod has.
-fn merge_label_keys(spec: &mut PodSpec, labels: &BTreeMap<String, String>) {
+fn merge_label_keys(spec: &mut PodSpec, labels: &BTreeMap<String, String>, profile: Profile) {
     let merge = |selector: &mut Option<Box<LabelSelector>>, keys: &[String], operator: &str| {
         let Some(selector) = selector else { return };
         selector.match_expressions.extend(keys.iter().filter_map(|key| {
@@ -76,8 +56,10 @@ fn merge_label_keys(spec: &mut PodSpec, labels: &BTreeMap<String, String>) {
             Some(LabelSelectorRequirement { key: key.clone(), operator: operator.into(), values })
         }));
     };
-    for constraint in &mut spec.topology_spread_constraints {
-        merge(&mut constraint.label_selector, &constraint.match_label_keys, "In");
+    if profile.is_on(Gate::MatchLabelKeysInPodTopologySpreadSelectorMerge) {
+        for constraint in &mut spec.topology_spread_constraints {
+            merge(&mut constraint.label_selector, &constraint.match_label_keys, "In");
+        }
     }
     let Some(affinity) = spec.affinity.as_deref_mut() else { return };
     let attracting = affinity.pod_affinity.as_deref_mut().map(|it| {

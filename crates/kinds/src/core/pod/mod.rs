@@ -1,24 +1,33 @@
 //! Pod.
 
 mod create;
+mod devices;
 mod resize;
+mod resources;
 mod status;
 mod table;
 mod update;
 
 use jiff::Timestamp;
 use kelson_meta::{FieldErrors, FieldPath, names};
+use kelson_table::Gate;
 use kelson_types::core::v1::Pod;
 use serde_json::Value;
 
 pub use self::status::{condition_is_true, is_finished, set_condition};
 use crate::checks::Seen;
 use crate::pod_spec::{self, Holder, MIRROR_ANNOTATION};
-use crate::workload::host_name_warning;
+use crate::workload::{check_sparing, host_name_warning};
 use crate::{Column, Context, Generation, MetadataAccess, Part, Profile, Rules, Strategy};
 
 const SPEC: FieldPath<'static> = FieldPath::new("spec");
 const ANNOTATIONS: FieldPath<'static> = FieldPath::new("metadata.annotations");
+/// How Kubernetes prints the path of a mistake that is in no single field of a pod.
+const WHOLE_POD: FieldPath<'static> = FieldPath::new("[]");
+
+const EPHEMERAL_CONTAINERS: Part =
+    Part { name: "ephemeralcontainers", path: &["spec", "ephemeralContainers"], metadata: MetadataAccess::NONE };
+const RESIZE: Part = Part { name: "resize", path: &["spec"], metadata: MetadataAccess::NONE };
 
 impl Strategy for Pod {
     const RULES: Rules = Rules {
@@ -37,36 +46,40 @@ impl Strategy for Pod {
             ("status.nominatedNodeName", "status.nominatedNodeName", ""),
         ],
         status_metadata: MetadataAccess { owner_references: false, ..MetadataAccess::ALL },
-        parts: &[
-            Part {
-                name: "ephemeralcontainers",
-                path: &["spec", "ephemeralContainers"],
-                metadata: MetadataAccess::NONE,
-            },
-            Part { name: "resize", path: &["spec"], metadata: MetadataAccess::NONE },
-        ],
+        parts: &[EPHEMERAL_CONTAINERS, RESIZE],
         ..Rules::DEFAULT
     };
     const COLUMNS: &'static [Column] = table::COLUMNS;
 
-    fn set_defaults(&mut self, _: Profile) {
-        create::default_spec(&mut self.spec);
+    fn rules(profile: Profile) -> Rules {
+        match profile.is_on(Gate::InPlacePodVerticalScaling) {
+            true => Self::RULES,
+            false => Rules { parts: &[EPHEMERAL_CONTAINERS], ..Self::RULES },
+        }
+    }
+
+    fn set_defaults(&mut self, profile: Profile) {
+        create::default_spec(&mut self.spec, profile);
         status::set_defaults(&mut self.status);
     }
 
-    fn prepare_create(&mut self, context: &Context) {
-        create::prepare(self, context.now);
+    fn drop_disabled(&mut self, old: Option<&Self>, profile: Profile) {
+        pod_spec::drop_disabled(&mut self.spec, old.map(|old| &old.spec), profile);
     }
 
-    fn prepare_update(&mut self, _: &Self, _: &Context) {
-        pod_spec::drop_disabled_fields(&mut self.spec);
+    fn prepare_create(&mut self, context: &Context) {
+        create::prepare(self, context.profile, context.now);
+    }
+
+    fn prepare_update(&mut self, old: &Self, context: &Context) {
+        resources::keep_if_left_out(&mut self.spec, &old.spec, context.profile);
     }
 
     fn prepare_subresource(&mut self, old: &Self, context: &Context) {
         match context.subresource {
-            "status" => status::prepare(&mut self.status, &old.status),
-            "resize" => resize::keep_all_but_resources(&mut self.spec, &old.spec),
-            _ => pod_spec::drop_disabled_fields(&mut self.spec),
+            "status" => status::prepare(&mut self.status, &old.status, context.profile),
+            "resize" => resize::prepare(&mut self.spec, &old.spec, context.profile),
+            _ => {}
         }
     }
 
@@ -78,26 +91,26 @@ impl Strategy for Pod {
     fn validate_update(&self, old: &Self, context: &Context, errors: &mut FieldErrors) {
         update::validate_fixed_annotations(self, old, errors);
         if self.spec == old.spec {
-            return pod_spec::validate_pod_annotations(&self.metadata.annotations, &self.spec, &ANNOTATIONS, errors);
+            return check_sparing(self, old, errors, |pod, errors| validate_annotations(pod, context, errors));
         }
-        validate_pod(self, context, errors);
+        check_sparing(self, old, errors, |pod, errors| validate_pod(pod, context, errors));
         update::validate_spec_change(&self.spec, &old.spec, errors);
     }
 
-    fn validate_status(&self, old: &Self, _: &Context, errors: &mut FieldErrors) {
+    fn validate_status(&self, old: &Self, context: &Context, errors: &mut FieldErrors) {
         update::validate_fixed_annotations(self, old, errors);
-        pod_spec::validate_pod_annotations(&self.metadata.annotations, &self.spec, &ANNOTATIONS, errors);
-        status::validate(self, old, errors);
+        check_sparing(self, old, errors, |pod, errors| validate_annotations(pod, context, errors));
+        status::validate(self, old, context.profile, errors);
     }
 
     fn validate_part(&self, old: &Self, context: &Context, errors: &mut FieldErrors) {
         if is_mirror(old) {
             let why = format_args!("a static pod does not support {}: change its file", context.subresource);
-            return errors.forbidden(&FieldPath::ROOT, why);
+            return errors.forbidden(&WHOLE_POD, why);
         }
-        validate_pod(self, context, errors);
+        check_sparing(self, old, errors, |pod, errors| validate_pod(pod, context, errors));
         match context.subresource {
-            "resize" => resize::validate(self, old, errors),
+            "resize" => resize::validate(self, old, context.profile, errors),
             _ => update::validate_ephemeral_containers(&self.spec, &old.spec, errors),
         }
     }
@@ -125,8 +138,8 @@ impl Strategy for Pod {
         Some(if seconds < 0 { 1 } else { seconds })
     }
 
-    fn cells(&self, now: Timestamp, _: Profile) -> Vec<Value> {
-        table::cells(self, now)
+    fn cells(&self, now: Timestamp, profile: Profile) -> Vec<Value> {
+        table::cells(self, now, profile)
     }
 
     fn row_conditions(&self) -> Vec<Value> {
@@ -139,12 +152,16 @@ pub fn is_mirror(pod: &Pod) -> bool {
     pod.metadata.annotations.contains_key(MIRROR_ANNOTATION)
 }
 
+fn validate_annotations(pod: &Pod, context: &Context, errors: &mut FieldErrors) {
+    pod_spec::validate_pod_annotations(&pod.metadata.annotations, &pod.spec, context.profile, &ANNOTATIONS, errors);
+}
+
 fn validate_pod(pod: &Pod, context: &Context, errors: &mut FieldErrors) {
-    pod_spec::validate_pod_annotations(&pod.metadata.annotations, &pod.spec, &ANNOTATIONS, errors);
+    validate_annotations(pod, context, errors);
     pod_spec::validate_pod_spec(&pod.spec, Holder::Pod, &SPEC, context, errors);
     validate_volume_references(pod, errors);
     if is_mirror(pod) && !pod.spec.resource_claims.is_empty() {
-        errors.forbidden(&SPEC.child("resourceClaims"), "a static pod cannot use resource claims");
+        errors.forbidden(&WHOLE_POD, "a static pod cannot use resource claims");
     }
 }
 

@@ -4,12 +4,16 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use kelson_meta::{FieldErrors, FieldPath, names, net};
-use kelson_types::core::v1::{ContainerStatus, Pod, PodCondition, PodIP, PodStatus};
+use kelson_table::{Change, Gate, Profile};
+use kelson_types::core::v1::{Container, ContainerStatus, Pod, PodCondition, PodIP, PodStatus, ResourceRequirements};
 
+use super::devices;
 use crate::checks::{Checks, Seen};
-use crate::pod_spec;
+use crate::common::LegacyAddresses;
+use crate::pod_spec::{self, ResourceList};
+use crate::workload::STATUS;
 
-const STATUS: FieldPath<'static> = FieldPath::new("status");
+const KEEPS_CLAIMS_THAT_ARE_LEFT_OUT: Change = Change::since("1.37");
 
 pub fn is_finished(pod: &Pod) -> bool {
     matches!(pod.status.phase.as_str(), "Succeeded" | "Failed")
@@ -45,17 +49,19 @@ pub(super) fn set_defaults(status: &mut PodStatus) {
         None if status.pod_ip.is_empty() => {}
         _ => status.pod_ips = vec![PodIP { ip: status.pod_ip.clone() }],
     }
-    for container in container_statuses(status) {
-        pod_spec::round_up(&mut container.allocated_resources);
-        if let Some(resources) = &mut container.resources {
+    let round_up = |allocated: &mut ResourceList, applied: &mut Option<Box<ResourceRequirements>>| {
+        pod_spec::round_up(allocated);
+        if let Some(resources) = applied {
             pod_spec::round_up(&mut resources.limits);
             pod_spec::round_up(&mut resources.requests);
         }
-    }
+    };
+    round_up(&mut status.allocated_resources, &mut status.resources);
+    container_statuses(status).for_each(|it| round_up(&mut it.allocated_resources, &mut it.resources));
 }
 
-/// Keeps what a writer that predates a field would erase, and drops the fields of disabled features.
-pub(super) fn prepare(status: &mut PodStatus, old: &PodStatus) {
+/// Keeps what a writer that predates a field would erase.
+pub(super) fn prepare(status: &mut PodStatus, old: &PodStatus, profile: Profile) {
     if status.qos_class.is_empty() {
         status.qos_class.clone_from(&old.qos_class);
     }
@@ -66,57 +72,81 @@ pub(super) fn prepare(status: &mut PodStatus, old: &PodStatus) {
     for condition in status.conditions.iter_mut().filter(|condition| condition.observed_generation == 0) {
         condition.observed_generation = observed.get(&condition.r#type).copied().unwrap_or(0);
     }
-    status.extended_resource_claim_status = None;
-    container_statuses(status).for_each(|container| container.allocated_resources_status.clear());
+    if profile.has(KEEPS_CLAIMS_THAT_ARE_LEFT_OUT) {
+        if status.resource_claim_statuses.is_empty() {
+            status.resource_claim_statuses.clone_from(&old.resource_claim_statuses);
+        }
+        if status.extended_resource_claim_status.is_none() {
+            status.extended_resource_claim_status.clone_from(&old.extended_resource_claim_status);
+        }
+    }
 }
 
-pub(super) fn validate(pod: &Pod, old: &Pod, errors: &mut FieldErrors) {
+pub(super) fn validate(pod: &Pod, old: &Pod, profile: Profile, errors: &mut FieldErrors) {
     let (status, old_status) = (&pod.status, &old.status);
     errors.at_least(&STATUS.child("observedGeneration"), status.observed_generation, 0);
     for (condition, path) in STATUS.child("conditions").items(&status.conditions) {
         errors.matching(&path.child("Type"), &condition.r#type, names::qualified_name);
         errors.at_least(&path.child("observedGeneration"), condition.observed_generation, 0);
     }
-    errors.empty_or_matching(&STATUS.child("nominatedNodeName"), &status.nominated_node_name, names::dns_subdomain);
+    let (path, nominated) = (STATUS.child("nominatedNodeName"), &status.nominated_node_name);
+    errors.empty_or_matching(&path, nominated, names::dns_subdomain);
+    let is_nominating = !nominated.is_empty() && *nominated != old_status.nominated_node_name;
+    if is_nominating && !old.spec.node_name.is_empty() && profile.is_on(Gate::ClearingNominatedNodeNameAfterBinding) {
+        errors.forbidden(&path, "cannot be set once the pod is bound to a node");
+    }
     if status.qos_class != old_status.qos_class {
         errors.immutable(&STATUS.child("qosClass"), &status.qos_class);
     }
 
-    validate_addresses(status.pod_ips.iter().map(|it| it.ip.as_str()), &STATUS.child("podIPs"), errors);
-    validate_addresses(status.host_ips.iter().map(|it| it.ip.as_str()), &STATUS.child("hostIPs"), errors);
+    let rule = LegacyAddresses::new(profile).sparing(old_status.pod_ips.iter().map(|it| &it.ip));
+    validate_addresses(status.pod_ips.iter().map(|it| it.ip.as_str()), &rule, &STATUS.child("podIPs"), errors);
+    let rule = LegacyAddresses::new(profile).sparing(old_status.host_ips.iter().map(|it| &it.ip));
+    validate_addresses(status.host_ips.iter().map(|it| it.ip.as_str()), &rule, &STATUS.child("hostIPs"), errors);
     if let Some(first) = status.host_ips.first().filter(|first| first.ip != status.host_ip) {
         errors.invalid(&STATUS.child("hostIPs").index(0).child("ip"), &first.ip, "must equal hostIP");
     }
 
-    let policy = old.spec.restart_policy.as_str();
-    let sidecars = old.spec.init_containers.iter().filter(|container| pod_spec::is_sidecar(container));
-    let sidecars: Seen<&String> = sidecars.map(|container| &container.name).collect();
-    let lists = [
-        ("containerStatuses", &status.container_statuses, &old_status.container_statuses, policy),
-        ("initContainerStatuses", &status.init_container_statuses, &old_status.init_container_statuses, policy),
+    validate_containers(pod, old, profile, errors);
+    devices::validate(pod, profile, errors);
+}
+
+fn validate_containers(Pod { spec, status, .. }: &Pod, old: &Pod, profile: Profile, errors: &mut FieldErrors) {
+    let policy = spec.restart_policy.as_str();
+    let lists: [(_, _, _, &[Container], _); 3] = [
+        ("containerStatuses", &status.container_statuses, &old.status.container_statuses, &spec.containers, policy),
+        (
+            "initContainerStatuses",
+            &status.init_container_statuses,
+            &old.status.init_container_statuses,
+            &spec.init_containers,
+            policy,
+        ),
         (
             "ephemeralContainerStatuses",
             &status.ephemeral_container_statuses,
-            &old_status.ephemeral_container_statuses,
+            &old.status.ephemeral_container_statuses,
+            &[],
             "Never",
         ),
     ];
-    for (field, containers, old_containers, policy) in lists {
-        let done = old_containers.iter().filter(|it| is_done_for_good(it, policy) && !sidecars.contains(&&it.name));
-        let done: Seen<&String> = done.map(|container| &container.name).collect();
-        for (container, path) in STATUS.child(field).items(containers) {
+    for (field, statuses, old_statuses, containers, policy) in lists {
+        let starts_over = !containers.is_empty() && pod_spec::can_restart_all(spec);
+        let containers: BTreeMap<_, _> = containers.iter().map(|it| (&it.name, it)).collect();
+        let is_done_for_good = |old: &&ContainerStatus| {
+            let Some(ended) = old.state.terminated.as_ref().filter(|_| !starts_over) else { return false };
+            let container = containers.get(&old.name).copied();
+            (container.is_none() && profile.is_on(Gate::ContainerRestartRules))
+                || !pod_spec::restarts_after(ended.exit_code, container, policy)
+        };
+        let done: Seen<&String> = old_statuses.iter().filter(is_done_for_good).map(|it| &it.name).collect();
+        for (container, path) in STATUS.child(field).items(statuses) {
             if container.state.terminated.is_none() && done.contains(&&container.name) {
                 errors.forbidden(&path.child("state"), "the container has ended, and its policy does not restart it");
             }
-            validate_user(container, pod_spec::is_windows(&pod.spec), &path.child("user.linux"), errors);
+            validate_user(container, pod_spec::is_windows(spec), &path.child("user.linux"), errors);
         }
     }
-    validate_claim_statuses(pod, errors);
-}
-
-fn is_done_for_good(container: &ContainerStatus, restart_policy: &str) -> bool {
-    let ended = container.state.terminated.as_ref();
-    ended.is_some_and(|ended| restart_policy == "Never" || (restart_policy == "OnFailure" && ended.exit_code == 0))
 }
 
 fn validate_user(container: &ContainerStatus, windows: bool, path: &FieldPath, errors: &mut FieldErrors) {
@@ -132,28 +162,19 @@ fn validate_user(container: &ContainerStatus, windows: bool, path: &FieldPath, e
     }
 }
 
-fn validate_addresses<'a>(addresses: impl Iterator<Item = &'a str>, path: &FieldPath, errors: &mut FieldErrors) {
+fn validate_addresses<'a>(
+    addresses: impl Iterator<Item = &'a str>,
+    rule: &LegacyAddresses,
+    path: &FieldPath,
+    errors: &mut FieldErrors,
+) {
     let mut families = Seen::new();
     for (i, text) in addresses.enumerate() {
-        match net::parse_legacy_ip(text) {
+        match rule.ip(text) {
             Ok(address) if families.insert(address.is_ipv4()) => {}
             Ok(_) => errors.invalid(path, text, "may hold only one address of each IP family"),
             Err(why) => errors.invalid(&path.index(i), text, why),
         }
-    }
-}
-
-fn validate_claim_statuses(pod: &Pod, errors: &mut FieldErrors) {
-    let declared: Seen<&String> = pod.spec.resource_claims.iter().map(|claim| &claim.name).collect();
-    let mut seen = Seen::new();
-    for (claim, path) in STATUS.child("resourceClaimStatuses").items(&pod.status.resource_claim_statuses) {
-        if !declared.contains(&&claim.name) {
-            errors.invalid(&path.child("name"), &claim.name, "must name an entry of spec.resourceClaims");
-        }
-        if !seen.insert(&claim.name) {
-            errors.duplicate(&path.child("name"), &claim.name);
-        }
-        errors.matching(&path.child("name"), &claim.resource_claim_name, names::dns_subdomain);
     }
 }
 

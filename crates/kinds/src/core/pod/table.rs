@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use jiff::Timestamp;
+use kelson_table::{Change, Profile};
 use kelson_types::core::v1::{ContainerStateTerminated, ContainerStatus, Pod};
 use serde_json::{Value, json};
 
@@ -12,6 +13,8 @@ use crate::checks::Seen;
 use crate::common::table::{self, row};
 use crate::pod_spec::is_sidecar;
 use kelson_object::age;
+
+const SHOWS_A_FAILURE_OVER_COMPLETED: Change = Change::since("1.35");
 
 pub(super) const COLUMNS: &[Column] = &[
     Column::NAME,
@@ -25,7 +28,7 @@ pub(super) const COLUMNS: &[Column] = &[
     Column::wide("Readiness Gates"),
 ];
 
-pub(super) fn cells(pod: &Pod, now: Timestamp) -> Vec<Value> {
+pub(super) fn cells(pod: &Pod, now: Timestamp, profile: Profile) -> Vec<Value> {
     let Pod { metadata, spec, status } = pod;
     let sidecars: Seen<&String> = spec.init_containers.iter().filter(|it| is_sidecar(it)).map(|it| &it.name).collect();
     let is_sidecar_status = |container: &ContainerStatus| sidecars.contains(&&container.name);
@@ -55,7 +58,7 @@ pub(super) fn cells(pod: &Pod, now: Timestamp) -> Vec<Value> {
     row![
         metadata.name,
         format!("{ready}/{total}"),
-        summary(pod, regular, init_summary),
+        summary(pod, regular, init_summary, profile),
         restarts(restarting, now),
         table::age(metadata, now),
         table::or(&status.pod_ip, "<none>"),
@@ -88,7 +91,12 @@ fn ending(ended: &ContainerStateTerminated) -> Cow<'_, str> {
 }
 
 /// The one word for the pod: the most specific thing that is known to hold it up.
-fn summary<'a>(pod: &'a Pod, regular: &'a [ContainerStatus], init_summary: Option<Cow<'a, str>>) -> Cow<'a, str> {
+fn summary<'a>(
+    pod: &'a Pod,
+    regular: &'a [ContainerStatus],
+    init_summary: Option<Cow<'a, str>>,
+    profile: Profile,
+) -> Cow<'a, str> {
     let status = &pod.status;
     if pod.metadata.deletion_timestamp.is_some() {
         if status.reason == "NodeLost" {
@@ -99,8 +107,15 @@ fn summary<'a>(pod: &'a Pod, regular: &'a [ContainerStatus], init_summary: Optio
     }
     let gated = status.conditions.iter().any(|it| it.r#type == "PodScheduled" && it.reason == "SchedulingGated");
     match regular.iter().find_map(trouble).or(init_summary) {
-        Some(reason) if reason == "Completed" && regular.iter().any(is_serving) => {
-            if condition_is_true(pod, "Ready") { "Running" } else { "NotReady" }.into()
+        Some(reason) if reason == "Completed" => {
+            let failed = regular.iter().filter_map(|it| it.state.terminated.as_deref()).find(|it| it.exit_code != 0);
+            let serving = regular.iter().any(is_serving);
+            match failed.filter(|_| profile.has(SHOWS_A_FAILURE_OVER_COMPLETED)) {
+                _ if serving && condition_is_true(pod, "Ready") => "Running".into(),
+                Some(failed) => ending(failed),
+                None if serving => "NotReady".into(),
+                None => reason,
+            }
         }
         Some(reason) => reason,
         None if gated => "SchedulingGated".into(),

@@ -1,0 +1,109 @@
+# Rules of workloads that came with a version or a feature gate, and span several fields or writes.
+- anchors:
+  - &c {name: c, image: "app:1", resources: {requests: {cpu: 1}}}
+  - &time "2020-01-01T00:00:00Z"
+  - &causes {only: [details.causes]}
+  - &job {<<: *causes, post: /apis/batch/v1/namespaces/$NS/jobs, body: {metadata: {name: a}, spec: {suspend: true, template: {spec: {restartPolicy: Never, containers: [*c], initContainers: [{<<: *c, name: i}]}}}}}
+  - &change {<<: *causes, patch: "/apis/batch/v1/namespaces/$NS/jobs/a?dryRun=All", type: strategic}
+  - &progress {<<: *causes, patch: /apis/batch/v1/namespaces/$NS/jobs/a/status, type: merge}
+  - &steer {<<: *change, body: {spec: {template: {metadata: {labels: {a: b}}, spec: {nodeSelector: {a: b}}}}}}
+  - &grow {<<: *change, body: {spec: {template: {spec: {containers: [{name: c, resources: {requests: {cpu: 2}}}]}}}}}
+  - &app {selector: {matchLabels: {a: b}}, template: {metadata: {labels: {a: b}}, spec: {containers: [*c]}}}
+  - &set {post: /apis/apps/v1/namespaces/$NS/statefulsets, body: {metadata: {name: a}, spec: *app}, only: [details.causes, spec.updateStrategy]}
+  - &try {<<: *set, post: "/apis/apps/v1/namespaces/$NS/statefulsets?dryRun=All"}
+  - &update {patch: "/apis/apps/v1/namespaces/$NS/statefulsets/a?dryRun=All", type: merge, only: [details.causes, spec.updateStrategy]}
+  - &scaler {post: /apis/autoscaling/v2/namespaces/$NS/horizontalpodautoscalers, body: {metadata: {name: a}, spec: {scaleTargetRef: &target {apiVersion: apps/v1, kind: Deployment, name: a}, maxReplicas: 3}}, only: &scaling [details.causes, metadata.generation, spec.behavior]}
+  - &rescale {patch: "/apis/autoscaling/v2/namespaces/$NS/horizontalpodautoscalers/a", type: merge, only: *scaling}
+  - &older {patch: "/apis/autoscaling/v1/namespaces/$NS/horizontalpodautoscalers/a", type: merge, only: [details.causes, metadata.generation, metadata.annotations]}
+  - &external {type: External, external: {metric: {name: a}, target: {type: Value, value: 1}}}
+
+- name: what may change in a suspended job
+  steps:
+  - *job
+  - *steer
+  - *grow
+  - {<<: *change, body: {spec: {template: {spec: {initContainers: [{name: i, resources: {limits: {example.com/gpu: 1}}}]}}}}}
+  - {<<: *change, body: {spec: {template: {spec: {containers: [{name: c, resources: null}]}}}}}
+  - {<<: *change, body: {spec: {template: {spec: {containers: [{name: c, image: b}]}}}}}
+  - {<<: *change, body: {spec: {template: {spec: {containers: [{name: d, image: b}]}}}}}
+  - {<<: *change, body: {spec: {template: {spec: {resources: {limits: {cpu: 4}}}}}}}
+  - {<<: *change, body: {spec: {template: {spec: {resourceClaims: [{name: a, resourceClaimName: a}]}}}}}
+  - {<<: *change, body: {spec: {template: {spec: {containers: [{name: c, resizePolicy: [{resourceName: cpu, restartPolicy: NotRequired}]}]}}}}}
+  - {<<: *change, body: {spec: {suspend: false, template: {spec: {containers: [{name: c, resources: {requests: {cpu: 2}}}]}}}}}
+  - {<<: *progress, body: {status: {active: 1}}}
+  - *steer
+  - *grow
+  - {<<: *progress, body: {status: {active: 0, startTime: *time}}}
+  - *steer
+  - *grow
+  - {<<: *progress, body: {status: {conditions: [{type: Suspended, status: "True"}]}}}
+  - *steer
+  - *grow
+  - {<<: *progress, body: {status: {active: 1}}}
+  - *steer
+  - *grow
+  - {<<: *progress, body: {status: {active: 0, terminating: 1}}}
+  - *steer
+  - *grow
+  - {<<: *progress, body: {status: {terminating: 0, startTime: null}}}
+  - *steer
+  - *grow
+- name: a job that is not suspended keeps its template
+  steps:
+  - {<<: *job, edit: {spec.suspend: false}}
+  - *steer
+  - *grow
+  - {<<: *progress, body: {status: {startTime: *time, conditions: [{type: Suspended, status: "True"}]}}}
+  - *steer
+  - *grow
+  - {<<: *progress, body: {status: {startTime: "2021-01-01T00:00:00Z"}}}
+  - {<<: *progress, body: {status: {startTime: null}}}
+  - {<<: *progress, body: {status: {startTime: "2022-01-01T00:00:00Z", conditions: [{type: Suspended, status: "False"}]}}}
+  - {<<: *progress, body: {status: {startTime: "2023-01-01T00:00:00Z"}}}
+- name: the status of a job that another controller manages
+  steps:
+  - {<<: *job, edit: {spec.suspend: false, spec.managedBy: example.com/a}, only: [spec.managedBy]}
+  - {<<: *progress, body: {status: {ready: 2, active: 1}}}
+  - {<<: *progress, body: {status: {completionTime: *time}}}
+  - {<<: *progress, body: {status: {conditions: [{type: Complete, status: "True"}, {type: Failed, status: "True"}]}}}
+  - {<<: *progress, body: {status: {conditions: [{type: SuccessCriteriaMet, status: "True"}, {type: FailureTarget, status: "True"}]}}}
+  - {<<: *progress, body: {status: {conditions: [{type: SuccessCriteriaMet, status: "True"}]}}}
+  - {<<: *progress, body: {status: {conditions: []}}}
+  - {<<: *progress, body: {status: {failed: 2, succeeded: 2}}}
+  - {<<: *progress, body: {status: {failed: 1, succeeded: 1}}}
+- name: a job's containers with restart policies of their own
+  steps:
+  - {<<: *job, edit: {spec.template.spec.containers.0.restartPolicy: Always}}
+  - {<<: *job, edit: {metadata.name: b, spec.template.spec.containers.0.restartPolicy: OnFailure, spec.podFailurePolicy: {rules: [{action: Ignore, onPodConditions: [{type: a}]}]}}}
+- name: the strategies of a stateful set
+  steps:
+  - {<<: *try, edit: {spec.updateStrategy: {}}}
+  - {<<: *try, edit: {spec.updateStrategy: {type: RollingUpdate}}}
+  - {<<: *try, edit: {spec.updateStrategy: {type: RollingUpdate, rollingUpdate: {}}}}
+  - {<<: *try, edit: {spec.updateStrategy: {rollingUpdate: {maxUnavailable: 0%}}}}
+  - {<<: *try, edit: {spec.updateStrategy: {rollingUpdate: {maxUnavailable: 101%}}}}
+  - {<<: *try, edit: {spec.updateStrategy: {rollingUpdate: {maxUnavailable: 2}}}}
+  - {<<: *try, edit: {spec.updateStrategy: {type: OnDelete, rollingUpdate: {maxUnavailable: 2}}}}
+  - {<<: *try, edit: {spec.updateStrategy: {type: Recreate}}}
+  - {<<: *try, edit: {spec.updateStrategy: {type: Recreate, rollingUpdate: {partition: 1}}}}
+  - *set
+  - {<<: *update, body: {spec: {updateStrategy: {type: Recreate, rollingUpdate: null}}}}
+  - {<<: *update, body: {spec: {serviceName: b, podManagementPolicy: Parallel}}}
+  - {<<: *update, body: {spec: {volumeClaimTemplates: [{metadata: {name: a}}]}}}
+- name: an autoscaler's tolerance and generation
+  steps:
+  - {<<: *scaler, edit: {spec.behavior: {scaleUp: {tolerance: 50m}}}}
+  - {<<: *rescale, body: {spec: {behavior: {scaleDown: {tolerance: "-1"}}}}}
+  - {<<: *rescale, body: {spec: {maxReplicas: 4}}}
+  - {<<: *rescale, body: {metadata: {annotations: {a: b}}}}
+  - {<<: *older, body: {metadata: {labels: {a: b}}}}
+  - {<<: *older, body: {spec: {maxReplicas: 5}}}
+  - {<<: *older, body: {metadata: {annotations: {autoscaling.alpha.kubernetes.io/behavior: '{"ScaleUp":{"Tolerance":"1","SelectPolicy":"Max","Policies":[{"Type":"Pods","Value":1,"PeriodSeconds":1}]}}'}}}}
+  - {<<: *rescale, patch: /apis/autoscaling/v2/namespaces/$NS/horizontalpodautoscalers/a/status, body: {status: {conditions: [{type: AbleToScale, status: "True", lastTransitionTime: *time, observedGeneration: 2}]}}, only: [metadata.generation, status]}
+  - {<<: *older, body: {metadata: {labels: {a: c}}}}
+  - {get: /apis/autoscaling/v2/namespaces/$NS/horizontalpodautoscalers/a, only: [metadata.generation, status, spec.behavior]}
+- name: scaling to zero
+  steps:
+  - {<<: *scaler, edit: {spec.minReplicas: 0}}
+  - {<<: *scaler, edit: {spec.minReplicas: 0, spec.maxReplicas: 0, spec.metrics: [*external]}}
+  - {<<: *scaler, edit: {spec.minReplicas: 0, spec.metrics: [*external]}}
