@@ -1,15 +1,17 @@
-//! The admission plugins that guard certificate signing requests.
+//! The admission plugins that guard signers: their requests and their trust bundles.
 
 use async_trait::async_trait;
 use kelson_access::MASTERS;
 use kelson_catalog::{Attributes, Authorizer, Result, Verb};
 use kelson_kinds::Object;
-use kelson_meta::ApiError;
+use kelson_meta::{ApiError, FieldErrors, FieldPath};
 use kelson_pki::SigningRequest;
-use kelson_types::certificates::v1::CertificateSigningRequest;
+use kelson_types::certificates::v1::{CertificateSigningRequest, ClusterTrustBundle, PodCertificateRequest};
 use kelson_verbs::Operation;
 
-use crate::plugin::{Plugin, Request};
+use crate::plugin::{Plugin, Request, typed};
+
+const GROUP: &str = "certificates.k8s.io";
 
 /// Approving a request needs the verb `approve` on its signer.
 pub(crate) struct CertificateApproval;
@@ -19,6 +21,12 @@ pub(crate) struct CertificateSigning;
 
 /// No client certificate may be requested for `system:masters`, whose rights cannot be revoked.
 pub(crate) struct CertificateSubjectRestriction;
+
+/// Writing a signer's trust bundle needs the verb `attest` on the signer.
+pub(crate) struct ClusterTrustBundleAttest;
+
+/// Answering a PodCertificateRequest needs the verb `sign` on the signer. This cannot be turned off.
+pub(crate) struct PodCertificateSigning;
 
 #[async_trait]
 impl Plugin for CertificateApproval {
@@ -63,8 +71,52 @@ impl Plugin for CertificateSubjectRestriction {
     }
 }
 
+#[async_trait]
+impl Plugin for ClusterTrustBundleAttest {
+    fn handles(&self, request: &Request) -> bool {
+        request.is_for(GROUP, "clustertrustbundles")
+    }
+
+    async fn validate(&self, request: &Request<'_>, object: Option<&dyn Object>) -> Result<()> {
+        let Some(bundle) = typed::<ClusterTrustBundle>(object) else { return Ok(()) };
+        // The garbage collector must be able to do its work.
+        let beyond_collection = |bundle: &ClusterTrustBundle| {
+            let mut bundle = bundle.clone();
+            let metadata = &mut bundle.metadata;
+            (metadata.owner_references, metadata.finalizers, metadata.managed_fields) = Default::default();
+            bundle
+        };
+        let signer = &bundle.spec.signer_name;
+        if signer.is_empty()
+            || typed(request.old).map(beyond_collection) == Some(beyond_collection(bundle))
+            || has_right_on_signer(request, "attest".into(), signer)
+        {
+            return Ok(());
+        }
+        Err(request.refusal(bundle, format!("user not permitted to attest for signerName {signer:?}")))
+    }
+}
+
+#[async_trait]
+impl Plugin for PodCertificateSigning {
+    fn handles(&self, request: &Request) -> bool {
+        request.is_for_part(GROUP, "podcertificaterequests", "status")
+    }
+
+    async fn validate(&self, request: &Request<'_>, object: Option<&dyn Object>) -> Result<()> {
+        let [Some(old), Some(new)] = [request.old, object].map(typed::<PodCertificateRequest>) else { return Ok(()) };
+        let signer = &old.spec.signer_name;
+        let mut errors = FieldErrors::default();
+        if old.status != new.status && !has_right_on_signer(request, Verb::Sign, signer) {
+            let why = format_args!("user {:?} is not permitted to sign for {signer:?}", request.call.user.name);
+            errors.forbidden(&FieldPath::new("spec.signerName"), why);
+        }
+        request.call.refuse_invalid(request.name, errors)
+    }
+}
+
 fn is_for(request: &Request, operation: Operation, subresource: &str) -> bool {
-    request.call.resource.is("certificates.k8s.io", "certificatesigningrequests")
+    request.call.resource.is(GROUP, "certificatesigningrequests")
         && request.operation == operation
         && request.call.subresource_name() == subresource
 }
@@ -74,12 +126,20 @@ fn signing_request(object: Option<&dyn Object>) -> Option<&CertificateSigningReq
 }
 
 /// The right may name the signer, or its domain as in `example.com/*`.
+fn has_right_on_signer(request: &Request, verb: Verb, signer: &str) -> bool {
+    let on_signers = Attributes {
+        resource: "signers".into(),
+        subresource: String::new(),
+        namespace: String::new(),
+        ..request.call.attributes(verb)
+    };
+    let names = [signer.to_owned(), format!("{}/*", signer.split('/').next().unwrap_or_default())];
+    names.into_iter().any(|name| request.cluster.authorizer.allows(&Attributes { name, ..on_signers.clone() }))
+}
+
 fn require_right_on_signer(request: &Request, verb: Verb) -> Result<()> {
     let signer = signing_request(request.old).map_or("", |old| &old.spec.signer_name);
-    let on_signers =
-        Attributes { resource: "signers".into(), subresource: String::new(), ..request.call.attributes(verb.clone()) };
-    let names = [signer.to_owned(), format!("{}/*", signer.split('/').next().unwrap_or_default())];
-    if names.into_iter().any(|name| request.cluster.authorizer.allows(&Attributes { name, ..on_signers.clone() })) {
+    if has_right_on_signer(request, verb.clone(), signer) {
         return Ok(());
     }
     let why = format!("user not permitted to {verb} requests with signerName {signer:?}");

@@ -9,17 +9,19 @@ use kelson_clock::Random;
 use kelson_object::Object;
 use kelson_outbound::Outbound;
 use kelson_store::{Store, Write};
-use kelson_table::Profile;
+use kelson_table::{Gate, Profile};
 use kelson_verbs::{Admission, Charges, Proposal};
 
 use crate::metrics::WebhookMetrics;
 use crate::namespace_lifecycle::NamespaceLifecycle;
 use crate::plugin::{Cluster, Plugin, Request};
+use crate::reinvocation::{self, Dispatcher};
 use crate::resource_quota::Quotas;
 use crate::settings::Settings;
 use crate::{
     certificates, default_classes, escalation, limit_ranger, node_restriction, node_taint, optional, owner_permissions,
-    pod_security, policies, priority, runtime_class, safeguards, service_account, tolerations, volumes, webhooks,
+    pod_resize, pod_security, pod_topology, policies, priority, runtime_class, safeguards, service_account,
+    tolerations, volumes, webhooks,
 };
 
 pub struct Chain {
@@ -29,6 +31,7 @@ pub struct Chain {
     /// Kept apart because its charges are part of the commit.
     quotas: Option<Quotas>,
     plugins: Vec<Box<dyn Plugin>>,
+    dispatchers: Vec<Box<dyn Dispatcher>>,
 }
 
 impl Chain {
@@ -47,8 +50,9 @@ impl Chain {
             Box::new(escalation::EscalationGuard),
             Box::new(safeguards::SystemPriorities),
             Box::new(safeguards::DeviceAdminAccess),
+            Box::new(certificates::PodCertificateSigning),
         ];
-        let enabled = settings.enabled().filter_map(|name| build(name, store, settings));
+        let enabled = settings.enabled(profile).filter_map(|name| build(name, profile, store, settings));
         Self {
             cluster: Cluster {
                 profile,
@@ -60,8 +64,9 @@ impl Chain {
                 metrics: WebhookMetrics::register(metrics),
             },
             lifecycle: settings.is_enabled("NamespaceLifecycle").then(|| NamespaceLifecycle::new(store)),
-            quotas: settings.is_enabled("ResourceQuota").then(|| Quotas::new(store)),
+            quotas: settings.is_enabled("ResourceQuota").then(|| Quotas::new(store, profile)),
             plugins: safeguards.into_iter().chain(enabled).collect(),
+            dispatchers: settings.enabled(profile).filter_map(|name| build_dispatcher(name, profile, store)).collect(),
         }
     }
 
@@ -73,15 +78,12 @@ impl Chain {
 
 #[async_trait]
 impl Admission for Chain {
-    async fn mutate(&self, proposal: &Proposal<'_>, mut object: Option<&mut Box<dyn Object>>) -> Result<()> {
+    async fn mutate(&self, proposal: &Proposal<'_>, object: Option<&mut Box<dyn Object>>) -> Result<()> {
         let request = self.request(proposal);
         if let Some(lifecycle) = self.lifecycle.as_ref().filter(|_| request.call.needs_admission) {
             lifecycle.admit(&request).await?;
         }
-        for plugin in request.interested() {
-            plugin.mutate(&request, object.as_deref_mut()).await?;
-        }
-        Ok(())
+        reinvocation::mutate(&request, &self.dispatchers, object).await
     }
 
     async fn validate(&self, proposal: &Proposal<'_>, object: Option<&dyn Object>) -> Result<()> {
@@ -108,14 +110,15 @@ impl Admission for Chain {
     }
 }
 
-/// Gives nothing for the plugins that the chain holds apart, and for those whose feature is off in Kubernetes 1.34.
-fn build(name: &str, store: &Store, settings: &Settings) -> Option<Box<dyn Plugin>> {
+/// Gives nothing for the plugins that the chain holds apart, and for those whose feature is off.
+fn build(name: &str, profile: Profile, store: &Store, settings: &Settings) -> Option<Box<dyn Plugin>> {
     Some(match name {
         "AlwaysDeny" => Box::new(optional::AlwaysDeny),
         "AlwaysPullImages" => Box::new(optional::AlwaysPullImages),
         "CertificateApproval" => Box::new(certificates::CertificateApproval),
         "CertificateSigning" => Box::new(certificates::CertificateSigning),
         "CertificateSubjectRestriction" => Box::new(certificates::CertificateSubjectRestriction),
+        "ClusterTrustBundleAttest" => Box::new(certificates::ClusterTrustBundleAttest),
         "DefaultIngressClass" => Box::new(default_classes::DefaultIngressClass),
         "DefaultStorageClass" => Box::new(default_classes::DefaultStorageClass),
         "DefaultTolerationSeconds" => Box::new(tolerations::DefaultSeconds::new(settings)),
@@ -123,18 +126,34 @@ fn build(name: &str, store: &Store, settings: &Settings) -> Option<Box<dyn Plugi
         "ExtendedResourceToleration" => Box::new(tolerations::ExtendedResources),
         "LimitPodHardAntiAffinityTopology" => Box::new(optional::HostAntiAffinityOnly),
         "LimitRanger" => Box::new(limit_ranger::LimitRanger::new(store)),
-        "MutatingAdmissionWebhook" => Box::new(webhooks::Mutating::new(store)),
+        "NodeDeclaredFeatureValidator" if profile.is_on(Gate::NodeDeclaredFeatures) => {
+            Box::new(pod_resize::NodeDeclaredFeatures)
+        }
         "NodeRestriction" => Box::new(node_restriction::NodeRestriction),
         "OwnerReferencesPermissionEnforcement" => Box::new(owner_permissions::OwnerPermissions),
         "PersistentVolumeClaimResize" => Box::new(volumes::PersistentVolumeClaimResize),
+        "PodResizeValidator" => Box::new(pod_resize::PodResize),
         "PodSecurity" => Box::new(pod_security::PodSecurity::new(store)),
+        "PodTopologyLabels" if profile.is_on(Gate::PodTopologyLabelsAdmission) => {
+            Box::new(pod_topology::PodTopologyLabels::new(store))
+        }
         "Priority" => Box::new(priority::Priority::new(store)),
         "RuntimeClass" => Box::new(runtime_class::RuntimeClasses::new(store)),
         "ServiceAccount" => Box::new(service_account::ServiceAccounts::new(store)),
         "StorageObjectInUseProtection" => Box::new(volumes::StorageObjectInUseProtection),
         "TaintNodesByCondition" => Box::new(node_taint::TaintNodesByCondition),
-        "ValidatingAdmissionPolicy" => Box::new(policies::Policies::new(store)),
+        "ValidatingAdmissionPolicy" => Box::new(policies::Validating::new(store)),
         "ValidatingAdmissionWebhook" => Box::new(webhooks::Validating::new(store)),
+        _ => return None,
+    })
+}
+
+fn build_dispatcher(name: &str, profile: Profile, store: &Store) -> Option<Box<dyn Dispatcher>> {
+    Some(match name {
+        "MutatingAdmissionPolicy" if profile.is_on(Gate::MutatingAdmissionPolicy) => {
+            Box::new(policies::Mutating::new(store))
+        }
+        "MutatingAdmissionWebhook" => Box::new(webhooks::Mutating::new(store)),
         _ => return None,
     })
 }

@@ -5,15 +5,17 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use kelson_catalog::{Lookup, Result};
 use kelson_kinds::Object;
-use kelson_kinds::pod_spec::{ResourceList, Side, pod_totals};
+use kelson_kinds::pod_spec::{ResourceList, Side, container_totals, is_huge_pages, pod_totals};
 use kelson_meta::Quantity;
 use kelson_store::Store;
-use kelson_types::core::v1::{LimitRange, LimitRangeItem, PersistentVolumeClaim, Pod};
+use kelson_table::{Change, Profile};
+use kelson_types::core::v1::{LimitRange, LimitRangeItem, PersistentVolumeClaim, Pod, PodSpec};
 
 use crate::plugin::{Plugin, Request, typed, typed_mut};
 
 /// Tells the pod's owner where its resources came from.
 const ANNOTATION: &str = "kubernetes.io/limit-ranger";
+const SEES_POD_HUGE_PAGES: Change = Change::since("1.38");
 
 pub(super) struct LimitRanger {
     ranges: Lookup<LimitRange>,
@@ -57,7 +59,9 @@ impl Plugin for LimitRanger {
                 }
             }
             for item in items(&ranges, "Pod") {
-                check(item, &pod_totals(spec, Side::Requests), &pod_totals(spec, Side::Limits), &mut breaches);
+                let [requests, limits] =
+                    [Side::Requests, Side::Limits].map(|side| totals(spec, side, request.cluster.profile));
+                check(item, &requests, &limits, &mut breaches);
             }
         } else if let Some(PersistentVolumeClaim { spec, .. }) = typed(object) {
             // A claim's request is its size, and so its limit as well.
@@ -69,6 +73,13 @@ impl Plugin for LimitRanger {
             None => Ok(()),
         }
     }
+}
+
+fn totals(spec: &PodSpec, side: Side, profile: Profile) -> ResourceList {
+    let mut totals = container_totals(spec, side);
+    let counts = |name: &str| !is_huge_pages(name) || profile.has(SEES_POD_HUGE_PAGES);
+    totals.extend(pod_totals(spec, side).into_iter().filter(|(name, _)| counts(name)));
+    totals
 }
 
 fn apply_defaults(pod: &mut Pod, range: &LimitRange) {

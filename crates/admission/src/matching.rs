@@ -131,6 +131,11 @@ impl Request<'_> {
         found.ok_or_else(|| ApiError::not_found(&GroupResource::new("", "namespaces"), self.namespace()))
     }
 
+    /// The reviews by which others authenticate and authorize, which are never stored.
+    pub fn is_access_review(&self) -> bool {
+        matches!(self.call.resource.name.group.as_str(), "authentication.k8s.io" | "authorization.k8s.io")
+    }
+
     /// Webhooks never see the configuration of admission, so that a bad one can always be removed.
     pub fn configures_admission(&self) -> bool {
         self.call.resource.name.group == "admissionregistration.k8s.io"

@@ -10,8 +10,7 @@ use kelson_meta::ApiError;
 use kelson_object::Object;
 use kelson_outbound::Outbound;
 use kelson_store::Store;
-use kelson_verbs::{ConnectOptions, Drafter, Operation};
-use serde_json::Value;
+use kelson_verbs::{Drafter, Operation};
 
 use crate::metrics::WebhookMetrics;
 
@@ -64,22 +63,6 @@ impl Request<'_> {
     pub fn interested(&self) -> impl Iterator<Item = &dyn Plugin> + Send {
         self.plugins.iter().map(Box::as_ref).filter(|plugin| self.call.needs_admission && plugin.handles(self))
     }
-
-    /// Runs the built-in mutations once more, over what a webhook has changed.
-    pub async fn mutate_again(&self, object: &mut Box<dyn Object>) -> Result<()> {
-        for plugin in self.interested().filter(|plugin| !plugin.calls_out()) {
-            plugin.mutate(self, Some(object)).await?;
-        }
-        Ok(())
-    }
-
-    /// Turns a tree that a webhook has changed back into an object.
-    pub fn readmit(&self, tree: Value) -> Result<Box<dyn Object>> {
-        match self.operation {
-            Operation::Connect => ConnectOptions::patched(self.cluster.profile.version(), self.call, tree),
-            _ => self.drafter.redraft(self.call, tree, self.old),
-        }
-    }
 }
 
 pub(crate) fn typed<T: Object>(object: Option<&dyn Object>) -> Option<&T> {
@@ -104,10 +87,5 @@ pub(crate) trait Plugin: Send + Sync {
     /// Runs when the object is final and valid. The object is absent for a delete.
     async fn validate(&self, _request: &Request<'_>, _object: Option<&dyn Object>) -> Result<()> {
         Ok(())
-    }
-
-    /// Whether it mutates by calling other programs, and so decides for itself when to do so again.
-    fn calls_out(&self) -> bool {
-        false
     }
 }

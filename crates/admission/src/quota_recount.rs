@@ -3,12 +3,11 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use jiff::Timestamp;
-use kelson_catalog::{Call, Result};
+use kelson_catalog::{Call, Result, collection};
 use kelson_kinds::pod_spec::{ResourceList, add_resources};
-use kelson_kinds::quota;
+use kelson_kinds::quota::{self, Basis};
 use kelson_meta::{GroupResource, Quantity};
-use kelson_store::{Key, Revision};
+use kelson_store::{Key, Revision, Store};
 use kelson_types::core::v1::ResourceQuota;
 use parking_lot::Mutex;
 
@@ -52,10 +51,14 @@ impl Recounts {
         Ok(OBJECTS_PER_CHARGE >= objects)
     }
 
-    /// The use of each of the quota's entries that the call's resource is charged to.
-    pub fn count(&self, call: &Call, quota: &ResourceQuota, now: Timestamp) -> Result<ResourceList> {
+    /// The use of each of the quota's entries that the call's resource is charged to. An entry that pods share
+    /// with ResourceClaims is left to the controller, unless the namespace has no claim.
+    pub fn count(&self, call: &Call, quota: &ResourceQuota, store: &Store, basis: Basis) -> Result<ResourceList> {
         let (resource, subject) = (&call.resource.name, subject(call, quota));
-        let entries = quota.status.hard.keys().filter(|it| quota::charged_resource(it).as_ref() == Some(resource));
+        let claims = collection(store, "resource.k8s.io", "resourceclaims");
+        let is_sole_user = || call.resource.is("", "pods") && claims.cached().all(Some(&call.namespace)).is_empty();
+        let entries = quota.status.hard.keys().filter(|it| quota::is_charged(it, resource, basis.profile));
+        let entries = entries.filter(|it| !quota::is_shared(it, basis.profile) || is_sole_user());
         let entries: ResourceList = entries.map(|entry| (entry.clone(), Quantity::from(0))).collect();
         let objects = call.storage()?.collection.cached().all(Some(&call.namespace));
         let mut this = LastCount { objects: objects.len(), entries, ..LastCount::default() };
@@ -76,7 +79,7 @@ impl Recounts {
                 Some(cost) => (cost, true),
                 None => {
                     let object = call.resource.form.decode(&stored)?;
-                    let mut cost = quota::usage(resource, &*object, now);
+                    let mut cost = quota::usage(resource, &*object, basis);
                     cost.retain(|entry, _| this.entries.contains_key(entry) && quota::in_scope(&quota.spec, &*object));
                     // A deleted pod stops counting by the passing of time.
                     let lasts = object.meta().deletion_timestamp.is_none();

@@ -6,14 +6,16 @@
 
 use std::hash::{BuildHasher, RandomState};
 
-use jiff::Timestamp;
-use kelson_catalog::{Call, Lookup, Result, Stored, api_error};
+use kelson_catalog::{Call, Lookup, Result, Stored, api_error, collection, tree_of};
 use kelson_kinds::pod_spec::{ResourceList, add_resources};
+use kelson_kinds::quota::{Basis, ExtendedResources};
 use kelson_kinds::{Object, quota};
 use kelson_meta::ApiError;
-use kelson_store::{Body, Store, Write};
+use kelson_store::{Body, Key, Store, Write};
+use kelson_table::Profile;
 use kelson_types::Json;
 use kelson_types::core::v1::{Pod, ResourceQuota};
+use kelson_types::resource::v1::{DeviceClass, ResourceClaim};
 use kelson_verbs::Charges;
 use tokio::sync::Mutex;
 
@@ -28,10 +30,11 @@ pub(crate) struct Quotas {
     hasher: RandomState,
     recounts: Recounts,
     store: Store,
+    profile: Profile,
 }
 
 impl Quotas {
-    pub fn new(store: &Store) -> Self {
+    pub fn new(store: &Store, profile: Profile) -> Self {
         let queues = std::array::from_fn(|_| Mutex::new(()));
         Self {
             quotas: Lookup::new(store, "", "resourcequotas"),
@@ -39,6 +42,7 @@ impl Quotas {
             hasher: RandomState::new(),
             recounts: Recounts::default(),
             store: store.clone(),
+            profile,
         }
     }
 
@@ -80,7 +84,7 @@ impl Quotas {
             // A charge that this count misses changes the quota, and so fails the commit.
             if is_kept_by_controller(&quota)
                 && (spent.is_err() || self.recounts.is_due(call, &quota)?)
-                && let Ok(used) = self.recounts.count(call, &quota, self.store.clock().now())
+                && let Ok(used) = self.recounts.count(call, &quota, &self.store, self.basis(None))
             {
                 let mut recounted = ResourceQuota::clone(&quota);
                 recounted.status.used.extend(used);
@@ -106,15 +110,33 @@ impl Quotas {
             return Ok(Vec::new());
         }
         let refusal = |why: String| ApiError::forbidden(resource, &object.meta().name, why);
+        let extended = object.downcast_ref().map(|claim| self.extended_resources(call, claim)).transpose()?;
         let mut costs = Vec::new();
         for stored in self.quotas.collection.cached().all(Some(&call.namespace)) {
             let quota = Lookup::<ResourceQuota>::parse(&stored)?;
-            let cost = cost(call, &quota, object, old, self.store.clock().now()).map_err(refusal)?;
+            let cost = cost(call, &quota, object, old, self.basis(extended.as_ref())).map_err(refusal)?;
             if !cost.is_empty() {
                 costs.push((stored, cost));
             }
         }
         Ok(costs)
+    }
+
+    fn basis<'a>(&self, extended: Option<&'a ExtendedResources>) -> Basis<'a> {
+        Basis { profile: self.profile, now: self.store.clock().now(), extended }
+    }
+
+    fn extended_resources(&self, call: &Call, claim: &ResourceClaim) -> Result<ExtendedResources> {
+        let classes = Lookup::<DeviceClass>::new(&self.store, "resource.k8s.io", "deviceclasses").all_cached("")?;
+        let mut extended = ExtendedResources::new(classes.iter().map(|class| &**class));
+        let pods = collection(&self.store, "", "pods");
+        if let Some(pod) = quota::pod_of(claim).and_then(|pod| pods.cached().get(&Key::new(&call.namespace, &pod.name)))
+        {
+            let others = Lookup::<ResourceClaim>::new(&self.store, "resource.k8s.io", "resourceclaims");
+            let others = others.all_cached(&call.namespace)?;
+            extended.credit(&Pod::from_value(tree_of(&pod)?), others.iter().map(|other| &**other).chain([claim]));
+        }
+        Ok(extended)
     }
 }
 
@@ -124,18 +146,17 @@ fn cost(
     quota: &ResourceQuota,
     object: &dyn Object,
     old: Option<&dyn Object>,
-    now: Timestamp,
+    basis: Basis,
 ) -> Result<ResourceList, String> {
     let (resource, name, status) = (&call.resource.name, &quota.metadata.name, &quota.status);
-    let entries: Vec<_> =
-        status.hard.keys().filter(|it| quota::charged_resource(it).as_ref() == Some(resource)).collect();
+    let entries: Vec<_> = status.hard.keys().filter(|it| quota::is_charged(it, resource, basis.profile)).collect();
     if entries.is_empty() || !quota::in_scope(&quota.spec, object) {
         return Ok(ResourceList::new());
     }
     let old = old.filter(|old| quota::in_scope(&quota.spec, *old));
     // A pod that was there before the quota can still be relabelled and deleted.
     if let Some(pod) = object.downcast_ref::<Pod>().filter(|_| old.is_none() || call.subresource.is_some()) {
-        let lacking = entries.iter().map(|entry| (entry, quota::containers_without(&pod.spec, entry)));
+        let lacking = entries.iter().map(|entry| (entry, quota::containers_without(&pod.spec, entry, basis.profile)));
         let lacking: Vec<_> =
             lacking.filter(|it| !it.1.is_empty()).map(|it| format!("{} for: {}", it.0, it.1.join(","))).collect();
         if !lacking.is_empty() {
@@ -143,8 +164,8 @@ fn cost(
         }
     }
 
-    let mut cost = quota::usage(resource, object, now);
-    for (entry, before) in old.map(|old| quota::usage(resource, old, now)).unwrap_or_default() {
+    let mut cost = quota::usage(resource, object, basis);
+    for (entry, before) in old.map(|old| quota::usage(resource, old, basis)).unwrap_or_default() {
         cost.entry(entry).and_modify(|after| *after -= &before);
     }
     cost.retain(|entry, amount| amount.is_positive() && status.hard.contains_key(entry));

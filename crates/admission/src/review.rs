@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use kelson_catalog::{Form, Resource, Result, tree_of};
 use kelson_kinds::Object;
+use kelson_meta::ApiError;
 use kelson_types::Json;
 use kelson_types::authentication::v1::UserInfo;
 use kelson_verbs::{ConnectOptions, Operation};
@@ -54,8 +55,21 @@ impl Request<'_> {
         Ok(review)
     }
 
+    /// Turns the `object` of a review under `resource`, which a policy or webhook has changed, back into an object.
+    pub(crate) async fn readmit(&self, mut tree: Value, resource: &Arc<Resource>) -> Result<Box<dyn Object>> {
+        if self.operation == Operation::Connect {
+            return ConnectOptions::patched(self.cluster.profile.version(), self.call, tree);
+        }
+        if !Arc::ptr_eq(resource, &self.call.resource) {
+            kelson_verbs::prune(self.form_in(resource), &mut tree)
+                .map_err(|why| ApiError::internal(format!("the mutated object is unusable: {why}")))?;
+            tree = self.convert(tree, resource, &self.call.resource).await?;
+        }
+        self.drafter.redraft(self.call, tree, self.old)
+    }
+
     /// Takes one of this request's objects from one version of its resource to another, by way of the stored form.
-    pub(crate) async fn convert(&self, tree: Value, from: &Arc<Resource>, to: &Arc<Resource>) -> Result<Value> {
+    async fn convert(&self, tree: Value, from: &Arc<Resource>, to: &Arc<Resource>) -> Result<Value> {
         let differs = self.form_in(from).api_version != self.form_in(to).api_version;
         let Some(storage) = from.storage().filter(|_| differs) else { return Ok(tree) };
         let detached = from.form.detach(&tree);
@@ -64,7 +78,7 @@ impl Request<'_> {
         tree_of(&*to.serve(Arc::new(stored)).await?)
     }
 
-    fn form_in<'a>(&self, resource: &'a Resource) -> &'a Form {
+    pub(crate) fn form_in<'a>(&self, resource: &'a Resource) -> &'a Form {
         resource.subresource(self.call.subresource_name()).map_or(&resource.form, |subresource| &subresource.form)
     }
 

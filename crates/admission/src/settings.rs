@@ -1,6 +1,8 @@
 //! The plugins by name: their order, and which are on.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
+
+use kelson_table::{Change, Profile};
 
 /// Every plugin, in the order in which they run, and whether Kubernetes has it on by default.
 const PLUGINS: &[(&str, bool)] = &[
@@ -18,6 +20,7 @@ const PLUGINS: &[(&str, bool)] = &[
     ("ExtendedResourceToleration", false),
     ("DefaultStorageClass", true),
     ("StorageObjectInUseProtection", true),
+    ("PodGroupProtection", true),
     ("OwnerReferencesPermissionEnforcement", false),
     ("PersistentVolumeClaimResize", true),
     ("RuntimeClass", true),
@@ -28,12 +31,27 @@ const PLUGINS: &[(&str, bool)] = &[
     ("DefaultIngressClass", true),
     ("DenyServiceExternalIPs", false),
     ("PodTopologyLabels", true),
+    ("PodGroupWorkloadExists", true),
+    ("NodeDeclaredFeatureValidator", true),
+    ("JobValidation", true),
+    ("PodResizeValidator", true),
     ("MutatingAdmissionPolicy", true),
     ("MutatingAdmissionWebhook", true),
     ("ValidatingAdmissionPolicy", true),
+    ("AuthorizationConditionsEnforcer", true),
     ("ValidatingAdmissionWebhook", true),
     ("ResourceQuota", true),
     ("AlwaysDeny", false),
+];
+
+/// The plugins that only some versions have: what brought each, and what removed it.
+const LIFETIMES: &[(&str, Change, Option<Change>)] = &[
+    ("NodeDeclaredFeatureValidator", Change::since("1.35"), None),
+    ("JobValidation", Change::since("1.36"), Some(Change::since("1.37"))),
+    ("PodGroupProtection", Change::since("1.36"), None),
+    ("PodGroupWorkloadExists", Change::since("1.36"), Some(Change::since("1.37"))),
+    ("PodResizeValidator", Change::since("1.36"), None),
+    ("AuthorizationConditionsEnforcer", Change::since("1.38"), None),
 ];
 
 /// Kubernetes has these too, all off by default.
@@ -48,7 +66,7 @@ const UNSUPPORTED: &[&str] = &[
 
 #[derive(Clone, Debug)]
 pub struct Settings {
-    enabled: BTreeSet<&'static str>,
+    switched: BTreeMap<&'static str, bool>,
     /// How long a pod stays on a node that is not ready, unless it says otherwise.
     pub not_ready_toleration_seconds: i64,
     pub unreachable_toleration_seconds: i64,
@@ -56,8 +74,7 @@ pub struct Settings {
 
 impl Default for Settings {
     fn default() -> Self {
-        let enabled = PLUGINS.iter().filter(|(_, on)| *on).map(|(name, _)| *name).collect();
-        Self { enabled, not_ready_toleration_seconds: 300, unreachable_toleration_seconds: 300 }
+        Self { switched: BTreeMap::new(), not_ready_toleration_seconds: 300, unreachable_toleration_seconds: 300 }
     }
 }
 
@@ -65,8 +82,7 @@ impl Settings {
     /// Turns a plugin on or off. The error says what is wrong with the name.
     pub fn switch(&mut self, name: &str, on: bool) -> Result<(), String> {
         match PLUGINS.iter().find(|(known, _)| *known == name) {
-            Some((name, _)) if on => _ = self.enabled.insert(name),
-            Some((name, _)) => _ = self.enabled.remove(name),
+            Some((name, _)) => _ = self.switched.insert(name, on),
             None if UNSUPPORTED.contains(&name) && on => return Err(format!("kelson does not have the plugin {name}")),
             None if UNSUPPORTED.contains(&name) => {}
             None => {
@@ -77,19 +93,38 @@ impl Settings {
         Ok(())
     }
 
+    /// Refuses a plugin that was switched, but that the cluster's version does not have.
+    pub fn check(&self, profile: Profile) -> Result<(), String> {
+        let absent = self.switched.keys().find(|name| !exists(name, profile));
+        absent.map_or(Ok(()), |name| Err(format!("Kubernetes {} has no admission plugin {name}", profile.version())))
+    }
+
     pub fn is_enabled(&self, name: &str) -> bool {
-        self.enabled.contains(name)
+        self.switched.get(name).copied().unwrap_or_else(|| PLUGINS.contains(&(name, true)))
     }
 
     /// In the order in which they run.
-    pub fn enabled(&self) -> impl Iterator<Item = &'static str> {
-        PLUGINS.iter().map(|(name, _)| *name).filter(|name| self.is_enabled(name))
+    pub fn enabled(&self, profile: Profile) -> impl Iterator<Item = &'static str> {
+        PLUGINS.iter().map(|(name, _)| *name).filter(move |name| self.is_enabled(name) && exists(name, profile))
     }
+}
+
+fn exists(name: &str, profile: Profile) -> bool {
+    let lifetime = LIFETIMES.iter().find(|(known, ..)| *known == name);
+    lifetime.is_none_or(|(_, added, removed)| profile.has(*added) && !removed.is_some_and(|it| profile.has(it)))
 }
 
 #[cfg(test)]
 mod tests {
-    use super::Settings;
+    use super::{Profile, Settings};
+
+    #[test]
+    fn a_plugin_can_be_named_only_in_the_versions_that_have_it() {
+        let mut settings = Settings::default();
+        settings.switch("JobValidation", false).unwrap();
+        let accepts = |version: &str| settings.check(Profile::of(version.parse().unwrap())).is_ok();
+        assert_eq!(["1.35", "1.36", "1.37"].map(accepts), [false, true, false]);
+    }
 
     #[test]
     fn only_a_plugin_that_exists_can_be_turned_on() {

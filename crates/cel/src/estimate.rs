@@ -2,9 +2,11 @@
 //!
 //! The figures follow Kubernetes' own, blind spots included, so that both accept the same rules.
 
+use kelson_table::{Change, Profile};
+
 use crate::{
     expr::{Expr, Fold, Literal, Loop, Op, Selection},
-    library::{Cost, Growth, Overload, tenth},
+    library::{Cost, Function, Growth, NEW_LIST, Overload, tenth},
     types::Shape,
     types::{Kind, Type},
 };
@@ -13,10 +15,13 @@ const LIST_COST: u64 = 10;
 const MAP_COST: u64 = 30;
 const OBJECT_COST: u64 = 40;
 const UNBOUNDED: u64 = u64::MAX;
+/// Before, `matches(a, b)` cost one step, unlike `a.matches(b)`.
+const COSTS_GLOBAL_MATCHES: Change = Change::since("1.37");
+const BOUNDS_URL_PARTS: Change = Change::since("1.38");
 
 /// The cost of an expression whose two globals, `self` and `oldSelf`, have the given shape.
-pub(crate) fn estimate(expr: &Expr, shape: &Shape) -> u64 {
-    Estimator { root: shape, slots: vec![Extent::of(shape); 2] }.visit(expr).0
+pub(crate) fn estimate(expr: &Expr, shape: &Shape, profile: Profile) -> u64 {
+    Estimator { profile, root: shape, slots: vec![Extent::of(shape); 2] }.visit(expr).0
 }
 
 /// What is known of a value's size.
@@ -58,6 +63,7 @@ impl<'a> Extent<'a> {
 }
 
 struct Estimator<'a> {
+    profile: Profile,
     root: &'a Shape,
     slots: Vec<Extent<'a>>,
 }
@@ -161,20 +167,27 @@ impl<'a> Estimator<'a> {
             Fold::List => (LIST_COST + 1, LIST_COST + 2),
             Fold::Map => (MAP_COST + 1, 3),
             Fold::Entries => (MAP_COST + 1, 2),
+            Fold::Sorted => (sum([2 * LIST_COST + 3, sort_cost(extent.size(), &body.ty)]), LIST_COST + 2),
         };
-        let size = if matches!(fold, Fold::List | Fold::Map | Fold::Entries) { extent.size() } else { 1 };
+        let size = match fold {
+            Fold::All | Fold::Exists | Fold::ExistsOne => 1,
+            Fold::List | Fold::Map | Fold::Entries => extent.size(),
+            Fold::Sorted => extent.size().saturating_pow(2),
+        };
         (sum([range_cost, once, extent.size().saturating_mul(sum([each, work]))]), Extent::sized(size))
     }
 
     fn call(&mut self, overloads: &[&Overload], arguments: &[Expr]) -> (u64, Extent<'a>) {
         let (costs, extents): (Vec<_>, Vec<_>) = arguments.iter().map(|argument| self.visit(argument)).unzip();
-        let cost = overloads.iter().map(|it| own_cost(it.function.cost, arguments, &extents)).max().unwrap_or(1);
-        let size = overloads.iter().filter_map(|it| result_size(it.function.growth, arguments, &extents)).max();
+        let cost = overloads.iter().map(|it| own_cost(it, arguments, &extents, self.profile)).max().unwrap_or(1);
+        let size =
+            overloads.iter().filter_map(|it| result_size(it.function.growth, arguments, &extents, self.profile)).max();
         (sum([sum(costs), cost]), Extent { size, ..Extent::default() })
     }
 }
 
-fn own_cost(cost: Cost, arguments: &[Expr], extents: &[Extent]) -> u64 {
+fn own_cost(overload: &Overload, arguments: &[Expr], extents: &[Extent], profile: Profile) -> u64 {
+    let Function { cost, growth, .. } = *overload.function;
     let (first, first_type) = (extents.first().copied().unwrap_or_default(), arguments.first().map(|it| &it.ty));
     match (cost, first_type) {
         (Cost::Compare, Some(Type::Plain(Kind::Format))) => 7,
@@ -182,12 +195,19 @@ fn own_cost(cost: Cost, arguments: &[Expr], extents: &[Extent]) -> u64 {
         (Cost::EachItem, Some(Type::List(item))) if item.kind().is_some_and(Kind::is_text) => {
             first.size().saturating_mul(sum([1, tenth(first.item_size())]))
         }
+        (Cost::Match, _) if !overload.is_method && !profile.has(COSTS_GLOBAL_MATCHES) => 1,
+        (Cost::Build, _) => sum([NEW_LIST, result_size(growth, arguments, extents, profile).unwrap_or(UNBOUNDED)]),
+        (Cost::Flatten, _) => {
+            let depth = arguments.get(1).map_or(1, |depth| count(depth).unwrap_or(UNBOUNDED));
+            sum([NEW_LIST, first.size().saturating_mul(depth)])
+        }
+        (Cost::Sort, Some(Type::List(item))) => sort_cost(first.size(), item),
         (Cost::Join, _) => tenth(joined_size(extents)),
         _ => cost.of(&|position| extents.get(position).map_or(0, |extent| extent.size())),
     }
 }
 
-fn result_size(growth: Growth, arguments: &[Expr], extents: &[Extent]) -> Option<u64> {
+fn result_size(growth: Growth, arguments: &[Expr], extents: &[Extent], profile: Profile) -> Option<u64> {
     let size = |position: usize| extents.get(position).map_or(0, |extent| extent.size());
     let literal = |position: usize| match &arguments.get(position)?.op {
         Op::Literal(literal) => Some(literal),
@@ -196,6 +216,13 @@ fn result_size(growth: Growth, arguments: &[Expr], extents: &[Extent]) -> Option
     Some(match growth {
         Growth::Unknown => return None,
         Growth::Times(factor) => size(0).saturating_mul(factor),
+        Growth::UrlPart(factor) => return profile.has(BOUNDS_URL_PARTS).then(|| size(0).saturating_mul(factor)),
+        Growth::Square => size(0).saturating_pow(2),
+        Growth::Range => count(arguments.first()?).unwrap_or(UNBOUNDED),
+        Growth::Slice => {
+            let end = count(arguments.get(2)?).unwrap_or(size(0));
+            end.checked_sub(count(arguments.get(1)?).unwrap_or(0)).unwrap_or(UNBOUNDED)
+        }
         Growth::Sum => sum([size(0), size(1)]),
         Growth::Join => joined_size(extents),
         Growth::Split => match literal(2) {
@@ -208,6 +235,16 @@ fn result_size(growth: Growth, arguments: &[Expr], extents: &[Extent]) -> Option
             old => size(0).div_ceil(old).saturating_mul(size(2)),
         },
     })
+}
+
+/// The value of an integer literal, or zero for a negative one.
+fn count(expr: &Expr) -> Option<u64> {
+    if let Op::Literal(Literal::Int(value)) = expr.op { Some(value.try_into().unwrap_or(0)) } else { None }
+}
+
+fn sort_cost(items: u64, key: &Type) -> u64 {
+    let may_be_text = key.kind().is_none_or(Kind::is_text);
+    sum([Cost::Sort.of(&|_| items), if may_be_text { items.saturating_pow(2) / 10 } else { 0 }])
 }
 
 fn joined_size(extents: &[Extent]) -> u64 {

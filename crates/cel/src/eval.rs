@@ -6,7 +6,7 @@ use crate::{
     EvalError,
     error::Result,
     expr::{Expr, Fold, Item, Loop, Op, Selection},
-    library::{Call, Overload},
+    library::{Call, Cost, Overload, sort_by_key},
     meter::Meter,
     value::{Entries, Initialised, Key, Map, Value},
 };
@@ -217,25 +217,29 @@ impl<'a, 'm> Evaluator<'a, 'm> {
             Value::Map(map) => (map.iter(), false),
             _ => return Err(EvalError::no_overload()),
         };
+        if comprehension.fold == Fold::Sorted {
+            self.meter.charge(Cost::Sort.of(&|_| range.size() as u64))?;
+        }
         let mut result = Folded::new(comprehension.fold);
         for pair in pairs {
             self.meter.charge(TURN_COST)?;
             let (key, value) = pair?;
             let outer = self.slots.len();
+            let subject = if comprehension.fold == Fold::Sorted { value.clone() } else { key.clone() };
             match (comprehension.two_variables, is_list) {
-                (true, _) => self.slots.extend([key.clone(), value]),
+                (true, _) => self.slots.extend([key, value]),
                 (false, true) => self.slots.push(value),
-                (false, false) => self.slots.push(key.clone()),
+                (false, false) => self.slots.push(key),
             }
             let outcome = self.turn(comprehension).transpose();
             self.slots.truncate(outer);
             if let Some(outcome) = outcome
-                && result.add(key, outcome, self.meter)?.is_break()
+                && result.add(subject, outcome, self.meter)?.is_break()
             {
                 break;
             }
         }
-        result.finish()
+        result.finish(self.meter)
     }
 
     /// The body's value, unless the filter skips this turn.
@@ -300,6 +304,8 @@ enum Folded<'a> {
     List(Vec<Value<'a>>),
     Map(Entries<'a>),
     Entries(Entries<'a>),
+    /// Each item after its key.
+    Sorted(Vec<(Value<'a>, Value<'a>)>),
 }
 
 impl<'a> Folded<'a> {
@@ -308,17 +314,20 @@ impl<'a> Folded<'a> {
             Fold::All | Fold::Exists => Self::Verdict(Verdict::new(fold == Fold::Exists)),
             Fold::ExistsOne => Self::Count(0),
             Fold::List => Self::List(Vec::new()),
+            Fold::Sorted => Self::Sorted(Vec::new()),
             Fold::Map => Self::Map(Entries::new()),
             Fold::Entries => Self::Entries(Entries::new()),
         }
     }
 
-    fn add(&mut self, key: Value<'a>, outcome: Result<Value<'a>>, meter: &Meter) -> Result<ControlFlow<()>> {
+    /// `subject` is the item for a sort, and otherwise its index or key.
+    fn add(&mut self, subject: Value<'a>, outcome: Result<Value<'a>>, meter: &Meter) -> Result<ControlFlow<()>> {
         match self {
             Self::Verdict(verdict) => return Ok(verdict.hear(outcome.and_then(|value| value.as_bool()))),
             Self::Count(count) => *count += usize::from(outcome?.as_bool()?),
             Self::List(items) => items.push(outcome?),
-            Self::Map(entries) => insert_new(entries, key, outcome?, meter)?,
+            Self::Map(entries) => insert_new(entries, subject, outcome?, meter)?,
+            Self::Sorted(pairs) => pairs.push((outcome?, subject)),
             Self::Entries(entries) => {
                 let Value::Map(map) = outcome? else { return Err(EvalError::no_overload()) };
                 map.iter()
@@ -328,11 +337,12 @@ impl<'a> Folded<'a> {
         Ok(ControlFlow::Continue(()))
     }
 
-    fn finish(self) -> Result<Value<'a>> {
+    fn finish(self, meter: &Meter) -> Result<Value<'a>> {
         match self {
             Self::Verdict(verdict) => verdict.so_far.map(Value::Bool),
             Self::Count(count) => Ok((count == 1).into()),
             Self::List(items) => Ok(items.into()),
+            Self::Sorted(pairs) => sort_by_key(pairs, meter),
             Self::Map(entries) | Self::Entries(entries) => Ok(Value::Map(Map::new(entries))),
         }
     }

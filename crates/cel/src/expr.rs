@@ -117,6 +117,8 @@ pub(crate) enum Fold {
     Map,
     /// The union of maps.
     Entries,
+    /// The range's items, in the order of the results.
+    Sorted,
 }
 
 impl Literal {

@@ -12,4 +12,4 @@ pub use fields::Scope;
 pub use managed::{
     ApplyError, Conflict, Live, Owner, Version, Versions, Writer, differs_only_in_times, lend_replicas, return_replicas,
 };
-pub use patch::{json_patch, merge_patch, strategic_patch};
+pub use patch::{apply_configuration, conditional_json_patch, json_patch, merge_patch, strategic_patch};

@@ -42,6 +42,7 @@ impl Registry {
     pub async fn start(store: Store, config: Config) -> Result<Arc<Self>> {
         let (config, catalog) = (Arc::new(config), SharedCatalog::default());
         let Config { profile, access, random, .. } = &*config;
+        config.admission.check(*profile).map_err(kelson_meta::ApiError::bad_request)?;
         let mut metrics = prometheus_client::registry::Registry::default();
 
         let outbound = Outbound::new(&store, &config.outbound, random);

@@ -21,10 +21,10 @@ impl ConnectOptions {
         Self { tree, metadata: ObjectMeta::default() }
     }
 
-    /// The options as a webhook has changed them.
+    /// The options as a policy or webhook has changed them.
     pub fn patched(version: Version, call: &Call, mut tree: Value) -> Result<Box<dyn Object>> {
         let unusable =
-            |why: &dyn std::fmt::Display| ApiError::internal(format!("a webhook's patch is unusable: {why}"));
+            |why: &dyn std::fmt::Display| ApiError::internal(format!("the mutated options are unusable: {why}"));
         let schema = kelson_schema::builtin::schema(version, "v1", Self::kind(call));
         let fields = tree.as_object_mut().ok_or_else(|| unusable(&"the options must stay an object"))?;
         fields.retain(|name, _| name != "kind" && name != "apiVersion");

@@ -3,25 +3,23 @@
 use std::collections::BTreeSet;
 
 use async_trait::async_trait;
-use kelson_access::node::{LEASE_NAMESPACE, USER_PREFIX, name_of, references};
-use kelson_catalog::{Attributes, Authorizer, Result, Stored, part};
+use kelson_access::node::{LEASE_NAMESPACE, name_of, references};
+use kelson_catalog::{Result, Stored, part};
 use kelson_kinds::Object;
 use kelson_kinds::core::pod::is_mirror;
 use kelson_meta::{ApiError, GroupResource};
 use kelson_store::Key;
-use kelson_types::Json;
-use kelson_types::authentication::v1::TokenRequest;
-use kelson_types::certificates::v1::CertificateSigningRequest;
+use kelson_table::{Change, Gate};
 use kelson_types::core::v1::{Node, PersistentVolumeClaim, Pod, VolumeProjection, VolumeSource};
 use kelson_types::resource::v1::ResourceSlice;
-use kelson_types::storage::v1::CSIDriverSpec;
 use kelson_verbs::Operation;
 
 use crate::plugin::{Plugin, Request};
 
+mod credentials;
 mod labels;
 
-const KUBELET_SIGNERS: &[&str] = &["kubernetes.io/kube-apiserver-client-kubelet", "kubernetes.io/kubelet-serving"];
+const GUARDS_ALLOCATABLE_CLAIMS: Change = Change::since("1.37");
 
 pub(crate) struct NodeRestriction;
 
@@ -64,6 +62,9 @@ impl Write<'_> {
             ("coordination.k8s.io", "leases", _) => {
                 self.require(is_own && call.namespace == LEASE_NAMESPACE, "write any lease but its own")
             }
+            ("storage.k8s.io", "csinodes", "status") if !self.request.cluster.profile.is_on(Gate::CSIVolumeHealth) => {
+                self.require(false, "write a CSINode's status while the feature gate CSIVolumeHealth is off")
+            }
             ("storage.k8s.io", "csinodes", _) => self.require(is_own, "write another node's CSINode"),
             ("resource.k8s.io", "resourceslices", _) => {
                 let slice = self.old::<ResourceSlice>().or(self.sent());
@@ -71,6 +72,10 @@ impl Write<'_> {
                 self.require(is_own, "write a ResourceSlice of another node")
             }
             ("certificates.k8s.io", "certificatesigningrequests", "") if is_create => self.check_signing_request(),
+            ("certificates.k8s.io", "podcertificaterequests", _) if is_create => self.check_pod_certificate_request(),
+            ("certificates.k8s.io", "podcertificaterequests", _) => {
+                self.require(false, "change a PodCertificateRequest")
+            }
             _ => Ok(()),
         }
     }
@@ -110,7 +115,8 @@ impl Write<'_> {
 
         let resources = ["secrets", "configmaps", "serviceaccounts", "persistentvolumeclaims"];
         let only_downward = |it: &VolumeProjection| {
-            *it == VolumeProjection { downward_api: it.downward_api.clone(), ..Default::default() }
+            it.downward_api.is_some()
+                && *it == VolumeProjection { downward_api: it.downward_api.clone(), ..Default::default() }
         };
         let stands_alone = resources.into_iter().all(|resource| references::of_pod(pod, resource).is_empty())
             && pod.spec.resource_claims.is_empty()
@@ -133,7 +139,10 @@ impl Write<'_> {
         self.require(new.metadata.labels == old.metadata.labels, "change a pod's labels")?;
         // These decide which claims the node may read.
         let keeps_claims = new.status.resource_claim_statuses == old.status.resource_claim_statuses
-            && new.status.extended_resource_claim_status == old.status.extended_resource_claim_status;
+            && new.status.extended_resource_claim_status == old.status.extended_resource_claim_status
+            && (new.status.node_allocatable_resource_claim_statuses
+                == old.status.node_allocatable_resource_claim_statuses
+                || !self.request.cluster.profile.has(GUARDS_ALLOCATABLE_CLAIMS));
         self.require(keeps_claims, "change which resource claims a pod has")
     }
 
@@ -148,57 +157,6 @@ impl Write<'_> {
         };
         let only_resizes = self.old().map(beyond_resizing) == self.sent().map(beyond_resizing);
         self.require(only_resizes, "change more of a claim than its capacity, conditions and allocated resources")
-    }
-
-    fn check_token(&self) -> Result<()> {
-        let spec = self.sent::<TokenRequest>().map(|request| &request.spec);
-        let bound = spec.and_then(|spec| spec.bound_object_ref.as_ref());
-        let Some((spec, bound)) =
-            spec.zip(bound.filter(|it| it.api_version == "v1" && it.kind == "Pod" && !it.uid.is_empty()))
-        else {
-            return self.require(false, "request a token unless it is bound to a pod, by name and UID");
-        };
-        let pod = self.find("", "pods", &self.request.call.namespace, &bound.name)?;
-        self.require(part::<String>(&pod, "metadata.uid") == bound.uid, "bind a token to a pod with another UID")?;
-        self.check_bound_here(&pod)?;
-
-        self.require(spec.audiences.len() <= 1, "request a token for several audiences")?;
-        let audience = spec.audiences.first().map_or("", String::as_str);
-        let grant = Attributes {
-            resource: audience.to_owned(),
-            subresource: String::new(),
-            ..self.request.call.attributes("request-serviceaccounts-token-audience".into())
-        };
-        let is_allowed =
-            self.audiences_of(&pod).iter().any(|own| own == audience) || self.request.cluster.authorizer.allows(&grant);
-        self.require(is_allowed, &format!("request the audience {audience:?}, which the pod's volumes do not use"))
-    }
-
-    /// The audiences of a pod's projected tokens, and those that its volumes' CSI drivers ask for.
-    fn audiences_of(&self, pod: &Stored) -> Vec<String> {
-        let pod = Pod::from_value(pod.body().parse().unwrap_or_default());
-        let volume_driver = |claim: String| {
-            let claim = self.find("", "persistentvolumeclaims", &pod.metadata.namespace, &claim).ok()?;
-            let volume = self.find("", "persistentvolumes", "", &part::<String>(&claim, "spec.volumeName")).ok()?;
-            part::<Option<String>>(&volume, "spec.csi.driver")
-        };
-        let claimed = references::of_pod(&pod, "persistentvolumeclaims").into_iter().filter_map(volume_driver);
-        let drivers = volumes(&pod).filter_map(|volume| Some(volume.csi.as_ref()?.driver.clone())).chain(claimed);
-        let drivers = drivers.filter_map(|name| self.find("storage.k8s.io", "csidrivers", "", &name).ok());
-        let for_drivers = drivers.flat_map(|driver| part::<CSIDriverSpec>(&driver, "spec").token_requests);
-        let projected = projections(&pod).filter_map(|it| Some(it.service_account_token.as_ref()?.audience.clone()));
-        projected.chain(for_drivers.map(|token| token.audience)).collect()
-    }
-
-    fn check_signing_request(&self) -> Result<()> {
-        let spec = self.sent::<CertificateSigningRequest>().map(|request| &request.spec);
-        let Some(spec) = spec.filter(|spec| KUBELET_SIGNERS.contains(&spec.signer_name.as_str())) else {
-            return Ok(());
-        };
-        let own_name = format!("{USER_PREFIX}{}", self.node);
-        let is_own =
-            kelson_pki::SigningRequest::name_in(&spec.request).is_ok_and(|subject| subject.common_names == [own_name]);
-        self.require(is_own, "request a kubelet certificate in another name")
     }
 
     fn sent<T: Object>(&self) -> Option<&T> {

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use kelson_kinds::pod_spec::{all_containers, is_windows, source_fields};
+use kelson_table::Profile;
 use kelson_types::core::v1::{Container, PodSecurityContext, PodSpec, SELinuxOptions, SecurityContext};
 use kelson_types::meta::v1::ObjectMeta;
 
@@ -48,6 +49,8 @@ const SAFE_SYSCTLS: &[(&str, u32)] = &[
     ("net.ipv4.tcp_keepalive_time", 29),
     ("net.ipv4.tcp_rmem", 32),
     ("net.ipv4.tcp_wmem", 32),
+    ("net.ipv4.tcp_notsent_lowat", 37),
+    ("net.ipv4.tcp_slow_start_after_idle", 37),
 ];
 const SELINUX_TYPES: &[(&str, u32)] =
     &[("", 0), ("container_t", 0), ("container_init_t", 0), ("container_kvm_t", 0), ("container_engine_t", 31)];
@@ -59,14 +62,24 @@ pub(super) fn describe(violations: &[Violation]) -> String {
     violations.iter().map(|(control, advice)| format!("{control} ({advice})")).collect::<Vec<_>>().join(", ")
 }
 
-pub(super) fn violations(standard: Standard, metadata: &ObjectMeta, spec: &PodSpec) -> Vec<Violation> {
+pub(super) fn violations(
+    standard: Standard,
+    profile: Profile,
+    metadata: &ObjectMeta,
+    spec: &PodSpec,
+) -> Vec<Violation> {
     if standard.level == Level::Privileged {
         return Vec::new();
     }
     let containers = all_containers(spec).map(|(.., container)| container).collect();
     let pod = spec.security_context.as_deref().cloned().unwrap_or_default();
-    let mut review = Review { minor: standard.minor, metadata, spec, pod, containers, found: Vec::new() };
+    // A server knows no standard that is newer than itself.
+    let minor = standard.minor.min(profile.version().minor());
+    let mut review = Review { minor, metadata, spec, pod, containers, found: Vec::new() };
     review.host_access();
+    if standard.level == Level::Restricted || !review.trusts_user_namespace() {
+        review.proc_mount();
+    }
     review.privileges();
     review.confinement();
     if standard.level == Level::Restricted {
@@ -118,6 +131,11 @@ impl Review<'_> {
         values.any(|value| !allowed.contains(&value.as_str()) && !value.starts_with("localhost/"))
     }
 
+    /// Root in a user namespace of the pod's own is nobody on the host.
+    fn trusts_user_namespace(&self) -> bool {
+        self.minor >= 35 && self.spec.host_users == Some(false)
+    }
+
     fn host_access(&mut self) {
         let spec = self.spec;
         let shares = spec.host_network || spec.host_pid || spec.host_ipc;
@@ -149,13 +167,16 @@ impl Review<'_> {
                     .any(|added| !BASELINE_CAPABILITIES.contains(&added.as_str()))
             },
         );
-        self.require_context("procMount", "leave securityContext.procMount at Default", false, |it| {
-            it.proc_mount.as_ref().is_some_and(|mount| mount != "Default")
-        });
         let unsafe_sysctl = self.pod.sysctls.iter().find(|it| !is_listed(SAFE_SYSCTLS, &it.name, self.minor));
         if let Some(rule) = unsafe_sysctl.map(|sysctl| format!("not set {}", sysctl.name)) {
             self.require_of_pod("forbidden sysctls", &rule, true);
         }
+    }
+
+    fn proc_mount(&mut self) {
+        self.require_context("procMount", "leave securityContext.procMount at Default", false, |it| {
+            it.proc_mount.as_ref().is_some_and(|mount| mount != "Default")
+        });
     }
 
     fn confinement(&mut self) {
@@ -193,6 +214,18 @@ impl Review<'_> {
         );
     }
 
+    fn non_root(&mut self) {
+        let inherited = self.pod.run_as_non_root;
+        let rule = "set securityContext.runAsNonRoot=true, or inherit it";
+        self.require_context("runAsNonRoot != true", rule, inherited == Some(false), |it| {
+            it.run_as_non_root.or(inherited) != Some(true)
+        });
+        if self.minor >= 23 {
+            let pod_fails = self.pod.run_as_user == Some(0);
+            self.require_context("runAsUser=0", "not run as user 0", pod_fails, |it| it.run_as_user == Some(0));
+        }
+    }
+
     fn restricted(&mut self) {
         let minor = self.minor;
         let linux = minor < 25 || !is_windows(self.spec);
@@ -214,14 +247,8 @@ impl Review<'_> {
         if let Some(source) = sources.find(|source| !RESTRICTED_VOLUMES.contains(source)) {
             self.require_of_pod("restricted volume types", &format!("not have a volume of type {source}"), true);
         }
-        let inherited = self.pod.run_as_non_root;
-        let rule = "set securityContext.runAsNonRoot=true, or inherit it";
-        self.require_context("runAsNonRoot != true", rule, inherited == Some(false), |it| {
-            it.run_as_non_root.or(inherited) != Some(true)
-        });
-        if minor >= 23 {
-            let pod_fails = self.pod.run_as_user == Some(0);
-            self.require_context("runAsUser=0", "not run as user 0", pod_fails, |it| it.run_as_user == Some(0));
+        if !self.trusts_user_namespace() {
+            self.non_root();
         }
         if linux && minor >= 19 && self.pod.seccomp_profile.is_none() {
             let rule = "set securityContext.seccompProfile.type to RuntimeDefault or Localhost, or inherit it";
@@ -278,8 +305,12 @@ mod tests {
             (Level::Restricted, 25, &windows, ""),
         ];
         for (level, minor, spec, expected) in cases {
-            let found =
-                violations(Standard { level, minor }, &ObjectMeta::default(), &PodSpec::from_value(spec.clone()));
+            let found = violations(
+                Standard { level, minor },
+                Profile::default(),
+                &ObjectMeta::default(),
+                &PodSpec::from_value(spec.clone()),
+            );
             assert_eq!(
                 found.iter().map(|it| it.0).collect::<Vec<_>>().join(", "),
                 expected,

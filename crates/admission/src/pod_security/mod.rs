@@ -49,7 +49,7 @@ impl PodSecurity {
             return Ok(());
         }
         audit(request, policy, &pod.metadata, &pod.spec);
-        let found = violations(policy.enforce, &pod.metadata, &pod.spec);
+        let found = violations(policy.enforce, request.cluster.profile, &pod.metadata, &pod.spec);
         if !found.is_empty() {
             let why = format!("violates PodSecurity \"{}\": {}", policy.enforce, controls::describe(&found));
             return Err(request.refusal(pod, why));
@@ -80,8 +80,10 @@ impl PodSecurity {
         let mut offenders: BTreeMap<String, (&str, usize)> = BTreeMap::new();
         for stored in pods.iter().take(MAX_REVIEWED_PODS) {
             let pod = Pod::from_value(kelson_catalog::tree_of(stored)?);
-            let found: Vec<_> =
-                violations(policy.enforce, &pod.metadata, &pod.spec).into_iter().map(|it| it.0).collect();
+            let found: Vec<_> = violations(policy.enforce, request.cluster.profile, &pod.metadata, &pod.spec)
+                .into_iter()
+                .map(|it| it.0)
+                .collect();
             if !found.is_empty() {
                 offenders.entry(found.join(", ")).or_insert((stored.name(), 0)).1 += 1;
             }
@@ -133,7 +135,7 @@ impl Plugin for PodSecurity {
 }
 
 fn warn(request: &Request, policy: Policy, metadata: &ObjectMeta, spec: &PodSpec) {
-    let found = violations(policy.warn, metadata, spec);
+    let found = violations(policy.warn, request.cluster.profile, metadata, spec);
     if !found.is_empty() {
         request.call.warnings.add(format!(
             "would violate PodSecurity \"{}\": {}",
@@ -147,7 +149,7 @@ fn audit(request: &Request, policy: Policy, metadata: &ObjectMeta, spec: &PodSpe
     if !request.call.audit.are_wanted() {
         return;
     }
-    let found = violations(policy.audit, metadata, spec);
+    let found = violations(policy.audit, request.cluster.profile, metadata, spec);
     if !found.is_empty() {
         let text = format!("would violate PodSecurity \"{}\": {}", policy.audit, controls::describe(&found));
         request.call.audit.add("pod-security.kubernetes.io/audit-violations", &text);

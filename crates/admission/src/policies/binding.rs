@@ -3,7 +3,8 @@
 use kelson_catalog::{Resource, Stored, tree_of};
 use kelson_kinds::common::to_selector;
 use kelson_store::Key;
-use kelson_types::admissionregistration::v1::{ParamRef, ValidatingAdmissionPolicyBinding};
+use kelson_types::Json;
+use kelson_types::admissionregistration::v1::{ParamRef, ValidatingAdmissionPolicyBindingSpec};
 use serde_json::Value;
 
 use crate::matching::Matcher;
@@ -20,10 +21,12 @@ pub(super) struct Binding {
 }
 
 impl Binding {
-    pub fn new(ValidatingAdmissionPolicyBinding { metadata, spec }: ValidatingAdmissionPolicyBinding) -> Self {
+    /// Takes the spec of either kind. That of a mutating policy's binding has no actions.
+    pub fn new(name: &str, spec: Value) -> Self {
+        let spec = ValidatingAdmissionPolicyBindingSpec::from_value(spec);
         let does = |action: &str| spec.validation_actions.iter().any(|listed| listed == action);
         Self {
-            name: metadata.name,
+            name: name.into(),
             denies: does("Deny"),
             warns: does("Warn"),
             audits: does("Audit"),

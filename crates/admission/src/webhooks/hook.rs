@@ -20,6 +20,8 @@ use crate::plugin::Request;
 
 pub(super) struct Hook {
     pub name: String,
+    /// Tells it from the webhooks of the same name in other configurations.
+    pub key: String,
     pub matcher: Matcher,
     pub wants_reinvocation: bool,
     conditions: Conditions,
@@ -34,13 +36,14 @@ pub(super) struct Hook {
 
 impl Hook {
     /// Takes an entry of either kind of configuration. One without rules is never called.
-    pub fn new(entry: Value) -> Option<Self> {
+    pub fn new(configuration: &str, entry: Value) -> Option<Self> {
         let entry = Some(MutatingWebhook::from_value(entry)).filter(|entry| !entry.rules.is_empty())?;
         let named = |rule_with_operations| NamedRuleWithOperations { rule_with_operations, ..Default::default() };
         let version =
             entry.admission_review_versions.iter().find(|version| ["v1", "v1beta1"].contains(&version.as_str()));
         let client_config = entry.client_config.to_value();
         Some(Self {
+            key: format!("{configuration}/{}", entry.name),
             name: entry.name,
             wants_reinvocation: entry.reinvocation_policy.as_deref() == Some("IfNeeded"),
             ignores_failures: entry.failure_policy.as_deref() == Some("Ignore"),

@@ -13,10 +13,12 @@ use kelson_catalog::Result;
 use kelson_kinds::Object;
 use kelson_meta::ApiError;
 use kelson_store::Store;
+use kelson_table::Gate;
 use parking_lot::Mutex;
 use serde_json::Value;
 
 use crate::plugin::{Plugin, Request};
+use crate::reinvocation::{Dispatcher, History};
 use hook::Hook;
 
 /// The webhooks of one kind of configuration: by the configuration's name, then as listed.
@@ -34,7 +36,8 @@ impl Hooks {
             if let Some(new) = new {
                 let entries =
                     new.body().raw("webhooks").and_then(|json| serde_json::from_slice::<Vec<Value>>(json).ok());
-                let hooks: Vec<_> = entries.into_iter().flatten().filter_map(Hook::new).map(Arc::new).collect();
+                let hooks = entries.into_iter().flatten().filter_map(|entry| Hook::new(new.name(), entry));
+                let hooks: Vec<_> = hooks.map(Arc::new).collect();
                 by_name.insert(new.name().to_owned(), hooks);
             }
             published.store(Arc::new(by_name.values().flatten().cloned().collect()));
@@ -43,7 +46,9 @@ impl Hooks {
     }
 
     fn any_for(&self, request: &Request) -> bool {
-        !request.configures_admission() && self.0.load().iter().any(|hook| hook.matcher.resource(request).is_some())
+        let spares_reviews = request.cluster.profile.is_on(Gate::ExcludeAdmissionWebhookVirtualResources);
+        let is_exempt = request.configures_admission() || (spares_reviews && request.is_access_review());
+        !is_exempt && self.0.load().iter().any(|hook| hook.matcher.resource(request).is_some())
     }
 }
 
@@ -56,35 +61,28 @@ impl Mutating {
 }
 
 #[async_trait]
-impl Plugin for Mutating {
+impl Dispatcher for Mutating {
     fn handles(&self, request: &Request) -> bool {
         self.0.any_for(request)
     }
 
-    async fn mutate(&self, request: &Request<'_>, mut object: Option<&mut Box<dyn Object>>) -> Result<()> {
-        let hooks = self.0.0.load_full();
-        // Each hook that may be called again, with the number of changes that it has seen.
-        let (mut called, mut changes) = (Vec::new(), 0);
-        for hook in hooks.iter() {
-            let Some(changed) = call_mutating(hook, request, object.as_deref_mut()).await? else { continue };
-            changes += usize::from(changed);
-            called.extend(hook.wants_reinvocation.then_some((hook, changes)));
-        }
-        let Some(object) = object.filter(|_| changes > 0) else { return Ok(()) };
-        // What a webhook added, such as a container, needs the built-in plugins too.
-        let before = object.tree();
-        request.mutate_again(object).await?;
-        changes += usize::from(object.tree() != before);
-        for (hook, seen) in called {
-            if changes > seen {
-                changes += usize::from(call_mutating(hook, request, Some(object)).await? == Some(true));
+    async fn mutate(
+        &self,
+        request: &Request<'_>,
+        mut object: Option<&mut Box<dyn Object>>,
+        history: &mut History,
+    ) -> Result<()> {
+        for hook in self.0.0.load_full().iter() {
+            if history.is_due(&hook.key)
+                && let Some(has_changed) = call_mutating(hook, request, object.as_deref_mut()).await?
+            {
+                history.note(has_changed);
+                if hook.wants_reinvocation {
+                    history.watch_for(&hook.key);
+                }
             }
         }
         Ok(())
-    }
-
-    fn calls_out(&self) -> bool {
-        true
     }
 }
 
@@ -106,11 +104,7 @@ async fn call_mutating(
     if kelson_codec::is_too_deep(&tree) {
         return Err(unusable("the result is nested too deeply"));
     }
-    if !Arc::ptr_eq(&resource, &request.call.resource) {
-        kelson_verbs::prune(&resource.form, &mut tree).map_err(|why| unusable(&why))?;
-        tree = request.convert(tree, &resource, &request.call.resource).await?;
-    }
-    let before = std::mem::replace(object, request.readmit(tree)?);
+    let before = std::mem::replace(object, request.readmit(tree, &resource).await?);
     Ok(Some(before.tree() != object.tree()))
 }
 

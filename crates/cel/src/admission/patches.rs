@@ -8,23 +8,46 @@ use crate::{
     error::{Result, excerpt},
     meter::Meter,
     types::{JSON_PATCH, OBJECT},
-    value::{Map, Value},
+    value::{Map, Value, exact_integer},
 };
 
 pub(super) fn apply_configuration(value: &Value, meter: &Meter) -> Result<Json> {
-    to_json(value, Some(OBJECT), meter)
+    let json = to_json(value, Some(OBJECT), meter)?;
+    check_applicable(value, true).map(|()| json)
+}
+
+/// Kubernetes takes fewer values here than in a JSON patch, and a policy that works here must work there.
+fn check_applicable(value: &Value, is_field: bool) -> Result<()> {
+    let values = |map: &Map, is_field| map.iter().try_for_each(|entry| check_applicable(&entry?.1, is_field));
+    match value {
+        Value::Bool(_) | Value::Int(_) | Value::Double(_) | Value::String(_) => Ok(()),
+        Value::Optional(Some(held)) => check_applicable(held, is_field),
+        Value::Initialised(object) => values(&object.fields, true),
+        Value::List(_) | Value::Map(_) if value.depth() == 0 => Ok(()),
+        Value::List(items) if is_field => items.iter().try_for_each(|item| check_applicable(&item?, false)),
+        Value::Map(map) if is_field => values(map, false),
+        Value::List(_) | Value::Map(_) => {
+            Err(EvalError::new("within a list or map, write an object as Object.PATH{...}"))
+        }
+        other => Err(EvalError::new(format!("an apply configuration cannot hold a {}", other.kind().name()))),
+    }
 }
 
 pub(super) fn json_patch(value: &Value, meter: &Meter) -> Result<Json> {
     let Value::List(operations) = value else { return Err(EvalError::no_overload()) };
+    // An initialiser may have any name here, and those within it are named after it.
+    let field = |_: &str, value: &Value| match value {
+        Value::Initialised(object) => to_json(value, Some(object.name), meter),
+        _ => to_json(value, None, meter),
+    };
     let operation = |operation: Value| match &operation {
-        Value::Initialised(operation) if operation.name == JSON_PATCH => members(&operation.fields, None, meter),
+        Value::Initialised(operation) if operation.name == JSON_PATCH => object(&operation.fields, meter, field),
         _ => Err(EvalError::new("each item of a patch must be a JSONPatch")),
     };
     operations.iter().map(|item| operation(item?)).collect()
 }
 
-/// `place` is the name that an initialiser must have here. Values share their parts, so each copy is charged for.
+/// `place` is the name that an initialiser must have here, if any. Values share their parts, so each copy is charged for.
 fn to_json(value: &Value, place: Option<&str>, meter: &Meter) -> Result<Json> {
     meter.copy_items(1)?;
     meter.build_bytes(value.text_bytes())?;
@@ -34,7 +57,7 @@ fn to_json(value: &Value, place: Option<&str>, meter: &Meter) -> Result<Json> {
         Value::Bool(value) => (*value).into(),
         Value::Int(value) => (*value).into(),
         Value::Uint(value) => (*value).into(),
-        Value::Double(value) => match crate::value::exact_integer(*value) {
+        Value::Double(value) => match exact_integer(*value) {
             Some(whole) => whole.into(),
             None => Number::from_f64(*value).ok_or_else(|| EvalError::new("JSON has no such number"))?.into(),
         },
@@ -44,23 +67,17 @@ fn to_json(value: &Value, place: Option<&str>, meter: &Meter) -> Result<Json> {
         Value::Timestamp(time) => time.to_string().into(),
         Value::List(items) => items.iter().map(|item| to_json(&item?, place, meter)).collect::<Result<_>>()?,
         Value::Map(map) => object(map, meter, |_, value| to_json(value, place, meter))?,
-        Value::Initialised(object) => match place {
-            Some(place) if place != object.name => {
-                let (found, place) = (excerpt(object.name), excerpt(place));
+        Value::Initialised(initialised) => {
+            if let Some(place) = place.filter(|place| *place != initialised.name) {
+                let (found, place) = (excerpt(initialised.name), excerpt(place));
                 return Err(EvalError::new(format!("type mismatch: {found} stands where {place} belongs")));
             }
-            _ => members(&object.fields, Some(object.name), meter)?,
-        },
+            object(&initialised.fields, meter, |field, value| {
+                meter.read_bytes(initialised.name.len())?;
+                to_json(value, place.map(|place| format!("{place}.{field}")).as_deref(), meter)
+            })?
+        }
         other => return Err(EvalError::new(format!("a {} cannot be written as JSON", other.kind().name()))),
-    })
-}
-
-/// The fields of an initialiser, whose own initialisers are named after `parent` and the field.
-fn members(fields: &Map, parent: Option<&str>, meter: &Meter) -> Result<Json> {
-    object(fields, meter, |field, value| {
-        let place = parent.map(|parent| format!("{parent}.{field}"));
-        meter.read_bytes(place.as_ref().map_or(0, String::len))?;
-        to_json(value, place.as_deref(), meter)
     })
 }
 

@@ -6,10 +6,7 @@ use cel::{
 };
 use kelson_schema::Pattern;
 
-use super::{
-    Dialect,
-    checker::{Checked, Checker, dotted_name, fault, unwrap_optional},
-};
+use super::checker::{Checked, Checker, dotted_name, fault, unwrap_optional};
 use crate::{
     expr::{Expr, Literal, Op, Selection},
     library::{self, Availability, Call, Literals, Overload},
@@ -57,10 +54,10 @@ impl Checker<'_> {
 
     /// Those that this expression may use.
     pub fn overloads(&self, name: &str) -> Vec<&'static Overload> {
-        let is_available = |overload: &&Overload| match (overload.function.availability, self.declarations.dialect) {
-            (Availability::Always, _) | (Availability::Since(_), Dialect::Stored) => true,
-            (Availability::Since(change), Dialect::New(profile)) => profile.has(change),
-            (Availability::InMutations, _) => self.declarations.has_patch_types,
+        let is_available = |overload: &&Overload| match overload.function.availability {
+            Availability::Always => true,
+            Availability::Since(change) => self.declarations.dialect.has(change),
+            Availability::InMutations => self.declarations.has_patch_types,
         };
         library::overloads(name).iter().filter(is_available).collect()
     }

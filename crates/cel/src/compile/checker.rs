@@ -109,7 +109,8 @@ impl<'a> Checker<'a> {
         let ty = match inner {
             Type::Dyn | Type::Open => Type::Dyn,
             Type::Map(_, value) => Type::clone(value),
-            Type::Object(shape) => match shape.field(field) {
+            // Backticks do not spare a property's name its escapes.
+            Type::Object(shape) => match shape.field(field).filter(|_| !field.contains(['-', '.', '/', ' '])) {
                 Some((_, shape)) => shape.ty(),
                 None => return fault(node, format!("undefined field '{field}'")),
             },

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     expr::{Expr, Fold, Item, Literal, Loop, Op, Selection},
-    types::Type,
+    types::{Kind, Type},
 };
 
 impl Checker<'_> {
@@ -38,6 +38,7 @@ impl Checker<'_> {
             ("exists", [names @ .., body]) if matches!(names.len(), 1 | 2) => (Fold::Exists, names, None, body),
             ("exists_one", [names @ .., body]) if matches!(names.len(), 1 | 2) => (Fold::ExistsOne, names, None, body),
             ("existsOne", [_, _, body]) => (Fold::ExistsOne, &arguments[..2], None, body),
+            ("sortBy", [_, key]) if !self.overloads("sort").is_empty() => (Fold::Sorted, &arguments[..1], None, key),
             ("filter", [variable, filter]) => (Fold::List, &arguments[..1], Some(filter), variable),
             ("map", [_, filter @ .., body]) if filter.len() < 2 => (Fold::List, &arguments[..1], filter.first(), body),
             (_, [_, _, filter @ .., body]) if filter.len() < 2 => {
@@ -130,6 +131,11 @@ impl Checker<'_> {
         let ty = match (fold, &body.ty) {
             (Fold::All | Fold::Exists | Fold::ExistsOne, _) => Type::BOOL,
             (Fold::List, item) => Type::list(item.clone()),
+            (Fold::Sorted, key) if key.kind().is_some_and(|kind| !kind.is_ordered()) => {
+                return fault(node, format!("'{key}' has no order to sort by"));
+            }
+            (Fold::Sorted, _) if range.ty.is(Kind::Map) => return fault(target, "only a list can be sorted"),
+            (Fold::Sorted, _) => range.ty.clone(),
             (Fold::Map, value) => Type::map(key, value.clone()),
             (Fold::Entries, Type::Map(..)) => body.ty.clone(),
             (Fold::Entries, Type::Dyn | Type::Open) => Type::map(Type::Dyn, Type::Dyn),

@@ -7,7 +7,7 @@ mod macros;
 
 use std::{sync::LazyLock, thread};
 
-use kelson_table::Profile;
+use kelson_table::{Change, Profile};
 
 use self::checker::Checker;
 use crate::{
@@ -17,6 +17,8 @@ use crate::{
     types::{JSON_PATCH, Kind, OBJECT, Type},
 };
 
+/// A field's name may stand in backticks.
+const QUOTED_FIELDS: Change = Change::since("1.37");
 const MAX_SOURCE_CHARACTERS: usize = 100_000;
 /// The parser's frames are large, and it allows about a hundred levels. Only what it touches takes memory.
 const PARSER_STACK_BYTES: usize = 64 << 20;
@@ -29,6 +31,15 @@ pub enum Dialect {
     New(Profile),
     /// All, for an expression that was accepted once.
     Stored,
+}
+
+impl Dialect {
+    fn has(self, change: Change) -> bool {
+        match self {
+            Self::New(profile) => profile.has(change),
+            Self::Stored => true,
+        }
+    }
 }
 
 /// The names that an expression may use.
@@ -90,7 +101,10 @@ pub(crate) fn compile(source: &str, declarations: Declarations, returns: Returns
 fn parse_and_check(source: &str, declarations: Declarations) -> Result<Compiled, String> {
     // This environment has no macros, so they reach the checker as the calls that they were written as.
     static SYNTAX: LazyLock<cel::Env> = LazyLock::new(cel::Env::default);
-    let parser = SYNTAX.parser().enable_optional_syntax(true).enable_ident_escape_syntax(false);
+    let parser = SYNTAX
+        .parser()
+        .enable_optional_syntax(true)
+        .enable_ident_escape_syntax(declarations.dialect.has(QUOTED_FIELDS));
     let (tree, places) = parser.parse_with_source_info(source).map_err(|failure| match failure.errors.first() {
         Some(error) => format!("{}:{}: {}", error.pos.0, error.pos.1, excerpt(&error.msg)),
         None => "syntax error".into(),

@@ -25,7 +25,18 @@ pub(crate) enum Cost {
     EachPair(u64),
     /// One pass over the result.
     Join,
+    /// A new list, and a step for each of its items.
+    Build,
+    /// A new list, and a step for each item and level.
+    Flatten,
+    /// A new list, and two steps for each pair of the first argument's items.
+    Square,
+    /// The same, and a little more for texts.
+    Sort,
 }
+
+/// What a call that builds a list costs before its first item.
+pub(crate) const NEW_LIST: u64 = 11;
 
 /// How large a function's result can be, for estimates.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,6 +48,11 @@ pub(crate) enum Growth {
     Join,
     Split,
     Replace,
+    Slice,
+    Range,
+    Square,
+    /// A multiple of the URL.
+    UrlPart(u64),
 }
 
 impl Cost {
@@ -56,6 +72,9 @@ impl Cost {
             Self::EachPair(steps) => size(0).saturating_mul(size(1)).saturating_mul(steps).saturating_add(1),
             // At run time the function charges for the text that it builds.
             Self::Join => tenth(size(0)),
+            // So do these for their items.
+            Self::Build | Self::Flatten => NEW_LIST,
+            Self::Square | Self::Sort => Self::EachPair(2).of(&|_| size(0)).saturating_add(NEW_LIST - 1),
         }
     }
 }

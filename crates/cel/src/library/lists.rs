@@ -2,12 +2,16 @@
 
 use std::cmp::Ordering;
 
-use super::{Call, Cost, Function, Run, function};
+use kelson_table::Change;
+
+use super::{Availability, Call, Cost, Function, Run, function};
 use crate::{
     EvalError,
     error::Result,
     value::{List, Value, time::Duration},
 };
+
+const INCLUDES: Change = Change::since("1.38");
 
 const fn scan(signatures: &'static str, run: Run) -> Function {
     function(signatures, run).costs(Cost::EachItem)
@@ -23,6 +27,11 @@ pub(super) const FUNCTIONS: &[Function] = &[
     scan("list<Duration>.sum() -> Duration", |call| sum(call, Value::Duration(Duration(0)))),
     scan("list<A>.indexOf(A) -> int", |call| find(call, 0..call.list(0)?.len())),
     scan("list<A>.lastIndexOf(A) -> int", |call| find(call, (0..call.list(0)?.len()).rev())),
+    scan("dyn.includes(dyn) -> bool", |call| match call.value(0)? {
+        Value::List(list) => Ok(list.contains(call.value(1)?, call.meter)?.into()),
+        single => Ok(single.equals(call.value(1)?, call.meter)?.into()),
+    })
+    .available(Availability::Since(INCLUDES)),
     function("list<A>.first() -> optional<A>", |call| Ok(Value::optional(call.list(0)?.iter().next().transpose()?))),
     function("list<A>.last() -> optional<A>", |call| {
         Ok(Value::optional(call.list(0)?.iter().next_back().transpose()?))

@@ -18,8 +18,9 @@ mod versions;
 
 use std::{collections::HashMap, sync::LazyLock};
 
-pub(crate) use cost::{Cost, Growth, tenth};
+pub(crate) use cost::{Cost, Growth, NEW_LIST, tenth};
 use kelson_table::Change;
+pub(crate) use list_extensions::sort_by_key;
 pub(crate) use template::check_template;
 
 use crate::{

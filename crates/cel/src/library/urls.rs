@@ -2,12 +2,16 @@
 
 use std::{collections::BTreeMap, rc::Rc};
 
-use super::{Call, Cost, Function, Growth, function};
+use super::{Call, Cost, Function, Growth, Run, function};
 use crate::{
     EvalError,
     error::Result,
     value::{Key, Map, Url, Value},
 };
+
+const fn getter(signatures: &'static str, run: Run) -> Function {
+    function(signatures, run).grows(Growth::UrlPart(1))
+}
 
 pub(super) const FUNCTIONS: &[Function] = &[
     function("isURL(string) -> bool", |call| {
@@ -20,12 +24,12 @@ pub(super) const FUNCTIONS: &[Function] = &[
     })
     .costs(Cost::Passes(1))
     .grows(Growth::Times(1)),
-    function("URL.getScheme() -> string", |call| part(call, |url| &url.scheme)),
-    function("URL.getHost() -> string", |call| part(call, |url| &url.host)),
-    function("URL.getHostname() -> string", |call| part(call, Url::hostname)),
-    function("URL.getPort() -> string", |call| part(call, Url::port)),
-    function("URL.getEscapedPath() -> string", |call| part(call, |url| &url.path)),
-    function("URL.getQuery() -> map<string,list<string>>", query),
+    getter("URL.getScheme() -> string", |call| part(call, |url| &url.scheme)),
+    getter("URL.getHost() -> string", |call| part(call, |url| &url.host)),
+    getter("URL.getHostname() -> string", |call| part(call, Url::hostname)),
+    getter("URL.getPort() -> string", |call| part(call, Url::port)),
+    getter("URL.getEscapedPath() -> string", |call| part(call, |url| &url.path)).grows(Growth::UrlPart(3)),
+    getter("URL.getQuery() -> map<string,list<string>>", query),
 ];
 
 fn receiver<'c>(call: &Call<'c, '_>) -> Result<&'c Url> {

@@ -1,16 +1,18 @@
 //! What is checked of rules when their CRD is written.
 
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
 use kelson_meta::{FieldErrors, FieldPath};
+use kelson_table::Profile;
 use serde_json::Value as Json;
 
 use super::{
-    KEYWORD, Node, element, field_path,
+    KEYWORD, Node, element, field_path, properties,
     rule::{REASONS, Rule, is_transition},
     run::Run,
 };
 use crate::{
+    Dialect,
     estimate::estimate,
     types::{ListType, Shape},
 };
@@ -25,9 +27,10 @@ const ADVICE: &str = "set maxItems, maxProperties and maxLength on what it reads
 
 /// Checks the rules in a structural `openAPIV3Schema`: their settings, types and cost, and that defaults obey them.
 /// A schema that is among the `stored` ones passes, so that a stricter kelson never strands a CRD.
-pub fn check_rules(schema: &Json, path: &FieldPath, stored: &[&Json], errors: &mut FieldErrors) {
+pub fn check_rules(schema: &Json, path: &FieldPath, stored: &[&Json], profile: Profile, errors: &mut FieldErrors) {
     let Some(root) = Node::root(schema).filter(|_| !stored.contains(&schema)) else { return };
-    let mut check = Check { errors: FieldErrors::default(), costs: Vec::new() };
+    let mut check = Check { profile, stored: HashSet::new(), errors: FieldErrors::default(), costs: Vec::new() };
+    stored.iter().for_each(|schema| check.note_stored(schema));
     check.visit(&root, schema, path, Place { count: Some(1), has_old_self: true });
     check.total_cost(path);
     if check.errors.is_empty() {
@@ -36,7 +39,10 @@ pub fn check_rules(schema: &Json, path: &FieldPath, stored: &[&Json], errors: &m
     errors.extend(check.errors);
 }
 
-struct Check {
+struct Check<'a> {
+    profile: Profile,
+    /// The expressions that the CRD had before.
+    stored: HashSet<&'a str>,
     errors: FieldErrors,
     /// Each expression's estimate and path.
     costs: Vec<(u64, String)>,
@@ -51,7 +57,20 @@ struct Place {
     has_old_self: bool,
 }
 
-impl Check {
+impl<'a> Check<'a> {
+    fn note_stored(&mut self, schema: &'a Json) {
+        for rule in schema[KEYWORD].as_array().into_iter().flatten() {
+            self.stored
+                .extend(["rule", "messageExpression"].iter().filter_map(|name| Some(rule[name].as_str()?.trim())));
+        }
+        let children = properties(schema).map(|(_, property)| property).chain([element(schema)]);
+        children.filter(|child| child.is_object()).for_each(|child| self.note_stored(child));
+    }
+
+    fn dialect(&self, source: &str) -> Dialect {
+        if self.stored.contains(source.trim()) { Dialect::Stored } else { Dialect::New(self.profile) }
+    }
+
     fn visit(&mut self, node: &Node, schema: &Json, path: &FieldPath, place: Place) {
         let settings = schema[KEYWORD].as_array().map_or(&[][..], Vec::as_slice);
         let (rules_path, errors_before) = (path.child(KEYWORD), self.errors.len());
@@ -83,13 +102,13 @@ impl Check {
     }
 
     fn rule(&mut self, rule: &Rule, settings: &Json, shape: &Arc<Shape>, path: &FieldPath, place: Place) {
-        let test = rule.test(shape);
-        let message = rule.message_expression(shape).filter(|_| test.is_ok());
+        let test = rule.test(shape, self.dialect(&rule.source));
+        let message = rule.message_expression(shape, self.dialect(&rule.message_source)).filter(|_| test.is_ok());
         let count = place.count.unwrap_or(shape.max_count());
         for (name, expression, count) in [("rule", Some(test), count), ("messageExpression", message, 1)] {
             match expression {
                 Some(Ok(compiled)) => {
-                    self.cost(estimate(&compiled.expr, shape).saturating_mul(count), &path.child(name))
+                    self.cost(estimate(&compiled.expr, shape, self.profile).saturating_mul(count), &path.child(name))
                 }
                 Some(Err(error)) => self.errors.invalid(&path.child(name), &settings[name], error),
                 None => {}

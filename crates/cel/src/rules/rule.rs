@@ -8,7 +8,7 @@ use serde_json::Value as Json;
 use super::field_path::{self, Step};
 use crate::{
     CompileError,
-    compile::{Compiled, Declarations, Returns, compile},
+    compile::{Compiled, Declarations, Dialect, Returns, compile},
     types::Shape,
     types::Type,
 };
@@ -19,7 +19,7 @@ pub(super) const REASONS: [FieldErrorKind; 4] =
 pub(super) struct Rule {
     pub source: String,
     pub message: String,
-    message_source: String,
+    pub message_source: String,
     pub reason: FieldErrorKind,
     pub field_path: Vec<Step>,
     pub optional_old_self: bool,
@@ -43,13 +43,14 @@ impl Rule {
         }
     }
 
-    pub fn test(&self, shape: &Arc<Shape>) -> &Result<Compiled, CompileError> {
-        self.test.get_or_init(|| self.compile(&self.source, shape, Returns::Bool))
+    /// The first call compiles it.
+    pub fn test(&self, shape: &Arc<Shape>, dialect: Dialect) -> &Result<Compiled, CompileError> {
+        self.test.get_or_init(|| self.compile(&self.source, shape, dialect, Returns::Bool))
     }
 
-    pub fn message_expression(&self, shape: &Arc<Shape>) -> Option<&Result<Compiled, CompileError>> {
+    pub fn message_expression(&self, shape: &Arc<Shape>, dialect: Dialect) -> Option<&Result<Compiled, CompileError>> {
         let source = Some(&self.message_source).filter(|source| !source.is_empty())?;
-        Some(self.message_expression.get_or_init(|| self.compile(source, shape, Returns::String)))
+        Some(self.message_expression.get_or_init(|| self.compile(source, shape, dialect, Returns::String)))
     }
 
     /// How a message names the rule.
@@ -57,10 +58,16 @@ impl Rule {
         if self.message.is_empty() { &self.source } else { &self.message }
     }
 
-    fn compile(&self, source: &str, shape: &Arc<Shape>, returns: Returns) -> Result<Compiled, CompileError> {
+    fn compile(
+        &self,
+        source: &str,
+        shape: &Arc<Shape>,
+        dialect: Dialect,
+        returns: Returns,
+    ) -> Result<Compiled, CompileError> {
         let old = if self.optional_old_self { Type::optional(shape.ty()) } else { shape.ty() };
         let globals = [("self", Some(shape.ty())), ("oldSelf", Some(old))];
-        compile(source, Declarations::of(&globals), returns)
+        compile(source, Declarations { dialect, ..Declarations::of(&globals) }, returns)
     }
 }
 

@@ -10,7 +10,7 @@ use super::{
     rule::{Rule, is_transition},
 };
 use crate::{
-    EvalError,
+    Dialect, EvalError,
     error::Result,
     eval::Evaluator,
     meter::{Meter, REQUEST_LIMIT},
@@ -114,7 +114,7 @@ impl<'e> Run<'e> {
             }
             Err(error) => {
                 // A stored rule that no longer compiles must not keep an object from losing its finalizers.
-                let is_broken = node.shape.as_ref().is_some_and(|shape| rule.test(shape).is_err());
+                let is_broken = node.shape.as_ref().is_some_and(|shape| rule.test(shape, Dialect::Stored).is_err());
                 let errors = if is_broken && (subject.is_unchanged)() { &mut self.excused } else { &mut *self.errors };
                 errors.invalid(path, &node.type_name, format_args!("{error} evaluating rule: {}", rule.label()));
                 if error == EvalError::OverBudget {
@@ -126,7 +126,7 @@ impl<'e> Run<'e> {
     }
 
     fn evaluate(&self, rule: &Rule, shape: &Arc<Shape>, subject: Subject) -> Result<Option<Failure>> {
-        let test = rule.test(shape).as_ref().map_err(EvalError::new)?;
+        let test = rule.test(shape, Dialect::Stored).as_ref().map_err(EvalError::new)?;
         let old = match subject.old.and_then(|old| Value::from_json(old, Some(shape)).ok()) {
             old if rule.optional_old_self => Value::optional(old),
             None if is_transition(test) => return Ok(None),
@@ -137,7 +137,9 @@ impl<'e> Run<'e> {
         if evaluator.run(&test.expr)?.as_bool()? {
             return Ok(None);
         }
-        let computed = rule.message_expression(shape).and_then(|it| Some(evaluator.message(&it.as_ref().ok()?.expr)));
+        let computed = rule
+            .message_expression(shape, Dialect::Stored)
+            .and_then(|it| Some(evaluator.message(&it.as_ref().ok()?.expr)));
         let message = match computed {
             Some(Ok(Some(message))) => message,
             Some(Err(EvalError::OverBudget)) => return Err(EvalError::OverBudget),

@@ -1,8 +1,9 @@
+use kelson_table::{Profile, Version};
 use serde_json::json;
 
 use super::*;
 use crate::{
-    compile::{Declarations, Returns, compile},
+    compile::{Declarations, Dialect, Returns, compile},
     estimate::estimate,
     eval::Evaluator,
     meter::Meter,
@@ -23,12 +24,12 @@ fn validate(spec_schema: &Json, new: &Json, old: Option<&Json>) -> (FieldErrors,
 }
 
 /// The outcome and the estimated cost of a rule on the recorded subject.
-fn judge(rule: &str) -> (String, u64) {
+fn judge(rule: &str, profile: Profile) -> (String, u64) {
     let subject: Json = serde_json::from_str(include_str!("../../testdata/subject.json")).unwrap();
     let schema = json!({"type": "object", "properties": subject["properties"], KEYWORD: [{"rule": rule}]});
     let shape = Shape::nested(&schema).unwrap();
-    let cost = match Rule::new(&schema[KEYWORD][0], &schema).test(&shape) {
-        Ok(compiled) => estimate(&compiled.expr, &shape),
+    let cost = match Rule::new(&schema[KEYWORD][0], &schema).test(&shape, Dialect::New(profile)) {
+        Ok(compiled) => estimate(&compiled.expr, &shape, profile),
         Err(error) => return (format!("refused: {error}"), 0),
     };
     let outcome = match validate(&schema, &subject["value"], None).0.iter().next() {
@@ -46,7 +47,7 @@ fn expressions_do_and_cost_what_they_do_in_kubernetes() {
     for line in lines.filter(|line| !line.is_empty() && !line.starts_with('#')) {
         let (expected, rest) = line.split_once(' ').unwrap();
         let (expected_cost, rule) = rest.trim_start().split_once(' ').unwrap();
-        let (outcome, cost) = judge(rule);
+        let (outcome, cost) = judge(rule, Profile::of(Version::OLDEST));
         let cost_agrees = match expected_cost {
             "-" => true,
             "huge" => cost > 1_000_000_000,
@@ -178,9 +179,71 @@ fn unusable_rules_are_refused_with_their_crd() {
     ];
     for (spec, expected) in cases {
         let (schema, mut errors) = (schema_with(&spec), FieldErrors::default());
-        check_rules(&schema, &FieldPath::new("s"), &[&schema], &mut errors);
+        check_rules(&schema, &FieldPath::new("s"), &[&schema], Profile::default(), &mut errors);
         assert!(errors.is_empty(), "a stored schema passes: {spec}");
-        check_rules(&schema, &FieldPath::new("s"), &[], &mut errors);
+        check_rules(&schema, &FieldPath::new("s"), &[], Profile::default(), &mut errors);
         assert_eq!(describe(&errors).replace("s.properties[spec]", "").replace(KEYWORD, ""), expected, "{spec}");
+    }
+}
+
+#[test]
+fn later_versions_allow_and_estimate_what_kubernetes_does() {
+    let (text, number) = (json!({"type": "string", "maxLength": 100}), json!({"type": "integer"}));
+    let list = |items: &Json| json!({"type": "array", "maxItems": 20, "items": items});
+    let properties = json!({"s": text, "l": list(&number), "ls": list(&text), "ll": list(&list(&number)), "a-b": number});
+    let cases = [
+        ("1.34", "self.l.reverse().size() > 0", None),
+        ("1.35", "self.l.reverse().size() > 0", Some(35)),
+        ("1.35", "self.l.slice(1, 5).all(y, true)", Some(30)),
+        ("1.35", "lists.range(30).all(y, true)", Some(132)),
+        ("1.35", "self.ll.flatten(3).all(y, true)", Some(134)),
+        ("1.35", "self.ls.distinct().all(y, true)", Some(2014)),
+        ("1.35", "self.ls.sort().all(y, true)", Some(2054)),
+        ("1.35", "self.l.sortBy(x, x).all(y, true)", Some(2297)),
+        ("1.35", "self.l.sortBy(x, self.s).size() > 0", Some(1158)),
+        ("1.35", "self.l.sortBy(x, [x]).size() > 0", None),
+        ("1.36", "matches(self.s, self.s)", Some(5)),
+        ("1.36", "self.`s` == self.s", None),
+        ("1.37", "self.`s` == self.s", Some(44)),
+        ("1.37", "self.`a-b` == 1", None),
+        ("1.37", "self.l.includes(1)", None),
+        ("1.38", "self.ls.includes(self.s)", Some(824)),
+        ("1.38", "url(self.s).getEscapedPath().matches('aaaaaaaa')", Some(285)),
+    ];
+    for (version, rule, expected) in cases {
+        let profile = Profile::of(version.parse().unwrap());
+        let schema = json!({"type": "object", "properties": properties, KEYWORD: [{"rule": rule}]});
+        let (shape, compiled) = (Shape::nested(&schema).unwrap(), Rule::new(&schema[KEYWORD][0], &schema));
+        let cost = compiled.test(&shape, Dialect::New(profile)).as_ref().map(|it| estimate(&it.expr, &shape, profile));
+        assert_eq!(cost.ok(), expected, "{version}: {rule}");
+    }
+}
+
+#[test]
+fn a_stored_rule_keeps_a_function_that_a_new_one_may_not_use() {
+    let rules = json!([{"rule": "[2, 1].sort() == [1, 2]"}]);
+    let [old, new] = [1, 2].map(|most| schema_with(&json!({"type": "integer", "maximum": most, KEYWORD: rules})));
+    for (stored, refusals) in [(vec![], 1), (vec![&old], 0)] {
+        let mut errors = FieldErrors::default();
+        check_rules(&new, &FieldPath::new("s"), &stored, Profile::of(Version::OLDEST), &mut errors);
+        assert_eq!(errors.len(), refusals);
+    }
+}
+
+#[test]
+fn list_functions_refuse_what_has_no_result() {
+    let rules = [
+        "[1, 2].slice(2, 1) == []",
+        "[1, 2].slice(0, 3) == []",
+        "[[1]].flatten(-1) == []",
+        "[dyn(2), dyn(1.0)].sort() == []",
+        "[1.0, double('NaN')].sort() == []",
+        "[1, 2].sortBy(x, dyn([x])) == []",
+        "lists.range(710).distinct() == []",
+        "lists.range(9223372036854775807) == []",
+    ];
+    for rule in rules {
+        let (outcome, _) = judge(rule, Profile::default());
+        assert!(outcome.starts_with("error"), "{rule}: {outcome}");
     }
 }

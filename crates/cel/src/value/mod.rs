@@ -174,7 +174,8 @@ impl<'a> Value<'a> {
         }
     }
 
-    fn depth(&self) -> u16 {
+    /// Zero for what no expression has built.
+    pub fn depth(&self) -> u16 {
         match self {
             Self::List(list) => list.depth(),
             Self::Map(Map::Built(_, depth)) => *depth,

@@ -3,12 +3,15 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use async_trait::async_trait;
-use kelson_kinds::quota::{charged_resource, count_usage, in_scope, is_itemised, usage};
+use kelson_kinds::quota::{
+    Basis, ExtendedResources, charged_resources, count_usage, in_scope, is_charged, is_itemised, is_shared, pod_of,
+    usage,
+};
 use kelson_meta::{GroupResource, Quantity};
 use kelson_types::{
     Json,
     core::v1::{PersistentVolumeClaim, Pod, ResourceQuotaSpec, Service},
-    resource::v1::ResourceClaim,
+    resource::v1::{DeviceClass, ResourceClaim},
 };
 use serde::de::IgnoredAny;
 use serde_json::Value;
@@ -106,7 +109,8 @@ fn plan(quota: &Quota, hard: &Amounts, counted: Amounts) -> Plan {
 impl Accountant {
     /// Watches the served resources that the quota limits, and returns them.
     async fn follow_charged(&self, key: &Key, spec: &ResourceQuotaSpec) -> Result<Vec<Resource>> {
-        let mut missing: Vec<_> = spec.hard.keys().filter_map(|name| charged_resource(name)).collect();
+        let mut missing: Vec<_> =
+            spec.hard.keys().flat_map(|name| charged_resources(name, self.executor.profile())).collect();
         let mut resources = Vec::new();
         for served in Discovery::read(&self.api).await?.served {
             let name = group_resource(&served.resource);
@@ -126,11 +130,15 @@ impl Accountant {
 
     /// From the server, since a cache could be older than the charges that it is to replace.
     async fn count(&self, namespace: &str, spec: &ResourceQuotaSpec, resources: &[Resource]) -> Result<Amounts> {
-        let mut totals = Amounts::new();
+        let (mut totals, profile) = (Amounts::new(), self.executor.profile());
+        let shares = spec.hard.keys().any(|name| is_shared(name, profile));
+        let extended = if shares { Some(self.extended_resources(namespace).await?) } else { None };
+        let basis = Basis { profile, now: self.executor.now(), extended: extended.as_ref() };
         for resource in resources {
             let charged = group_resource(resource);
-            let names = spec.hard.keys().filter(|name| charged_resource(name).as_ref() == Some(&charged));
-            totals.extend(names.map(|name| (name.clone(), Quantity::from(0))));
+            for name in spec.hard.keys().filter(|name| is_charged(name, &charged, profile)) {
+                totals.entry(name.clone()).or_insert(0.into());
+            }
             let mut add = |cost: Amounts| {
                 for (name, amount) in cost {
                     totals.entry(name).and_modify(|total| *total += &amount);
@@ -140,7 +148,7 @@ impl Accountant {
                 let charge = |object| {
                     let object = typed(&charged, object);
                     if in_scope(spec, &*object) {
-                        add(usage(&charged, &*object, self.executor.now()));
+                        add(usage(&charged, &*object, basis));
                     }
                 };
                 self.api.list(resource, namespace, charge).await?;
@@ -149,6 +157,28 @@ impl Accountant {
             }
         }
         Ok(totals)
+    }
+
+    async fn extended_resources(&self, namespace: &str) -> Result<ExtendedResources> {
+        let (mut classes, mut by_pod) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
+        let note_class = |class| classes.push(DeviceClass::from_value(class));
+        self.api.list(&Resource::of::<DeviceClass>(), "", note_class).await?;
+        let note_claim = |claim| {
+            let claim = ResourceClaim::from_value(claim);
+            if let Some(uid) = pod_of(&claim).map(|pod| pod.uid.clone()) {
+                by_pod.entry(uid).or_default().push(claim);
+            }
+        };
+        self.api.list(&Resource::of::<ResourceClaim>(), namespace, note_claim).await?;
+        let mut extended = ExtendedResources::new(&classes);
+        if !by_pod.is_empty() {
+            let credit = |pod| {
+                let pod = Pod::from_value(pod);
+                extended.credit(&pod, by_pod.get(&pod.metadata.uid).into_iter().flatten());
+            };
+            self.api.list(&Resource::of::<Pod>(), namespace, credit).await?;
+        }
+        Ok(extended)
     }
 }
 

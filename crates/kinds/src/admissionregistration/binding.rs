@@ -8,8 +8,8 @@ use kelson_types::admissionregistration::v1::{
 use kelson_types::meta::v1::ObjectMeta;
 use serde_json::Value;
 
-use super::SPEC;
 use super::matching::{default_match_resources, forbid_deletes, validate_match_resources};
+use super::{SPEC, reserved};
 use crate::checks::{Checks, Seen, text_of};
 use crate::common::table::{age, or, row};
 use crate::common::{format_selector, validate_label_selector};
@@ -25,10 +25,19 @@ impl Strategy for MutatingAdmissionPolicyBinding {
         self.spec.match_resources.as_deref_mut().into_iter().for_each(default_match_resources);
     }
 
-    fn validate(&self, _: &Context, errors: &mut FieldErrors) {
+    fn validate(&self, context: &Context, errors: &mut FieldErrors) {
+        reserved::validate_name(&self.metadata.name, context.profile, errors);
+        self.validate_update(self, context, errors);
+    }
+
+    fn validate_update(&self, _: &Self, _: &Context, errors: &mut FieldErrors) {
         let spec = &self.spec;
         validate_binding(&spec.policy_name, spec.param_ref.as_deref(), spec.match_resources.as_deref(), errors);
         forbid_deletes(spec.match_resources.as_deref(), &SPEC.child("matchResources"), errors);
+    }
+
+    fn warnings(&self, _: Option<&Self>, profile: Profile) -> Vec<String> {
+        reserved::warnings(&self.metadata.name, profile)
     }
 
     fn cells(&self, now: Timestamp, _: Profile) -> Vec<Value> {
@@ -44,7 +53,12 @@ impl Strategy for ValidatingAdmissionPolicyBinding {
         self.spec.match_resources.as_deref_mut().into_iter().for_each(default_match_resources);
     }
 
-    fn validate(&self, _: &Context, errors: &mut FieldErrors) {
+    fn validate(&self, context: &Context, errors: &mut FieldErrors) {
+        reserved::validate_name(&self.metadata.name, context.profile, errors);
+        self.validate_update(self, context, errors);
+    }
+
+    fn validate_update(&self, _: &Self, _: &Context, errors: &mut FieldErrors) {
         let spec = &self.spec;
         validate_binding(&spec.policy_name, spec.param_ref.as_deref(), spec.match_resources.as_deref(), errors);
         let (path, mut actions) = (SPEC.child("validationActions"), Seen::new());
@@ -56,6 +70,10 @@ impl Strategy for ValidatingAdmissionPolicyBinding {
         if actions.contains(&"Deny") && actions.contains(&"Warn") {
             errors.invalid(&path, &spec.validation_actions, "Deny and Warn together would report each failure twice");
         }
+    }
+
+    fn warnings(&self, _: Option<&Self>, profile: Profile) -> Vec<String> {
+        reserved::warnings(&self.metadata.name, profile)
     }
 
     fn cells(&self, now: Timestamp, _: Profile) -> Vec<Value> {

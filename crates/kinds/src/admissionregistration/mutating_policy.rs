@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::expressions::Expressions;
 use super::matching::forbid_deletes;
 use super::policy::{self, Shared};
-use super::{REINVOCATION_POLICIES, SPEC};
+use super::{REINVOCATION_POLICIES, SPEC, reserved};
 use crate::checks::Checks;
 use crate::common::table::{age, row};
 use crate::{Column, Context, Profile, Rules, Strategy};
@@ -24,6 +24,7 @@ impl Strategy for MutatingAdmissionPolicy {
     }
 
     fn validate(&self, context: &Context, errors: &mut FieldErrors) {
+        reserved::validate_name(&self.metadata.name, context.profile, errors);
         self.validate_update(&Self::default(), context, errors);
     }
 
@@ -39,6 +40,10 @@ impl Strategy for MutatingAdmissionPolicy {
             validate_mutation(mutation, &mut expressions, &path, errors);
         }
         errors.required_one_of(&SPEC.child("reinvocationPolicy"), &spec.reinvocation_policy, REINVOCATION_POLICIES);
+    }
+
+    fn warnings(&self, _: Option<&Self>, profile: Profile) -> Vec<String> {
+        reserved::warnings(&self.metadata.name, profile)
     }
 
     fn cells(&self, now: Timestamp, _: Profile) -> Vec<Value> {

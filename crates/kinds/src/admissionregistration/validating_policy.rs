@@ -6,9 +6,9 @@ use kelson_meta::{FieldErrors, FieldPath, names};
 use kelson_types::admissionregistration::v1::{ValidatingAdmissionPolicy, ValidatingAdmissionPolicySpec, Validation};
 use serde_json::Value;
 
-use super::SPEC;
 use super::expressions::Expressions;
 use super::policy::{self, Shared};
+use super::{SPEC, reserved};
 use crate::checks::{Checks, Seen};
 use crate::common::table::{age, row};
 use crate::common::validate_conditions;
@@ -27,6 +27,7 @@ impl Strategy for ValidatingAdmissionPolicy {
     }
 
     fn validate(&self, context: &Context, errors: &mut FieldErrors) {
+        reserved::validate_name(&self.metadata.name, context.profile, errors);
         self.validate_update(&Self::default(), context, errors);
     }
 
@@ -52,6 +53,10 @@ impl Strategy for ValidatingAdmissionPolicy {
             errors.non_empty(&path.child("fieldRef"), warning.field_ref.trim());
         }
         validate_conditions(&self.status.conditions, &FieldPath::new("status.conditions"), context.profile, errors);
+    }
+
+    fn warnings(&self, _: Option<&Self>, profile: Profile) -> Vec<String> {
+        reserved::warnings(&self.metadata.name, profile)
     }
 
     fn cells(&self, now: Timestamp, _: Profile) -> Vec<Value> {

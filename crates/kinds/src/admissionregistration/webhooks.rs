@@ -2,19 +2,28 @@
 
 use jiff::Timestamp;
 use kelson_meta::{FieldErrors, FieldPath, names};
+use kelson_table::Gate;
 use kelson_types::admissionregistration::v1::{
-    MutatingWebhook, MutatingWebhookConfiguration, ValidatingWebhook, ValidatingWebhookConfiguration,
+    MutatingWebhook, MutatingWebhookConfiguration, Rule, ValidatingWebhook, ValidatingWebhookConfiguration,
     WebhookClientConfig,
 };
 use serde_json::Value;
 
 use super::expressions::Expressions;
 use super::matching::{default_scope, default_selection, validate_match_conditions, validate_rule, validate_selection};
-use super::{FAILURE_POLICIES, REINVOCATION_POLICIES};
+use super::{FAILURE_POLICIES, REINVOCATION_POLICIES, reserved};
 use crate::checks::{Checks, Seen};
 use crate::common::table::{age, row};
 use crate::common::{validate_review_versions, validate_webhook_service, validate_webhook_url};
 use crate::{Column, Context, Profile, Rules, Strategy};
+
+const REVIEWS: [(&str, &[&str]); 2] = [
+    ("authentication.k8s.io", &["selfsubjectreviews", "tokenreviews"]),
+    (
+        "authorization.k8s.io",
+        &["localsubjectaccessreviews", "selfsubjectaccessreviews", "selfsubjectrulesreviews", "subjectaccessreviews"],
+    ),
+];
 
 /// The one field in which the two kinds of webhook differ.
 trait Reinvocation {
@@ -54,6 +63,7 @@ macro_rules! configuration_strategy {
             }
 
             fn validate(&self, context: &Context, errors: &mut FieldErrors) {
+                reserved::validate_name(&self.metadata.name, context.profile, errors);
                 self.validate_update(&Self::default(), context, errors);
             }
 
@@ -81,6 +91,18 @@ macro_rules! configuration_strategy {
                 }
             }
 
+            fn warnings(&self, _: Option<&Self>, profile: Profile) -> Vec<String> {
+                let mut warnings = reserved::warnings(&self.metadata.name, profile);
+                if profile.is_on(Gate::ExcludeAdmissionWebhookVirtualResources) {
+                    for (hook, path) in FieldPath::new("webhooks").items(&self.webhooks) {
+                        for (rule, path) in path.child("rules").items(&hook.rules) {
+                            warnings.extend(excluded_reviews(&rule.rule, &path));
+                        }
+                    }
+                }
+                warnings
+            }
+
             fn cells(&self, now: Timestamp, _: Profile) -> Vec<Value> {
                 row![self.metadata.name, self.webhooks.len(), age(&self.metadata, now)]
             }
@@ -90,6 +112,14 @@ macro_rules! configuration_strategy {
 
 configuration_strategy!(MutatingWebhookConfiguration);
 configuration_strategy!(ValidatingWebhookConfiguration);
+
+/// A warning for each review that the rule names, since no webhook is asked about those.
+fn excluded_reviews(rule: &Rule, path: &FieldPath) -> Vec<String> {
+    let groups = REVIEWS.iter().filter(|(group, _)| rule.api_groups.iter().any(|it| it == group));
+    let reviews = groups.flat_map(|(group, reviews)| reviews.iter().map(move |review| (group, review)));
+    let named = reviews.filter(|(_, review)| rule.resources.iter().any(|it| it == *review));
+    named.map(|(group, review)| format!("{path}: {review}.{group} is excluded from admission webhooks")).collect()
+}
 
 fn webhook_name(name: &str) -> names::Verdict {
     names::dns_subdomain(name)?;

@@ -154,7 +154,7 @@ fn validate_schema(
         errors,
     );
     if errors.len() == before {
-        kelson_cel::check_rules(&schema, path, &stored.iter().collect::<Vec<_>>(), errors);
+        kelson_cel::check_rules(&schema, path, &stored.iter().collect::<Vec<_>>(), profile, errors);
     }
 }
 

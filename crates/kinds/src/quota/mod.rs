@@ -1,22 +1,26 @@
 //! What an object costs against a ResourceQuota. Admission and the quota controller both count with this.
 
+mod devices;
 mod pods;
 mod scopes;
 
 use jiff::Timestamp;
 use kelson_meta::{GroupResource, Quantity};
+use kelson_table::{Change, Gate, Profile};
 use kelson_types::core::v1::{PersistentVolumeClaim, Pod, Service};
-use kelson_types::resource::v1::ResourceClaim;
 
+pub use self::devices::{ExtendedResources, pod_of};
 pub use self::pods::containers_without;
 pub use self::scopes::in_scope;
 use crate::Object;
+<<<<<<< HEAD
 use crate::pod_spec::{ResourceList, add_resources, is_huge_pages, raise_resources};
+=======
+use crate::pod_spec::{ResourceList, is_extended, is_huge_pages};
+>>>>>>> wt-admission
 
 const STORAGE_CLASS_INFIX: &str = ".storageclass.storage.k8s.io/";
-const DEVICE_CLASS_SUFFIX: &str = ".deviceclass.resource.k8s.io/devices";
-/// A request for all matching devices can get this many.
-const MAX_DEVICES_PER_CLAIM: i64 = 32;
+const COUNTS_IMPLICIT_RESOURCES: Change = Change::since("1.35");
 
 /// The core resources whose plural alone is a quota on their number.
 const COUNTED_BY_PLURAL: &[&str] = &[
@@ -29,8 +33,37 @@ const COUNTED_BY_PLURAL: &[&str] = &[
     "services",
 ];
 
-/// The resource whose objects use up an entry of `spec.hard`.
-pub fn charged_resource(entry: &str) -> Option<GroupResource> {
+/// What an object's cost depends on, besides the object.
+#[derive(Clone, Copy)]
+pub struct Basis<'a> {
+    pub profile: Profile,
+    pub now: Timestamp,
+    /// Needed only for claims, under a quota with an entry that [`is_shared`].
+    pub extended: Option<&'a ExtendedResources>,
+}
+
+/// The resources whose objects use up an entry of `spec.hard`.
+pub fn charged_resources(entry: &str, profile: Profile) -> impl Iterator<Item = GroupResource> {
+    let claims = is_shared(entry, profile).then(|| GroupResource::new("resource.k8s.io", "resourceclaims"));
+    first_charged_resource(entry, profile).into_iter().chain(claims)
+}
+
+pub fn is_charged(entry: &str, resource: &GroupResource, profile: Profile) -> bool {
+    charged_resources(entry, profile).any(|charged| charged == *resource)
+}
+
+/// Whether both pods and ResourceClaims use up the entry, as an extended resource may be a class of devices.
+pub fn is_shared(entry: &str, profile: Profile) -> bool {
+    profile.is_on(Gate::DRAExtendedResource)
+        && entry.strip_prefix("requests.").is_some_and(|name| is_device(name, profile))
+}
+
+/// Whether a quota counts the resource as an extended one.
+fn is_device(name: &str, profile: Profile) -> bool {
+    is_extended(name) || (name.starts_with(devices::IMPLICIT_PREFIX) && profile.has(COUNTS_IMPLICIT_RESOURCES))
+}
+
+fn first_charged_resource(entry: &str, profile: Profile) -> Option<GroupResource> {
     let core = |plural| Some(GroupResource::new("", plural));
     if let Some(counted) = entry.strip_prefix("count/") {
         let (plural, group) = counted.split_once('.').unwrap_or((counted, ""));
@@ -42,9 +75,13 @@ pub fn charged_resource(entry: &str) -> Option<GroupResource> {
         _ if COUNTED_BY_PLURAL.contains(&entry) => core(entry),
         "services.loadbalancers" | "services.nodeports" => core("services"),
         _ if entry == "requests.storage" || entry.contains(STORAGE_CLASS_INFIX) => core("persistentvolumeclaims"),
-        _ if entry.ends_with(DEVICE_CLASS_SUFFIX) => Some(GroupResource::new("resource.k8s.io", "resourceclaims")),
+        _ if entry.ends_with(devices::CLASS_SUFFIX) => Some(GroupResource::new("resource.k8s.io", "resourceclaims")),
         _ if pods::COMPUTE.contains(&compute) || is_huge_pages(requested.unwrap_or(entry)) => core("pods"),
+<<<<<<< HEAD
         _ if requested.is_some_and(pods::is_device) => core("pods"),
+=======
+        _ if requested.is_some_and(|name| is_device(name, profile)) => core("pods"),
+>>>>>>> wt-admission
         _ => None,
     }
 }
@@ -67,16 +104,16 @@ pub fn count_usage(resource: &GroupResource) -> ResourceList {
 }
 
 /// What the object costs, under every name that a quota could limit.
-pub fn usage(resource: &GroupResource, object: &dyn Object, now: Timestamp) -> ResourceList {
+pub fn usage(resource: &GroupResource, object: &dyn Object, basis: Basis) -> ResourceList {
     let mut usage = count_usage(resource);
     if let Some(pod) = object.downcast_ref::<Pod>() {
-        pods::add_usage(pod, now, &mut usage);
+        pods::add_usage(pod, basis, &mut usage);
     } else if let Some(service) = object.downcast_ref() {
         add_service_usage(service, &mut usage);
     } else if let Some(claim) = object.downcast_ref() {
         add_storage_usage(claim, &mut usage);
     } else if let Some(claim) = object.downcast_ref() {
-        add_device_usage(claim, &mut usage);
+        devices::add_usage(claim, basis.extended, &mut usage);
     }
     usage
 }
@@ -101,20 +138,6 @@ fn add_storage_usage(claim: &PersistentVolumeClaim, usage: &mut ResourceList) {
     usage.extend(size.map(|size| ("requests.storage".into(), size)));
 }
 
-fn add_device_usage(claim: &ResourceClaim, usage: &mut ResourceList) {
-    for request in &claim.spec.devices.requests {
-        let exact = request.exactly.iter().map(|it| (&it.device_class_name, &it.allocation_mode, it.count));
-        let choices = request.first_available.iter().map(|it| (&it.device_class_name, &it.allocation_mode, it.count));
-        // Any one of the choices may be taken, so each class is charged its largest.
-        let mut most = ResourceList::new();
-        for (class, mode, count) in exact.chain(choices) {
-            let count = Quantity::from(if mode == "All" { MAX_DEVICES_PER_CLAIM } else { count });
-            raise_resources(&mut most, &[(format!("{class}{DEVICE_CLASS_SUFFIX}"), count)].into());
-        }
-        add_resources(usage, &most);
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use kelson_types::Json;
@@ -123,9 +146,10 @@ mod tests {
     use super::*;
 
     fn describe(plural: &str, object: &dyn Object) -> String {
-        let usage = usage(&GroupResource::new("", plural), object, Timestamp::UNIX_EPOCH);
+        let basis = Basis { profile: Profile::default(), now: Timestamp::UNIX_EPOCH, extended: None };
+        let usage = usage(&GroupResource::new("", plural), object, basis);
         for entry in usage.keys() {
-            assert_eq!(charged_resource(entry), Some(GroupResource::new("", plural)), "{entry}");
+            assert!(is_charged(entry, &GroupResource::new("", plural), basis.profile), "{entry}");
         }
         usage.iter().map(|(name, amount)| format!("{name}={amount}")).collect::<Vec<_>>().join(" ")
     }

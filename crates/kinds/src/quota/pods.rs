@@ -4,15 +4,24 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
+use kelson_table::{Change, Profile};
 use kelson_types::core::v1::{Pod, PodSpec};
 
+use super::{Basis, is_device};
 use crate::core::pod::is_finished;
+<<<<<<< HEAD
 use crate::pod_spec::{
     ResourceList, Side, add_resources, has_own_resources, is_extended, is_huge_pages, pod_totals, raise_resources,
 };
+=======
+use crate::pod_spec::{ResourceList, Side, add_resources, is_huge_pages, pod_totals, raise_resources};
+>>>>>>> wt-admission
 
+/// Before, a pod that stated any resource of its own was spared stating the others.
+const CHECKS_EACH_POD_RESOURCE: Change = Change::since("1.38");
 pub(super) const COMPUTE: &[&str] = &["cpu", "memory", "ephemeral-storage"];
 
+<<<<<<< HEAD
 /// An extended resource, or the one that each DeviceClass gives by its name.
 pub(super) fn is_device(name: &str) -> bool {
     is_extended(name) || name.starts_with("deviceclass.resource.kubernetes.io/")
@@ -20,13 +29,21 @@ pub(super) fn is_device(name: &str) -> bool {
 
 pub(super) fn add_usage(pod: &Pod, now: Timestamp, usage: &mut ResourceList) {
     if is_finished(pod) || is_overdue(pod, now) {
+=======
+pub(super) fn add_usage(pod: &Pod, basis: Basis, usage: &mut ResourceList) {
+    if is_finished(pod) || is_overdue(pod, basis.now) {
+>>>>>>> wt-admission
         usage.remove("pods");
         return;
     }
     let spec = spec_as_held(pod);
     for (name, amount) in totals_with_overhead(&spec, Side::Requests) {
         let native = COMPUTE.contains(&name.as_str()) || is_huge_pages(&name);
+<<<<<<< HEAD
         if native || is_device(&name) {
+=======
+        if native || is_device(&name, basis.profile) {
+>>>>>>> wt-admission
             usage.insert(format!("requests.{name}"), amount.clone());
         }
         if native {
@@ -47,12 +64,14 @@ fn is_overdue(pod: &Pod, now: Timestamp) -> bool {
 fn spec_as_held(pod: &Pod) -> Cow<'_, PodSpec> {
     let mut spec = Cow::Borrowed(&pod.spec);
     let statuses = pod.status.container_statuses.iter().chain(&pod.status.init_container_statuses);
-    let held: BTreeMap<_, _> = statuses.filter_map(|it| Some((&it.name, it.resources.as_ref()?))).collect();
+    let held: BTreeMap<_, _> =
+        statuses.filter_map(|it| Some((&it.name, (it.resources.as_ref()?, &it.allocated_resources)))).collect();
     if !held.is_empty() {
         let PodSpec { containers, init_containers, .. } = spec.to_mut();
         for container in containers.iter_mut().chain(init_containers) {
-            if let Some(held) = held.get(&container.name) {
+            if let Some((held, allocated)) = held.get(&container.name) {
                 raise_resources(&mut container.resources.requests, &held.requests);
+                raise_resources(&mut container.resources.requests, allocated);
                 raise_resources(&mut container.resources.limits, &held.limits);
             }
         }
@@ -70,12 +89,20 @@ fn totals_with_overhead(spec: &PodSpec, side: Side) -> ResourceList {
 }
 
 /// The containers that leave open an amount of CPU or memory that the quota entry limits, and so cannot be charged.
-pub fn containers_without<'a>(spec: &'a PodSpec, entry: &str) -> Vec<&'a str> {
+pub fn containers_without<'a>(spec: &'a PodSpec, entry: &str, profile: Profile) -> Vec<&'a str> {
     let (side, name) = match entry.strip_prefix("limits.") {
         Some(name) => (Side::Limits, name),
         None => (Side::Requests, entry.strip_prefix("requests.").unwrap_or(entry)),
     };
+<<<<<<< HEAD
     if has_own_resources(spec) || !matches!(name, "cpu" | "memory") {
+=======
+    let has_own = spec.resources.as_ref().is_some_and(|own| match profile.has(CHECKS_EACH_POD_RESOURCE) {
+        true => side.of(own).contains_key(name),
+        false => !own.requests.is_empty() || !own.limits.is_empty(),
+    });
+    if has_own || !matches!(name, "cpu" | "memory") {
+>>>>>>> wt-admission
         return Vec::new();
     }
     let containers = spec.containers.iter().chain(&spec.init_containers);

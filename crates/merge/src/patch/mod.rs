@@ -1,5 +1,6 @@
 //! The three patch formats. Each changes its object in place and may leave it half changed when it fails.
 
+mod configuration;
 mod operations;
 mod strategic;
 mod strategic_list;
@@ -7,7 +8,8 @@ mod strategic_list;
 use kelson_meta::ApiError;
 use serde_json::{Map, Value};
 
-pub use operations::json_patch;
+pub use configuration::apply_configuration;
+pub use operations::{conditional_json_patch, json_patch};
 pub use strategic::strategic_patch;
 
 use crate::json::describe;

@@ -13,6 +13,19 @@ const MAX_DEPTH: usize = 256;
 
 /// Applies a JSON patch.
 pub fn json_patch(object: &mut Value, patch: Value) -> Result<(), ApiError> {
+    run_all(&mut Patcher::new(object), patch)
+}
+
+/// Applies a JSON patch whose tests are conditions. If one fails, this gives `false`, and the object is to be discarded.
+pub fn conditional_json_patch(object: &mut Value, patch: Value) -> Result<bool, ApiError> {
+    let mut patcher = Patcher::new(object);
+    match run_all(&mut patcher, patch) {
+        Err(_) if patcher.has_failed_test => Ok(false),
+        outcome => outcome.map(|()| true),
+    }
+}
+
+fn run_all(patcher: &mut Patcher, patch: Value) -> Result<(), ApiError> {
     let operations = match patch {
         Value::Array(operations) => operations,
         Value::Null => Vec::new(),
@@ -25,7 +38,6 @@ pub fn json_patch(object: &mut Value, patch: Value) -> Result<(), ApiError> {
         let count = operations.len();
         return Err(ApiError::too_large(format!("a JSON patch may have {MAX_OPERATIONS} operations, not {count}")));
     }
-    let mut patcher = Patcher { object, copied_bytes: 0 };
     for (position, operation) in operations.into_iter().enumerate() {
         let problem = |why: &str| format!("operation {position} of the JSON patch {why}");
         let Value::Object(operation) = operation else {
@@ -39,9 +51,14 @@ pub fn json_patch(object: &mut Value, patch: Value) -> Result<(), ApiError> {
 struct Patcher<'a> {
     object: &'a mut Value,
     copied_bytes: usize,
+    has_failed_test: bool,
 }
 
-impl Patcher<'_> {
+impl<'a> Patcher<'a> {
+    fn new(object: &'a mut Value) -> Self {
+        Self { object, copied_bytes: 0, has_failed_test: false }
+    }
+
     fn run(&mut self, mut operation: Map<String, Value>) -> Result<(), String> {
         let value = operation.remove("value").unwrap_or_default();
         let text = |name: &str| operation.get(name).and_then(Value::as_str).ok_or_else(|| format!("it needs {name:?}"));
@@ -57,7 +74,10 @@ impl Patcher<'_> {
             }
             "remove" => path.remove(self.object).map(drop),
             "test" if same(path.read(self.object)?, &value) => Ok(()),
-            "test" => Err(format!("the test found another value at {}", path.text)),
+            "test" => {
+                self.has_failed_test = true;
+                Err(format!("the test found another value at {}", path.text))
+            }
             "copy" => {
                 let source = Pointer::parse(text("from")?)?.read(self.object)?;
                 charge(&mut self.copied_bytes, source)?;

@@ -107,11 +107,11 @@ impl Drafter {
         Ok(object)
     }
 
-    /// Turns a tree that a webhook has changed back into an object: pruned, defaulted, and confined once more to what
+    /// Turns a tree that a policy or webhook has changed back into an object: pruned, defaulted, and confined once more to what
     /// this write may change.
     pub fn redraft(&self, call: &Call, mut tree: Value, old: Option<&dyn Object>) -> Result<Box<dyn Object>> {
         prune(call.form(), &mut tree)
-            .map_err(|why| ApiError::internal(format!("a webhook's patch is unusable: {why}")))?;
+            .map_err(|why| ApiError::internal(format!("the mutated object is unusable: {why}")))?;
         check_identity(call, &mut tree)?;
         let mut object = self.confine(call, tree, &Reach::All, old);
         call.form().strategy().set_defaults(&mut *object);
