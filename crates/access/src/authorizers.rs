@@ -2,14 +2,20 @@
 
 use std::str::FromStr;
 
-use kelson_catalog::{Attributes, Authorizer, Decision};
-use kelson_object::User;
+use kelson_catalog::{Attributes, Authorizer, Call, Decision};
+use kelson_meta::FieldErrors;
+use kelson_object::{Object, User};
 use kelson_store::Store;
+use kelson_table::{Change, Gate, Profile};
 use kelson_types::rbac::v1::PolicyRule;
+use kelson_types::resource::v1::ResourceClaim;
 
+use crate::claim_status;
 use crate::node::{self, NodeAuthorizer};
 use crate::rbac::{self, Rbac};
 use crate::users::MASTERS;
+
+const REASONS_NAME_THEIR_MODE: Change = Change::since("1.37");
 
 /// A value of `--authorization-mode`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,6 +24,17 @@ pub enum Mode {
     AlwaysDeny,
     Node,
     Rbac,
+}
+
+impl Mode {
+    fn label(self) -> &'static str {
+        match self {
+            Self::AlwaysAllow => "alwaysallow",
+            Self::AlwaysDeny => "alwaysdeny",
+            Self::Node => "node",
+            Self::Rbac => "rbac",
+        }
+    }
 }
 
 impl FromStr for Mode {
@@ -36,6 +53,7 @@ impl FromStr for Mode {
 
 /// The enabled modes as one authorizer. The group `system:masters` passes without any of them being asked.
 pub struct Authorizers {
+    profile: Profile,
     modes: Vec<Mode>,
     node: NodeAuthorizer,
     /// Kept current in every mode, since escalation is always checked.
@@ -43,8 +61,8 @@ pub struct Authorizers {
 }
 
 impl Authorizers {
-    pub fn new(store: &Store, modes: &[Mode]) -> Self {
-        Self { modes: modes.to_vec(), node: NodeAuthorizer::new(store), rbac: Rbac::new(store) }
+    pub fn new(profile: Profile, store: &Store, modes: &[Mode]) -> Self {
+        Self { profile, modes: modes.to_vec(), node: NodeAuthorizer::new(profile, store), rbac: Rbac::new(store) }
     }
 
     pub fn rbac(&self) -> &Rbac {
@@ -96,10 +114,22 @@ impl Authorizer for Authorizers {
             };
             match decision {
                 Decision::NoOpinion(reason) if reason.is_empty() => {}
+                Decision::NoOpinion(reason) if self.profile.has(REASONS_NAME_THEIR_MODE) => {
+                    reasons.push(format!("{}: {reason}", mode.label()));
+                }
                 Decision::NoOpinion(reason) => reasons.push(reason),
                 decided => return decided,
             }
         }
         Decision::NoOpinion(reasons.join("; "))
+    }
+
+    fn check_fields(&self, call: &Call, new: &dyn Object, old: &dyn Object, errors: &mut FieldErrors) {
+        if self.profile.is_on(Gate::DRAResourceClaimGranularStatusAuthorization)
+            && call.subresource_name() == "status"
+            && let Some((new, old)) = new.downcast_ref::<ResourceClaim>().zip(old.downcast_ref::<ResourceClaim>())
+        {
+            claim_status::check(self, call, &new.status, &old.status, errors);
+        }
     }
 }

@@ -1,7 +1,9 @@
 //! Who a bearer token stands for, and who may do what. It decides from the store's cache, and writes nothing.
 
 mod authorizers;
+mod claim_status;
 mod config;
+mod impersonation;
 mod kubelet_client;
 pub mod node;
 pub mod rbac;
@@ -11,7 +13,8 @@ mod users;
 
 pub use authorizers::{Authorizers, Mode};
 pub use config::AccessConfig;
+pub use impersonation::{Impersonated, impersonate};
 pub use kubelet_client::{KUBELET_CLIENT, KUBELET_CLIENTS, kubelet_client_grant};
 pub use reviews::Reviews;
 pub use tokens::{BearerTokens, CredentialError, ServiceAccountTokens, TokenFile, TokenRequests};
-pub use users::{ANONYMOUS, AUTHENTICATED, MASTERS, UNAUTHENTICATED, account_groups, authenticated};
+pub use users::{ANONYMOUS, AUTHENTICATED, MASTERS, UNAUTHENTICATED, authenticated};

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use kelson_object::User;
+use kelson_meta::FieldErrors;
+use kelson_object::{Object, User};
 
-use crate::{AuditAnnotations, Result, Verb};
+use crate::{AuditAnnotations, Call, Result, Verb};
 
 /// What a request asks to do. A request for a path outside the resources has an empty `resource`.
 #[derive(Clone, Debug, Default)]
@@ -28,6 +29,26 @@ impl Attributes {
         // An access review may leave the resource empty.
         !self.resource.is_empty() || self.path.is_empty()
     }
+
+    /// The refusal, in the words that clients match on.
+    pub fn forbidden(&self, reason: &str) -> kelson_meta::ApiError {
+        let Self { user, verb, path, group, resource, subresource, namespace, name, .. } = self;
+        let slash = if subresource.is_empty() { "" } else { "/" };
+        let target = match (self.is_resource(), namespace.as_str()) {
+            (false, _) => format!("path {path:?}"),
+            (true, "") => {
+                format!("resource \"{resource}{slash}{subresource}\" in API group {group:?} at the cluster scope")
+            }
+            (true, _) => {
+                format!(
+                    "resource \"{resource}{slash}{subresource}\" in API group {group:?} in the namespace {namespace:?}"
+                )
+            }
+        };
+        let colon = if reason.is_empty() { "" } else { ": " };
+        let why = format!("User {:?} cannot {verb} {target}{colon}{reason}", user.name);
+        kelson_meta::ApiError::forbidden(&kelson_meta::GroupResource::new(group, resource), name, why)
+    }
 }
 
 /// Each case carries a reason for the user, which may be empty.
@@ -42,6 +63,9 @@ pub enum Decision {
 /// Decides from state in memory, so it never waits.
 pub trait Authorizer: Send + Sync {
     fn authorize(&self, attributes: &Attributes) -> Decision;
+
+    /// Reports the changed fields that need a right of their own, which the caller of an allowed update lacks.
+    fn check_fields(&self, _call: &Call, _new: &dyn Object, _old: &dyn Object, _errors: &mut FieldErrors) {}
 
     fn allows(&self, attributes: &Attributes) -> bool {
         matches!(self.authorize(attributes), Decision::Allow(_))
@@ -61,25 +85,7 @@ pub trait Authorizer: Send + Sync {
         audit.add("authorization.k8s.io/reason", reason);
         match decision {
             Decision::Allow(_) => Ok(()),
-            Decision::NoOpinion(reason) | Decision::Deny(reason) => Err(forbidden(attributes, &reason)),
+            Decision::NoOpinion(reason) | Decision::Deny(reason) => Err(attributes.forbidden(&reason)),
         }
     }
-}
-
-/// The refusal, in the words that clients match on.
-fn forbidden(attributes: &Attributes, reason: &str) -> kelson_meta::ApiError {
-    let Attributes { user, verb, path, group, resource, subresource, namespace, name, .. } = attributes;
-    let slash = if subresource.is_empty() { "" } else { "/" };
-    let target = match (attributes.is_resource(), namespace.as_str()) {
-        (false, _) => format!("path {path:?}"),
-        (true, "") => {
-            format!("resource \"{resource}{slash}{subresource}\" in API group {group:?} at the cluster scope")
-        }
-        (true, _) => {
-            format!("resource \"{resource}{slash}{subresource}\" in API group {group:?} in the namespace {namespace:?}")
-        }
-    };
-    let colon = if reason.is_empty() { "" } else { ": " };
-    let why = format!("User {:?} cannot {verb} {target}{colon}{reason}", user.name);
-    kelson_meta::ApiError::forbidden(&kelson_meta::GroupResource::new(group, resource), name, why)
 }

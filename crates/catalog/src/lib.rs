@@ -25,10 +25,12 @@ pub use form::{Form, Model, part, tree_of};
 pub use kelson_store::{Object as ServedObject, Revision, TypeMeta};
 pub use lookup::Lookup;
 pub use metrics::{REQUEST_BUCKETS, Recent};
-pub use options::{FieldValidation, ListOptions, WriteOptions, parse_revision, validate_delete};
+pub use options::{
+    FieldValidation, ListOptions, UNSAFE_DELETE_OPTION, WriteOptions, is_unsafe_delete, parse_revision, validate_delete,
+};
 pub use resource::{
     Answer, Api, Attempts, Backing, Call, Companions, Converted, Edit, Effects, Endpoint, Failure, Handler, Resource,
-    RetryQueues, Storage, Subresource, View, Warnings,
+    RetryQueues, Storage, Subresource, TELLS_REVISION, View, Warnings,
 };
 pub use store_error::api_error;
 pub use verb::{OtherVerb, Verb};

@@ -2,9 +2,10 @@
 
 use kelson_meta::{ApiError, FieldErrors, FieldPath};
 use kelson_store::Revision;
+use kelson_table::{Gate, Profile};
 use kelson_types::meta::v1::DeleteOptions;
 
-use crate::Result;
+use crate::{Result, Verb};
 
 const MAX_MANAGER_BYTES: usize = 128;
 const EXACT: &str = "Exact";
@@ -27,6 +28,7 @@ pub struct WriteOptions {
     pub default_manager: String,
     pub field_validation: String,
     pub force: Option<bool>,
+    pub is_patch: bool,
 }
 
 impl WriteOptions {
@@ -70,7 +72,16 @@ impl WriteOptions {
     }
 }
 
-pub fn validate_delete(options: &DeleteOptions) -> Result<()> {
+/// The option of a delete that removes an object which cannot be read.
+pub const UNSAFE_DELETE_OPTION: &str = "ignoreStoreReadErrorWithClusterBreakingPotential";
+
+pub fn is_unsafe_delete(options: &DeleteOptions, profile: Profile) -> bool {
+    options.ignore_store_read_error_with_cluster_breaking_potential == Some(true)
+        && profile.is_on(Gate::AllowUnsafeMalformedObjectDeletion)
+}
+
+/// `verb` is that of one delete, or of a collection's.
+pub fn validate_delete(options: &DeleteOptions, verb: &Verb, profile: Profile) -> Result<()> {
     let mut errors = FieldErrors::default();
     validate_dry_run(&options.dry_run, &mut errors);
     if let Some(policy) = &options.propagation_policy {
@@ -80,6 +91,18 @@ pub fn validate_delete(options: &DeleteOptions) -> Result<()> {
         }
         errors.check_one_of(&path, policy, &["Foreground", "Background", "Orphan"]);
     }
+    if is_unsafe_delete(options, profile) {
+        let obstacles = [
+            ("propagationPolicy", options.propagation_policy.is_some()),
+            ("orphanDependents", options.orphan_dependents.is_some()),
+            ("gracePeriodSeconds", options.grace_period_seconds.is_some()),
+            ("preconditions", options.preconditions.is_some()),
+            ("the delete of a collection", *verb == Verb::DeleteCollection),
+        ];
+        for (obstacle, _) in obstacles.into_iter().filter(|(_, is_there)| *is_there) {
+            errors.invalid(&FieldPath::new(UNSAFE_DELETE_OPTION), true, format!("cannot be combined with {obstacle}"));
+        }
+    }
     refuse("DeleteOptions", errors)
 }
 
@@ -88,6 +111,7 @@ pub fn validate_delete(options: &DeleteOptions) -> Result<()> {
 pub struct ListOptions {
     pub label_selector: String,
     pub field_selector: String,
+    pub shard_selector: String,
     pub resource_version: String,
     pub resource_version_match: String,
     /// Zero means no limit.
@@ -125,7 +149,7 @@ impl ListOptions {
         refuse("ListOptions", errors)
     }
 
-    pub fn validate_for_watch(&self) -> Result<()> {
+    pub fn validate_for_watch(&self, profile: Profile) -> Result<()> {
         let mut errors = FieldErrors::default();
         let (matching, path) = (self.resource_version_match.as_str(), FieldPath::new("resourceVersionMatch"));
         if self.send_initial_events.is_some() && matching != NOT_OLDER_THAN {
@@ -136,6 +160,9 @@ impl ListOptions {
             if self.send_initial_events.is_none() || !self.continue_token.is_empty() {
                 errors.forbidden(&path, "on a watch, needs sendInitialEvents and cannot be combined with continue");
             }
+        }
+        if self.send_initial_events.is_some() && !profile.is_on(Gate::WatchList) {
+            errors.forbidden(&FieldPath::new("sendInitialEvents"), "needs the feature gate WatchList");
         }
         refuse("ListOptions", errors)
     }

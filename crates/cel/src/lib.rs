@@ -6,7 +6,7 @@
 //! [`Rules`] and [`check_rules`] serve custom resources; [`admission`] serves policies and match conditions.
 //!
 //! A module imports only those before it: `blocking` and `error`, `meter` and `types`, `value`, `library`, `expr`, then
-//! `compile`, `estimate` and `eval`, and last `admission`, `device` and `rules`.
+//! `compile`, `estimate` and `eval`, and last `admission`, `device`, `rules` and `shard`.
 
 pub mod admission;
 mod blocking;
@@ -19,6 +19,7 @@ mod expr;
 mod library;
 mod meter;
 mod rules;
+mod shard;
 mod types;
 mod value;
 
@@ -27,3 +28,4 @@ pub use compile::Dialect;
 pub use device::{Device, DeviceSelector, DeviceValue, check_device_selector};
 pub use error::{CompileError, EvalError};
 pub use rules::{Rules, check_rules};
+pub use shard::ShardSelector;

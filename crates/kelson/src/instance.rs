@@ -59,7 +59,7 @@ impl Instance {
         let mut names = options.network.api_service_names();
         names.push(advertised.ip().to_string());
         let (listener, trusted) = options.serving.listener(socket, names, &mut certificates)?;
-        let (authenticator, access) = options.access.load(&certificates.credentials())?;
+        let (authenticator, access) = options.access.load(&certificates.credentials(), profile)?;
         let published = options.access.follow(&authenticator, &access, &mut certificates);
         let proxy_identity = options.access.proxy_identity(&mut certificates)?;
 
@@ -71,7 +71,8 @@ impl Instance {
         let controllers = options.controllers.config(trusted.clone(), &mut certificates, &config)?;
         config.outbound.simulator = simulator::of(&controllers.simulation);
         let (audit, limits) = (options.audit.start()?, options.load.limits());
-        let settings = Settings { audit, limits, authenticator, address: advertised, proxy_identity };
+        let flags = options.shown.0.clone();
+        let settings = Settings { audit, limits, authenticator, address: advertised, proxy_identity, flags };
         let mut plane = ControlPlane::start(store, config, settings, api_service).await?;
         saving.finish()?;
 

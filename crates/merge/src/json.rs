@@ -26,6 +26,8 @@ pub(crate) fn describe(value: &Value) -> &'static str {
     }
 }
 
+pub(crate) const GO_ESCAPES: [char; 5] = ['<', '>', '&', '\u{2028}', '\u{2029}'];
+
 /// Appends the JSON that Go writes, which escapes HTML. It matters where JSON is kept in a string and compared.
 pub(crate) fn push_go_json(out: &mut String, value: &Value) {
     let is_plain = |byte: u8| matches!(byte, b' '..=b'~') && !matches!(byte, b'"' | b'\\' | b'<' | b'>' | b'&');
@@ -34,7 +36,7 @@ pub(crate) fn push_go_json(out: &mut String, value: &Value) {
         _ => {
             for character in value.to_string().chars() {
                 match character {
-                    '<' | '>' | '&' | '\u{2028}' | '\u{2029}' => out.push_str(&format!("\\u{:04x}", character as u32)),
+                    _ if GO_ESCAPES.contains(&character) => out.push_str(&format!("\\u{:04x}", character as u32)),
                     _ => out.push(character),
                 }
             }

@@ -9,6 +9,7 @@ mod managed;
 mod patch;
 
 pub use fields::Scope;
+pub use fields::set::without_escapes;
 pub use managed::{
     ApplyError, Conflict, Live, Owner, Version, Versions, Writer, differs_only_in_times, lend_replicas, return_replicas,
 };

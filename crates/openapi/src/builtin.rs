@@ -1,17 +1,20 @@
 //! The definitions of built-in types, from the type table.
 
-use kelson_table::{Field, GoType, Struct, Version};
+use kelson_table::{Change, Field, Gate, GoType, Struct, Version};
 use serde_json::{Map, Value, json};
 
 use crate::definitions::Definitions;
 use crate::{Dialect, Kind};
 
+const ELEMENTS_HAVE_NO_DEFAULT: Change = Change::since("1.37");
+const V3_NAMES_ONLY_ITS_OWN_GROUP: Change = Change::since("1.36");
+
 /// A type with a definition of its own, as `package.Type` in the table's notation.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Named(pub &'static str);
 
-/// The types that have a JSON form of their own.
-const LEAVES: [&str; 11] = [
+/// The types that have a JSON form of their own, or are not in the table.
+const LEAVES: [&str; 12] = [
     "apiextensions/v1.JSON",
     "apiextensions/v1.JSONSchemaPropsOrArray",
     "apiextensions/v1.JSONSchemaPropsOrBool",
@@ -23,6 +26,7 @@ const LEAVES: [&str; 11] = [
     "meta/v1.Time",
     "runtime.RawExtension",
     "util/intstr.IntOrString",
+    "version.Info",
 ];
 
 impl Named {
@@ -40,7 +44,7 @@ impl Named {
     pub fn definition_name(self) -> String {
         let module = match self.0.split(['/', '.']).next() {
             Some("meta") => "apimachinery.pkg.apis",
-            Some("api" | "runtime" | "util") => "apimachinery.pkg",
+            Some("api" | "runtime" | "util" | "version") => "apimachinery.pkg",
             Some("apiextensions") => "apiextensions-apiserver.pkg.apis",
             Some("apiregistration") => "kube-aggregator.pkg.apis",
             _ => "api",
@@ -55,7 +59,7 @@ pub(crate) fn is_definition_name(version: Version, name: &str) -> bool {
 }
 
 pub(crate) fn definition(named: Named, definitions: &mut Definitions) -> Value {
-    let schema = match kelson_table::find_struct(definitions.version, named.0) {
+    let schema = match kelson_table::find_struct(definitions.version(), named.0) {
         Some(structure) => struct_definition(structure, definitions),
         None => leaf_definition(named.short_name(), definitions.dialect),
     };
@@ -72,8 +76,21 @@ fn leaf_definition(name: &str, dialect: Dialect) -> Value {
         ("IntOrString", Dialect::V3) => {
             json!({"oneOf": [{"type": "integer"}, {"type": "string"}], "format": "int-or-string"})
         }
+        ("Info", _) => version_info(dialect),
         _ => json!({}),
     }
+}
+
+fn version_info(dialect: Dialect) -> Value {
+    let required =
+        ["major", "minor", "gitVersion", "gitCommit", "gitTreeState", "buildDate", "goVersion", "compiler", "platform"];
+    let optional = ["emulationMajor", "emulationMinor", "minCompatibilityMajor", "minCompatibilityMinor"];
+    let property = |name| match dialect == Dialect::V3 && required.contains(&name) {
+        true => (name, json!({"type": "string", "default": ""})),
+        false => (name, json!({"type": "string"})),
+    };
+    let properties: Value = required.into_iter().chain(optional).map(property).collect();
+    json!({"type": "object", "required": required, "properties": properties})
 }
 
 fn struct_definition(structure: &'static Struct, definitions: &mut Definitions) -> Value {
@@ -82,7 +99,7 @@ fn struct_definition(structure: &'static Struct, definitions: &mut Definitions) 
         if structure.short_name() != "WatchEvent" {
             schema["properties"] = type_properties(definitions).into();
         }
-        schema["x-kubernetes-group-version-kind"] = kinds(structure, api_version);
+        schema["x-kubernetes-group-version-kind"] = kinds(structure, api_version, definitions);
     }
     let fields = json_fields(structure);
     for (name, field) in &fields {
@@ -112,13 +129,18 @@ pub(crate) fn type_properties(definitions: &Definitions) -> Map<String, Value> {
     ["apiVersion", "kind"].map(property).into_iter().collect()
 }
 
-fn kinds(structure: &Struct, api_version: &str) -> Value {
+fn kinds(structure: &Struct, api_version: &str, definitions: &Definitions) -> Value {
     let kind = |(group, version)| Kind::new(group, version, structure.short_name()).to_value();
     match structure.name {
         "meta/v1.DeleteOptions" | "meta/v1.WatchEvent" => {
             let mut served: Vec<_> =
                 kelson_table::resources(structure.version).iter().map(|r| (r.group, r.version)).collect();
             served.dedup();
+            if definitions.dialect == Dialect::V3 && definitions.profile.has(V3_NAMES_ONLY_ITS_OWN_GROUP) {
+                let is_own =
+                    |group: &str, version: &str| definitions.group_versions.contains(&(group.into(), version.into()));
+                served.retain(|(group, version)| group.is_empty() || is_own(group, version));
+            }
             served.into_iter().map(kind).collect()
         }
         _ if structure.package() == "meta/v1" => json!([kind(("", "v1"))]),
@@ -148,7 +170,8 @@ fn property(
         ("x-kubernetes-patch-merge-key", tags.get("patchKey").map(Value::from)),
     ];
     keywords.extend(settings.into_iter().filter_map(|(keyword, value)| Some((keyword.to_owned(), value?))));
-    let schema = type_schema(go_type, tags.get("enum"), definitions);
+    let allowed = tags.get("enum").filter(|_| definitions.profile.is_on(Gate::OpenAPIEnums));
+    let schema = type_schema(go_type, allowed, definitions);
     definitions.annotated(schema, keywords)
 }
 
@@ -156,6 +179,7 @@ fn property(
 fn type_schema(go_type: &GoType, allowed: Option<&str>, definitions: &mut Definitions) -> Value {
     let mut element = |of: &GoType| {
         let zero = match of {
+            _ if definitions.profile.has(ELEMENTS_HAVE_NO_DEFAULT) => None,
             GoType::Struct(_) => Some(json!({})),
             GoType::Leaf("string") => Some(json!("")),
             GoType::Leaf("int32" | "int64") => Some(json!(0)),

@@ -1,16 +1,18 @@
 //! A document's named schemas. Referring to a built-in type is what adds it.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
-use kelson_table::Version;
+use kelson_table::{Profile, Version};
 use serde_json::{Map, Value, json};
 
 use crate::builtin::{self, Named};
 use crate::{Dialect, Kind, Resource, custom};
 
 pub(crate) struct Definitions {
-    pub version: Version,
+    pub profile: Profile,
     pub dialect: Dialect,
+    /// The groups and versions of the document's resources.
+    pub group_versions: BTreeSet<(String, String)>,
     /// By definition name, then by field name. A type's own is under the empty name.
     descriptions: Value,
     custom_kinds: HashMap<Kind, String>,
@@ -20,9 +22,11 @@ pub(crate) struct Definitions {
 }
 
 impl Definitions {
-    pub fn new(version: Version, dialect: Dialect, resources: &[Resource]) -> Self {
+    pub fn new(profile: Profile, dialect: Dialect, resources: &[Resource]) -> Self {
         let (custom_kinds, schemas, pending) = Default::default();
-        let mut definitions = Self { version, dialect, descriptions: descriptions(), custom_kinds, schemas, pending };
+        let group_versions = resources.iter().map(|it| (it.kind.group.clone(), it.kind.version.clone())).collect();
+        let mut definitions =
+            Self { profile, dialect, group_versions, descriptions: descriptions(), custom_kinds, schemas, pending };
         for resource in resources {
             let Some(schema) = &resource.custom_schema else { continue };
             let object = custom::object(&(schema.load)(), &mut definitions);
@@ -33,10 +37,14 @@ impl Definitions {
         definitions
     }
 
+    pub fn version(&self) -> Version {
+        self.profile.version()
+    }
+
     fn add_custom(&mut self, kind: Kind, mut schema: Value) {
         let mut name = kind.group.rsplit('.').chain([&*kind.version, &kind.kind]).collect::<Vec<_>>().join(".");
         // A group may be named so as to spell a built-in type's definition.
-        if builtin::is_definition_name(self.version, &name) {
+        if builtin::is_definition_name(self.version(), &name) {
             name += "_custom";
         }
         schema["x-kubernetes-group-version-kind"] = json!([kind.to_value()]);
@@ -48,7 +56,7 @@ impl Definitions {
     pub fn refer_to_kind(&mut self, kind: &Kind) -> Value {
         match self.custom_kinds.get(kind) {
             Some(name) => self.reference(name),
-            None => Named::of_kind(self.version, kind).map_or_else(|| json!({}), |named| self.refer_to(named)),
+            None => Named::of_kind(self.version(), kind).map_or_else(|| json!({}), |named| self.refer_to(named)),
         }
     }
 

@@ -1,5 +1,6 @@
 //! The operations of a resource, in terms that both versions of OpenAPI share.
 
+use kelson_codec::protobuf::MEDIA_TYPE as PROTOBUF;
 use kelson_table::Version;
 
 use crate::builtin::Named;
@@ -17,9 +18,22 @@ pub(crate) struct Operation {
     pub request: Option<Body>,
     pub response: Body,
     pub codes: &'static [&'static str],
+    /// Where the types do not follow from the method and the action.
+    pub media: Option<Media>,
     /// Custom resources have neither protobuf nor strategic merge patches.
     pub is_custom: bool,
 }
+
+#[derive(Clone, Copy)]
+pub(crate) struct Media {
+    pub consumes: &'static [&'static str],
+    pub produces: &'static [&'static str],
+}
+
+const ENCODINGS: &[&str] = &["application/json", "application/yaml", PROTOBUF];
+pub(crate) const DISCOVERY: Media = Media { consumes: ENCODINGS, produces: ENCODINGS };
+const LOG: Media =
+    Media { consumes: &["*/*"], produces: &["text/plain", "application/json", "application/yaml", PROTOBUF] };
 
 #[derive(Clone)]
 pub(crate) enum Body {
@@ -39,10 +53,10 @@ struct Target<'a> {
 }
 
 /// The operation that lists a group version's resources.
-pub(crate) fn discovery(resource: &Resource) -> Operation {
+fn discovery(resource: &Resource) -> Operation {
     let target = Target { resource, kind: &resource.kind, route: "/".to_owned(), noun: "APIResources".to_owned() };
     let response = Body::Builtin(Named("meta/v1.APIResourceList"));
-    Operation { action: None, response, ..target.plain("get", "get", "get") }
+    Operation { action: None, response, media: Some(DISCOVERY), ..target.plain("get", "get", "get") }
 }
 
 pub(crate) fn of(version: Version, resource: &Resource) -> Vec<Operation> {
@@ -58,7 +72,7 @@ pub(crate) fn of(version: Version, resource: &Resource) -> Vec<Operation> {
     let everywhere =
         resource.namespaced.then(|| Target { route: format!("/{plural}"), noun: kind.kind.clone(), ..collection });
 
-    let mut operations = Vec::new();
+    let mut operations = Vec::from_iter(resource.custom_schema.is_none().then(|| discovery(resource)));
     for verb in &resource.verbs {
         match verb.as_str() {
             "list" => {
@@ -89,7 +103,12 @@ pub(crate) fn of(version: Version, resource: &Resource) -> Vec<Operation> {
             }
             "log" => {
                 let options = vec!["core/v1.PodLogOptions"];
-                operations.push(Operation { options, response: Body::Text, ..part.plain("get", "read", "get") });
+                operations.push(Operation {
+                    options,
+                    response: Body::Text,
+                    media: Some(LOG),
+                    ..part.plain("get", "read", "get")
+                });
             }
             _ => operations.extend(subresource.verbs.iter().filter_map(|verb| part.operation(verb))),
         }
@@ -158,33 +177,40 @@ impl Target<'_> {
 
     /// An operation without parameters that answers with the object.
     fn plain(&self, method: &'static str, verb: &str, action: &'static str) -> Operation {
-        let group = self.group_name();
-        let (initial, rest) = group.split_at_checked(1).unwrap_or_default();
         Operation {
             path: format!("/{}{}", self.resource.kind.group_version_path(), self.route),
             method,
             id: self.id(verb, ""),
-            tag: format!("{}{rest}_{}", initial.to_lowercase(), self.resource.kind.version),
+            tag: format!("{}_{}", group_tag(&self.resource.kind.group), self.resource.kind.version),
             action: Some((action, self.kind.clone())),
             options: Vec::new(),
             request: None,
             response: Body::Kind(self.kind.clone()),
             codes: &["200"],
+            media: None,
             is_custom: self.resource.custom_schema.is_some(),
         }
     }
 
     fn id(&self, verb: &str, qualifier: &str) -> String {
-        format!("{verb}{}{}{qualifier}{}", self.group_name(), capitalised(&self.resource.kind.version), self.noun)
+        let Kind { group, version, .. } = &self.resource.kind;
+        format!("{verb}{}{}{qualifier}{}", group_name(group), capitalised(version), self.noun)
     }
+}
 
-    /// Such as `Core` or `RbacAuthorization`.
-    fn group_name(&self) -> String {
-        match self.resource.kind.group.trim_end_matches(".k8s.io") {
-            "" => "Core".to_owned(),
-            group => group.split(['.', '-']).map(capitalised).collect(),
-        }
+/// Such as `Core` or `RbacAuthorization`.
+pub(crate) fn group_name(group: &str) -> String {
+    match group.trim_end_matches(".k8s.io") {
+        "" => "Core".to_owned(),
+        group => group.split(['.', '-']).map(capitalised).collect(),
     }
+}
+
+/// Such as `core` or `rbacAuthorization`.
+pub(crate) fn group_tag(group: &str) -> String {
+    let name = group_name(group);
+    let (initial, rest) = name.split_at_checked(1).unwrap_or_default();
+    initial.to_lowercase() + rest
 }
 
 fn capitalised(word: &str) -> String {

@@ -1,57 +1,70 @@
 //! Writes operations as a document's `paths`.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use kelson_codec::protobuf::MEDIA_TYPE as PROTOBUF;
 use kelson_table::{GoType, Version};
 use serde_json::{Map, Value, json};
 
+use crate::Dialect;
 use crate::definitions::Definitions;
-use crate::operations::{self, Body, Operation};
-use crate::{Dialect, Resource};
+use crate::operations::{Body, Operation};
 
-pub(crate) fn render(resources: &[Resource], definitions: &mut Definitions) -> Value {
-    let dialect = definitions.dialect;
-    let mut paths = Map::new();
-    for resource in resources {
-        let discovery = resource.custom_schema.is_none().then(|| operations::discovery(resource));
-        for operation in discovery.into_iter().chain(operations::of(definitions.version, resource)) {
-            let item = paths.entry(&operation.path).or_insert_with(|| path_item(&operation.path, dialect));
-            item[operation.method] = render_operation(&operation, definitions);
+/// Ordered as documents list them.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Parameter {
+    name: &'static str,
+    place: &'static str,
+    json_type: &'static str,
+}
+
+/// `operations` must hold all those of each of their paths, since a path lists the parameters that they share.
+pub(crate) fn render(operations: &[Operation], paths: &mut Map<String, Value>, definitions: &mut Definitions) {
+    let (version, dialect) = (definitions.version(), definitions.dialect);
+    let mut by_path: BTreeMap<&str, Vec<_>> = BTreeMap::new();
+    for operation in operations {
+        by_path.entry(&operation.path).or_default().push((operation, parameters(operation, version)));
+    }
+    for (path, operations) in by_path {
+        let shared = operations.iter().map(|(_, own)| own.clone()).reduce(|a, b| &a & &b).unwrap_or_default();
+        let mut item = json!({});
+        if !shared.is_empty() {
+            item["parameters"] = shared.iter().map(|parameter| parameter.render(dialect)).collect();
         }
+        for (operation, own) in operations {
+            let own = own.difference(&shared).map(|parameter| parameter.render(dialect)).collect();
+            item[operation.method] = render_operation(operation, own, definitions);
+        }
+        paths.insert(path.to_owned(), item);
     }
-    Value::Object(paths)
 }
 
-fn path_item(path: &str, dialect: Dialect) -> Value {
-    let variables = ["name", "namespace", "path"].into_iter().filter(|name| path.contains(&format!("{{{name}}}")));
-    let mut parameters: Vec<_> = variables.map(|name| parameter(name, "path", "string", dialect)).collect();
-    parameters.push(parameter("pretty", "query", "string", dialect));
-    json!({"parameters": parameters})
+impl Parameter {
+    fn render(self, dialect: Dialect) -> Value {
+        let schema = json!({"type": self.json_type, "uniqueItems": true});
+        let mut parameter = if dialect == Dialect::V2 { schema } else { json!({"schema": schema}) };
+        (parameter["name"], parameter["in"]) = (self.name.into(), self.place.into());
+        if self.place == "path" {
+            parameter["required"] = true.into();
+        }
+        parameter
+    }
 }
 
-fn parameter(name: &str, place: &str, json_type: &str, dialect: Dialect) -> Value {
-    let mut parameter = json!({"name": name, "in": place});
-    match dialect {
-        Dialect::V2 => parameter["type"] = json_type.into(),
-        Dialect::V3 => parameter["schema"] = json!({"type": json_type}),
-    }
-    if place == "path" {
-        parameter["required"] = true.into();
-    }
-    parameter
-}
-
-fn query_parameters(operation: &Operation, version: Version, dialect: Dialect) -> Vec<Value> {
+/// All but the body.
+fn parameters(operation: &Operation, version: Version) -> BTreeSet<Parameter> {
+    let text = |name, place| Parameter { name, place, json_type: "string" };
+    let variables =
+        ["name", "namespace", "path"].into_iter().filter(|name| operation.path.contains(&format!("{{{name}}}")));
+    let pretty = operation.action.as_ref().filter(|(action, _)| *action != "connect").map(|_| text("pretty", "query"));
     let options = operation.options.iter().filter_map(|name| kelson_table::find_struct(version, name));
-    let mut fields: Vec<_> = options.flat_map(kelson_table::Struct::fields).collect();
-    fields.sort_by_key(|field| field.name);
-    let to_parameter = |field: &kelson_table::Field| {
-        let name = field.name?;
-        if operation.method == "delete" && ["watch", "allowWatchBookmarks"].contains(&name) {
-            return None;
-        }
-        Some(parameter(name, "query", query_type(&field.go_type)?, dialect))
-    };
-    fields.iter().filter_map(to_parameter).collect()
+    let queried = options.flat_map(kelson_table::Struct::fields).filter_map(|field| {
+        let name = field
+            .name
+            .filter(|name| operation.method != "delete" || !["watch", "allowWatchBookmarks"].contains(name))?;
+        Some(Parameter { name, place: "query", json_type: query_type(&field.go_type)? })
+    });
+    variables.map(|name| text(name, "path")).chain(pretty).chain(queried).collect()
 }
 
 /// A struct cannot be written in a query.
@@ -65,7 +78,7 @@ fn query_type(go_type: &GoType) -> Option<&'static str> {
     }
 }
 
-fn render_operation(operation: &Operation, definitions: &mut Definitions) -> Value {
+fn render_operation(operation: &Operation, mut parameters: Vec<Value>, definitions: &mut Definitions) -> Value {
     let dialect = definitions.dialect;
     let mut rendered = json!({
         "operationId": operation.id,
@@ -77,19 +90,24 @@ fn render_operation(operation: &Operation, definitions: &mut Definitions) -> Val
         rendered["x-kubernetes-group-version-kind"] = kind.to_value();
     }
 
-    let (consumes, produces) = (request_types(operation), response_types(operation));
+    let (consumes, produces) = match operation.media {
+        Some(media) => (media.consumes.to_vec(), media.produces.to_vec()),
+        None => (request_types(operation), response_types(operation)),
+    };
     let content =
         |types: &[&str], schema: &Value| types.iter().map(|t| (*t, json!({"schema": schema}))).collect::<Value>();
-    let mut parameters = query_parameters(operation, definitions.version, dialect);
     if let Some(request) = &operation.request {
-        let (schema, required) = (schema(request, definitions), operation.method != "delete");
+        let schema = schema(request, definitions);
+        let mut body = match dialect {
+            Dialect::V2 => json!({"name": "body", "in": "body", "schema": schema}),
+            Dialect::V3 => json!({"content": content(&consumes, &schema)}),
+        };
+        if operation.method != "delete" {
+            body["required"] = true.into();
+        }
         match dialect {
-            Dialect::V2 => {
-                parameters.insert(0, json!({"name": "body", "in": "body", "required": required, "schema": schema}));
-            }
-            Dialect::V3 => {
-                rendered["requestBody"] = json!({"content": content(&consumes, &schema), "required": required})
-            }
+            Dialect::V2 => parameters.insert(0, body),
+            Dialect::V3 => rendered["requestBody"] = body,
         }
     }
     if !parameters.is_empty() {
@@ -109,8 +127,10 @@ fn render_operation(operation: &Operation, definitions: &mut Definitions) -> Val
         };
     }
     if dialect == Dialect::V2 {
-        (rendered["consumes"], rendered["produces"], rendered["schemes"]) =
-            (consumes.into(), produces.into(), json!(["https"]));
+        (rendered["produces"], rendered["schemes"]) = (produces.into(), json!(["https"]));
+        if !consumes.is_empty() {
+            rendered["consumes"] = consumes.into();
+        }
     }
     rendered
 }

@@ -46,7 +46,7 @@ impl Registry {
         let mut metrics = prometheus_client::registry::Registry::default();
 
         let outbound = Outbound::new(&store, &config.outbound, random);
-        let authorizer = Arc::new(Authorizers::new(&store, &access.modes));
+        let authorizer = Arc::new(Authorizers::new(*profile, &store, &access.modes));
         let tokens = Arc::new(BearerTokens::new(
             &store,
             &access.static_tokens,

@@ -34,6 +34,7 @@ mod tls;
 mod upgradable;
 mod version;
 mod websocket;
+mod zpages;
 
 pub use audit::{Audit, AuditFile, AuditPolicy, Rotation};
 pub use authentication::{Authenticator, Authorities, FrontProxy, IdentityHeaders};

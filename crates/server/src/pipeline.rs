@@ -10,6 +10,7 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 use http::header::ACCEPT;
 use jiff::SignedDuration;
+use kelson_access::impersonate;
 use kelson_catalog::{Attributes, Verb};
 use kelson_clock::real;
 use kelson_meta::ApiError;
@@ -83,9 +84,10 @@ impl Server {
         exchange.authenticated();
         let attributes = asked.insert(parsed?);
         // The right to impersonate is the real user's; every right after that is the assumed one's.
-        attributes.user = impersonation::assume(self.registry(), user.clone(), request.headers_mut())?;
-        if !Arc::ptr_eq(&attributes.user, &user) {
-            exchange.audit.impersonated(&attributes.user);
+        if let Some(wanted) = impersonation::take_user(request.headers_mut())? {
+            let assumed = impersonate(self.registry().authorizer(), self.registry().profile(), attributes, wanted)?;
+            exchange.audit.impersonated(&assumed);
+            attributes.user = assumed.user;
         }
         let attributes = &*attributes;
         // Authorization comes before routing, so a stranger learns nothing of what exists and takes no seat.
@@ -104,6 +106,7 @@ impl Server {
         )
         .await;
         let response = answered.map_err(|_| ApiError::timeout(format!("the request took over {limit:?}")))??;
+        let response = response::in_form_of(self.registry().profile(), response)?;
         // A watch has no end of its own, and would hold up a shutdown.
         Ok(if attributes.verb == Verb::Watch {
             response.map(|body| body.until(self.watches_end().clone()))
@@ -142,7 +145,14 @@ mod tests {
         let audit = Some(Audit::start(policy.unwrap(), Box::new(log.reopen().unwrap())).unwrap());
         let server = Server::new(
             registry,
-            Settings { audit, limits: Default::default(), authenticator, address, proxy_identity: None },
+            Settings {
+                audit,
+                limits: Default::default(),
+                authenticator,
+                address,
+                proxy_identity: None,
+                flags: Vec::new(),
+            },
         );
         server.health().register("bug", Probe::Readiness, || panic!("on purpose"));
 

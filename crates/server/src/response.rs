@@ -3,10 +3,14 @@
 use http::header::{CONTENT_TYPE, RETRY_AFTER, X_CONTENT_TYPE_OPTIONS};
 use http::{HeaderValue, StatusCode};
 use kelson_meta::ApiError;
+use kelson_table::{Change, Profile};
 use serde_json::Value;
 
 use crate::Body;
 use crate::media::{self, Encoding, JSON};
+
+const NO_SUCH_PAGE: &str = "404 page not found";
+const MISSING_PAGE_IS_A_STATUS: Change = Change::since("1.38");
 
 pub type Request = http::Request<Body>;
 pub type Response = http::Response<Body>;
@@ -45,9 +49,22 @@ pub(crate) fn failure(error: &ApiError, accept: Option<&HeaderValue>) -> Respons
 }
 
 /// The answer for a path outside every API group. It is not a `Status`: clients tell a missing API from a
-/// missing object by that.
+/// missing object by that. [`in_form_of`] makes it one where Kubernetes does.
 pub(crate) fn no_such_page() -> Response {
-    text(StatusCode::NOT_FOUND, "404 page not found\n")
+    let mut response = text(StatusCode::NOT_FOUND, format!("{NO_SUCH_PAGE}\n"));
+    response.extensions_mut().insert(NoSuchPage);
+    response
+}
+
+#[derive(Clone, Copy)]
+struct NoSuchPage;
+
+/// A routed request's answer, as this cluster gives it.
+pub(crate) fn in_form_of(profile: Profile, response: Response) -> Result<Response, ApiError> {
+    match profile.has(MISSING_PAGE_IS_A_STATUS) && response.extensions().get::<NoSuchPage>().is_some() {
+        true => Err(ApiError::new(404, "NotFound", NO_SUCH_PAGE)),
+        false => Ok(response),
+    }
 }
 
 /// The 404 for a path under an API group. Kubernetes sends a `Status` only for its built-in groups.

@@ -4,12 +4,13 @@ use http::{Method, StatusCode};
 use kelson_catalog::{Attributes, Verb};
 use kelson_meta::{ApiError, names};
 use kelson_registry::Registry;
+use kelson_table::Gate;
 use serde_json::json;
 
 use crate::attributes::PathTail;
 use crate::authentication::issuer;
 use crate::response::{self, no_such_page, only_get, unserved, wrong_method};
-use crate::{Request, Response, Server, aggregation, discovery, metrics, openapi, resources, version};
+use crate::{Request, Response, Server, aggregation, discovery, metrics, openapi, resources, version, zpages};
 
 /// What `/` lists, beside the API groups.
 const PAGES: &[&str] = &[
@@ -35,15 +36,18 @@ pub(crate) async fn route(server: &Server, attributes: &Attributes, request: Req
     if attributes.is_resource() {
         return resource(server, attributes, request).await;
     }
-    let query = request.uri().query().unwrap_or_default();
+    let (query, profile) = (request.uri().query().unwrap_or_default(), server.registry().profile());
     let path = attributes.path.strip_prefix('/').unwrap_or_default();
     let (first, rest) = path.split_once('/').map_or((path, None), |(first, rest)| (first, Some(rest)));
     match (first, rest) {
         ("livez" | "readyz" | "healthz", check) => Ok(server.health().respond(first, check, query)),
         ("api" | "apis", _) => discovery::respond(server.discovery(), path.trim_end_matches('/'), &request),
-        ("version", None | Some("")) => only_get(&request)
-            .map(|()| response::json(StatusCode::OK, &version::document(server.registry().profile().version()))),
+        ("version", None | Some("")) => {
+            only_get(&request).map(|()| response::json(StatusCode::OK, &version::document(profile.version())))
+        }
         ("metrics", None) => metrics::respond(server.registry(), &request),
+        ("flagz", None) if profile.is_on(Gate::ComponentFlagz) => zpages::flagz(server, &request),
+        ("statusz", None) if profile.is_on(Gate::ComponentStatusz) => zpages::statusz(server, &request),
         ("openapi", Some(document)) => {
             Box::pin(openapi::respond(server.openapi(), &attributes.user, document, request)).await
         }
@@ -90,6 +94,6 @@ pub(crate) fn require_administrator(registry: &Registry, attributes: &Attributes
 
 fn index(server: &Server) -> Response {
     let mut paths = discovery::paths(server.discovery());
-    paths.extend(PAGES.iter().map(|page| page.to_string()));
+    paths.extend(PAGES.iter().copied().chain(zpages::paths(server.registry().profile())).map(String::from));
     response::json(StatusCode::OK, &json!({ "paths": paths }))
 }

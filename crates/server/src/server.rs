@@ -6,6 +6,7 @@ use kelson_meta::ApiError;
 use std::net::SocketAddr;
 use std::sync::{Arc, OnceLock};
 
+use jiff::Timestamp;
 use kelson_outbound::Identity;
 use kelson_registry::Registry;
 use tokio::sync::Semaphore;
@@ -25,6 +26,8 @@ pub struct Settings {
     pub address: SocketAddr,
     /// The client certificate by which aggregated APIs know this server as their front proxy.
     pub proxy_identity: Option<tokio::sync::watch::Receiver<Identity>>,
+    /// The names and values that `/flagz` shows.
+    pub flags: Vec<(String, String)>,
 }
 
 /// A handle on the API server. It is cheap to clone.
@@ -34,6 +37,7 @@ pub struct Server(Arc<Shared>);
 struct Shared {
     registry: Arc<Registry>,
     settings: Settings,
+    started: Timestamp,
     health: Health,
     aggregator: Arc<Aggregator>,
     discovery: Discovery,
@@ -71,6 +75,7 @@ impl Server {
             requests: metrics::register(&registry, &load, settings.audit.as_deref()),
             refusals: Refusals::default(),
             load,
+            started: registry.clock().now(),
             registry,
             settings,
             health,
@@ -129,6 +134,14 @@ impl Server {
 
     pub(crate) fn address(&self) -> SocketAddr {
         self.0.settings.address
+    }
+
+    pub(crate) fn flags(&self) -> &[(String, String)] {
+        &self.0.settings.flags
+    }
+
+    pub(crate) fn started(&self) -> Timestamp {
+        self.0.started
     }
 
     pub(crate) fn aggregator(&self) -> &Arc<Aggregator> {

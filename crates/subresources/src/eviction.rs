@@ -4,11 +4,13 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use jiff::Timestamp;
-use kelson_catalog::{Answer, Api, Call, Endpoint, Failure, Lookup, Result, tree_of, validate_delete};
+use kelson_catalog::{
+    Answer, Api, Call, Endpoint, Failure, Lookup, Result, UNSAFE_DELETE_OPTION, Verb, tree_of, validate_delete,
+};
 use kelson_kinds::Object;
 use kelson_kinds::common::to_selector;
 use kelson_kinds::core::pod::{condition_is_true, is_finished, set_condition};
-use kelson_meta::{ApiError, GroupResource};
+use kelson_meta::{ApiError, FieldErrors, FieldPath, GroupResource};
 use kelson_store::Store;
 use kelson_types::Json;
 use kelson_types::core::v1::{Pod, PodCondition};
@@ -40,7 +42,16 @@ impl Endpoint for Evictions {
         if options.dry_run.is_empty() {
             options.dry_run.clone_from(&call.options.dry_run);
         }
-        validate_delete(&options)?;
+        if let Some(asked @ true) = options.ignore_store_read_error_with_cluster_breaking_potential {
+            let mut errors = FieldErrors::default();
+            errors.invalid(
+                &FieldPath::new("deleteOptions").child(UNSAFE_DELETE_OPTION),
+                asked,
+                "cannot be set for an eviction",
+            );
+            call.refuse_invalid(&call.name, errors)?;
+        }
+        validate_delete(&options, &Verb::Delete, api.profile())?;
         let mut pod_call = call.on_parent();
         pod_call.options.dry_run.clone_from(&options.dry_run);
 
@@ -53,7 +64,11 @@ impl Endpoint for Evictions {
         drop(attempts);
         options.preconditions = Some(Box::new(Preconditions { uid: Some(uid), resource_version: None }));
         let deleted = api.delete(&pod_call, &options).await?;
+<<<<<<< HEAD
         Ok(crate::success::success(deleted.object(), api.profile()))
+=======
+        Ok(crate::success::success(api, deleted.object()))
+>>>>>>> wt-server
     }
 }
 

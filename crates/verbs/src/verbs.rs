@@ -25,7 +25,7 @@ pub struct Verbs {
     pub(crate) profile: Profile,
     pub(crate) store: Store,
     pub(crate) catalog: SharedCatalog,
-    /// Asked when an update turns out to be a create.
+    /// Asked where a request turns out to need more than its verb, as when an update is a create.
     pub(crate) authorizer: Arc<dyn Authorizer>,
     pub(crate) admission: Box<dyn Admission>,
     pub(crate) drafter: Drafter,

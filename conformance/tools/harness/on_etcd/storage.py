@@ -1,6 +1,7 @@
 """How a server keeps its data in etcd, and what it does when etcd is away or has moved on."""
 
 import json
+import re
 import time
 from http.client import HTTPResponse
 from itertools import islice
@@ -195,3 +196,24 @@ def unknown_field(target: str) -> Results:
         send(server, "POST", MAPS, named("broken"))
         kept = group.etcd.records("/registry/configmaps/default/broken").values()
         yield "and is not overwritten", [record.value for record in kept] == [wire.MAGIC + b"\xff\xff"]
+
+
+def unsafe_delete(target: str) -> Results:
+    with Group() as group:
+        server, key = group.add(target), "/registry/configmaps/default/broken"
+        unsafe = {"ignoreStoreReadErrorWithClusterBreakingPotential": True}
+        group.etcd.put(key, wire.MAGIC + b"\xff\xff")
+        yield "a list fails on a value that cannot be decoded", soon(lambda: code_of(server, MAPS) == 500)
+        yield "an ordinary delete leaves it", send(server, "DELETE", f"{MAPS}/broken")[0] == 500
+        status = send(server, "GET", MAPS)[1]
+        send(server, "DELETE", f"{MAPS}/broken", unsafe | {"dryRun": ["All"]})
+        yield "and so does a dry run of an unsafe one", bool(group.etcd.records(key))
+        code = send(server, "DELETE", f"{MAPS}/broken", unsafe)[0]
+        gates = server.client.call("GET", "/metrics")[2].decode()
+        if not re.search(r'name="AllowUnsafeMalformedObjectDeletion".* 1\n', gates):
+            yield "without its gate, an unsafe delete leaves it too", code == 500 and bool(group.etcd.records(key))
+            return
+        named_keys = [cause["field"] for cause in status["details"]["causes"]]
+        yield f"the list names it: {named_keys}", [it.endswith("default/broken") for it in named_keys] == [True]
+        yield "an unsafe delete removes it", code == 200 and not group.etcd.records(key)
+        yield "and the list works again", soon(lambda: code_of(server, MAPS) == 200)

@@ -7,11 +7,14 @@ use kelson_catalog::{Attributes, Authorizer, Decision, Verb, part};
 use kelson_kinds::core::pod::is_mirror;
 use kelson_meta::FieldSelector;
 use kelson_store::{Collection, Key, ListOptions, Object, Store};
+use kelson_table::{Change, Gate, Profile};
 use kelson_types::Json;
 use kelson_types::core::v1::Pod;
 use serde_json::Value;
 
 use super::{LEASE_NAMESPACE, name_of, references};
+
+const WRITES_NEW_EVENTS: Change = Change::since("1.35");
 
 const READ: &[Verb] = &[Get, List, Watch];
 const WRITE: &[Verb] = &[Update, Patch];
@@ -56,8 +59,13 @@ const RIGHTS: &[(&str, &str, &[Verb], Condition)] = {
         ("authorization.k8s.io", "localsubjectaccessreviews", &[Create], Always),
         ("authorization.k8s.io", "subjectaccessreviews", &[Create], Always),
         ("certificates.k8s.io", "certificatesigningrequests", &[Create, Get, List, Watch], Always),
+        ("certificates.k8s.io", "clustertrustbundles", READ, Always),
+        ("certificates.k8s.io", "podcertificaterequests", &[Create], Always),
+        ("certificates.k8s.io", "podcertificaterequests", &[Get], OwnObject),
+        ("certificates.k8s.io", "podcertificaterequests", &[List, Watch], OwnSelector),
         ("coordination.k8s.io", "leases", &[Create], Always),
         ("coordination.k8s.io", "leases", ONE_OBJECT, OwnName),
+        ("events.k8s.io", "events", &[Create, Update, Patch], Always),
         ("node.k8s.io", "runtimeclasses", READ, Always),
         ("resource.k8s.io", "resourceclaims", &[Get], UsedByOwnPod),
         ("resource.k8s.io", "resourceslices", &[Create], Always),
@@ -70,7 +78,22 @@ const RIGHTS: &[(&str, &str, &[Verb], Condition)] = {
     ]
 };
 
+/// Whether a cluster gives the [`RIGHTS`] to a target at all.
+fn is_granted(profile: Profile, group: &str, target: &str) -> bool {
+    match (group, target) {
+        (_, "serviceaccounts") => {
+            profile.is_on(Gate::KubeletServiceAccountTokenForCredentialProviders)
+                || profile.is_on(Gate::PodCertificateRequest)
+        }
+        (_, "clustertrustbundles") => profile.is_on(Gate::ClusterTrustBundle),
+        (_, "podcertificaterequests") => profile.is_on(Gate::PodCertificateRequest),
+        ("events.k8s.io", _) => profile.has(WRITES_NEW_EVENTS),
+        _ => true,
+    }
+}
+
 pub struct NodeAuthorizer {
+    profile: Profile,
     store: Store,
 }
 
@@ -85,7 +108,11 @@ impl Authorizer for NodeAuthorizer {
         let mut reason = String::new();
         for (group, target, verbs, condition) in RIGHTS {
             let is_target = target.split_once('/').unwrap_or((target, "")) == (&request.resource, &request.subresource);
-            if is_target && *group == request.group && verbs.contains(&request.verb) {
+            if is_target
+                && *group == request.group
+                && verbs.contains(&request.verb)
+                && is_granted(self.profile, group, target)
+            {
                 if self.holds(*condition, node, request) {
                     return Decision::Allow(String::new());
                 }
@@ -97,8 +124,8 @@ impl Authorizer for NodeAuthorizer {
 }
 
 impl NodeAuthorizer {
-    pub fn new(store: &Store) -> Self {
-        Self { store: store.clone() }
+    pub fn new(profile: Profile, store: &Store) -> Self {
+        Self { profile, store: store.clone() }
     }
 
     fn holds(&self, condition: Condition, node: &str, request: &Attributes) -> bool {

@@ -76,7 +76,8 @@ mod tests {
     /// A newer type table must not bring a way to use a Secret that nodes are then refused.
     #[test]
     fn every_secret_field_of_a_pod_is_followed() {
-        let pods = with_one_secret(builtin::schema(Default::default(), "v1", "Pod").unwrap(), false);
+        let schemas = kelson_table::Version::all().map(|version| builtin::schema(version, "v1", "Pod").unwrap());
+        let pods: Vec<_> = schemas.flat_map(|schema| with_one_secret(schema, false)).collect();
         assert!(pods.len() > 15);
         for pod in pods {
             assert_eq!(of_pod(&Json::from_value(pod.clone()), "secrets"), ["s"], "{pod}");

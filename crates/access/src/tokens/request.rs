@@ -5,6 +5,7 @@ use jiff::{SignedDuration, Timestamp};
 use kelson_catalog::{Answer, Api, Call, Endpoint, Result, Stored, part};
 use kelson_kinds::Object;
 use kelson_meta::{ApiError, FieldErrors, FieldPath, GroupResource};
+use kelson_table::Gate;
 use kelson_types::authentication::v1::{BoundObjectReference, TokenRequest, TokenRequestStatus};
 
 use super::ServiceAccountTokens;
@@ -23,7 +24,10 @@ impl Endpoint for TokenRequests {
     async fn create(&self, api: &dyn Api, call: &Call, mut object: Box<dyn Object>) -> Result<Answer> {
         let request = object.downcast_mut::<TokenRequest>().ok_or_else(|| ApiError::internal("not a TokenRequest"))?;
         let account = find(api, "serviceaccounts", &call.namespace, &call.name).await?;
-        check_account(call, request, &account)?;
+        check_name(call, request)?;
+        if api.profile().is_on(Gate::TokenRequestServiceAccountUIDValidation) {
+            check_uid(&GroupResource::new("authentication.k8s.io", "TokenRequest"), &request.metadata.uid, &account)?;
+        }
         let mut objects =
             Objects { namespace: call.namespace.clone(), serviceaccount: reference(&account), ..Objects::default() };
         if let Some(bound) = &request.spec.bound_object_ref {
@@ -33,7 +37,10 @@ impl Endpoint for TokenRequests {
         let now = api.now();
         let metadata = &mut request.metadata;
         (metadata.name, metadata.namespace) = (call.name.clone(), call.namespace.clone());
-        (metadata.uid, metadata.creation_timestamp) = (objects.serviceaccount.uid.clone(), now.into());
+        metadata.creation_timestamp = now.into();
+        if metadata.uid.is_empty() {
+            metadata.uid.clone_from(&objects.serviceaccount.uid);
+        }
         request.status = self.issue(call, request, objects, now)?;
         Ok(Answer::Created(call.form().detach(&object.tree())))
     }
@@ -86,13 +93,12 @@ fn token_id() -> Result<String> {
     Ok(uuid::Builder::from_random_bytes(bytes.expose()).into_uuid().to_string())
 }
 
-fn check_account(call: &Call, request: &TokenRequest, account: &Stored) -> Result<()> {
+fn check_name(call: &Call, request: &TokenRequest) -> Result<()> {
     let (sent, mut errors) = (&request.metadata, FieldErrors::default());
     if !sent.name.is_empty() && sent.name != call.name {
         errors.invalid(&FieldPath::new("metadata.name"), &sent.name, "must be the service account's name, or empty");
     }
-    call.refuse_invalid(&call.name, errors)?;
-    check_uid(&GroupResource::new("authentication.k8s.io", "TokenRequest"), &sent.uid, account)
+    call.refuse_invalid(&call.name, errors)
 }
 
 async fn bind(api: &dyn Api, call: &Call, bound: &BoundObjectReference, objects: &mut Objects) -> Result<()> {

@@ -5,14 +5,18 @@ use std::sync::{Arc, LazyLock};
 use kelson_merge::Versions;
 use kelson_meta::{ApiError, FieldErrors};
 use kelson_object::{Part, User};
-use kelson_store::Key;
+use kelson_store::{Key, Revision};
+use kelson_table::{Change, Profile};
 use parking_lot::Mutex;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::{
     Attributes, AuditAnnotations, Backing, Endpoint, Form, Handler, Resource, Result, Storage, Stored, Subresource,
     Verb, WriteOptions,
 };
+
+/// A write that answers with no stored object still says at which revision it took effect.
+pub const TELLS_REVISION: Change = Change::since("1.38");
 
 const MAX_WARNINGS: usize = 64;
 const MAX_WARNING_CHARS: usize = 512;
@@ -147,6 +151,16 @@ pub enum Answer {
 }
 
 impl Answer {
+    /// The `Status` of a write that took effect at `revision`, with these further members.
+    pub fn success(code: u16, mut members: Value, revision: Option<Revision>, profile: Profile) -> Self {
+        (members["kind"], members["apiVersion"], members["status"]) = ("Status".into(), "v1".into(), "Success".into());
+        members["metadata"] = match revision.filter(|_| profile.has(TELLS_REVISION)) {
+            Some(revision) => json!({"resourceVersion": revision.to_string()}),
+            None => json!({}),
+        };
+        Self::Status(code, members)
+    }
+
     pub fn object(&self) -> Option<&Stored> {
         match self {
             Self::Ok(object) | Self::Created(object) | Self::Accepted(object) => Some(object),

@@ -19,7 +19,7 @@ use tokio_util::sync::CancellationToken;
 use crate::{Form, Verb};
 
 pub use self::api::{Api, Edit};
-pub use self::call::{Answer, Call, Warnings};
+pub use self::call::{Answer, Call, TELLS_REVISION, Warnings};
 pub use self::effects::{Companions, Effects};
 pub use self::endpoint::Endpoint;
 pub use self::retry::{Attempts, Failure, RetryQueues};

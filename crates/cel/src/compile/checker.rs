@@ -168,7 +168,7 @@ pub(super) fn unwrap_optional(ty: &Type) -> (&Type, bool) {
     }
 }
 
-pub(super) fn dotted_name(node: &Node) -> Option<String> {
+pub(crate) fn dotted_name(node: &Node) -> Option<String> {
     match &node.expr {
         Syntax::Ident(name) => Some(name.clone()),
         Syntax::Select(select) => Some(format!("{}.{}", dotted_name(&select.operand)?, select.field)),

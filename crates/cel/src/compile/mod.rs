@@ -10,6 +10,7 @@ use std::{sync::LazyLock, thread};
 use kelson_table::{Change, Profile};
 
 use self::checker::Checker;
+pub(crate) use self::checker::dotted_name;
 use crate::{
     CompileError,
     error::excerpt,
@@ -98,17 +99,27 @@ pub(crate) fn compile(source: &str, declarations: Declarations, returns: Returns
     Err(CompileError::WrongResult { wanted, found: ty.to_string() })
 }
 
-fn parse_and_check(source: &str, declarations: Declarations) -> Result<Compiled, String> {
+/// Only for [`on_deep_stack`].
+pub(crate) fn parse(source: &str) -> Result<(cel::IdedExpr, cel::common::ast::SourceInfo), String> {
     // This environment has no macros, so they reach the checker as the calls that they were written as.
     static SYNTAX: LazyLock<cel::Env> = LazyLock::new(cel::Env::default);
+<<<<<<< HEAD
     let parser = SYNTAX
         .parser()
         .enable_optional_syntax(true)
         .enable_ident_escape_syntax(declarations.dialect.has(QUOTED_FIELDS));
     let (tree, places) = parser.parse_with_source_info(source).map_err(|failure| match failure.errors.first() {
+=======
+    let parser = SYNTAX.parser().enable_optional_syntax(true).enable_ident_escape_syntax(false);
+    parser.parse_with_source_info(source).map_err(|failure| match failure.errors.first() {
+>>>>>>> wt-server
         Some(error) => format!("{}:{}: {}", error.pos.0, error.pos.1, excerpt(&error.msg)),
         None => "syntax error".into(),
-    })?;
+    })
+}
+
+fn parse_and_check(source: &str, declarations: Declarations) -> Result<Compiled, String> {
+    let (tree, places) = parse(source)?;
     let mut checker = Checker::new(declarations);
     let expr = checker.check(&tree).map_err(|fault| {
         let offset = places.offset_for(fault.node).map_or(0, |(start, _)| start as usize);
@@ -120,7 +131,7 @@ fn parse_and_check(source: &str, declarations: Declarations) -> Result<Compiled,
 }
 
 /// Runs `work` on a thread of its own, so that neither deep nesting nor a panic in the parser harms the caller.
-fn on_deep_stack(work: impl FnOnce() -> Result<Compiled, String> + Send) -> Result<Compiled, String> {
+pub(crate) fn on_deep_stack<T: Send>(work: impl FnOnce() -> Result<T, String> + Send) -> Result<T, String> {
     thread::scope(|scope| {
         let worker = thread::Builder::new().name("cel-compile".into()).stack_size(PARSER_STACK_BYTES);
         let worker = worker.spawn_scoped(scope, work).map_err(|error| format!("cannot start the parser: {error}"))?;

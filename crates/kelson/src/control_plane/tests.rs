@@ -26,7 +26,14 @@ async fn start(store: Store) -> ControlPlane {
     let manager = CertificateManager::open(&Flags::parse_from([""]).certificates, None, store.clock().clone());
     let client_authorities = Authorities::from_pem(manager.unwrap().0.credentials().authority.bundle()).unwrap();
     let authenticator = Authenticator { client_authorities, front_proxy: None, allow_anonymous: false };
-    let settings = Settings { audit: None, limits: Default::default(), authenticator, address, proxy_identity: None };
+    let settings = Settings {
+        audit: None,
+        limits: Default::default(),
+        authenticator,
+        address,
+        proxy_identity: None,
+        flags: Vec::new(),
+    };
     let api_service = ApiService { cluster_ip: Ipv4Addr::new(10, 96, 0, 1).into(), repairs_endpoints: true };
     let mut plane = ControlPlane::start(store, Default::default(), settings, api_service).await.unwrap();
     plane.start_controllers(&Handle::current(), Default::default(), api_service);

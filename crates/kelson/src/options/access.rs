@@ -5,6 +5,7 @@ use anyhow::{Context, Result};
 use kelson_pki::{Identity, TrustStore, pem};
 use kelson_registry::access::{AccessConfig, Mode, TokenFile};
 use kelson_server::{Authenticator, Authorities};
+use kelson_table::Profile;
 use tokio::sync::watch;
 
 use super::front_proxy::FrontProxyOptions;
@@ -50,16 +51,16 @@ pub(crate) struct AccessOptions {
 
 impl AccessOptions {
     /// The server's part and the registry's part.
-    pub(crate) fn load(&self, credentials: &Credentials) -> Result<(Authenticator, AccessConfig)> {
+    pub(crate) fn load(&self, credentials: &Credentials, profile: Profile) -> Result<(Authenticator, AccessConfig)> {
         let authorities = client_authorities(credentials, self.client_ca_file.as_deref())?;
         let authenticator = Authenticator {
             client_authorities: Authorities::from_pem(&authorities)?,
-            front_proxy: self.front_proxy.load()?,
+            front_proxy: self.front_proxy.load(profile)?,
             allow_anonymous: self.anonymous_auth && !self.authorization_mode.contains(&Mode::AlwaysAllow),
         };
         let static_tokens =
             self.token_auth_file.as_ref().map(|file| parse_file("--token-auth-file", file, TokenFile::parse));
-        let mut published_authentication = self.front_proxy.published(credentials)?;
+        let mut published_authentication = self.front_proxy.published(credentials, profile)?;
         published_authentication.insert(PUBLISHED_CLIENT_CA.into(), authorities);
         let config = AccessConfig {
             modes: self.authorization_mode.clone(),

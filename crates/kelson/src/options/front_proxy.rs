@@ -4,6 +4,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use http::HeaderName;
 use kelson_pki::{Identity, pem};
 use kelson_server::{Authenticator, Authorities, FrontProxy, IdentityHeaders};
+use kelson_table::{Gate, Profile};
 use tokio::sync::watch;
 
 use super::access::{Published, authorities_in, replace_authorities};
@@ -51,11 +52,15 @@ pub(super) struct FrontProxyOptions {
 }
 
 impl FrontProxyOptions {
-    pub(super) fn load(&self) -> Result<Option<FrontProxy>> {
+    pub(super) fn load(&self, profile: Profile) -> Result<Option<FrontProxy>> {
         let Some(file) = &self.requestheader_client_ca_file else { return Ok(None) };
         let [_, name, uid, groups, prefixes] = self.lists().map(header_names);
         let headers = IdentityHeaders { name: name?, uid: uid?, groups: groups?, extra_prefixes: prefixes? };
         ensure!(!headers.name.is_empty(), "--requestheader-username-headers must name a header");
+        ensure!(
+            headers.uid.is_empty() || profile.is_on(Gate::RemoteRequestHeaderUID),
+            "--requestheader-uid-headers needs the feature gate RemoteRequestHeaderUID"
+        );
         let authorities = Authorities::from_pem(&authorities_in(CA_FLAG, file)?)?;
         Ok(Some(FrontProxy { authorities, allowed_names: given(&self.requestheader_allowed_names), headers }))
     }
@@ -111,7 +116,7 @@ impl FrontProxyOptions {
     }
 
     /// Which proxies extension servers should believe, under the keys that they read.
-    pub(super) fn published(&self, credentials: &Credentials) -> Result<Published> {
+    pub(super) fn published(&self, credentials: &Credentials, profile: Profile) -> Result<Published> {
         let keys = ["allowed-names", "username-headers", "uid-headers", "group-headers", "extra-headers-prefix"];
         let own = ["", "X-Remote-User", "X-Remote-Uid", "X-Remote-Group", "X-Remote-Extra-"];
         let lists = match &self.requestheader_client_ca_file {
@@ -119,6 +124,7 @@ impl FrontProxyOptions {
             None => own.map(|it| given(&[it.into()])),
         };
         let lists = keys.into_iter().zip(lists.map(|list| serde_json::Value::from(list).to_string()));
+        let lists = lists.filter(|(key, _)| *key != "uid-headers" || profile.is_on(Gate::RemoteRequestHeaderUID));
         let lists = lists.map(|(key, value)| (format!("requestheader-{key}"), value));
         Ok(lists.chain([(PUBLISHED_CA.to_owned(), self.authorities(credentials)?)]).collect())
     }

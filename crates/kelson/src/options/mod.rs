@@ -15,6 +15,7 @@ mod named_paths;
 mod network;
 mod service_accounts;
 mod serving;
+mod shown_flags;
 mod simulation;
 mod socket;
 mod storage;
@@ -30,9 +31,12 @@ pub(crate) use self::storage::{STORE_FILE, Storage, StorageOptions, default_data
 /// A command whose defaults differ changes them with `mut_arg`, so that its help stays true.
 #[derive(clap::Args)]
 pub(crate) struct Options {
-    // First, because each later field takes its values away.
+    // These two come first, because each later field takes its values away.
     #[command(flatten)]
     pub paths: named_paths::NamedPaths,
+
+    #[command(flatten)]
+    pub shown: shown_flags::ShownFlags,
 
     #[command(flatten)]
     pub version: version::VersionOptions,

@@ -154,7 +154,12 @@ async fn tokens_work_with_each_form_of_key_and_survive_a_rotation() {
 
 /// A client certificate that `ca.crt` in the folder has signed.
 fn certificate(folder: &Path, name: &str) -> AuthInfo {
-    let subject = format!("-subj /CN={name} -keyout {name}.key -out {name}.crt");
+    certificate_with(folder, name, "")
+}
+
+/// `more` follows the common name in openssl's arguments.
+fn certificate_with(folder: &Path, name: &str, more: &str) -> AuthInfo {
+    let subject = format!("-subj /CN={name}{more} -keyout {name}.key -out {name}.crt");
     let client = "-addext basicConstraints=CA:FALSE -addext extendedKeyUsage=clientAuth";
     openssl(folder, &format!("req -x509 -newkey rsa:2048 -nodes -CA ca.crt -CAkey ca.key {subject} {client}"));
     let read = |extension| BASE64_STANDARD.encode(std::fs::read(folder.join(name).with_extension(extension)).unwrap());
@@ -186,6 +191,38 @@ async fn only_an_allowed_proxy_may_name_the_user() {
     assert_eq!(who_am_i(&other, &claim).await.code, 401);
     assert_eq!(who_am_i(&client_with(&kubeconfig, AuthInfo::default()).await, &claim).await.code, 403);
     assert_eq!(who_am_i(&client_of(&kubeconfig).await, &claim).await.json()["status"]["userInfo"]["username"], "admin");
+}
+
+#[tokio::test]
+async fn the_gates_for_uids_decide_what_is_read_and_what_is_published() {
+    let home = tempfile::tempdir().unwrap();
+    openssl(home.path(), "req -x509 -newkey rsa:2048 -nodes -subj /CN=ca -keyout ca.key -out ca.crt");
+    // The attribute that holds a UID in a certificate's subject.
+    std::fs::write(
+        home.path().join("uid.cnf"),
+        "oid_section=o\n[o]\nk8sUid=1.3.6.1.4.1.57683.2\n[req]\ndistinguished_name=d\n[d]\n",
+    )
+    .unwrap();
+    let holder = certificate_with(home.path(), "ann", "/k8sUid=42 -config uid.cnf");
+    for is_on in [true, false] {
+        let gates = format!("--feature-gates=AllowParsingUserUIDFromCertAuth={is_on},RemoteRequestHeaderUID={is_on}");
+        let (_server, kubeconfig) = up(home.path(), &[QUIET[0], QUIET[1], "--client-ca-file=ca.crt", &gates]);
+        let reply = who_am_i(&client_with(&kubeconfig, holder.clone()).await, &[]).await.json();
+        let user = &reply["status"]["userInfo"];
+        assert_eq!((user["username"].as_str(), user["uid"].as_str()), (Some("ann"), is_on.then_some("42")));
+        let published = "/api/v1/namespaces/kube-system/configmaps/extension-apiserver-authentication";
+        let published = get(&client_of(&kubeconfig).await, published).await.json();
+        assert_eq!(published["data"]["requestheader-uid-headers"].is_string(), is_on);
+    }
+}
+
+#[tokio::test]
+async fn the_page_of_flags_names_a_file_of_secrets_and_shows_none() {
+    let home = tempfile::tempdir().unwrap();
+    std::fs::write(home.path().join("tokens"), "hunter2,nobody,1").unwrap();
+    let (_server, kubeconfig) = up(home.path(), &[QUIET[0], QUIET[1], "--token-auth-file=tokens"]);
+    let page = get(&client_of(&kubeconfig).await, "/flagz").await.text;
+    assert!(page.contains("\ntoken-auth-file=tokens\n") && !page.contains("hunter2"), "{page}");
 }
 
 #[tokio::test]

@@ -109,6 +109,19 @@ async fn each_request_is_audited_at_its_level_and_stages() {
 }
 
 #[tokio::test]
+async fn an_event_names_the_constraint_that_allowed_an_impersonation() {
+    let folder = tempdir().unwrap();
+    let cluster = audited(folder.path()).await;
+    for (group, constraint) in [("staff", json!("impersonate:user-info")), ("system:masters", Value::Null)] {
+        let headers = [("audit-id", group), ("impersonate-user", "ann"), ("impersonate-group", group)];
+        send(&cluster.client(), &format!("GET {CORE}/secrets"), &headers, None).await;
+        let (_, event) = events(folder.path(), group, 1).await;
+        assert_eq!(event["impersonatedUser"]["groups"][0], group);
+        assert_eq!(event["authenticationMetadata"]["impersonationConstraint"], constraint, "{group}");
+    }
+}
+
+#[tokio::test]
 async fn admission_annotates_the_event() {
     let folder = tempdir().unwrap();
     let cluster = audited(folder.path()).await;

@@ -26,7 +26,12 @@ pub async fn until(client: &Client, name: &str, labels: &str, value: f64) {
 
 #[tokio::test]
 async fn requests_storage_webhooks_and_queues_are_counted_under_kubernetes_names() {
-    let cluster = Cluster::builder().flag("--controllers=namespace").start().await.unwrap();
+    let cluster = Cluster::builder()
+        .flag("--controllers=namespace")
+        .flag("--feature-gates=StorageVersionHash=false")
+        .start()
+        .await
+        .unwrap();
     let client = client_of(cluster.kubeconfig()).await;
     let watch = http::Request::get(format!("{MAPS}?watch=1")).body(Vec::new().into()).unwrap();
     let watch = client.send(watch).await.unwrap();
@@ -53,7 +58,9 @@ async fn requests_storage_webhooks_and_queues_are_counted_under_kubernetes_names
         ("apiserver_request_total", format!("{maps} verb=APPLY dry_run=All code=200"), 1.0),
         ("apiserver_request_duration_seconds_bucket", format!("{maps} verb=POST le=+Inf"), 2.0),
         ("apiserver_longrunning_requests", format!("{maps} verb=WATCH scope=namespace"), 1.0),
-        ("apiserver_storage_objects", "resource=namespaces".into(), 4.0),
+        ("apiserver_resource_objects", "resource=namespaces".into(), 4.0),
+        ("kubernetes_feature_enabled", "name=OpenAPIEnums stage=BETA".into(), 1.0),
+        ("kubernetes_feature_enabled", "name=StorageVersionHash stage=BETA".into(), 0.0),
         ("apiserver_resource_objects", "resource=mutatingwebhookconfigurations".into(), 1.0),
         ("etcd_request_duration_seconds_count", "operation=create resource=mutatingwebhookconfigurations".into(), 1.0),
         ("apiserver_admission_webhook_request_total", "type=admit operation=DELETE code=503".into(), 2.0),

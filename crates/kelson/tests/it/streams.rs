@@ -240,6 +240,18 @@ async fn older_websockets_pass_as_bytes_without_the_token() {
 }
 
 #[tokio::test]
+async fn without_their_gates_the_newer_websockets_are_left_to_the_kubelet() {
+    let gates = "--feature-gates=TranslateStreamCloseWebsocketRequests=false,PortForwardWebsockets=false";
+    let setting = Setting::new(&["--kubernetes-version=1.37", gates]).await;
+    for (stream, protocol) in [("exec?stdout=1", "v5.channel.k8s.io"), ("portforward", "SPDY/3.1+portforward.k8s.io")] {
+        let (path, refusal) =
+            (format!("{POD}/{stream}"), "400 Bad Request\r\nContent-Length: 0\r\nConnection: close\r\n\r\n");
+        let ((head, _), (asked, _)) = tokio::join!(setting.dial(&path, protocol), setting.answer(refusal));
+        assert!(asked.contains(protocol) && head.starts_with("HTTP/1.1 400"), "{asked}{head}");
+    }
+}
+
+#[tokio::test]
 async fn a_watch_sends_one_event_to_a_message() {
     let setting = Setting::new(&[]).await;
     let (_, mut socket) = setting.dial("/api/v1/namespaces?watch=1", "any").await;

@@ -5,7 +5,7 @@ use kelson_schema::{ListType, Schema};
 use serde_json::Value;
 
 use super::shape;
-use crate::json::push_go_json;
+use crate::json::{GO_ESCAPES, push_go_json};
 
 pub(crate) fn field(name: &str) -> String {
     ["f:", name].concat()
@@ -56,6 +56,18 @@ pub(crate) fn canonical(element: &str) -> Result<Option<String>, Malformed> {
     Ok(Some(respelled))
 }
 
+/// The one spelling of a step that a newer Kubernetes has stored with no escapes for HTML, if it is such a step.
+pub(crate) fn escaped(element: &str) -> Option<String> {
+    let needs_escapes = !element.starts_with("f:") && element.contains(GO_ESCAPES);
+    needs_escapes.then(|| canonical(element).ok().flatten())?
+}
+
+/// The opposite of [`escaped`].
+pub(crate) fn unescaped(element: &str) -> Option<String> {
+    let (sort, text) = element.split_at_checked(2).filter(|(sort, text)| *sort != "f:" && text.contains("\\u"))?;
+    Some(format!("{sort}{}", serde_json::from_str::<Value>(text).ok()?))
+}
+
 /// Managed fields that cannot be read.
 #[derive(Debug)]
 pub(crate) struct Malformed;
@@ -63,7 +75,7 @@ pub(crate) struct Malformed;
 /// The step as messages show it: `.name`, `[name="a"]` or `[="a"]`.
 pub(crate) fn display(element: &str) -> String {
     let (sort, text) = element.split_at_checked(2).unwrap_or(("", element));
-    match (sort, serde_json::from_str::<Value>(text)) {
+    let shown = match (sort, serde_json::from_str::<Value>(text)) {
         ("f:", _) => format!(".{text}"),
         ("k:", Ok(Value::Object(keys))) => {
             let keys: Vec<String> = keys.iter().map(|(key, value)| format!("{key}={value}")).collect();
@@ -71,5 +83,6 @@ pub(crate) fn display(element: &str) -> String {
         }
         ("v:", Ok(value)) => format!("[={value}]"),
         _ => format!("[{text}]"),
-    }
+    };
+    shown.replace('\u{2028}', "\\u2028").replace('\u{2029}', "\\u2029")
 }

@@ -141,3 +141,23 @@ pub(crate) fn canonical(written: &Value) -> Result<FieldSet, Malformed> {
     }
     Ok(set)
 }
+
+/// Replaces each step for which `respell` gives another.
+pub(crate) fn respell(set: &mut FieldSet, respell: fn(&str) -> Option<String>) {
+    set.values_mut().filter_map(Value::as_object_mut).for_each(|below| self::respell(below, respell));
+    let changes: Vec<_> = set.keys().filter_map(|old| Some((respell(old)?, old.clone()))).collect();
+    for (new, old) in changes {
+        let node = set.remove(&old).unwrap_or_default();
+        set.insert(new, node);
+    }
+}
+
+/// A stored `fieldsV1` with no escapes for HTML in its steps, if it has any.
+pub fn without_escapes(fields: &Value) -> Option<Value> {
+    fn has_escapes(set: &FieldSet) -> bool {
+        children(set).any(|(element, below)| element.contains('\\') || has_escapes(below))
+    }
+    let mut set = fields.as_object().filter(|set| has_escapes(set))?.clone();
+    respell(&mut set, element::unescaped);
+    Some(set.into())
+}

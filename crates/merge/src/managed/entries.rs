@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use serde_json::{Map, Value};
 
-use crate::fields::element::Malformed;
+use crate::fields::element::{self, Malformed};
 use crate::fields::set::{self, FieldSet};
 
 pub(super) const APPLY: &str = "Apply";
@@ -56,7 +56,8 @@ impl Entry {
 
     fn from_stored(entry: Value) -> Option<Self> {
         let Value::Object(mut header) = entry else { return None };
-        let Value::Object(fields) = header.remove(FIELDS)? else { return None };
+        let Value::Object(mut fields) = header.remove(FIELDS)? else { return None };
+        set::respell(&mut fields, element::escaped);
         Some(Self { header, fields })
     }
 

@@ -56,11 +56,27 @@ static PARAMETERS: Shape = Each(&In(
 static BODY_PARAMETER: Shape =
     In(1, &Object(&[("name", 2, &Text), ("in", 3, &Text), ("required", 4, &Flag), ("schema", 5, &SCHEMA)], None));
 
-static PATH_PARAMETER: Shape =
-    In(2, &In(4, &Object(&[("required", 1, &Flag), ("in", 2, &Text), ("name", 4, &Text), ("type", 5, &Text)], None)));
+static PATH_PARAMETER: Shape = In(
+    2,
+    &In(
+        4,
+        &Object(
+            &[
+                ("required", 1, &Flag),
+                ("in", 2, &Text),
+                ("name", 4, &Text),
+                ("type", 5, &Text),
+                ("uniqueItems", 19, &Flag),
+            ],
+            None,
+        ),
+    ),
+);
 
-static QUERY_PARAMETER: Shape =
-    In(2, &In(3, &Object(&[("in", 2, &Text), ("name", 4, &Text), ("type", 6, &Text)], None)));
+static QUERY_PARAMETER: Shape = In(
+    2,
+    &In(3, &Object(&[("in", 2, &Text), ("name", 4, &Text), ("type", 6, &Text), ("uniqueItems", 20, &Flag)], None)),
+);
 
 static RESPONSE: Shape = Object(&[("description", 1, &Text), ("schema", 2, &In(1, &SCHEMA))], None);
 

@@ -3,6 +3,7 @@
 use http::{HeaderMap, HeaderName, HeaderValue};
 use kelson_meta::ApiError;
 use kelson_object::User;
+use kelson_table::Gate;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::{Aggregator, Remote};
@@ -24,7 +25,10 @@ pub(crate) async fn forward(
     if let Some(problem) = remote.state().problem {
         return Err(unavailable(problem));
     }
-    let identity = identity_headers(user)?;
+    let mut identity = identity_headers(user)?;
+    if !aggregator.registry.profile().is_on(Gate::RemoteRequestHeaderUID) {
+        identity.remove(format!("{PREFIX}uid"));
+    }
     let vouch = |headers: &mut HeaderMap| {
         let claimed: Vec<HeaderName> =
             headers.keys().filter(|name| name.as_str().starts_with(PREFIX)).cloned().collect();

@@ -35,6 +35,7 @@ const GROUP_PRIORITIES: &[(&str, i64)] = &[
     ("discovery.k8s.io", 16200),
     ("resource.k8s.io", 16200),
     ("flowcontrol.apiserver.k8s.io", 16100),
+    ("storagemigration.k8s.io", 15800),
 ];
 
 /// Higher comes first in discovery.

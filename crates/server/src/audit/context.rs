@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
+use kelson_access::Impersonated;
 use kelson_catalog::{Answer, AuditAnnotations, Call, Form, ServedObject, TypeMeta};
 use kelson_clock::Clock;
 use kelson_meta::ApiError;
-use kelson_object::User;
 use kelson_verbs::List;
 use parking_lot::Mutex;
 use serde_json::value::RawValue;
@@ -51,9 +51,11 @@ impl AuditContext {
         self.0.as_ref().map(|record| record.annotations.clone()).unwrap_or_default()
     }
 
-    pub fn impersonated(&self, user: &User) {
+    pub fn impersonated(&self, Impersonated { user, constraint }: &Impersonated) {
         if let Some(record) = &self.0 {
-            record.event.lock().impersonated_user = Some(user_info(user));
+            let mut event = record.event.lock();
+            event.impersonated_user = Some(user_info(user));
+            event.authentication_metadata = constraint.as_ref().map(|verb| json!({"impersonationConstraint": verb}));
         }
     }
 

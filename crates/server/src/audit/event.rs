@@ -33,6 +33,8 @@ pub(super) struct Event {
     user: Value,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub impersonated_user: Option<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub authentication_metadata: Option<Value>,
     #[serde(rename = "sourceIPs", skip_serializing_if = "Vec::is_empty")]
     source_ips: Vec<IpAddr>,
     #[serde(skip_serializing_if = "String::is_empty")]
@@ -81,6 +83,7 @@ impl Event {
             verb: verb.clone(),
             user: user_info(user),
             impersonated_user: None,
+            authentication_metadata: None,
             source_ips: sources(request.headers(), peer),
             user_agent: String::from_utf8_lossy(&agent[..agent.len().min(MAX_USER_AGENT_BYTES)]).into_owned(),
             object_ref: target.map(|(field, value)| (field.to_owned(), value.as_str().into())).collect(),

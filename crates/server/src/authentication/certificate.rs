@@ -31,8 +31,8 @@ pub(super) enum Verdict {
     User(Arc<User>),
     /// It is trusted, but has no common name.
     Nameless,
-    /// It is trusted and has this common name, but its UID is empty or repeated.
-    BadUid(Arc<str>),
+    /// It is trusted and names this user, but its UID is empty or repeated.
+    BadUid(Arc<User>),
     Refused(Arc<str>),
 }
 
@@ -76,13 +76,13 @@ impl Authorities {
 }
 
 fn holder(Verified { name, fingerprint, .. }: Verified) -> Verdict {
-    let uid = match &name.uids[..] {
+    let (verdict, uid): (fn(_) -> _, _) = match &name.uids[..] {
         _ if name.common_name().is_empty() => return Verdict::Nameless,
-        [] => String::new(),
-        [uid] if !uid.is_empty() => uid.clone(),
-        _ => return Verdict::BadUid(name.common_name().into()),
+        [] => (Verdict::User, String::new()),
+        [uid] if !uid.is_empty() => (Verdict::User, uid.clone()),
+        _ => (Verdict::BadUid, String::new()),
     };
-    Verdict::User(authenticated(User {
+    verdict(authenticated(User {
         name: name.common_name().into(),
         uid,
         groups: name.organizations,

@@ -26,8 +26,7 @@ impl FrontProxy {
     /// Whether the holder of a certificate on which these authorities gave `verdict` is such a proxy.
     pub(super) fn accepts(&self, verdict: &Verdict) -> bool {
         let name = match verdict {
-            Verdict::User(holder) => &*holder.name,
-            Verdict::BadUid(name) => name,
+            Verdict::User(holder) | Verdict::BadUid(holder) => &*holder.name,
             Verdict::Nameless => "",
             Verdict::Refused(_) => return false,
         };

@@ -13,6 +13,7 @@ use kelson_clock::Clock;
 use kelson_meta::ApiError;
 use kelson_object::User;
 use kelson_registry::Registry;
+use kelson_table::Gate;
 use rustls::pki_types::CertificateDer;
 
 use self::certificate::{Verdict, VerdictCache};
@@ -76,8 +77,12 @@ impl Authenticator {
         let token = token.or(offered.as_deref());
         let clock = registry.clock();
         let vouched = self.front_proxy.as_ref().and_then(|proxy| proxy.headers.take(headers));
+        let ignores_uid = !registry.profile().is_on(Gate::AllowParsingUserUIDFromCertAuth);
         let user = match (vouched, self.judge(peer, clock), token) {
             (Some(user), ..) if self.is_proxy(peer, clock) => Some(authenticated(user)),
+            (_, Some(Verdict::User(user) | Verdict::BadUid(user)), _) if ignores_uid => {
+                Some(Arc::new(User { uid: String::new(), ..User::clone(&user) }))
+            }
             (_, Some(Verdict::User(user)), _) => Some(user),
             (.., Some(token)) => {
                 registry.tokens().authenticate(token).inspect_err(|why| tracing::debug!(why, "a token is refused")).ok()

@@ -6,6 +6,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use kelson_catalog::{Catalog, Resource, Subresource};
+use kelson_table::{Gate, Profile};
 use serde_json::{Value, json};
 
 use super::remote;
@@ -110,15 +111,16 @@ fn group_entry(group: &Group) -> Value {
 }
 
 /// `/api/v1` or `/apis/GROUP/VERSION`.
-pub(super) fn resource_list(version: &Version) -> Value {
+pub(super) fn resource_list(version: &Version, profile: Profile) -> Value {
     let mut entries = Vec::new();
     for resource in &version.resources {
         let Resource { name, singular, namespaced, verbs, .. } = resource;
         let entry = json!({
             "name": name.resource, "singularName": singular, "namespaced": namespaced, "kind": resource.form.kind, "verbs": verbs
         });
-        entries
-            .push(with(with_aliases(entry, resource), [("storageVersionHash", json!(resource.storage_version_hash))]));
+        let shows_hash = resource.form.is_custom || profile.is_on(Gate::StorageVersionHash);
+        let hash = resource.storage_version_hash.as_ref().filter(|_| shows_hash);
+        entries.push(with(with_aliases(entry, resource), [("storageVersionHash", json!(hash))]));
         for subresource in &resource.subresources {
             let Subresource { name: part, kind, verbs, .. } = &**subresource;
             let name = format!("{}/{part}", name.resource);
@@ -134,7 +136,7 @@ pub(super) fn resource_list(version: &Version) -> Value {
 }
 
 /// `/api` or `/apis` for a client that wants everything in one answer.
-pub(super) fn aggregated(groups: &[Group]) -> Value {
+pub(super) fn aggregated(groups: &[Group], own_version: &str) -> Value {
     let version = |version: &Version| {
         if let Some(remote) = version.remote {
             return remote::aggregated_version(version.name, &remote.state());
@@ -147,7 +149,8 @@ pub(super) fn aggregated(groups: &[Group]) -> Value {
         json!({"metadata": metadata, "versions": group.versions.iter().map(version).collect::<Value>()})
     };
     let items: Value = groups.iter().map(group).collect();
-    json!({"kind": "APIGroupDiscoveryList", "apiVersion": "apidiscovery.k8s.io/v2", "metadata": {}, "items": items})
+    let api_version = format!("apidiscovery.k8s.io/{own_version}");
+    json!({"kind": "APIGroupDiscoveryList", "apiVersion": api_version, "metadata": {}, "items": items})
 }
 
 fn aggregated_resource(resource: &Resource) -> Value {

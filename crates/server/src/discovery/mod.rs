@@ -12,6 +12,7 @@ use http::{HeaderValue, StatusCode};
 use kelson_catalog::Catalog;
 use kelson_meta::ApiError;
 use kelson_registry::Registry;
+use kelson_table::{Gate, Profile};
 use parking_lot::Mutex;
 use ring::digest::{SHA256, digest};
 use serde_json::Value;
@@ -24,16 +25,17 @@ use crate::{Body, Request, Response, attributes, response};
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Format {
     encoding: Encoding,
-    /// Every group with all its resources, in one document.
-    is_aggregated: bool,
+    /// The version of the one document that has every group with all its resources, if that is asked for.
+    aggregated: Option<&'static str>,
     /// Without the versions that only a conversion webhook can serve, for controllers that need each object once.
     avoids_conversion: bool,
 }
 
 impl Format {
     fn content_type(self) -> Result<HeaderValue, ApiError> {
-        let form = if self.is_aggregated { ";g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList" } else { "" };
-        format!("{}{form}", self.encoding.media_type()).try_into().map_err(ApiError::internal)
+        let form =
+            self.aggregated.map(|version| format!(";g=apidiscovery.k8s.io;v={version};as=APIGroupDiscoveryList"));
+        format!("{}{}", self.encoding.media_type(), form.unwrap_or_default()).try_into().map_err(ApiError::internal)
     }
 }
 
@@ -59,7 +61,7 @@ pub(crate) struct Discovery {
 /// Answers for `path`, which has no slash at either end.
 pub(crate) fn respond(discovery: &Discovery, path: &str, request: &Request) -> Result<Response, ApiError> {
     let accept = request.headers().get(ACCEPT).and_then(|accept| accept.to_str().ok()).unwrap_or_default();
-    let mut format = negotiate(accept, !path.contains('/'))?;
+    let mut format = negotiate(accept, !path.contains('/'), discovery.registry.profile())?;
     format.avoids_conversion = discovery.registry.outbound().simulation().is_on()
         && attributes::parameter(request.uri().query().unwrap_or_default(), "avoidConversion").is_some();
     let Some(document) = document(discovery, path, format)? else {
@@ -96,15 +98,19 @@ pub(crate) fn paths(discovery: &Discovery) -> Vec<String> {
     paths
 }
 
-fn negotiate(accept: &str, can_aggregate: bool) -> Result<Format, ApiError> {
+fn negotiate(accept: &str, can_aggregate: bool, profile: Profile) -> Result<Format, ApiError> {
     let found = media::choose(accept, |accepted| {
         let can_aggregate = can_aggregate && accepted.encoding != Encoding::Protobuf;
-        let is_aggregated = match ["g", "v", "as"].map(|name| accepted.parameter(name)) {
-            [_, _, None] => false,
-            [Some("apidiscovery.k8s.io"), Some("v2"), Some("APIGroupDiscoveryList")] if can_aggregate => true,
+        let has_beta = can_aggregate && !profile.is_on(Gate::AggregatedDiscoveryRemoveBetaType);
+        let aggregated = match ["g", "v", "as"].map(|name| accepted.parameter(name)) {
+            [_, _, None] => None,
+            [Some("apidiscovery.k8s.io"), Some("v2"), Some("APIGroupDiscoveryList")] if can_aggregate => Some("v2"),
+            [Some("apidiscovery.k8s.io"), Some("v2beta1"), Some("APIGroupDiscoveryList")] if has_beta => {
+                Some("v2beta1")
+            }
             _ => return None,
         };
-        Some(Format { encoding: accepted.encoding, is_aggregated, avoids_conversion: false })
+        Some(Format { encoding: accepted.encoding, aggregated, avoids_conversion: false })
     });
     found.ok_or_else(|| ApiError::not_acceptable("discovery is served as JSON or YAML, and per group also as protobuf"))
 }
@@ -132,21 +138,23 @@ fn document(discovery: &Discovery, path: &str, format: Format) -> Result<Option<
 }
 
 fn build(discovery: &Discovery, catalog: &Catalog, path: &str, format: Format) -> Option<Value> {
-    let Format { is_aggregated, avoids_conversion, .. } = format;
+    let Format { aggregated, avoids_conversion, .. } = format;
     let remotes = discovery.aggregator.remotes();
     let mut groups = documents::groups(catalog, &remotes);
     if avoids_conversion {
         documents::drop_converted(&mut groups, catalog);
     }
     let (core, named): (Vec<_>, Vec<_>) = groups.into_iter().partition(|group| group.name.is_empty());
-    let resource_list =
-        |group: &Group, name| group.versions.iter().find(|it| it.name == name).map(documents::resource_list);
+    let resource_list = |group: &Group, name| {
+        let version = group.versions.iter().find(|it| it.name == name)?;
+        Some(documents::resource_list(version, discovery.registry.profile()))
+    };
     let find = |name| named.iter().find(|group| group.name == name);
     match path.split('/').collect::<Vec<_>>()[..] {
-        ["api"] if is_aggregated => Some(documents::aggregated(&core)),
+        ["api"] if let Some(version) = aggregated => Some(documents::aggregated(&core, version)),
         ["api"] => Some(documents::core_versions(discovery.address)),
         ["api", version] => resource_list(core.first()?, version),
-        ["apis"] if is_aggregated => Some(documents::aggregated(&named)),
+        ["apis"] if let Some(version) = aggregated => Some(documents::aggregated(&named, version)),
         ["apis"] => Some(documents::group_list(&named)),
         ["apis", group] => find(group).map(documents::group),
         ["apis", group, version] => resource_list(find(group)?, version),

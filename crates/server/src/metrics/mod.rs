@@ -1,5 +1,6 @@
 //! `/metrics`, in Prometheus' text format and under Kubernetes' names.
 
+mod gates;
 mod process;
 mod requests;
 
@@ -10,6 +11,7 @@ use std::sync::{Arc, Weak};
 use http::StatusCode;
 use kelson_meta::ApiError;
 use kelson_registry::Registry;
+use kelson_table::Change;
 use prometheus_client::collector::Collector;
 use prometheus_client::encoding::{DescriptorEncoder, prometheus_text};
 use prometheus_client::metrics::MetricType;
@@ -19,6 +21,8 @@ use crate::load::Load;
 use crate::{Audit, Request, Response, blocking, response, version};
 
 pub(crate) use self::requests::{Requests, Series, WatchEvents};
+
+const HIDES_STORAGE_OBJECTS: Change = Change::since("1.37");
 
 const BUILD_LABELS: [(&str, &str); 9] = [
     ("build_date", "buildDate"),
@@ -38,6 +42,7 @@ pub(crate) fn register(registry: &Arc<Registry>, load: &Arc<Load>, audit: Option
     let build = BUILD_LABELS.map(|(label, field)| (label, version[field].as_str().unwrap_or_default().to_owned()));
     let mut metrics = registry.metrics().write();
     metrics.register("kubernetes_build", "The version of this server", Info::new(build));
+    metrics.register_collector(Box::new(gates::Gates(registry.profile())));
     metrics.register_collector(Box::new(requests.clone()));
     metrics.register_collector(Box::new(StoreSeries(Arc::downgrade(registry))));
     metrics.register_collector(Box::new(process::Process));
@@ -72,9 +77,11 @@ impl Collector for StoreSeries {
             counts.entry(storage.prefix()).or_insert_with(|| (&resource.name, storage.count()));
         }
         let (help, gauge) = ("Objects in the store", MetricType::Gauge);
-        let mut family = encoder.encode_descriptor("apiserver_storage_objects", help, None, gauge)?;
-        for (name, count) in counts.values() {
-            family.encode_family(&[("resource", name.to_string())])?.encode_gauge(count)?;
+        if !registry.profile().has(HIDES_STORAGE_OBJECTS) {
+            let mut family = encoder.encode_descriptor("apiserver_storage_objects", help, None, gauge)?;
+            for (name, count) in counts.values() {
+                family.encode_family(&[("resource", name.to_string())])?.encode_gauge(count)?;
+            }
         }
         let mut family = encoder.encode_descriptor("apiserver_resource_objects", help, None, gauge)?;
         for (name, count) in counts.values() {

@@ -20,7 +20,8 @@ use crate::Request;
 use crate::attributes::{is_stream, parameter};
 
 /// Other paths than resources count under the first of these that they start with.
-const PAGES: &[&str] = &["/healthz", "/livez", "/readyz", "/metrics", "/version", "/openapi", "/apis", "/api"];
+const PAGES: &[&str] =
+    &["/healthz", "/livez", "/readyz", "/metrics", "/version", "/flagz", "/statusz", "/openapi", "/apis", "/api"];
 
 /// Counts the events sent to the watchers of one resource.
 #[derive(Clone, Debug, Default)]

@@ -7,9 +7,9 @@ use std::sync::Arc;
 use bytes::Bytes;
 use kelson_catalog::{Catalog, Form, Verb};
 use kelson_meta::ApiError;
-use kelson_openapi::{CustomSchema, Kind, Resource, Subresource, protobuf};
+use kelson_openapi::{CustomSchema, Kind, Page, Resource, Subresource, protobuf};
 use kelson_registry::Registry;
-use kelson_table::Version;
+use kelson_table::Profile;
 use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
@@ -28,11 +28,18 @@ pub(super) struct Documents {
 pub(super) struct Document {
     /// Of what the document is built from, so that it is known without building it.
     pub hash: String,
-    version: Version,
-    is_v2: bool,
-    resources: Arc<[Resource]>,
+    profile: Profile,
+    subject: Arc<Subject>,
     json: OnceCell<Bytes>,
     protobuf: OnceCell<Bytes>,
+}
+
+#[derive(Hash)]
+enum Subject {
+    /// The one document of v2.
+    Everything(Vec<Resource>),
+    GroupVersion(Vec<Resource>),
+    Page(Page),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,7 +55,7 @@ impl Cache {
         match &*cached {
             Some(documents) if documents.generation == catalog.generation() => documents.clone(),
             outdated => {
-                let documents = Arc::new(Documents::new(registry.profile().version(), &catalog, outdated.as_deref()));
+                let documents = Arc::new(Documents::new(registry.profile(), &catalog, outdated.as_deref()));
                 cached.insert(documents).clone()
             }
         }
@@ -56,55 +63,57 @@ impl Cache {
 }
 
 impl Documents {
-    fn new(version: Version, catalog: &Catalog, earlier: Option<&Self>) -> Self {
+    fn new(profile: Profile, catalog: &Catalog, earlier: Option<&Self>) -> Self {
         let resources: Vec<_> = catalog.resources().iter().map(|resource| describe(resource)).collect();
         let mut group_versions: BTreeMap<String, Vec<Resource>> = BTreeMap::new();
         for resource in &resources {
             group_versions.entry(resource.kind.group_version_path()).or_default().push(resource.clone());
         }
-        let document = |(path, resources): (String, Vec<Resource>)| {
-            let fresh = Document::new(version, hash(version, &resources), false, resources);
+        let pages = Page::all(&resources).into_iter().map(|page| (page.path(), Subject::Page(page)));
+        let subjects = group_versions.into_iter().map(|(path, resources)| (path, Subject::GroupVersion(resources)));
+        let document = |(path, subject): (String, Subject)| {
+            let fresh = Document::new(profile, hash(profile, &subject), subject);
             let unchanged = earlier.and_then(|earlier| earlier.v3.get(&path)).filter(|kept| kept.hash == fresh.hash);
             let document = unchanged.cloned().unwrap_or_else(|| Arc::new(fresh));
             (path, document)
         };
-        let v3: BTreeMap<_, _> = group_versions.into_iter().map(document).collect();
+        let v3: BTreeMap<_, _> = subjects.chain(pages).map(document).collect();
         let hashes: Vec<_> = v3.values().map(|document| &document.hash).collect();
-        Self {
-            generation: catalog.generation(),
-            v2: Document::new(version, hash(version, &hashes), true, resources),
-            v3,
-        }
+        let v2 = Document::new(profile, hash(profile, &hashes), Subject::Everything(resources));
+        Self { generation: catalog.generation(), v2, v3 }
     }
 }
 
 impl Document {
-    fn new(version: Version, hash: String, is_v2: bool, resources: Vec<Resource>) -> Self {
-        Self { hash, version, is_v2, resources: resources.into(), json: OnceCell::new(), protobuf: OnceCell::new() }
+    fn new(profile: Profile, hash: String, subject: Subject) -> Self {
+        Self { hash, profile, subject: subject.into(), json: OnceCell::new(), protobuf: OnceCell::new() }
     }
 
     pub async fn bytes(&self, encoding: Encoding) -> Result<Bytes, ApiError> {
-        let (resources, version, is_v2) = (self.resources.clone(), self.version, self.is_v2);
+        let (subject, profile) = (self.subject.clone(), self.profile);
         let cell = if encoding == Encoding::Json { &self.json } else { &self.protobuf };
-        let built =
-            cell.get_or_try_init(|| tokio::task::spawn_blocking(move || build(&resources, version, is_v2, encoding)));
+        let built = cell.get_or_try_init(|| tokio::task::spawn_blocking(move || build(&subject, profile, encoding)));
         built.await.cloned().map_err(ApiError::internal)
     }
 }
 
-fn build(resources: &[Resource], version: Version, is_v2: bool, encoding: Encoding) -> Bytes {
-    let document = if is_v2 { kelson_openapi::v2 } else { kelson_openapi::v3 }(resources, version);
-    let bytes = match encoding {
-        Encoding::Json => document.to_string().into_bytes(),
-        Encoding::Protobuf if is_v2 => protobuf::v2(&document),
-        Encoding::Protobuf => protobuf::v3(&document),
+fn build(subject: &Subject, profile: Profile, encoding: Encoding) -> Bytes {
+    let document = match subject {
+        Subject::Everything(resources) => kelson_openapi::v2(resources, profile),
+        Subject::GroupVersion(resources) => kelson_openapi::v3(resources, None, profile),
+        Subject::Page(page) => kelson_openapi::v3(&[], Some(page), profile),
+    };
+    let bytes = match (encoding, subject) {
+        (Encoding::Json, _) => document.to_string().into_bytes(),
+        (Encoding::Protobuf, Subject::Everything(_)) => protobuf::v2(&document),
+        (Encoding::Protobuf, _) => protobuf::v3(&document),
     };
     bytes.into_boxed_slice().into()
 }
 
-fn hash(version: Version, content: &impl Hash) -> String {
+fn hash(profile: Profile, content: &impl Hash) -> String {
     let mut hasher = DefaultHasher::new();
-    (git_version(version), content).hash(&mut hasher);
+    (git_version(profile.version()), profile, content).hash(&mut hasher);
     format!("{:016X}", hasher.finish())
 }
 
@@ -117,6 +126,9 @@ fn describe(resource: &kelson_catalog::Resource) -> Resource {
         verbs: owned(&it.verbs),
     };
     let form = &resource.form;
+    // Kubernetes describes these two as answering with a Status, and generated clients are made from that.
+    let is_misdescribed =
+        resource.is("", "namespaces") || resource.is("apiextensions.k8s.io", "customresourcedefinitions");
     Resource {
         kind: kind(form, &form.kind),
         list_kind: resource.list_kind.clone(),
@@ -124,7 +136,7 @@ fn describe(resource: &kelson_catalog::Resource) -> Resource {
         namespaced: resource.namespaced,
         verbs: owned(&resource.verbs),
         // Asking a custom resource's strategy would compile its schema.
-        returns_deleted: !form.is_custom && form.strategy().rules().delete_returns_object,
+        returns_deleted: !form.is_custom && !is_misdescribed && form.strategy().rules().delete_returns_object,
         subresources: resource.subresources.iter().map(subresource).collect(),
         custom_schema: form.model.edition().map(|edition| {
             let model = form.model.clone();

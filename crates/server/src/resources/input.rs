@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use http::HeaderMap;
-use kelson_catalog::{PatchType, Sent};
+use kelson_catalog::{PatchType, Sent, UNSAFE_DELETE_OPTION};
 use kelson_codec::{Parsed, json, protobuf, yaml};
 use kelson_meta::ApiError;
 use kelson_table::Version;
@@ -91,6 +91,7 @@ fn from_query(query: &Query) -> Result<DeleteOptions, ApiError> {
         orphan_dependents: query.flag("orphanDependents"),
         propagation_policy: text("propagationPolicy"),
         preconditions: (preconditions != Preconditions::default()).then(|| Box::new(preconditions)),
+        ignore_store_read_error_with_cluster_breaking_potential: query.flag(UNSAFE_DELETE_OPTION),
         ..DeleteOptions::default()
     })
 }

@@ -122,12 +122,14 @@ struct TextList {
 }
 
 impl TextList {
-    fn new(renderer: Renderer, list: List) -> Result<Self, ApiError> {
+    fn new(renderer: Renderer, mut list: List) -> Result<Self, ApiError> {
         let style = match renderer.encoding {
             Encoding::Yaml => Style::Yaml,
             _ if renderer.pretty => Style::Indented,
             _ => Style::Compact,
         };
+        // As in Kubernetes, a table does not say which shard it shows.
+        list.shard.take_if(|_| matches!(renderer.projection, Projection::Table(_)));
         let mut metadata = list_metadata(&list);
         if renderer.form.is_custom && matches!(renderer.projection, Projection::Whole) && list.continue_token.is_none()
         {

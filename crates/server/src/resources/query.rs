@@ -46,6 +46,7 @@ impl<'a> Query<'a> {
         Ok(ListOptions {
             label_selector: self.text("labelSelector").to_owned(),
             field_selector,
+            shard_selector: self.text("shardSelector").to_owned(),
             resource_version: self.text("resourceVersion").to_owned(),
             resource_version_match: self.text("resourceVersionMatch").to_owned(),
             limit: self.integer("limit")?.and_then(|limit| limit.try_into().ok()).unwrap_or(0),
@@ -61,6 +62,7 @@ impl<'a> Query<'a> {
             default_manager,
             field_validation: self.text("fieldValidation").to_owned(),
             force: self.flag("force").filter(|_| is_patch),
+            is_patch,
         }
     }
 }

@@ -7,10 +7,11 @@ mod spdy;
 mod tunnel;
 
 use http::{StatusCode, Uri};
-use kelson_catalog::Call;
+use kelson_catalog::{Call, Verb};
 use kelson_meta::ApiError;
 use kelson_registry::Registry;
 use kelson_subresources::streams::Destination;
+use kelson_table::Gate;
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use tokio_util::sync::CancellationToken;
 
@@ -48,17 +49,23 @@ async fn upgrade(
     call: &Call,
     mut request: Request,
 ) -> Result<Response, ApiError> {
+    let profile = registry.profile();
+    // A WebSocket begins with a GET, and yet it runs commands.
+    if profile.is_on(Gate::AuthorizePodWebsocketUpgradeCreatePermission) {
+        registry.authorizer().require(&call.attributes(Verb::Create))?;
+    }
     let destination = registry.streams().connect(call, request.uri().query().unwrap_or_default(), "").await?;
     if !websocket::wants_upgrade(request.headers()) {
         return Err(ApiError::bad_request("Upgrade request required: connect with a WebSocket or SPDY"));
     }
     websocket::require_socket(&request)?;
     let is_forwarding = call.subresource_name() == "portforward";
-    let (translated, spoken) = match is_forwarding {
-        true => (tunnel::WEBSOCKET_PROTOCOL, tunnel::SPDY_PROTOCOL),
-        false => (channels::WEBSOCKET_PROTOCOL, channels::SPDY_PROTOCOL),
+    let (gate, translated, spoken) = match is_forwarding {
+        true => (Gate::PortForwardWebsockets, tunnel::WEBSOCKET_PROTOCOL, tunnel::SPDY_PROTOCOL),
+        false => (Gate::TranslateStreamCloseWebsocketRequests, channels::WEBSOCKET_PROTOCOL, channels::SPDY_PROTOCOL),
     };
-    let is_translated = websocket::protocols(request.headers()).any(|protocol| protocol == translated);
+    let is_translated =
+        profile.is_on(gate) && websocket::protocols(request.headers()).any(|protocol| protocol == translated);
     let socket = if is_translated { Handshake::begin(&mut request, |it| it == translated)? } else { None };
     let Some(socket) = socket else {
         *request.uri_mut() = kubelet_uri(&destination)?;

@@ -5,6 +5,7 @@ use kelson_meta::ApiError;
 use kelson_store::Freshness;
 use kelson_types::Json;
 use kelson_types::core::v1::Pod;
+use kelson_types::discovery::v1::EndpointSlice;
 
 use super::Streams;
 
@@ -29,6 +30,13 @@ impl<'a> Locator<'a> {
     pub fn core<T: Json>(&self, plural: &str, namespace: &str, name: &str) -> Result<T> {
         let stored = self.stored(plural, namespace, name)?;
         kelson_catalog::tree_of(&stored).map(T::from_value)
+    }
+
+    pub fn slices(&self, namespace: &str, service: &str) -> Result<Vec<EndpointSlice>> {
+        let collection = kelson_catalog::collection(&self.streams.store, "discovery.k8s.io", "endpointslices");
+        let slices = collection.read(self.freshness).all(Some(namespace));
+        let own = slices.iter().filter(|slice| slice.label("kubernetes.io/service-name") == Some(service));
+        own.map(|slice| kelson_catalog::tree_of(slice).map(Json::from_value)).collect()
     }
 
     pub fn refuse_simulated_node(&self, name: &str) -> Result<()> {

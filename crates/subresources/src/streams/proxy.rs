@@ -5,9 +5,12 @@ use std::net::IpAddr;
 use kelson_catalog::{Call, Result};
 use kelson_meta::ApiError;
 use kelson_outbound::{Address, Client, Target, Trust};
+use kelson_table::Change;
 use kelson_types::core::v1::{EndpointAddress, Endpoints, Pod, Service};
 
 use super::{Destination, Locator};
+
+const PROXIES_BY_SLICES: Change = Change::since("1.37");
 
 #[derive(Debug, PartialEq)]
 struct Named<'a> {
@@ -85,18 +88,14 @@ impl Locator<'_> {
                 ports.into_iter().find(|port| i64::from(port.port) == number).ok_or_else(missing)?.name
             }
         };
-        let endpoints = self.core("endpoints", namespace, name);
-        let Endpoints { subsets, .. } = endpoints.map_err(|error| error.with_details("", "services", name))?;
-        let mut candidates: Vec<(&EndpointAddress, u16)> = Vec::new();
-        for subset in &subsets {
-            let port = subset.ports.iter().find(|port| port.name == port_name);
-            let Some(port) = port.and_then(|port| port.port.try_into().ok()) else { continue };
-            candidates.extend(subset.addresses.iter().map(|address| (address, port)));
-        }
+        let mut candidates = match self.streams.verbs.profile().has(PROXIES_BY_SLICES) {
+            true => self.in_slices(namespace, name, &port_name)?,
+            false => self.in_endpoints(namespace, name, &port_name)?,
+        };
         self.streams.random.rng().shuffle(&mut candidates);
         let mut note = "";
         for (address, port) in candidates {
-            match self.pod_behind(namespace, address) {
+            match self.pod_behind(namespace, &address) {
                 Some(pod) if self.refuse_simulated_pod(&pod).is_err() => {
                     note = ": its pods are simulated, and run no code";
                 }
@@ -107,7 +106,34 @@ impl Locator<'_> {
         Err(ApiError::unavailable(format!("no endpoints available for service {name:?}{note}")))
     }
 
-    /// Whoever may write Endpoints could name any address, so only that of a pod in the same namespace counts.
+    /// The ready addresses of a Service's port.
+    fn in_endpoints(&self, namespace: &str, service: &str, port_name: &str) -> Result<Vec<(EndpointAddress, u16)>> {
+        let endpoints = self.core("endpoints", namespace, service);
+        let Endpoints { subsets, .. } = endpoints.map_err(|error| error.with_details("", "services", service))?;
+        let mut found = Vec::new();
+        for subset in subsets {
+            let port = subset.ports.iter().find(|port| port.name == port_name);
+            let Some(port) = port.and_then(|port| port.port.try_into().ok()) else { continue };
+            found.extend(subset.addresses.into_iter().map(|address| (address, port)));
+        }
+        Ok(found)
+    }
+
+    fn in_slices(&self, namespace: &str, service: &str, port_name: &str) -> Result<Vec<(EndpointAddress, u16)>> {
+        let mut found = Vec::new();
+        for slice in self.slices(namespace, service)? {
+            let port = slice.ports.iter().find(|port| port.name.as_deref().unwrap_or_default() == port_name);
+            let Some(port) = port.and_then(|port| port.port?.try_into().ok()) else { continue };
+            let ready = slice.endpoints.into_iter().filter(|endpoint| endpoint.conditions.ready != Some(false));
+            found.extend(ready.filter_map(|endpoint| {
+                let (ip, target_ref) = (endpoint.addresses.into_iter().next()?, endpoint.target_ref);
+                Some((EndpointAddress { ip, target_ref, ..EndpointAddress::default() }, port))
+            }));
+        }
+        Ok(found)
+    }
+
+    /// Whoever may write endpoints could name any address, so only that of a pod in the same namespace counts.
     fn pod_behind(&self, namespace: &str, address: &EndpointAddress) -> Option<Pod> {
         let reference = address.target_ref.as_ref().filter(|it| it.kind == "Pod" && it.namespace == namespace)?;
         let pod: Pod = self.core("pods", namespace, &reference.name).ok()?;

@@ -5,11 +5,14 @@ use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use jiff::Timestamp;
 use kelson_catalog::{Call, ListOptions, Result, Stored, api_error};
 use kelson_meta::ApiError;
-use kelson_store::{Collection, Error, Freshness, Key, LONGEST_HOLD, Page, Revision};
+use kelson_store::{Collection, Error, Freshness, Key, LONGEST_HOLD, Page, Revision, ValueProblem};
+use kelson_table::Gate;
 use serde_json::{Value, json};
 
 use super::selection::Selection;
 use crate::Verbs;
+
+const MAX_UNREADABLE_NAMED: usize = 100;
 
 #[derive(Debug, Default)]
 pub struct List {
@@ -19,12 +22,14 @@ pub struct List {
     pub continue_token: Option<String>,
     /// Known only where there is no selector.
     pub remaining: Option<usize>,
+    /// The shard selector that was applied.
+    pub shard: Option<String>,
 }
 
 impl Verbs {
     pub async fn list(&self, call: &Call, options: &ListOptions) -> Result<List> {
         options.validate_for_list()?;
-        let selection = Selection::new(call, options)?;
+        let selection = Selection::new(call, options, self.profile)?;
         if let Some(endpoint) = call.endpoint() {
             let mut items = endpoint.list(self, call).await?;
             items.retain(|item| selection.matches_stored(item));
@@ -46,13 +51,32 @@ impl Verbs {
             });
             Start { at: Some(revision), after: Some(last), until: Some(until) }
         });
-        call.resource.serve_all(&mut items).await?;
+        call.resource.serve_all(&mut items).await.map_err(|error| self.name_unreadable(call, &items, error))?;
         items.retain(|item| selection.matches_served(item));
         Ok(List {
             revision: Some(revision),
             items,
             remaining: (next.is_some() && !selection.has_selectors()).then_some(remaining),
+            shard: selection.shard.as_ref().map(ToString::to_string),
             continue_token: next.as_ref().map(Start::to_token),
+        })
+    }
+
+    /// Where unreadable objects can be deleted, a list that fails on them tells which they are.
+    fn name_unreadable(&self, call: &Call, items: &[Stored], error: ApiError) -> ApiError {
+        let causes = items.iter().filter_map(|item| match item.problem()? {
+            ValueProblem::Unreadable(why) => Some((item.key(), why)),
+            _ => None,
+        });
+        let mut causes = causes.take(MAX_UNREADABLE_NAMED).peekable();
+        let Some((_, first)) = causes.peek().filter(|_| self.profile.is_on(Gate::AllowUnsafeMalformedObjectDeletion))
+        else {
+            return error;
+        };
+        let name = &call.resource.name;
+        let failure = ApiError::new(500, "StorageReadError", format!("some {name} cannot be read: {first}"));
+        causes.fold(failure.with_details(&name.group, &name.resource, "list"), |failure, (key, why)| {
+            failure.with_cause("UnexpectedServerResponse", key.as_str(), why)
         })
     }
 

@@ -1,13 +1,16 @@
 //! Which objects a list or a watch is about.
 
 use kelson_catalog::{Call, ListOptions, Result};
+use kelson_cel::ShardSelector;
 use kelson_meta::{ApiError, FieldSelector, LabelSelector};
 use kelson_store::Object;
+use kelson_table::{Gate, Profile};
 
 pub(super) struct Selection {
     pub namespace: Option<String>,
     labels: LabelSelector,
     fields: Vec<FieldTest>,
+    pub shard: Option<Box<ShardSelector>>,
     /// A custom resource's selectable fields belong to the served version, so they can be tested only after its view.
     pub fields_need_view: bool,
 }
@@ -21,7 +24,7 @@ struct FieldTest {
 }
 
 impl Selection {
-    pub fn new(call: &Call, options: &ListOptions) -> Result<Self> {
+    pub fn new(call: &Call, options: &ListOptions, profile: Profile) -> Result<Self> {
         let labels = LabelSelector::parse(&options.label_selector).map_err(ApiError::bad_request)?;
         let selector = FieldSelector::parse(&options.field_selector).map_err(ApiError::bad_request)?;
         let mut fields = Vec::new();
@@ -40,11 +43,16 @@ impl Selection {
         }
         let fields_need_view = call.form().is_custom && fields.iter().any(|test| !test.path.starts_with("metadata."));
         let namespace = Some(call.namespace.clone()).filter(|namespace| !namespace.is_empty());
-        Ok(Self { namespace, labels, fields, fields_need_view })
+        // What is computed has no shards, which a client can tell from the answer.
+        let has_shard =
+            !options.shard_selector.is_empty() && profile.is_on(Gate::ShardedListAndWatch) && call.endpoint().is_none();
+        let shard = has_shard.then(|| options.shard_selector.parse().map(Box::new)).transpose();
+        let shard = shard.map_err(|why| ApiError::bad_request(format!("invalid shard selector: {why}")))?;
+        Ok(Self { namespace, labels, fields, shard, fields_need_view })
     }
 
     pub fn has_selectors(&self) -> bool {
-        !self.labels.is_empty() || !self.fields.is_empty()
+        !self.labels.is_empty() || !self.fields.is_empty() || self.shard.is_some()
     }
 
     /// The value that the field at `path` must have.
@@ -57,6 +65,7 @@ impl Selection {
         self.namespace.as_ref().is_none_or(|namespace| object.namespace() == namespace)
             && (self.fields_need_view || self.matches_fields(object))
             && self.labels.matches(|key| object.label(key))
+            && self.shard.as_ref().is_none_or(|shard| shard.matches(object.field(shard.field()).unwrap_or_default()))
     }
 
     /// The rest, for an object whose stored form matched.

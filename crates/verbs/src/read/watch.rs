@@ -38,8 +38,8 @@ pub struct Watch {
 
 impl Verbs {
     pub async fn watch(&self, call: &Call, options: &ListOptions) -> Result<Watch> {
-        options.validate_for_watch()?;
-        let selection = Selection::new(call, options)?;
+        options.validate_for_watch(self.profile)?;
+        let selection = Selection::new(call, options, self.profile)?;
         let collection = &call.storage()?.collection;
         let revision = options.revision()?;
         let (start, existing) = match (options.send_initial_events.unwrap_or(revision.is_none()), revision) {

@@ -58,7 +58,7 @@ impl Verbs {
         Ok(crate::read::at_revision(live.served, change.revision))
     }
 
-    async fn commit(
+    pub(super) async fn commit(
         &self,
         call: &Call,
         write: Write,

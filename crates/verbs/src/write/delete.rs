@@ -2,9 +2,10 @@
 
 use futures::{StreamExt, TryStreamExt, stream};
 use jiff::{SignedDuration, Timestamp};
-use kelson_catalog::{Answer, Call, Failure, ListOptions, Result, Stored, validate_delete};
+use kelson_catalog::{Answer, Call, Failure, ListOptions, Result, Stored, Verb, is_unsafe_delete, validate_delete};
 use kelson_meta::ApiError;
 use kelson_object::{Context, Kind, Object};
+use kelson_table::Profile;
 use kelson_types::meta::v1::{DeleteOptions, ObjectMeta};
 use serde_json::json;
 
@@ -20,7 +21,7 @@ const CONCURRENT_DELETES: usize = 64;
 impl Verbs {
     /// Whether it is a dry run is taken from `options`.
     pub async fn delete(&self, call: &Call, options: &DeleteOptions) -> Result<Answer> {
-        validate_delete(options)?;
+        validate_delete(options, &Verb::Delete, self.profile)?;
         let mut call = call.clone();
         call.options.dry_run.clone_from(&options.dry_run);
         let (mut attempts, mut own_mark) = (self.retries.attempts(&call), None);
@@ -38,7 +39,7 @@ impl Verbs {
         selection: &ListOptions,
         options: &DeleteOptions,
     ) -> Result<List> {
-        validate_delete(options)?;
+        validate_delete(options, &Verb::DeleteCollection, self.profile)?;
         let list = self.list(call, selection).await?;
         let deletes = stream::iter(list.items.clone()).map(|item: Stored| async move {
             let call = Call { namespace: item.namespace().to_owned(), name: item.name().to_owned(), ..call.clone() };
@@ -58,12 +59,15 @@ impl Verbs {
         options: &DeleteOptions,
         own_mark: &mut Option<(String, Stored)>,
     ) -> Result<Answer, Failure> {
+        if is_unsafe_delete(options, self.profile) {
+            return Box::pin(self.try_unsafe_delete(call)).await;
+        }
         let live = self.live(call).await?;
         // A kubelet that sees the mark may remove the pod first, and a successor may have its name by now.
         if let Some((uid, marked)) = own_mark
             && live.as_ref().is_none_or(|live| live.object.meta().uid != *uid)
         {
-            return Ok(deleted(call, uid, marked.clone()));
+            return Ok(deleted(call, uid, marked.clone(), self.profile));
         }
         let live = live.ok_or_else(|| call.not_found())?;
         let old = Some(&*live.object);
@@ -102,11 +106,11 @@ impl Verbs {
             }
             Plan::MarkThenRemove | Plan::Remove => self.remove(call, live).await?,
         };
-        Ok(deleted(call, &uid, removed))
+        Ok(deleted(call, &uid, removed, self.profile))
     }
 }
 
-fn deleted(call: &Call, uid: &str, last_state: Stored) -> Answer {
+fn deleted(call: &Call, uid: &str, last_state: Stored, profile: Profile) -> Answer {
     if call.form().strategy().rules().delete_returns_object {
         return Answer::Ok(last_state);
     }
@@ -114,8 +118,7 @@ fn deleted(call: &Call, uid: &str, last_state: Stored) -> Answer {
     if !call.resource.name.group.is_empty() {
         details["group"] = call.resource.name.group.as_str().into();
     }
-    let status = json!({"kind": "Status", "apiVersion": "v1", "metadata": {}, "status": "Success", "details": details});
-    Answer::Status(200, status)
+    Answer::success(200, json!({"details": details}), Some(last_state.revision()), profile)
 }
 
 pub fn check_delete_preconditions(call: &Call, options: &DeleteOptions, metadata: &ObjectMeta) -> Result<(), ApiError> {

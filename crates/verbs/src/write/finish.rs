@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use kelson_catalog::{Call, Result};
+use kelson_catalog::{Authorizer, Call, Result};
 use kelson_clock::Random;
 use kelson_meta::{ApiError, FieldErrors, FieldPath};
 use kelson_object::metadata::{
@@ -10,12 +10,14 @@ use kelson_object::metadata::{
 };
 use kelson_object::{Context, Generation, Object};
 use kelson_store::{Body, Freshness, Member};
+use kelson_table::Change;
 use kelson_types::meta::v1::ObjectMeta;
 use memchr::memmem::Finder;
 
 use super::Live;
 use crate::{Operation, Proposal, Verbs};
 
+const OWNED_KEYS_HAVE_NO_ESCAPES: Change = Change::since("1.38");
 /// How often a generated name that is taken is drawn again.
 const NAME_DRAWS: usize = 8;
 /// serde_json takes this key for an instruction, so an object that held it could not be read again, or deleted.
@@ -81,6 +83,9 @@ impl Verbs {
             effects.allocate(call, &mut *object, old, freshness)?;
         }
         strategy.prepare(&mut *object, old, &context);
+        if self.profile.has(OWNED_KEYS_HAVE_NO_ESCAPES) {
+            drop_escapes(object.meta_mut());
+        }
         let mut finished = Finished::new(call, object)?;
         if let Some(live) = live
             && let next = live.object.meta().generation.saturating_add(1)
@@ -92,7 +97,7 @@ impl Verbs {
         }
 
         let object = &*finished.object;
-        validate(call, object, old, &context)?;
+        validate(call, object, old, &context, &*self.authorizer)?;
         let proposal = Proposal { name: &object.meta().name, ..proposal };
         self.admission.validate(&proposal, Some(object)).await?;
         Ok(finished)
@@ -141,6 +146,14 @@ fn keep_system_fields(metadata: &mut ObjectMeta, old: &ObjectMeta) {
         metadata.deletion_grace_period_seconds.or(old.deletion_grace_period_seconds);
 }
 
+fn drop_escapes(metadata: &mut ObjectMeta) {
+    for fields in metadata.managed_fields.iter_mut().filter_map(|entry| entry.fields_v1.as_mut()) {
+        if let Some(plain) = kelson_merge::without_escapes(fields) {
+            *fields = plain.into();
+        }
+    }
+}
+
 fn drop_repeated_owners(call: &Call, metadata: &mut ObjectMeta) {
     if metadata.owner_references.len() < 2 {
         return;
@@ -169,7 +182,13 @@ fn raises_generation(call: &Call, new: &Body, old: &Body) -> bool {
     }
 }
 
-fn validate(call: &Call, object: &dyn Object, old: Option<&dyn Object>, context: &Context) -> Result<()> {
+fn validate(
+    call: &Call,
+    object: &dyn Object,
+    old: Option<&dyn Object>,
+    context: &Context,
+    authorizer: &dyn Authorizer,
+) -> Result<()> {
     let (strategy, metadata, path) = (call.form().strategy(), object.meta(), FieldPath::new("metadata"));
     let mut errors = FieldErrors::default();
     match old {
@@ -185,6 +204,9 @@ fn validate(call: &Call, object: &dyn Object, old: Option<&dyn Object>, context:
     }
     if strategy.rules().qualified_finalizers {
         validate_finalizer_domains(metadata, &path, &mut errors);
+    }
+    if let Some(old) = old {
+        authorizer.check_fields(call, object, old, &mut errors);
     }
     strategy.validate(object, old, context, &mut errors);
     call.refuse_invalid(&metadata.name, errors)?;

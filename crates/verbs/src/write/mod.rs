@@ -10,6 +10,7 @@ mod create;
 mod delete;
 mod finish;
 mod live;
+mod unsafe_delete;
 mod update;
 
 use kelson_catalog::Call;

@@ -1,6 +1,8 @@
 //! Update, patch and apply.
 
-use kelson_catalog::{Answer, Call, Change, Edit, Failure, PatchType, Result, Stored, Verb, parse_revision};
+use kelson_catalog::{
+    Answer, Call, Change, Edit, Failure, PatchType, Result, Stored, TELLS_REVISION, Verb, parse_revision,
+};
 use kelson_meta::{ApiError, FieldErrors, FieldPath};
 use kelson_object::Object;
 
@@ -50,8 +52,11 @@ impl Verbs {
     /// Stores the successor of `live`, unless it is the same, or was all that kept a deleted object in place.
     async fn replace(&self, call: &Call, live: Live, finished: Finished) -> Result<Stored, Failure> {
         if is_released(call, &*finished.object) {
-            self.remove(call, live).await?;
-            return Ok(call.resource.form.detach(&finished.object.tree()));
+            let (removed, mut object) = (self.remove(call, live).await?, finished.object);
+            if self.profile.has(TELLS_REVISION) {
+                object.meta_mut().resource_version = removed.revision().to_string();
+            }
+            return Ok(call.resource.form.detach(&object.tree()));
         }
         // An object in an older storage version, or under an older key, is rewritten even so: that is how clients migrate it.
         let is_in_storage_version = *live.stored.body().api_version() == *call.storage()?.api_version;

@@ -1,0 +1,181 @@
+//! Whether one user may act as another.
+//!
+//! The verb `impersonate` hands over all of an identity's rights. A constrained mode needs two verbs instead:
+//! `impersonate-on:MODE:VERB` on what the request is about, and `impersonate:MODE` on the identity.
+
+use std::sync::Arc;
+
+use kelson_catalog::{Attributes, Authorizer, Result, Verb};
+use kelson_meta::names;
+use kelson_object::User;
+use kelson_table::{Gate, Profile};
+
+use crate::node;
+use crate::users::{MASTERS, account_groups, account_of, associated_node, authenticated};
+
+const AUTHENTICATION: &str = "authentication.k8s.io";
+/// From this many groups or extra values on, a constrained right to the name `*` covers them all.
+const MANY: usize = 4;
+
+pub struct Impersonated {
+    pub user: Arc<User>,
+    /// The constrained verb that allowed it, if one did.
+    pub constraint: Option<Verb>,
+}
+
+/// The user that `request` is carried out as, if its own user may be `wanted` for it.
+///
+/// The narrowest mode that allows it counts. If none does, the refusal is that of the narrowest.
+pub fn impersonate(
+    authorizer: &dyn Authorizer,
+    profile: Profile,
+    request: &Attributes,
+    mut wanted: User,
+) -> Result<Impersonated> {
+    let modes = if profile.is_on(Gate::ConstrainedImpersonation) { modes(&request.user, &wanted) } else { Vec::new() };
+    let mut refusal = None;
+    for mode in modes {
+        let check = Check { authorizer, request, verb: format!("impersonate:{}", mode.name()).as_str().into() };
+        match check.constrained(mode, &wanted) {
+            Ok(()) => {
+                if matches!(mode, Mode::AssociatedNode | Mode::ArbitraryNode(_)) {
+                    wanted.groups = vec![node::GROUP.into()];
+                }
+                return Ok(Impersonated { user: complete(wanted), constraint: Some(check.verb) });
+            }
+            Err(error) => refusal = refusal.or(Some(error)),
+        }
+    }
+    let check = Check { authorizer, request, verb: Verb::Impersonate };
+    check.unconstrained(&wanted).map_err(|error| refusal.unwrap_or(error))?;
+    Ok(Impersonated { user: complete(wanted), constraint: None })
+}
+
+fn complete(mut user: User) -> Arc<User> {
+    if let Some((namespace, _)) = account_of(&user.name).filter(|_| user.groups.is_empty()) {
+        user.groups = account_groups(namespace);
+    }
+    authenticated(user)
+}
+
+#[derive(Clone, Copy)]
+enum Mode<'a> {
+    AssociatedNode,
+    ArbitraryNode(&'a str),
+    ServiceAccount { namespace: &'a str, name: &'a str },
+    UserInfo,
+}
+
+impl Mode<'_> {
+    fn name(self) -> &'static str {
+        match self {
+            Self::AssociatedNode => "associated-node",
+            Self::ArbitraryNode(_) => "arbitrary-node",
+            Self::ServiceAccount { .. } => "serviceaccount",
+            Self::UserInfo => "user-info",
+        }
+    }
+}
+
+/// Those that fit the wanted identity, narrowest first. A node or an account can be had only by its name alone.
+fn modes<'a>(real: &User, wanted: &'a User) -> Vec<Mode<'a>> {
+    let node = wanted.name.strip_prefix(node::USER_PREFIX).filter(|name| names::dns_subdomain(name).is_ok());
+    match (node, account_of(&wanted.name)) {
+        (None, None) => vec![Mode::UserInfo],
+        _ if !wanted.uid.is_empty() || !wanted.groups.is_empty() || !wanted.extra.is_empty() => Vec::new(),
+        (Some(node), _) if associated_node(real) == Some(node) => vec![Mode::AssociatedNode, Mode::ArbitraryNode(node)],
+        (Some(node), _) => vec![Mode::ArbitraryNode(node)],
+        (None, Some((namespace, name))) => vec![Mode::ServiceAccount { namespace, name }],
+    }
+}
+
+/// Asks about the parts of an identity, all with one verb.
+struct Check<'a> {
+    authorizer: &'a dyn Authorizer,
+    request: &'a Attributes,
+    verb: Verb,
+}
+
+impl Check<'_> {
+    fn unconstrained(&self, wanted: &User) -> Result<()> {
+        let core = |resource, name| Attributes { group: String::new(), ..self.question(resource, name) };
+        self.authorizer.require(&match account_of(&wanted.name) {
+            Some((namespace, name)) => Attributes { namespace: namespace.into(), ..core("serviceaccounts", name) },
+            None => core("users", &wanted.name),
+        })?;
+        wanted.groups.iter().try_for_each(|group| self.authorizer.require(&core("groups", group)))?;
+        self.each_extra(wanted)?;
+        self.uid(wanted)
+    }
+
+    fn constrained(&self, mode: Mode, wanted: &User) -> Result<()> {
+        let verb = format!("impersonate-on:{}:{}", mode.name(), self.request.verb).as_str().into();
+        self.authorizer.require(&Attributes { verb, ..self.request.clone() })?;
+        match mode {
+            // The right is to whichever node the account is on, so it cannot be given for one by name.
+            Mode::AssociatedNode => self.authorizer.require(&self.question("nodes", "*")),
+            Mode::ArbitraryNode(name) => self.authorizer.require(&self.question("nodes", name)),
+            Mode::ServiceAccount { namespace, name } => self
+                .authorizer
+                .require(&Attributes { namespace: namespace.into(), ..self.question("serviceaccounts", name) }),
+            Mode::UserInfo => {
+                self.authorizer.require(&self.question("users", &wanted.name))?;
+                self.uid(wanted)?;
+                self.constrained_groups(&wanted.groups)?;
+                self.constrained_extra(wanted)
+            }
+        }
+    }
+
+    fn uid(&self, wanted: &User) -> Result<()> {
+        if wanted.uid.is_empty() { Ok(()) } else { self.authorizer.require(&self.question("uids", &wanted.uid)) }
+    }
+
+    fn constrained_groups(&self, groups: &[String]) -> Result<()> {
+        if let Some(group) = groups.iter().find(|group| group.is_empty() || *group == MASTERS) {
+            return Err(self.question("groups", group).forbidden("only the verb impersonate can give this group"));
+        }
+        if groups.len() >= MANY && self.authorizer.allows(&self.question("groups", "*")) {
+            return Ok(());
+        }
+        groups.iter().try_for_each(|group| self.authorizer.require(&self.question("groups", group)))
+    }
+
+    fn constrained_extra(&self, wanted: &User) -> Result<()> {
+        for (key, values) in &wanted.extra {
+            if names::domain_prefixed_path(key).is_err()
+                || key.contains(char::is_uppercase)
+                || values.iter().any(String::is_empty)
+            {
+                let why =
+                    format!("the extra {key:?} needs a lower-case key such as example.com/name, and no empty value");
+                return Err(self.question("userextras", "").forbidden(&why));
+            }
+        }
+        if wanted.extra.values().flatten().count() >= MANY && self.authorizer.allows(&self.extra("*", "*")) {
+            return Ok(());
+        }
+        self.each_extra(wanted)
+    }
+
+    fn each_extra(&self, wanted: &User) -> Result<()> {
+        let mut pairs = wanted.extra.iter().flat_map(|(key, values)| values.iter().map(move |value| (key, value)));
+        pairs.try_for_each(|(key, value)| self.authorizer.require(&self.extra(key, value)))
+    }
+
+    fn extra(&self, key: &str, value: &str) -> Attributes {
+        Attributes { subresource: key.into(), ..self.question("userextras", value) }
+    }
+
+    fn question(&self, resource: &str, name: &str) -> Attributes {
+        Attributes {
+            user: self.request.user.clone(),
+            verb: self.verb.clone(),
+            group: AUTHENTICATION.into(),
+            version: "v1".into(),
+            resource: resource.into(),
+            name: name.into(),
+            ..Attributes::default()
+        }
+    }
+}
