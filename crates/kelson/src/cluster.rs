@@ -101,6 +101,18 @@ impl ClusterBuilder {
         self
     }
 
+    /// Picks the version of Kubernetes, such as `1.35`, as `--kubernetes-version` does.
+    ///
+    /// Without this, the variable `KELSON_KUBERNETES_VERSION` picks it, or else it is the default one.
+    pub fn kubernetes_version(self, version: impl AsRef<str>) -> Self {
+        self.flag(format!("--kubernetes-version={}", version.as_ref()))
+    }
+
+    /// Turns one of that version's feature gates on or off, as `--feature-gates` does.
+    pub fn feature_gate(self, name: impl AsRef<str>, is_on: bool) -> Self {
+        self.flag(format!("--feature-gates={}={is_on}", name.as_ref()))
+    }
+
     /// Adds nodes on which pods run in name only, as `--simulated-nodes` does.
     pub fn simulated_nodes(self, count: u32) -> Self {
         self.flag(format!("--simulated-nodes={count}"))

@@ -17,6 +17,7 @@ use tokio::sync::watch;
 use tokio_util::sync::DropGuard;
 use tower::{BoxError, ServiceExt};
 
+use crate::cluster_version;
 use crate::peers::{self, Membership};
 
 /// How long a stop waits to give up its leases in etcd, if that is slow.
@@ -50,18 +51,26 @@ impl ControlPlane {
         settings: Settings,
         api_service: ApiService,
     ) -> Result<Self> {
-        let advertised = settings.address;
+        let (advertised, version) = (settings.address, config.profile.version());
         let registry = Registry::start(store.clone(), config).await.context("cannot set up the API")?;
         let server = Server::new(registry, settings);
         let _stops_server = server.stopping().clone().drop_guard();
         server.start_aggregation().await.context("cannot register the APIs")?;
         register_store_checks(&server, &store);
         let (halting, invalidated) = (server.clone(), store.clone());
-        let halt = async move { halting.halt(invalidated.invalidated().await) };
+        let left_behind = cluster_version::left_behind(&store, version);
+        let halt = async move {
+            tokio::select! {
+                why = invalidated.invalidated() => halting.halt(why),
+                why = left_behind => halting.halt(why),
+            }
+        };
         tokio::spawn(server.stopping().clone().run_until_cancelled_owned(halt));
 
         let (membership, servers) = match store.is_shared() && api_service.repairs_endpoints {
-            true => Membership::join(&store, advertised).await.map(|(member, servers)| (Some(member), servers))?,
+            true => {
+                Membership::join(&store, advertised, version).await.map(|(member, servers)| (Some(member), servers))?
+            }
             false => (None, watch::channel(Some(vec![advertised])).1),
         };
         let (controllers, candidacy) = Default::default();

@@ -9,6 +9,7 @@ use anyhow::Result;
 use kelson_server::Settings;
 use tokio_util::task::AbortOnDropHandle;
 
+use crate::cluster_version::Opened;
 use crate::control_plane::{ApiService, Connector, ControlPlane};
 use crate::credentials::CertificateManager;
 use crate::host::Host;
@@ -40,9 +41,8 @@ impl Instance {
         storage: &Storage,
         tell: impl FnOnce(&Kubeconfig) -> Result<T>,
     ) -> Result<(Self, T)> {
-        let profile = options.version.profile()?;
         // The store's lock comes first, as it guards the credentials too.
-        let store = storage.open(profile).await?;
+        let opened = Opened::new(storage, &options.version).await?;
         // Early clients now wait in the socket's backlog, and their first answer is from a server that is ready.
         let socket = options.serving.bind()?;
         let port = socket.local_addr()?.port();
@@ -51,7 +51,7 @@ impl Instance {
         let advertised = SocketAddr::new(options.serving.advertised_address(cluster_ip.is_ipv6()), port);
 
         let (mut certificates, mut saving) =
-            CertificateManager::open(&options.certificates, storage.file("pki"), store.clock().clone())?;
+            CertificateManager::open(&options.certificates, storage.file("pki"), opened.store.clock().clone())?;
         // A flag may name one of the files that were just made.
         if options.paths.may_lead_through("pki") {
             saving.finish()?;
@@ -64,16 +64,23 @@ impl Instance {
         let proxy_identity = options.access.proxy_identity(&mut certificates)?;
 
         let address = SocketAddr::new(options.serving.local_address(), port);
-        let mut config = options.registry_config(profile)?;
+        let mut config = options.registry_config(opened.profile)?;
         config.access = access;
         config.kubelet = options.kubelet.load(&certificates)?;
         config.outbound.own_address = Some(address);
         let controllers = options.controllers.config(trusted.clone(), &mut certificates, &config)?;
         config.outbound.simulator = simulator::of(&controllers.simulation);
         let (audit, limits) = (options.audit.start()?, options.load.limits());
+<<<<<<< HEAD
         let flags = options.shown.0.clone();
         let settings = Settings { audit, limits, authenticator, address: advertised, proxy_identity, flags };
         let mut plane = ControlPlane::start(store, config, settings, api_service).await?;
+=======
+        let settings = Settings { audit, limits, authenticator, address: advertised, proxy_identity };
+        // As late as can be, so that a wrong flag does not move the cluster. The future is large, and mostly unused.
+        Box::pin(opened.settle(advertised)).await?;
+        let mut plane = ControlPlane::start(opened.store, config, settings, api_service).await?;
+>>>>>>> wt-cli
         saving.finish()?;
 
         let kubeconfig = Kubeconfig::new(format!("https://{address}"), trusted, &mut certificates);

@@ -8,6 +8,7 @@
 #[doc(hidden)]
 pub mod cli;
 mod cluster;
+mod cluster_version;
 mod control_plane;
 mod credentials;
 mod default_route;

@@ -8,7 +8,9 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use kelson_clock::real::{sleep, timeout};
+use kelson_persistence::Record;
 use kelson_store::{Body, Collection, Key, Store, Write};
+use kelson_table::Version;
 use serde_json::{Value, json};
 use tokio::net::TcpStream;
 use tokio::sync::watch;
@@ -17,6 +19,7 @@ use tokio::task::JoinSet;
 const LEASE: Duration = Duration::from_secs(15);
 const RENEWAL: Duration = Duration::from_secs(4);
 const POLL: Duration = Duration::from_millis(5);
+const MINOR_LABEL: &str = "kelson.dev/kubernetes-minor";
 const RULE: &str = "beside a kube-apiserver, all servers need one --secure-port and distinct addresses";
 
 /// The live servers, unless they cannot be published together.
@@ -26,6 +29,17 @@ pub(crate) type Servers = watch::Receiver<Option<Vec<SocketAddr>>>;
 pub(crate) fn kube_apiserver_probe(store: &Store) -> impl Fn() -> bool + use<> {
     let leases = store.collection(kelson_persistence::SERVER_LEASES);
     move || !Roll::of(&leases).others.is_empty()
+}
+
+/// Each server other than the one at `own`, with its minor version. A kube-apiserver does not tell that.
+pub(crate) fn minor_versions(store: &Store, own: SocketAddr) -> Vec<(String, Option<u32>)> {
+    let leases = store.collection(kelson_persistence::SERVER_LEASES).cached().all(None);
+    let others = leases.iter().filter(|lease| lease.name() != own.to_string()).map(|lease| {
+        let told = lease.label(MINOR_LABEL).and_then(|minor| minor.parse().ok());
+        let is_kelson = lease.name().parse::<SocketAddr>().is_ok();
+        (lease.name().to_owned(), told.or(is_kelson.then_some(Record::UNRECORDED.minor)))
+    });
+    others.collect()
 }
 
 /// This server's place among them.
@@ -39,12 +53,13 @@ struct OwnLease {
     store: Store,
     leases: Collection,
     address: SocketAddr,
+    version: Version,
 }
 
 impl Membership {
-    pub(crate) async fn join(store: &Store, address: SocketAddr) -> Result<(Self, Servers)> {
+    pub(crate) async fn join(store: &Store, address: SocketAddr, version: Version) -> Result<(Self, Servers)> {
         let leases = store.collection(kelson_persistence::SERVER_LEASES);
-        let lease = OwnLease { store: store.clone(), leases, address };
+        let lease = OwnLease { store: store.clone(), leases, address, version };
         let mut known = Roll::of(&lease.leases);
         known.kelsons.insert(address);
         let published = lease.published();
@@ -83,7 +98,7 @@ impl Membership {
     /// Gives the lease up, and waits until the `kubernetes` Endpoints show that. The caller sets the deadline.
     pub(crate) async fn leave(mut self) {
         self.tasks.shutdown().await;
-        let OwnLease { store, leases, address } = &self.lease;
+        let OwnLease { store, leases, address, .. } = &self.lease;
         while let Some(held) = leases.cached().get(&self.lease.key()) {
             if store.commit(vec![Write::delete(leases, held.key().clone(), held.revision())]).await.is_err() {
                 sleep(POLL).await;
@@ -104,7 +119,8 @@ impl OwnLease {
         // kube-apiserver publishes the address in here, and could not publish loopback.
         let ip = Some(self.address.ip()).filter(|ip| !ip.is_loopback());
         let subsets: Value = ip.iter().map(|ip| json!({"addresses": [{"ip": ip}]})).collect();
-        let body = Body::encode("v1", &json!({"subsets": subsets}));
+        let labels = json!({MINOR_LABEL: self.version.minor().to_string()});
+        let body = Body::encode("v1", &json!({"metadata": {"labels": labels}, "subsets": subsets}));
         let write = match self.leases.cached().get(&self.key()) {
             Some(held) => Write::update(&self.leases, self.key(), held.revision(), body),
             None => Write::create(&self.leases, self.key(), body),

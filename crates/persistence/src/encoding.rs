@@ -8,10 +8,24 @@ use kelson_table::Profile;
 use prost::Message;
 use serde_json::{Value, json};
 
-use crate::{PORT_CLAIMS, keys, older_definition};
+use crate::{PORT_CLAIMS, keys, older_definition, record};
 
 /// kube-apiserver's keys and encodings.
-pub struct Kubernetes(pub Profile);
+pub struct Kubernetes {
+    reads: Profile,
+    writes: Profile,
+}
+
+impl Kubernetes {
+    pub fn of(profile: Profile) -> Self {
+        Self::moving(profile, profile)
+    }
+
+    /// For a [`Migration`](crate::Migration), which reads as one version and writes as another.
+    pub fn moving(from: Profile, to: Profile) -> Self {
+        Self { reads: from, writes: to }
+    }
+}
 
 /// The record of a range and its bitmap. It is no API type, so the type table lacks it.
 #[derive(Message)]
@@ -24,7 +38,7 @@ struct RangeAllocation {
 
 impl Encoding for Kubernetes {
     fn split<'a>(&self, path: &'a str) -> Option<(&'a str, &'a str)> {
-        keys::split(path)
+        keys::split(self.reads.version(), path)
     }
 
     fn encode(&self, prefix: &str, kind: Option<&str>, body: &Body) -> Result<Vec<u8>, String> {
@@ -35,8 +49,11 @@ impl Encoding for Kubernetes {
             return Ok(protobuf::envelope("v1", "RangeAllocation", &record.encode_to_vec()));
         }
         let (api_version, resource) = (body.api_version(), keys::builtin_at(prefix));
-        let kind = resource.map(|it| it.kind).or(kind).ok_or_else(|| format!("the kind of {prefix} is unknown"))?;
-        if let Some(schema) = builtin::schema(self.0.version(), api_version, kind).filter(|_| !prefix.contains('.')) {
+        let kind = resource.map(|it| it.kind).or(kind).or((prefix == record::PREFIX).then_some(record::KIND));
+        let kind = kind.ok_or_else(|| format!("the kind of {prefix} is unknown"))?;
+        if let Some(schema) =
+            builtin::schema(self.writes.version(), api_version, kind).filter(|_| !prefix.contains('.'))
+        {
             return Ok(protobuf::envelope(
                 api_version,
                 kind,
@@ -49,34 +66,41 @@ impl Encoding for Kubernetes {
     }
 
     fn decode(&self, prefix: &str, value: &[u8]) -> Result<Decoded, String> {
+        let resource = keys::builtin_at(prefix);
         let (tree, is_whole) = match protobuf::unwrap(value) {
             Ok(envelope) if prefix == PORT_CLAIMS => {
                 let RangeAllocation { range, data } = RangeAllocation::decode(envelope.message).map_err(text)?;
                 (json!({"apiVersion": "v1", "range": range, "data": BASE64_STANDARD.encode(data)}), true)
             }
             Ok(mut envelope) => {
-                envelope.api_version = promoted(&envelope.api_version).to_owned().into();
-                envelope.decode(self.0.version()).map_err(text)?
+                envelope.api_version =
+                    resource.map_or(&*envelope.api_version, |it| promoted(it, &envelope.api_version)).to_owned().into();
+                envelope.decode(self.reads.version()).map_err(text)?
             }
             Err(_) => (json::parse(value).map_err(text)?.value, true),
         };
         let api_version = tree["apiVersion"].as_str().ok_or("it has no apiVersion")?.to_owned();
-        let Some(resource) = keys::builtin_at(prefix) else {
+        let Some(resource) = resource else {
             return Ok(Decoded { body: Body::encode(api_version, &tree), is_whole });
         };
-        let (tree, has_no_unknown_fields) = typed(self.0, resource, &api_version, tree)?;
+        let (tree, has_no_unknown_fields) = typed(self.reads, resource, &api_version, tree)?;
         Ok(Decoded { body: Body::encode(resource.api_version, &tree), is_whole: is_whole && has_no_unknown_fields })
     }
 }
 
 /// A built-in object in the form that the write path would have given it, and whether nothing was dropped.
-fn typed(profile: Profile, resource: &Resource, api_version: &str, mut tree: Value) -> Result<(Value, bool), String> {
+pub(crate) fn typed(
+    profile: Profile,
+    resource: &Resource,
+    api_version: &str,
+    mut tree: Value,
+) -> Result<(Value, bool), String> {
     let api_version = match api_version {
         older_definition::API_VERSION => {
             older_definition::upgrade(&mut tree);
             resource.api_version
         }
-        other => promoted(other),
+        other => promoted(resource, other),
     };
     let unknown = || format!("kelson does not know {} in {api_version}", resource.kind);
     let (kind, schema) = (
@@ -103,15 +127,16 @@ fn typed(profile: Profile, resource: &Resource, api_version: &str, mut tree: Val
     ))
 }
 
-/// kube-apiserver goes on storing a kind in its last beta version, whose fields are those of the stable one.
-fn promoted(api_version: &str) -> &str {
-    match api_version {
-        "apiregistration.k8s.io/v1beta1" => "apiregistration.k8s.io/v1",
-        "networking.k8s.io/v1beta1" => "networking.k8s.io/v1",
-        "resource.k8s.io/v1beta2" => "resource.k8s.io/v1",
-        "storage.k8s.io/v1beta1" => "storage.k8s.io/v1",
-        other => other,
-    }
+/// kube-apiserver goes on storing a kind in its last beta version, which numbers its fields as the stable one does.
+fn promoted<'a>(resource: &'a Resource, api_version: &'a str) -> &'a str {
+    let last_beta = match (resource.group, resource.kind) {
+        ("resource.k8s.io", _) => "v1beta2",
+        ("apiregistration.k8s.io" | "networking.k8s.io" | "storage.k8s.io" | "storagemigration.k8s.io", _)
+        | (_, "ClusterTrustBundle" | "PodCertificateRequest")
+        | (_, "MutatingAdmissionPolicy" | "MutatingAdmissionPolicyBinding") => "v1beta1",
+        _ => return api_version,
+    };
+    if api_version.split_once('/') == Some((resource.group, last_beta)) { resource.api_version } else { api_version }
 }
 
 fn text(error: impl ToString) -> String {
@@ -132,9 +157,28 @@ mod tests {
         ];
         for (prefix, api_version, tree, opening) in cases {
             let body = Body::encode(api_version, &tree);
-            let value = Kubernetes(Profile::default()).encode(prefix, Some("Thing"), &body).unwrap();
-            let decoded = Kubernetes(Profile::default()).decode(prefix, &value).unwrap();
+            let value = Kubernetes::of(Profile::default()).encode(prefix, Some("Thing"), &body).unwrap();
+            let decoded = Kubernetes::of(Profile::default()).decode(prefix, &value).unwrap();
             assert!(value.starts_with(opening.as_bytes()) && decoded.is_whole && decoded.body == body, "{prefix}");
+        }
+    }
+
+    /// Discovery's hash tells in which version kube-apiserver stores a resource.
+    #[test]
+    fn every_version_that_kube_apiserver_stores_can_be_read() {
+        for resource in kelson_table::Version::all().flat_map(builtin::resources) {
+            let Some(hash) = resource.storage_version_hash else { continue };
+            let stored = keys::builtin_at(&keys::prefix_of(resource.group, resource.plural));
+            let stored = stored.unwrap_or_else(|| panic!("{} have no prefix", resource.plural));
+            let hash_in = |version: &&str| {
+                let name = format!("{}/{version}/{}", stored.group, stored.kind);
+                BASE64_STANDARD.encode(&ring::digest::digest(&ring::digest::SHA256, name.as_bytes()).as_ref()[..8])
+            };
+            let version = ["v1", "v2", "v1beta1", "v1beta2"].into_iter().find(|it| hash_in(it) == hash).unwrap();
+            let api_version = format!("{}/{version}", stored.group);
+            let api_version = api_version.trim_start_matches('/');
+            let is_read = promoted(stored, api_version) == stored.api_version;
+            assert!(is_read || api_version == older_definition::API_VERSION, "{} in {api_version}", stored.kind);
         }
     }
 
@@ -142,10 +186,12 @@ mod tests {
     fn a_newer_field_is_noticed_and_a_newer_version_refused() {
         let newer_field = protobuf::envelope("v1", "ConfigMap", b"\xf8\x01\x01");
         for value in [&newer_field[..], br#"{"apiVersion":"v1","kind":"ConfigMap","newer":1}"#] {
-            assert!(!Kubernetes(Profile::default()).decode("configmaps", value).unwrap().is_whole);
+            assert!(!Kubernetes::of(Profile::default()).decode("configmaps", value).unwrap().is_whole);
         }
         assert!(
-            Kubernetes(Profile::default()).decode("configmaps", &protobuf::envelope("v2", "ConfigMap", b"")).is_err()
+            Kubernetes::of(Profile::default())
+                .decode("configmaps", &protobuf::envelope("v2", "ConfigMap", b""))
+                .is_err()
         );
     }
 }

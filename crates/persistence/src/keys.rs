@@ -5,6 +5,8 @@ use std::{collections::HashMap, sync::LazyLock};
 pub use kelson_catalog::{PORT_CLAIMS, SERVER_LEASES, prefix_of};
 use kelson_schema::builtin::{self, Resource, Version};
 
+use crate::record;
+
 /// The built-in resource under a prefix, in the version in which it is stored.
 pub(crate) fn builtin_at(prefix: &str) -> Option<&'static Resource> {
     static STORED: LazyLock<HashMap<String, &Resource>> = LazyLock::new(|| {
@@ -21,21 +23,26 @@ pub(crate) fn builtin_at(prefix: &str) -> Option<&'static Resource> {
     STORED.get(if prefix == SERVER_LEASES { "services/endpoints" } else { prefix }).copied()
 }
 
+pub(crate) fn exists_in(version: Version, resource: &Resource) -> bool {
+    builtin::resources(version).iter().any(|it| it.plural == resource.plural && it.group == resource.group)
+}
+
 /// The group and plural of the resource under a prefix. The server's own records have none.
 pub(crate) fn resource_at(prefix: &str) -> Option<(&str, &str)> {
     let builtin = builtin_at(prefix).filter(|_| prefix != SERVER_LEASES);
     builtin.map(|resource| (resource.group, resource.plural)).or_else(|| prefix.split_once('/'))
 }
 
-/// Splits a path into a prefix that kelson knows, and a key.
-pub(crate) fn split(path: &str) -> Option<(&str, &str)> {
+/// Splits a path into a prefix that this version knows, and a key.
+pub(crate) fn split(version: Version, path: &str) -> Option<(&str, &str)> {
     let (first, rest) = path.split_once('/')?;
     // The group of a custom resource always has a dot.
     if first == "services" || first.contains('.') {
         let (second, key) = rest.split_once('/')?;
         return Some((&path[..first.len() + 1 + second.len()], key));
     }
-    (first == PORT_CLAIMS || builtin_at(first).is_some()).then_some((first, rest))
+    let is_builtin = builtin_at(first).is_some_and(|resource| exists_in(version, resource));
+    (is_builtin || [PORT_CLAIMS, record::PREFIX].contains(&first)).then_some((first, rest))
 }
 
 #[cfg(test)]
@@ -51,11 +58,13 @@ mod tests {
             ("example.com/widgets/one", Some(("example.com/widgets", "one"))),
             ("masterleases/192.0.2.1", Some(("masterleases", "192.0.2.1"))),
             ("ranges/servicenodeports", Some(("ranges", "servicenodeports"))),
+            ("kelson/version", Some(("kelson", "version"))),
             ("leasecandidates/a/b", None),
+            ("clustertrustbundles/a", None),
             ("health", None),
         ];
         for (path, expected) in cases {
-            assert_eq!(split(path), expected, "{path}");
+            assert_eq!(split(Version::OLDEST, path), expected, "{path}");
         }
     }
 }

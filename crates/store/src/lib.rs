@@ -36,7 +36,7 @@ pub use change::{Change, ChangeKind};
 pub use collection::{Collection, CollectionSpec, ListOptions, Page};
 pub use draft::Draft;
 pub use error::{Error, OpenError};
-pub use etcd::{EtcdSettings, EtcdTls, ImportError, import};
+pub use etcd::{EtcdSettings, EtcdTls, ImportError, Peek, import, peek};
 pub use file::{Chunks, Loss, Restored, Salvaged, restore, salvage, save};
 pub use history::LONGEST_HOLD;
 pub use key::{Key, Revision};

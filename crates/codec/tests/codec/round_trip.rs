@@ -4,7 +4,8 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use fastrand::Rng;
 use kelson_codec::{json, protobuf, yaml};
 use kelson_meta::rfc3339::{self, Precision};
-use kelson_schema::{Repr, Schema, Type, builtin};
+use kelson_schema::builtin::{self, Resource, Version};
+use kelson_schema::{Repr, Schema, Type};
 use serde_json::{Value, json};
 
 const TEXTS: [&str; 16] = [
@@ -74,10 +75,9 @@ fn generate_struct(schema: &Schema, rng: &mut Rng, depth: usize) -> Value {
             _ => generate(field, rng, depth + 1),
         };
     }
-    if schema
-        .properties
-        .type_name()
-        .and_then(|name| kelson_table::find_struct(Default::default(), name))
+    let name = schema.properties.type_name().unwrap();
+    if Version::all()
+        .find_map(|version| kelson_table::find_struct(version, name))
         .unwrap()
         .tags
         .get("apiVersion")
@@ -89,24 +89,30 @@ fn generate_struct(schema: &Schema, rng: &mut Rng, depth: usize) -> Value {
     object
 }
 
+fn every_resource() -> impl Iterator<Item = (Version, &'static Resource)> {
+    Version::all().flat_map(|version| builtin::resources(version).iter().map(move |resource| (version, resource)))
+}
+
 #[test]
 fn every_kind_survives_json_yaml_and_protobuf() {
-    for resource in builtin::resources(Default::default()) {
-        let schema = builtin::schema(Default::default(), resource.api_version, resource.kind).unwrap();
-        for seed in 0..12 {
+    for (version, resource) in every_resource() {
+        let schema = builtin::schema(version, resource.api_version, resource.kind).unwrap();
+        for round in 0..6 {
+            // Most kinds are the same in each version, so each gets other seeds.
+            let seed = u64::from(version.minor()) * 100 + round;
             let mut object = generate(schema, &mut Rng::with_seed(seed), 0);
             (object["apiVersion"], object["kind"]) = (resource.api_version.into(), resource.kind.into());
-            let case = format!("{} with seed {seed}", resource.kind);
+            let case = format!("{} of {version} with seed {seed}", resource.kind);
 
             let mut normalised = json::parse(object.to_string().as_bytes()).unwrap().value;
             assert_eq!(kelson_schema::normalise(&mut normalised, schema), Ok(Vec::new()), "{case}");
             assert_eq!(normalised, object, "{case}");
             assert_eq!(
-                protobuf::decode(Default::default(), &protobuf::encode(Default::default(), &object).unwrap()).unwrap(),
+                protobuf::decode(version, &protobuf::encode(version, &object).unwrap()).unwrap(),
                 object,
                 "{case}"
             );
-            if seed < 2 {
+            if round == 0 {
                 assert_eq!(yaml::parse(&yaml::to_vec(&object).unwrap()).unwrap().value, object, "{case}");
             }
         }
@@ -117,14 +123,14 @@ fn every_kind_survives_json_yaml_and_protobuf() {
 fn damaged_protobuf_is_refused_or_read_without_a_panic() {
     let mut rng = Rng::with_seed(1);
     let mut refused = 0;
-    for resource in builtin::resources(Default::default()) {
-        let schema = builtin::schema(Default::default(), resource.api_version, resource.kind).unwrap();
+    for (version, resource) in every_resource() {
+        let schema = builtin::schema(version, resource.api_version, resource.kind).unwrap();
         let message = protobuf::message(generate(schema, &mut rng, 2).to_string().as_bytes(), schema, None).unwrap();
         for _ in 0..20 {
             let mut damaged = message.clone();
             (0..8).for_each(|_| damaged[rng.usize(..message.len())] = rng.u8(..));
             let body = protobuf::envelope(resource.api_version, resource.kind, &damaged);
-            refused += usize::from(protobuf::decode(Default::default(), &body).is_err());
+            refused += usize::from(protobuf::decode(version, &body).is_err());
         }
     }
     assert!(refused > 100, "only {refused} were refused");

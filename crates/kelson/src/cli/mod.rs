@@ -25,6 +25,7 @@ mod status;
 mod target;
 mod terminal;
 mod up;
+mod version;
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -72,6 +73,8 @@ enum Command {
         #[arg(allow_hyphen_values = true, trailing_var_arg = true)]
         flags: Vec<String>,
     },
+    /// List the versions of Kubernetes that kelson serves
+    Version(version::Args),
     /// Print a script with which a shell completes kelson's commands
     Completions { shell: clap_complete::Shell },
 }
@@ -89,7 +92,10 @@ fn dispatch(arguments: Vec<OsString>) -> Result<ExitCode> {
     // envtest starts its two programs by name.
     let command = match arguments.first().and_then(|path| Path::new(path).file_name()?.to_str()) {
         Some("etcd") => return process::block_on(async |_| etcd::run(flags()).await),
-        Some("kube-apiserver") => Command::Apiserver { flags: flags() },
+        Some("kube-apiserver") => {
+            let pinned = envtest::pinned_version(Path::new(&arguments[0]))?;
+            return process::block_on(async |host| apiserver::run(host, flags(), pinned).await);
+        }
         _ => Cli::parse_from(&arguments).command,
     };
     match command {
@@ -104,7 +110,8 @@ fn dispatch(arguments: Vec<OsString>) -> Result<ExitCode> {
         Command::MoveToEtcd(command) => process::block_on(async |_| command.run().await),
         Command::JoinConfig(join) => process::block_on(async |_| join.run().await),
         Command::Envtest(envtest) => envtest.run(),
-        Command::Apiserver { flags } => process::block_on(async |host| apiserver::run(host, flags).await),
+        Command::Apiserver { flags } => process::block_on(async |host| apiserver::run(host, flags, None).await),
+        Command::Version(args) => args.run(),
         Command::Completions { shell } => completions::print(shell, Cli::command()),
     }
 }

@@ -3,6 +3,7 @@
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
+use kelson_persistence::Record;
 use kelson_store::{Collection, CollectionSpec, ImportError, Key, Store};
 
 use super::process;
@@ -23,7 +24,9 @@ impl MoveToEtcd {
         let file = storage.file(STORE_FILE).filter(|file| file.exists());
         let file = file.context("there is no cluster in the data folder: pass another --data-dir")?;
         let source = Store::open(&file, storage.options.clone())?;
-        let (collections, settings) = (collections(&source), self.storage.etcd.settings(Default::default())?);
+        let kept = Record::of_store(&source).and_then(|kept| kept.map(|kept| kept.profile()).transpose());
+        let settings = self.storage.etcd.settings(kept.map_err(anyhow::Error::msg)?.unwrap_or_default())?;
+        let collections = collections(&source);
         let count = tokio::select! {
             copied = kelson_store::import(&collections, settings, storage.options.cipher.clone()) => copied,
             () = stop => Err(ImportError::Stopped("it was interrupted".into())),

@@ -51,7 +51,7 @@ impl EtcdOptions {
             servers: self.etcd_servers.clone(),
             tls: self.etcd_servers.iter().any(is_secure).then(|| self.tls()).transpose()?,
             prefix: self.etcd_prefix.clone(),
-            encoding: Arc::new(kelson_persistence::Kubernetes(profile)),
+            encoding: Arc::new(kelson_persistence::Kubernetes::of(profile)),
             compaction_interval: Some(self.etcd_compaction_interval).filter(|interval| !interval.is_zero()),
         })
     }

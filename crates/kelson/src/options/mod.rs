@@ -13,6 +13,7 @@ mod kubelet;
 mod load;
 mod named_paths;
 mod network;
+mod runtime_config;
 mod service_accounts;
 mod serving;
 mod shown_flags;
@@ -27,6 +28,9 @@ use anyhow::{Context, Result};
 
 pub(crate) use self::certificates::CertificateOptions;
 pub(crate) use self::storage::{STORE_FILE, Storage, StorageOptions, default_data_dir};
+pub(crate) use self::version::VersionOptions;
+#[cfg(feature = "cli")]
+pub(crate) use self::version::{AskedVersion, VersionFlag};
 
 /// A command whose defaults differ changes them with `mut_arg`, so that its help stays true.
 #[derive(clap::Args)]
@@ -36,10 +40,14 @@ pub(crate) struct Options {
     pub paths: named_paths::NamedPaths,
 
     #[command(flatten)]
+<<<<<<< HEAD
     pub shown: shown_flags::ShownFlags,
 
     #[command(flatten)]
     pub version: version::VersionOptions,
+=======
+    pub version: VersionOptions,
+>>>>>>> wt-cli
 
     #[command(flatten)]
     pub serving: serving::ServingOptions,

@@ -3,7 +3,6 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow};
 use kelson_persistence::Encryption;
-use kelson_store::Store;
 
 use super::etcd::EtcdOptions;
 use super::read_flag_file;
@@ -23,16 +22,6 @@ impl Storage {
     /// The place for a file that should last as long as the data.
     pub(crate) fn file(&self, name: &str) -> Option<PathBuf> {
         Some(self.folder.as_ref()?.join(name))
-    }
-
-    /// Opens the store. An embedded one's lock then keeps other servers out of the whole folder.
-    pub(crate) async fn open(&self, profile: kelson_table::Profile) -> Result<Store> {
-        let options = self.options.clone();
-        Ok(match (&self.etcd, self.file(STORE_FILE)) {
-            (Some(etcd), _) => Store::connect(etcd.settings(profile)?, options).await?,
-            (None, Some(file)) => Store::open(&file, options)?,
-            (None, None) => Store::in_memory(options),
-        })
     }
 }
 

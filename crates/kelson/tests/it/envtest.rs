@@ -104,7 +104,7 @@ fn what_kelson_lacks_is_refused_by_name() {
     let cases = [
         ("--secure-port=0", "--data-dir or --in-memory"),
         ("--in-memory --oidc-issuer-url=x", "does not support --oidc-issuer-url"),
-        ("--in-memory --feature-gates=MutatingAdmissionPolicy=true", "only MutatingAdmissionPolicy=false"),
+        ("--in-memory --feature-gates=CoordinatedLeaderElection=true", "only CoordinatedLeaderElection=false"),
         ("--in-memory --runtime-config=resource.k8s.io/v1alpha3", "does not have resource.k8s.io/v1alpha3"),
     ];
     for (flags, words) in cases {

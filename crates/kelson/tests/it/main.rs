@@ -24,4 +24,6 @@ mod streams;
 mod support;
 mod tls;
 mod up;
+mod version_moves;
+mod versions;
 mod wire;

@@ -67,7 +67,7 @@ async fn requests_storage_webhooks_and_queues_are_counted_under_kubernetes_names
         ("apiserver_admission_webhook_admission_duration_seconds_count", "name=d.e.f rejected=true".into(), 1.0),
         ("apiserver_admission_webhook_rejection_count", "name=d.e.f error_type=calling_webhook_error".into(), 1.0),
         ("apiserver_admission_webhook_fail_open_count", "name=a.b.c".into(), 1.0),
-        ("kubernetes_build_info", "major=1 minor=34".into(), 1.0),
+        ("kubernetes_build_info", format!("major=1 minor={}", kelson_table::Version::DEFAULT.minor()), 1.0),
     ];
     for (name, labels, value) in exact {
         assert_eq!(sum(&page, name, &labels), Some(value), "{name} {labels}");

@@ -6,10 +6,9 @@
 use std::{sync::Arc, time::Duration};
 
 use bytes::Bytes;
-use kelson_clock::real::{self, sleep};
 
 use super::{
-    EtcdSettings, RETRY_DELAY, START_PATIENCE,
+    EtcdSettings,
     leases::Leases,
     member::{Member, describe},
     messages::{self, Compare, Operation, Page, Range, Txn, TxnAnswer, revision_of},
@@ -46,20 +45,9 @@ pub async fn import(
     settings: EtcdSettings,
     cipher: Arc<dyn Cipher>,
 ) -> Result<usize, ImportError> {
-    let member = connect(&settings).await.map_err(ImportError::Unreachable)?;
+    let member = settings.with_any_member(async |member| Ok(member)).await.map_err(ImportError::Unreachable)?;
     let import = Import::begin(member, Values::new(&settings.prefix, settings.encoding, cipher)).await?;
     import.copy(collections).await.map_err(ImportError::Stopped)
-}
-
-async fn connect(settings: &EtcdSettings) -> Result<Member, String> {
-    let began = real::now();
-    for url in settings.servers.iter().cycle() {
-        match Member::connect(url, settings.tls.as_ref()).await {
-            Err(_) if began.elapsed() < START_PATIENCE => sleep(RETRY_DELAY).await,
-            connected => return connected.map_err(|why| format!("{url}: {why}")),
-        }
-    }
-    Err("no server was given".into())
 }
 
 struct Import {

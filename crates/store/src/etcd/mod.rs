@@ -12,6 +12,7 @@ mod leases;
 mod listing;
 mod member;
 mod messages;
+mod peek;
 mod space;
 mod values;
 
@@ -27,7 +28,10 @@ use tokio::sync::{Mutex, Notify, watch};
 use tokio_rustls::rustls::ClientConfig;
 use tokio_util::sync::CancellationToken;
 
-pub use self::import::{ImportError, import};
+pub use self::{
+    import::{ImportError, import},
+    peek::{Peek, peek},
+};
 use self::{
     leases::Leases,
     member::{Member, describe},
@@ -50,6 +54,7 @@ const LATER_NUDGES: Duration = Duration::from_millis(50);
 /// Gives the certificates for each new connection, so that they can change while the store is open.
 pub type EtcdTls = Arc<dyn Fn() -> Arc<ClientConfig> + Send + Sync>;
 
+#[derive(Clone)]
 pub struct EtcdSettings {
     pub servers: Vec<Uri>,
     /// For the servers whose scheme is `https`.
@@ -59,6 +64,27 @@ pub struct EtcdSettings {
     pub encoding: Arc<dyn Encoding>,
     /// How much history etcd keeps. Without it, compaction is left to others.
     pub compaction_interval: Option<Duration>,
+}
+
+impl EtcdSettings {
+    /// Tries the servers in turn until `ask` succeeds on one, for as long as a start would.
+    async fn with_any_member<T, F>(&self, ask: impl Fn(Member) -> F) -> Result<T, String>
+    where
+        F: Future<Output = Result<T, String>>,
+    {
+        let began = real::now();
+        for url in self.servers.iter().cycle() {
+            let answer = match Member::connect(url, self.tls.as_ref()).await {
+                Ok(member) => ask(member).await,
+                Err(why) => Err(why),
+            };
+            if answer.is_ok() || began.elapsed() > START_PATIENCE {
+                return answer.map_err(|why| format!("{url}: {why}"));
+            }
+            real::sleep(RETRY_DELAY).await;
+        }
+        Err("no server was given".into())
+    }
 }
 
 pub(crate) struct Etcd(Arc<Shared>);

@@ -30,15 +30,22 @@ impl Drop for Encoded<'_> {
     }
 }
 
+pub(super) fn root_of(prefix: &str) -> String {
+    prefix.split('/').filter(|part| !part.is_empty()).fold("/".to_owned(), |root, it| root + it + "/")
+}
+
+/// The first key of the store, and the first after it.
+pub(super) fn range_of(root: &str) -> (Bytes, Bytes) {
+    (root.to_owned().into(), format!("{}0", &root[..root.len() - 1]).into())
+}
+
 impl Values {
     pub fn new(prefix: &str, encoding: Arc<dyn Encoding>, cipher: Arc<dyn Cipher>) -> Self {
-        let root = prefix.split('/').filter(|part| !part.is_empty()).fold("/".to_owned(), |root, it| root + it + "/");
-        Self { root, encoding, cipher, in_flight: Mutex::default() }
+        Self { root: root_of(prefix), encoding, cipher, in_flight: Mutex::default() }
     }
 
-    /// The first key of the store, and the first after it.
     pub fn range(&self) -> (Bytes, Bytes) {
-        (self.root.clone().into(), format!("{}0", &self.root[..self.root.len() - 1]).into())
+        range_of(&self.root)
     }
 
     /// The key that is there while an import is unfinished. It is in no collection.

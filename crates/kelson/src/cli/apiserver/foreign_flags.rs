@@ -60,7 +60,6 @@ const FIXED_FLAGS: &[(&str, &str)] = &[
     ("audit-log-format", "json"),
     ("audit-log-mode", "batch"),
     ("audit-log-version", "audit.k8s.io/v1"),
-    ("emulated-version", "1.34"),
     ("insecure-port", "0"),
     ("kubernetes-service-node-port", "0"),
     ("storage-backend", "etcd3"),

@@ -1,18 +1,17 @@
 //! `kelson apiserver`, which is also kelson under the name `kube-apiserver`.
 
 mod foreign_flags;
-mod runtime_config;
 
 use std::process::ExitCode;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use clap::{CommandFactory, Parser};
 
 use super::logging::LogOptions;
 use super::{etcd_stand_in, process};
 use crate::host::Host;
 use crate::instance::Instance;
-use crate::options::{Options, Storage, StorageOptions};
+use crate::options::{AskedVersion, Options, Storage, StorageOptions};
 
 /// Start an API server with kube-apiserver's flags and defaults
 ///
@@ -34,6 +33,10 @@ struct ApiServer {
     #[arg(long, value_name = "PAIRS", value_delimiter = ',')]
     runtime_config: Vec<String>,
 
+    /// The same as --kubernetes-version, as 1.N or kube=1.N
+    #[arg(long, value_name = "1.N", value_delimiter = ',', value_parser = parse_emulated)]
+    emulated_version: Vec<AskedVersion>,
+
     /// Print the version
     #[arg(long)]
     version: bool,
@@ -48,17 +51,20 @@ struct ApiServer {
     log: LogOptions,
 }
 
-pub(super) async fn run(host: &Host, flags: Vec<String>) -> Result<ExitCode> {
+/// `pinned` is the version of the folder that envtest started it from.
+pub(super) async fn run(host: &Host, flags: Vec<String>, pinned: Option<AskedVersion>) -> Result<ExitCode> {
     let (stop, orphaned) = (process::stop_requested()?, process::orphaned());
-    let (flags, mut notices) = foreign_flags::sift(flags, &ApiServer::command())?;
+    let (flags, notices) = foreign_flags::sift(flags, &ApiServer::command())?;
     let mut server = ApiServer::parse_from(flags);
     server.options.admission.restricts_nodes_by_default = false;
+    server.options.version.flag.kubernetes_version = server.flagged_version()?.or(pinned);
+    server.options.version.runtime_config = std::mem::take(&mut server.runtime_config);
     if server.version {
-        println!("Kubernetes {}", kelson_server::git_version(server.options.version.version()));
+        let version = server.options.version.flag.asked()?.map(|asked| asked.version).unwrap_or_default();
+        println!("Kubernetes {}", kelson_server::git_version(version));
         return Ok(ExitCode::SUCCESS);
     }
     server.log.install();
-    notices.extend(runtime_config::check(server.options.version.version(), &server.runtime_config)?);
     for notice in notices {
         tracing::warn!("{notice}");
     }
@@ -77,7 +83,23 @@ pub(super) async fn run(host: &Host, flags: Vec<String>) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
+fn parse_emulated(text: &str) -> Result<AskedVersion> {
+    let (component, version) = text.split_once('=').unwrap_or(("kube", text));
+    ensure!(component.trim() == "kube", "the only component is kube");
+    Ok(version.parse()?)
+}
+
 impl ApiServer {
+    fn flagged_version(&self) -> Result<Option<AskedVersion>> {
+        let mut given = self.emulated_version.iter().chain(&self.options.version.flag.kubernetes_version);
+        let Some(first) = given.next() else { return Ok(None) };
+        if let Some(other) = given.find(|other| other.version != first.version) {
+            let (first, other) = (first.version, other.version);
+            bail!("--emulated-version asks for Kubernetes {first}, and another flag for {other}: pass only one");
+        }
+        Ok(Some(first.clone()))
+    }
+
     async fn storage(&self) -> Result<Storage> {
         let mut storage = self.storage.given()?;
         match &self.storage.etcd.etcd_servers[..] {
