@@ -14,6 +14,7 @@ mod devices;
 mod election;
 mod lifecycle;
 mod memory;
+mod migration;
 mod networking;
 mod nodes;
 pub mod objects;
@@ -54,6 +55,7 @@ const GROUPS: &[&[Spec<Config>]] = &[
     nodes::CONTROLLERS,
     volumes::CONTROLLERS,
     certificates::CONTROLLERS,
+    migration::CONTROLLERS,
     lifecycle::CONTROLLERS,
 ];
 

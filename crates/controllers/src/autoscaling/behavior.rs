@@ -51,7 +51,7 @@ impl History {
         if behavior.is_some() { present.clamp(least, most) } else { most }
     }
 
-    /// The size that may be set now, and the reason if that is not the wanted one. `present` is within the bounds.
+    /// The size that may be set now, and the reason if that is not the wanted one. `present` is within the bounds, or zero.
     pub fn limit(
         &self,
         spec: &AutoscalerSpec,

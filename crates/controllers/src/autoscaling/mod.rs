@@ -90,7 +90,7 @@ impl Controller for Autoscalers {
             return Ok(());
         };
         let now = self.executor.now();
-        let mut review = Review::new(&autoscaler, now);
+        let mut review = Review::new(&autoscaler, self.executor.profile(), now);
         match self.read_scale(&autoscaler, now).await {
             Ok((path, scale)) => self.adjust(&autoscaler, &path, &scale, &mut review).await,
             Err(error) => {
@@ -114,11 +114,8 @@ impl Autoscalers {
 
     async fn adjust(&self, autoscaler: &Autoscaler, path: &str, scale: &Scale, review: &mut Review<'_>) {
         let (meta, present) = (&autoscaler.metadata, scale.spec.replicas);
-        let proposals = if plan::needs_metrics(autoscaler, present) {
-            self.propose(autoscaler, scale).await
-        } else {
-            Ok(Vec::new())
-        };
+        let proposals =
+            if review.needs_metrics(present) { self.propose(autoscaler, scale).await } else { Ok(Vec::new()) };
         let Some(resize) = self.history.with(meta, |history| review.decide(present, proposals, history)) else {
             return;
         };
@@ -131,7 +128,8 @@ impl Autoscalers {
     async fn propose(&self, autoscaler: &Autoscaler, scale: &Scale) -> Proposals {
         let (key, selector, now) = (autoscaler.metadata.key(), &scale.status.selector, self.executor.now());
         let pods = self.pods_of(&key, selector)?;
-        let (workload, mut proposals) = (Workload { scale, pods: &pods, now }, Vec::new());
+        let (behavior, profile) = (autoscaler.spec.behavior.as_ref(), self.executor.profile());
+        let (workload, mut proposals) = (Workload { scale, pods: &pods, behavior, profile, now }, Vec::new());
         for metric in &autoscaler.spec.metrics {
             let samples = self.metrics.read(metric.parts().0, key.namespace(), selector, now).await;
             let samples = samples.map_err(|error| error.message().to_owned());

@@ -25,6 +25,7 @@ view! {
     }
 
     pub struct AutoscalerStatus: autoscaling::v2::HorizontalPodAutoscalerStatus {
+        pub observed_generation: Option<i64>,
         pub last_scale_time: Option<Timestamp>,
         pub current_replicas: i32,
         pub desired_replicas: i32,
@@ -47,6 +48,7 @@ view! {
         pub stabilization_window_seconds: Option<i32>,
         pub select_policy: String,
         pub policies: Vec<Policy>,
+        pub tolerance: Option<String>,
     }
 
     pub struct Policy: autoscaling::v2::HPAScalingPolicy {

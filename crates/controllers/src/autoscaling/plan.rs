@@ -1,6 +1,7 @@
 //! One look at an autoscaler: the size that its target should have, and the status and Events that say why.
 
 use jiff::Timestamp;
+use kelson_table::{Gate, Profile};
 
 use super::{
     behavior::History,
@@ -8,13 +9,15 @@ use super::{
     proposal::Proposal,
 };
 use crate::{
-    objects::{Condition, set_condition, whole_seconds},
+    objects::{Condition, Conditions, set_condition, whole_seconds},
     runtime::{Patch, Plan},
 };
 
 const ABLE: &str = "AbleToScale";
 const ACTIVE: &str = "ScalingActive";
 const LIMITED: &str = "ScalingLimited";
+/// Tells a target that the autoscaler has emptied from one that a user has switched off.
+const AT_ZERO: &str = "ScaledToZero";
 
 /// A reason, and a message.
 pub type Problem = (&'static str, String);
@@ -30,17 +33,21 @@ pub struct Review<'a> {
     autoscaler: &'a Autoscaler,
     status: AutoscalerStatus,
     events: Plan,
+    profile: Profile,
     now: Timestamp,
 }
 
-/// A target outside the bounds is brought within them whatever the metrics say.
-pub fn needs_metrics(autoscaler: &Autoscaler, present: i32) -> bool {
-    (autoscaler.spec.min_replicas..=autoscaler.spec.max_replicas).contains(&present)
-}
-
 impl<'a> Review<'a> {
-    pub fn new(autoscaler: &'a Autoscaler, now: Timestamp) -> Self {
-        Self { autoscaler, status: autoscaler.status.clone(), events: Plan::new(), now }
+    pub fn new(autoscaler: &'a Autoscaler, profile: Profile, now: Timestamp) -> Self {
+        Self { autoscaler, status: autoscaler.status.clone(), events: Plan::new(), profile, now }
+    }
+
+    /// A running target outside the bounds is brought within them whatever the metrics say.
+    pub fn needs_metrics(&self, present: i32) -> bool {
+        match present {
+            0 => self.profile.is_on(Gate::HPAScaleToZero) && self.status.conditions.is_true(AT_ZERO),
+            _ => (self.autoscaler.spec.min_replicas..=self.autoscaler.spec.max_replicas).contains(&present),
+        }
     }
 
     pub fn lacks_target(&mut self, error: &str) {
@@ -53,7 +60,12 @@ impl<'a> Review<'a> {
         self.set(ABLE, true, "SucceededGetScale", "The target's scale was read");
         self.status.current_replicas = present;
         self.status.current_metrics.clear();
-        let resize = if needs_metrics(self.autoscaler, present) {
+        let generation = self.autoscaler.metadata.generation;
+        self.status.observed_generation = self.profile.is_on(Gate::HPAGeneration).then_some(generation);
+        if present > 0 && self.status.conditions.is_true(AT_ZERO) {
+            self.note_size(present);
+        }
+        let resize = if self.needs_metrics(present) {
             let Resize { replicas, why } = self.combine(present, proposals)?;
             Resize { replicas: self.damp(present, replicas, history), why }
         } else if present == 0 {
@@ -112,7 +124,12 @@ impl<'a> Review<'a> {
             () => ("ScaleDownStabilized", "A recent, higher recommendation still holds"),
         };
         self.set(ABLE, true, reason, message);
-        let (allowed, limit) = history.limit(spec, present, stable, self.now);
+        // Without the gate, nothing would bring an emptied target back.
+        let least = spec.min_replicas.max((!self.profile.is_on(Gate::HPAScaleToZero)).into());
+        let (allowed, limit) = match history.limit(spec, present, stable, self.now) {
+            (allowed, _) if allowed < least => (least, Some("TooFewReplicas")),
+            limited => limited,
+        };
         match limit {
             Some(reason) => {
                 self.set(LIMITED, true, reason, &format!("The metrics ask for a size beyond the limit of {allowed}"))
@@ -132,8 +149,18 @@ impl<'a> Review<'a> {
         history.record_change(replicas.saturating_sub(self.status.current_replicas), self.now);
         self.status.last_scale_time = Some(whole_seconds(self.now));
         self.set(ABLE, true, "SucceededRescale", &format!("The target was resized to {replicas}"));
+        if self.profile.is_on(Gate::HPAScaleToZero) {
+            self.note_size(replicas);
+        }
         let message = format!("New size: {replicas}; reason: {why}");
         self.events = std::mem::take(&mut self.events).note(self.autoscaler, "SuccessfulRescale", message);
+    }
+
+    fn note_size(&mut self, replicas: i32) {
+        match replicas {
+            0 => self.set(AT_ZERO, true, AT_ZERO, "The autoscaler emptied the target, and will bring it back"),
+            _ => self.set(AT_ZERO, false, "NotScaledToZero", "The autoscaler has not emptied the target"),
+        }
     }
 
     /// A conflict would bring the next look forward, and with it the next step in size, so any version will do.
@@ -171,7 +198,8 @@ mod tests {
     }
 
     fn review(autoscaler: &Autoscaler, present: i32, asked: [Option<i32>; 2], is_refused: bool) -> Review<'_> {
-        let (mut review, mut history) = (Review::new(autoscaler, at("00:00:00")), History::default());
+        let (mut review, mut history) =
+            (Review::new(autoscaler, Profile::default(), at("00:00:00")), History::default());
         let proposal = |asked: Option<i32>| {
             asked.map(|replicas| Proposal { replicas, current: <_>::default() }).ok_or_else(String::new)
         };
@@ -211,6 +239,41 @@ mod tests {
         ];
         for (rule, present, asked, is_refused, expected) in cases {
             assert_plan(review(&autoscaler(), present, asked, is_refused).report(), &expected, rule);
+        }
+    }
+
+    #[test]
+    fn only_a_target_that_the_autoscaler_emptied_comes_back() {
+        let cases = [
+            // (rule, gate, minimum, emptied by it, size, asked, expected)
+            ("it empties", true, 0, false, 2, 0, "note 0; patch reason:ScaledToZero observedGeneration=7"),
+            ("and stays so", true, 0, true, 0, 0, "patch desiredReplicas=0 reason:ScaledToZero"),
+            ("and wakes", true, 0, true, 0, 3, "note 3; patch NotScaledToZero"),
+            ("a higher minimum wakes it", true, 6, true, 0, 0, "note 6; patch TooFewReplicas"),
+            ("past the limit of one step", true, 6, true, 0, 8, "note 6; patch TooFewReplicas"),
+            ("a user woke it", true, 0, true, 2, 2, "patch NotScaledToZero"),
+            ("a user switched it off", true, 0, false, 0, 3, "patch ScalingDisabled"),
+            ("without the gate it keeps one", false, 0, false, 2, 0, "note 1; patch TooFewReplicas"),
+            ("and wakes none", false, 0, true, 0, 3, "patch ScalingDisabled"),
+        ];
+        for (rule, is_on, least, was_emptied, present, replicas, expected) in cases {
+            let behavior = json!({
+                "scaleUp": {"policies": [{"type": "Pods", "value": 4}]},
+                "scaleDown": {"stabilizationWindowSeconds": 0, "policies": [{"type": "Percent", "value": 100}]},
+            });
+            let condition = was_emptied.then(|| json!({"type": AT_ZERO, "status": "True", "reason": AT_ZERO}));
+            let autoscaler = object(json!({
+                "metadata": {"generation": 7},
+                "spec": {"minReplicas": least, "maxReplicas": 9, "metrics": [{"type": "External"}], "behavior": behavior},
+                "status": {"conditions": condition.as_slice()},
+            }));
+            let profile = Profile::default().with(Gate::HPAScaleToZero, is_on);
+            let (mut review, mut history) = (Review::new(&autoscaler, profile, at("00:00:00")), History::default());
+            let proposal = Proposal { replicas, current: <_>::default() };
+            if let Some(resize) = review.decide(present, Ok(vec![Ok(proposal)]), &mut history) {
+                review.resized(resize, Ok(()), &mut history);
+            }
+            assert_plan(review.report(), expected, rule);
         }
     }
 

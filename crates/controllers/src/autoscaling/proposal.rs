@@ -7,14 +7,15 @@ use kelson_meta::{
     Quantity,
     QuantityFormat::{self, BinarySi, DecimalSi},
 };
+use kelson_table::{Gate, Profile};
 
 use super::{
     metrics::{Sample, Samples, thousandths},
-    model::{Current, Metric, Scale, Source, Target},
+    model::{Behavior, Current, Metric, Rules, Scale, Source, Target},
 };
 use crate::objects::{Conditions, Phase, Pod};
 
-/// A metric this near to its target asks for no change.
+/// A metric this near to its target asks for no change, unless the autoscaler's behavior says otherwise.
 const TOLERANCE: f64 = 0.1;
 /// For so long after its start, a pod's CPU may be that of starting up.
 const WARM_UP: SignedDuration = SignedDuration::from_mins(5);
@@ -29,6 +30,8 @@ pub struct Proposal {
 pub struct Workload<'a> {
     pub scale: &'a Scale,
     pub pods: &'a [Arc<Pod>],
+    pub behavior: Option<&'a Behavior>,
+    pub profile: Profile,
     pub now: Timestamp,
 }
 
@@ -46,7 +49,7 @@ impl Workload<'_> {
     fn by_total(&self, target: &Target, total: i128) -> Result<Proposal, String> {
         if target.average_value.is_some() && (target.r#type == "AverageValue" || target.value.is_none()) {
             let (present, wanted) = (self.scale.status.replicas, total as f64 / goal(&target.average_value)? as f64);
-            let replicas = if is_tolerated(wanted / f64::from(present)) { present } else { wanted.ceil() as i32 };
+            let replicas = if self.tolerates(wanted / f64::from(present)) { present } else { wanted.ceil() as i32 };
             let average = (total as f64 / f64::from(present.max(1))).ceil() as i128;
             return Ok(Proposal {
                 replicas,
@@ -56,7 +59,8 @@ impl Workload<'_> {
         let ratio = total as f64 / goal(&target.value)? as f64;
         let ready = self.pods.iter().filter(|pod| pod.status.phase == Phase::Running && pod.is_ready()).count();
         let replicas = match () {
-            () if is_tolerated(ratio) => self.scale.spec.replicas,
+            () if self.scale.spec.replicas == 0 => times(ratio, 1),
+            () if self.tolerates(ratio) => self.scale.spec.replicas,
             () if self.pods.is_empty() => return Err("the target has no pods".into()),
             () => times(ratio, ready),
         };
@@ -77,7 +81,7 @@ impl Workload<'_> {
         let has_container = |pod: &Pod| container.is_none_or(|name| pod.lasting_containers().any(|it| it.name == name));
         let counts = |pod: &Pod| !pod.metadata.is_deleting() && pod.status.phase != Phase::Failed && has_container(pod);
         for pod in self.pods.iter().filter(|pod| counts(pod)) {
-            let request = if is_utilization { request(pod, resource, container)? } else { 0 };
+            let request = if is_utilization { request(pod, resource, container, self.profile)? } else { 0 };
             match samples.get(&pod.metadata.name) {
                 _ if pod.status.phase == Phase::Pending => unready.push(request),
                 None => unmeasured.push(request),
@@ -115,12 +119,22 @@ impl Workload<'_> {
         }
         let (cautious, present) = (level(&loads)? as f64 / goal as f64, self.scale.spec.replicas);
         let replicas = match times(cautious, loads.len()) {
-            _ if is_tolerated(cautious) || (cautious > 1.0) != (ratio > 1.0) => present,
+            _ if self.tolerates(cautious) || (cautious > 1.0) != (ratio > 1.0) => present,
             wanted if loads.len() == with_samples => wanted,
             wanted if cautious > 1.0 => wanted.max(present),
             wanted => wanted.min(present),
         };
         Ok(Proposal { replicas, current })
+    }
+
+    fn tolerates(&self, ratio: f64) -> bool {
+        let behavior = self.behavior.filter(|_| self.profile.is_on(Gate::HPAConfigurableTolerance));
+        let tolerance = |rules: Option<&Rules>| {
+            let stated = rules.and_then(|rules| Quantity::parse(rules.tolerance.as_deref()?).ok());
+            stated.map_or(TOLERANCE, |stated| stated.as_f64())
+        };
+        let (down, up) = (tolerance(behavior.map(|it| &it.scale_down)), tolerance(behavior.map(|it| &it.scale_up)));
+        (1.0 - down..=1.0 + up).contains(&ratio)
     }
 
     fn is_warming_up(&self, pod: &Pod, sample: &Sample) -> bool {
@@ -136,8 +150,9 @@ impl Workload<'_> {
     }
 }
 
-fn request(pod: &Pod, resource: &str, container: Option<&str>) -> Result<i128, String> {
-    if let Some(whole) = pod.spec.resources.requests.get(resource).filter(|_| container.is_none()) {
+fn request(pod: &Pod, resource: &str, container: Option<&str>, profile: Profile) -> Result<i128, String> {
+    let is_whole = container.is_none() && profile.is_on(Gate::PodLevelResources);
+    if let Some(whole) = pod.spec.resources.requests.get(resource).filter(|_| is_whole) {
         let amounts = [Some(whole), pod.spec.overhead.get(resource)];
         return Ok(amounts.into_iter().flatten().filter_map(|amount| thousandths(amount)).sum());
     }
@@ -154,10 +169,6 @@ fn request(pod: &Pod, resource: &str, container: Option<&str>) -> Result<i128, S
 fn goal(stated: &Option<String>) -> Result<i128, String> {
     let goal = stated.as_deref().and_then(thousandths).filter(|goal| *goal > 0);
     goal.ok_or_else(|| "its target has no value that suits this type of metric".into())
-}
-
-fn is_tolerated(ratio: f64) -> bool {
-    (1.0 - TOLERANCE..=1.0 + TOLERANCE).contains(&ratio)
 }
 
 fn times(ratio: f64, pods: usize) -> i32 {
@@ -196,8 +207,33 @@ mod tests {
             samples.extend(usage.parse().map(|value| (number.to_string(), Sample { value, since: at("00:59:30") })));
         }
         let scale = object(json!({"spec": {"replicas": pods.len()}, "status": {"replicas": pods.len()}}));
-        let workload = Workload { scale: &scale, pods: &pods, now: at("01:00:00") };
+        let workload =
+            Workload { scale: &scale, pods: &pods, behavior: None, profile: Profile::default(), now: at("01:00:00") };
         workload.propose(&object(metric.clone()), &samples).map(|proposal| proposal.replicas)
+    }
+
+    #[test]
+    fn a_total_counts_from_zero_and_each_direction_has_its_tolerance() {
+        let (value, average) = (json!({"value": "100m"}), json!({"averageValue": "10m"}));
+        let cases = [
+            // (rule, target, size, total, whether the tolerances count, expected)
+            ("a value wakes the target", &value, 0, 250, true, 3),
+            ("even within the tolerance", &value, 0, 100, true, 1),
+            ("so does an average", &average, 0, 35, true, 4),
+            ("nothing to do", &average, 0, 0, true, 0),
+            ("a narrow tolerance upward", &average, 10, 102, true, 11),
+            ("a wide one downward", &average, 10, 60, true, 10),
+            ("past it", &average, 10, 40, true, 4),
+            ("not while the gate is off", &average, 10, 102, false, 10),
+        ];
+        let behavior = object(json!({"scaleUp": {"tolerance": "10m"}, "scaleDown": {"tolerance": "500m"}}));
+        for (rule, target, size, total, is_on, expected) in cases {
+            let scale = object(json!({"spec": {"replicas": size}, "status": {"replicas": size}}));
+            let profile = Profile::default().with(Gate::HPAConfigurableTolerance, is_on);
+            let workload =
+                Workload { scale: &scale, pods: &[], behavior: Some(&behavior), profile, now: at("00:00:00") };
+            assert_eq!(workload.by_total(&object(target.clone()), total).map(|it| it.replicas), Ok(expected), "{rule}");
+        }
     }
 
     #[test]

@@ -9,6 +9,7 @@ use std::{
 };
 
 use async_trait::async_trait;
+use kelson_table::{Gate, Profile};
 use parking_lot::Mutex;
 
 use super::{
@@ -38,6 +39,7 @@ struct Slices {
     slices: Cache<Slice>,
     changes: ChangeLog,
     triggers: TriggerTimes,
+    profile: Profile,
     /// How the last attempt at automatic hints went.
     hinting: Memory<Service, Option<std::result::Result<(), Obstacle>>>,
 }
@@ -69,6 +71,7 @@ pub fn build(setup: &Setup, _: &Config) -> Box<dyn Controller> {
     let controller = Slices {
         hinting: Memory::new(&services),
         triggers: TriggerTimes::default(),
+        profile: setup.profile(),
         services,
         pods: setup.watch(),
         nodes: setup.watch(),
@@ -153,7 +156,7 @@ impl Slices {
         for pod in pods.iter().filter(|pod| pod.metadata.has_labels(selector) && backends::can_serve(pod)) {
             let node = self.nodes.get(&Key::cluster(&pod.spec.node_name));
             for family in &service.spec.ip_families {
-                if let Some(endpoint) = endpoint(service, pod, node.as_deref(), family) {
+                if let Some(endpoint) = endpoint(service, pod, node.as_deref(), family, self.profile) {
                     contents
                         .add(Shape { address_type: family.clone(), ports: backends::ports(service, pod) }, endpoint);
                 }
@@ -187,7 +190,7 @@ impl Slices {
     }
 }
 
-fn endpoint(service: &Service, pod: &Pod, node: Option<&Node>, family: &str) -> Option<Endpoint> {
+fn endpoint(service: &Service, pod: &Pod, node: Option<&Node>, family: &str, profile: Profile) -> Option<Endpoint> {
     let always_ready = service.spec.publish_not_ready_addresses;
     // A pod whose node is gone is not running, whatever its status says.
     if node.is_none() && !always_ready {
@@ -199,6 +202,7 @@ fn endpoint(service: &Service, pod: &Pod, node: Option<&Node>, family: &str) -> 
     let hint = |name: &Option<String>| name.iter().map(|name| Hint { name: name.clone() }).collect();
     let hints = match service.spec.traffic_distribution.as_str() {
         _ if !ready || hints::are_automatic(service) => Hints::default(),
+        "PreferSameZone" | "PreferSameNode" if !profile.is_on(Gate::PreferSameTrafficDistribution) => Hints::default(),
         "PreferClose" | "PreferSameZone" => Hints { for_zones: hint(&zone), for_nodes: Vec::new() },
         "PreferSameNode" => Hints { for_zones: hint(&zone), for_nodes: hint(&node_name) },
         _ => Hints::default(),
@@ -231,12 +235,20 @@ mod tests {
             ("its node is gone", json!({}), None, false, None),
             ("all are published", always(), deleted, false, Some((true, 0))),
             ("a ready one has a hint", json!({"trafficDistribution": "PreferClose"}), None, true, Some((true, 1))),
+            (
+                "but not by a value whose gate is off",
+                json!({"trafficDistribution": "PreferSameZone"}),
+                None,
+                true,
+                Some((true, 0)),
+            ),
         ];
+        let profile = Profile::default().with(Gate::PreferSameTrafficDistribution, false);
         for (rule, spec, deletion, has_node, expected) in cases {
             let status = json!({"podIPs": [{"ip": "10.0.0.1"}], "conditions": [{"type": "Ready", "status": "True"}]});
             let pod = object(json!({"metadata": {"deletionTimestamp": deletion}, "status": status}));
             let node = object(json!({"metadata": {"labels": {"topology.kubernetes.io/zone": "east"}}}));
-            let listed = endpoint(&object(json!({"spec": spec})), &pod, has_node.then_some(&node), "IPv4");
+            let listed = endpoint(&object(json!({"spec": spec})), &pod, has_node.then_some(&node), "IPv4", profile);
             let show = |it: Endpoint| (it.conditions.ready.unwrap(), it.hints.map_or(0, |hints| hints.for_zones.len()));
             assert_eq!(listed.map(show), expected, "{rule}");
         }

@@ -21,7 +21,7 @@ pub struct Condition {
     /// Nodes only.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_heartbeat_time: Option<Timestamp>,
-    /// Jobs and pods only.
+    /// Jobs, pods and claims only.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_probe_time: Option<Timestamp>,
 }
@@ -51,6 +51,7 @@ stands_for! {
     certificates::v1::CertificateSigningRequestCondition: last_update_time,
     core::v1::NamespaceCondition,
     core::v1::NodeCondition: last_heartbeat_time,
+    core::v1::PersistentVolumeClaimCondition: last_probe_time,
     core::v1::PodCondition: last_probe_time,
     core::v1::ReplicationControllerCondition,
     meta::v1::Condition,

@@ -2,7 +2,7 @@
 
 use kelson_types::core::v1::PersistentVolumeClaimSpec;
 
-use super::{Meta, NodeSelectorTerms, ResourceList, Resources, Selector};
+use super::{Condition, Meta, NodeSelectorTerms, ResourceList, Resources, Selector};
 use crate::{
     runtime::{Key, kind},
     typed::Partial,
@@ -30,6 +30,7 @@ view! {
         pub capacity: ResourceList,
         pub current_volume_attributes_class_name: String,
         pub modify_volume_status: Modification,
+        pub conditions: Vec<Condition>,
     }
 
     pub struct Modification: core::v1::ModifyVolumeStatus {

@@ -7,6 +7,7 @@ mod binding;
 mod expansion;
 mod matching;
 mod protection;
+mod usage;
 
 pub use attacher::Driver;
 pub use attachment::Attachment;

@@ -3,7 +3,9 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use async_trait::async_trait;
+use kelson_table::Gate;
 
+use super::usage;
 use crate::{
     Config,
     objects::{Claim, ClaimVolume, Meta, Pod, Volume},
@@ -52,6 +54,7 @@ fn plan<T: Kind>(object: &T, finalizer: &str, is_used: bool) -> Plan {
 struct ClaimGuard {
     claims: Cache<Claim>,
     pods: Cache<Pod>,
+    reports_usage: bool,
     executor: Executor,
 }
 
@@ -66,7 +69,11 @@ pub fn build_for_claims(setup: &Setup, _: &Config) -> Box<dyn Controller> {
             .flat_map(Pod::claims)
             .for_each(|claim| queue.add(Key::new(change.key.namespace(), &claim)))
     });
-    Box::new(ClaimGuard { claims, pods, executor: setup.executor() })
+    let reports_usage = setup.profile().is_on(Gate::PersistentVolumeClaimUnusedSinceTime);
+    if reports_usage {
+        usage::wake_claims(&pods, setup.queue());
+    }
+    Box::new(ClaimGuard { claims, pods, reports_usage, executor: setup.executor() })
 }
 
 #[async_trait]
@@ -75,7 +82,11 @@ impl Controller for ClaimGuard {
         let Some(claim) = self.claims.get(key) else { return Ok(()) };
         let is_held = claim.metadata.is_deleting() && claim.metadata.has_finalizer(CLAIM_FINALIZER);
         let is_used = is_held && self.is_used(key).await?;
-        self.executor.run(key, plan(&*claim, CLAIM_FINALIZER, is_used)).await
+        let mut steps = plan(&*claim, CLAIM_FINALIZER, is_used);
+        if self.reports_usage {
+            steps = steps.then(usage::plan(&claim, usage::is_needed(key, &self.pods), self.executor.now()));
+        }
+        self.executor.run(key, steps).await
     }
 }
 

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
-    hash::{self, Hasher},
+    hash,
     ownership::{Owner, Ownership},
     template::Template,
     up_to,
@@ -73,7 +73,7 @@ impl<O: Owner> Ownership<O, Revision> {
         &self,
         owner: &O,
         template: &Template,
-        (hash_label, hasher): (&str, Hasher),
+        (hash_label, hash): (&str, &(dyn Fn(i32) -> String + Sync)),
         mut collisions: i32,
     ) -> Result<History> {
         let mut earlier = self.claim(owner).await?;
@@ -86,7 +86,7 @@ impl<O: Owner> Ownership<O, Revision> {
             Step::Create(number) => {
                 let meta = owner.meta();
                 let is_taken = |name: &str| self.children.get(&Key::new(&meta.namespace, name)).is_some();
-                let (name, hash) = hash::free_name(meta, |count| hasher(template, count), &mut collisions, is_taken);
+                let (name, hash) = hash::free_name(meta, hash, &mut collisions, is_taken);
                 let body = fields!(apps::v1::ControllerRevision {
                     metadata.name: name,
                     metadata.labels: template.labels,

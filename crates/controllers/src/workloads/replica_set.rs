@@ -5,6 +5,7 @@ use std::{cmp::Reverse, collections::HashMap, sync::Arc};
 use async_trait::async_trait;
 use jiff::Timestamp;
 use kelson_meta::ApiError;
+use kelson_table::{Gate, Profile};
 
 use super::{
     PodBound, count,
@@ -44,6 +45,8 @@ view! {
         pub fully_labeled_replicas: i32,
         pub ready_replicas: i32,
         pub available_replicas: i32,
+        /// ReplicaSets only.
+        pub terminating_replicas: Option<i32>,
         pub conditions: Vec<Condition>,
     }
 
@@ -75,11 +78,16 @@ pub struct Parts<'a> {
 }
 
 pub trait Replicated: Owner {
+    /// Whether its status has a field for terminating pods.
+    const COUNTS_TERMINATING: bool;
+
     fn parts(&self) -> Parts<'_>;
     fn status_change(&self, wanted: &SetStatus) -> Option<Patch<Self::Source>>;
 }
 
 impl Replicated for ReplicaSet {
+    const COUNTS_TERMINATING: bool = true;
+
     fn parts(&self) -> Parts<'_> {
         let SetSpec { replicas, min_ready_seconds, ref template, .. } = self.spec;
         Parts { replicas, min_ready_seconds, template, status: &self.status }
@@ -91,6 +99,8 @@ impl Replicated for ReplicaSet {
 }
 
 impl Replicated for Replication {
+    const COUNTS_TERMINATING: bool = false;
+
     fn parts(&self) -> Parts<'_> {
         let ReplicationSpec { replicas, min_ready_seconds, ref template, .. } = self.spec;
         Parts { replicas, min_ready_seconds, template, status: &self.status }
@@ -133,7 +143,7 @@ impl<O: Replicated> Controller for Replicator<O> {
     async fn reconcile(&self, key: &Key) -> Result {
         let Some(set) = self.ownership.owners.get(key) else { return Ok(()) };
         let mut pods = self.ownership.claim_among(&set, Pod::is_active).await?;
-        let scaling = plan_scaling(&*set, &pods, || self.family(&set));
+        let scaling = plan_scaling(&*set, &pods, || self.family(&set), self.executor.profile());
         let (reason, scaled) = match &scaling {
             Scaling::Create(count) => {
                 let body = Partial::from(&set.parts().template.pod(set.meta(), O::RESOURCE));
@@ -150,7 +160,9 @@ impl<O: Replicated> Controller for Replicator<O> {
             pods.retain(|pod| pod.is_active() && pod.metadata.is_controlled_by(set.meta()));
         }
         let failure = scaled.as_ref().err().map(|error| (reason, error));
-        let report = plan_status(&*set, &pods, failure, self.ownership.bound, whole_seconds(self.executor.now()));
+        let (profile, now) = (self.executor.profile(), whole_seconds(self.executor.now()));
+        let terminating = count_terminating(&*set, || self.ownership.children.owned_by(&set.meta().uid), profile);
+        let report = plan_status(&*set, &pods, terminating, failure, self.ownership.bound, now);
         self.executor.run(key, report).await.and(scaled)
     }
 }
@@ -169,7 +181,12 @@ enum Scaling {
     Delete(Vec<Arc<Pod>>),
 }
 
-fn plan_scaling(set: &impl Replicated, active: &[Arc<Pod>], family: impl FnOnce() -> Vec<Arc<Pod>>) -> Scaling {
+fn plan_scaling(
+    set: &impl Replicated,
+    active: &[Arc<Pod>],
+    family: impl FnOnce() -> Vec<Arc<Pod>>,
+    profile: Profile,
+) -> Scaling {
     let wanted = up_to(set.parts().replicas);
     if set.meta().is_deleting() || wanted == active.len() {
         return Scaling::None;
@@ -183,6 +200,7 @@ fn plan_scaling(set: &impl Replicated, active: &[Arc<Pod>], family: impl FnOnce(
     }
     sort_most_expendable_first(&mut surplus, |pod| {
         let cost = pod.metadata.annotation("controller.kubernetes.io/pod-deletion-cost");
+        let cost = cost.filter(|_| profile.is_on(Gate::PodDeletionCost));
         let crowd = crowds.get(pod.spec.node_name.as_str()).copied();
         (cost.and_then(|cost| cost.parse::<i32>().ok()).unwrap_or(0), Reverse(crowd))
     });
@@ -190,10 +208,18 @@ fn plan_scaling(set: &impl Replicated, active: &[Arc<Pod>], family: impl FnOnce(
     Scaling::Delete(surplus)
 }
 
+fn count_terminating<O: Replicated>(set: &O, owned: impl FnOnce() -> Vec<Arc<Pod>>, profile: Profile) -> Option<i32> {
+    let is_member = |pod: &Meta| pod.is_controlled_by(set.meta()) && set.selector().matches(&pod.labels);
+    let counts = |pod: &Arc<Pod>| pod.metadata.is_deleting() && !pod.is_finished() && is_member(&pod.metadata);
+    let is_reported = O::COUNTS_TERMINATING && profile.is_on(Gate::DeploymentReplicaSetTerminatingReplicas);
+    is_reported.then(|| count(owned().into_iter().filter(counts)))
+}
+
 /// `failure` is the reason and the error if scaling has just failed.
 fn plan_status(
     set: &impl Replicated,
     pods: &[Arc<Pod>],
+    terminating_replicas: Option<i32>,
     failure: Option<(&str, &ApiError)>,
     bound: PodBound,
     now: Timestamp,
@@ -216,6 +242,7 @@ fn plan_status(
         fully_labeled_replicas: count(pods.iter().filter(|pod| pod.metadata.has_labels(&template.labels))),
         ready_replicas: count(pods.iter().filter(|pod| pod.is_ready())),
         available_replicas: count(pods.iter().filter(|pod| availability.holds(pod))),
+        terminating_replicas,
         conditions,
     };
     Plan::new().wake_at(availability.next_change(pods)).patch(set, set.status_change(&status)).then(warning)
@@ -245,8 +272,8 @@ mod tests {
             let set = json!({"metadata": {"deletionTimestamp": deleted}, "spec": {"replicas": replicas}});
             let (members, family) = (pods(members), || pods("x:on=n y:on=m,deleting"));
             let both = [
-                plan_scaling(&object::<ReplicaSet>(set.clone()), &members, family),
-                plan_scaling(&object::<Replication>(set), &members, family),
+                plan_scaling(&object::<ReplicaSet>(set.clone()), &members, family, Profile::default()),
+                plan_scaling(&object::<Replication>(set), &members, family, Profile::default()),
             ];
             for scaling in both {
                 let planned = match scaling {
@@ -257,6 +284,35 @@ mod tests {
                 assert_eq!(planned, expected, "{rule}");
             }
         }
+    }
+
+    #[test]
+    fn the_deletion_cost_counts_only_behind_its_gate() {
+        let set: ReplicaSet = object(json!({"spec": {"replicas": 1}}));
+        for (is_on, expected) in [(true, "b"), (false, "a")] {
+            let profile = Profile::default().with(Gate::PodDeletionCost, is_on);
+            let scaling = plan_scaling(&set, &pods("a:on=n,cost=1 b:on=m"), || pods("x:on=n"), profile);
+            assert!(matches!(scaling, Scaling::Delete(surplus) if names(&surplus) == expected), "{is_on}");
+        }
+    }
+
+    #[test]
+    fn only_a_replica_set_counts_its_terminating_pods() {
+        let set: ReplicaSet =
+            object(json!({"spec": {"selector": {"matchExpressions": [{"key": "k", "operator": "DoesNotExist"}]}}}));
+        let owned = || {
+            let mut pods = pods("b:deleting c:ready d:failed,deleting foreign:deleting");
+            let owner = set.metadata.as_controller(<ReplicaSet as crate::runtime::Kind>::RESOURCE);
+            for pod in &mut pods[..3] {
+                let metadata = &mut Arc::make_mut(pod).metadata;
+                (metadata.namespace, metadata.owner_references) = ("ns".into(), vec![owner.clone()].into());
+            }
+            pods
+        };
+        let profile = |is_on| Profile::default().with(Gate::DeploymentReplicaSetTerminatingReplicas, is_on);
+        assert_eq!(count_terminating(&set, owned, profile(true)), Some(1));
+        assert_eq!(count_terminating(&set, owned, profile(false)), None);
+        assert_eq!(count_terminating(&Replication::default(), owned, profile(true)), None);
     }
 
     #[test]
@@ -280,7 +336,7 @@ mod tests {
             let set: ReplicaSet = object(json!({"spec": {"minReadySeconds": 10}, "status": status}));
             let failure = error.map(|error| ("FailedCreate", error));
             assert_plan(
-                plan_status(&set, &pods(members), failure, PodBound::default(), at("00:00:05")),
+                plan_status(&set, &pods(members), None, failure, PodBound::default(), at("00:00:05")),
                 expected,
                 rule,
             );

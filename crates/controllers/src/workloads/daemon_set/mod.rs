@@ -67,8 +67,8 @@ impl Controller for DaemonSets {
     async fn reconcile(&self, key: &Key) -> Result {
         let Some(set) = self.pods.owners.get(key).filter(|set| !set.metadata.is_deleting()) else { return Ok(()) };
         let collisions = set.status.collision_count.unwrap_or(0);
-        let history =
-            self.revisions.record(&set, &set.spec.template, (POD_REVISION, hash::of_template), collisions).await?;
+        let hash = |count| hash::of_template(self.executor.profile().version(), &set.spec.template, count);
+        let history = self.revisions.record(&set, &set.spec.template, (POD_REVISION, &hash), collisions).await?;
         let latest = history.latest.metadata.label(POD_REVISION).unwrap_or_default();
         let prototype = prototype(&set, latest);
         let spec: PodSpec = view_of(Partial::from(&prototype.spec).as_json()).map_err(ApiError::internal)?;

@@ -26,7 +26,7 @@ struct Deployer {
 
 pub fn build(setup: &Setup, config: &Config) -> Box<dyn Controller> {
     let (ownership, pods) = (Ownership::<Deployment, ReplicaSet>::watch(setup), setup.watch::<Pod>());
-    // Recreate waits for terminating pods, which no ReplicaSet's status counts.
+    // Recreate waits for terminating pods, which a ReplicaSet's status does not always count.
     let (sets, queue) = (ownership.children.clone(), setup.queue());
     pods.on_change(move |change| {
         let Some(pod) = change.old.filter(|_| change.alters(Pod::is_finished)) else { return };
@@ -56,7 +56,9 @@ impl Controller for Deployer {
             }
         }
         let now = whole_seconds(self.executor.now());
-        self.executor.run(key, plan::report(&deployment, &sets, |set| self.has_pods(set), self.bound, now)).await
+        let report =
+            plan::report(&deployment, &sets, |set| self.has_pods(set), self.bound, self.executor.profile(), now);
+        self.executor.run(key, report).await
     }
 }
 
@@ -67,7 +69,9 @@ impl Deployer {
 
     async fn resize(&self, key: &Key, deployment: &Deployment, sets: &mut Sets) -> Result {
         let is_taken = |name: &str| self.ownership.children.get(&Key::new(key.namespace(), name)).is_some();
-        let plan::Resizing { create, scale } = plan::resize(deployment, sets, |set| self.has_pods(set), is_taken);
+        let version = self.executor.profile().version();
+        let plan::Resizing { create, scale } =
+            plan::resize(deployment, sets, |set| self.has_pods(set), is_taken, version);
         if let Err(error) = self.write_sets(key, create, sets).await {
             if !error.is_stale() && !error.is_namespace_closed() {
                 let now = whole_seconds(self.executor.now());

@@ -48,6 +48,7 @@ view! {
         pub ready_replicas: i32,
         pub available_replicas: i32,
         pub unavailable_replicas: i32,
+        pub terminating_replicas: Option<i32>,
         pub collision_count: Option<i32>,
         pub conditions: Vec<Condition>,
     }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use kelson_table::{Profile, Version};
 
 use super::{
     model::Deployment,
@@ -51,6 +52,7 @@ pub fn resize(
     sets: &Sets,
     has_pods: impl Fn(&ReplicaSet) -> bool,
     is_taken: impl Fn(&str) -> bool,
+    version: Version,
 ) -> Resizing {
     let (spec, bounds, mut create) = (&deployment.spec, deployment.spec.bounds(), Plan::new());
     let mut sizes: Vec<Size> = sets.all().map(|set| size_of(set)).collect();
@@ -85,7 +87,7 @@ pub fn resize(
             sizing::roll(bounds, &mut sizes, &mut new);
         }
         if sets.new.is_none() && may_start {
-            create = create_set(deployment, sets, replicas_of(new), is_taken);
+            create = create_set(deployment, sets, replicas_of(new), is_taken, version);
         }
         sizes.push(new);
     }
@@ -98,12 +100,18 @@ pub fn resize(
     Resizing { create, scale }
 }
 
-fn create_set(deployment: &Deployment, sets: &Sets, replicas: i32, is_taken: impl Fn(&str) -> bool) -> Plan {
+fn create_set(
+    deployment: &Deployment,
+    sets: &Sets,
+    replicas: i32,
+    is_taken: impl Fn(&str) -> bool,
+    version: Version,
+) -> Plan {
     let (meta, spec) = (&deployment.metadata, &deployment.spec);
     let recorded = deployment.status.collision_count.unwrap_or(0);
     let mut collisions = recorded;
     let (name, hash) =
-        hash::free_name(meta, |count| hash::of_template(&spec.template, count), &mut collisions, is_taken);
+        hash::free_name(meta, |count| hash::of_template(version, &spec.template, count), &mut collisions, is_taken);
     // The set waits for the next reconcile, whose status can then tell that it was created.
     if collisions != recorded {
         let counted = fields!(apps::v1::DeploymentStatus { collision_count: collisions });
@@ -153,9 +161,10 @@ pub fn report(
     sets: &Sets,
     has_pods: impl Fn(&ReplicaSet) -> bool,
     bound: PodBound,
+    profile: Profile,
     now: Timestamp,
 ) -> Plan {
-    let (mut status, mut plan) = (status::compute(deployment, sets, now), Plan::new());
+    let (mut status, mut plan) = (status::compute(deployment, sets, profile, now), Plan::new());
     let warning =
         bound.report(deployment, deployment.spec.replicas, &deployment.status.conditions, &mut status.conditions, now);
     let noted = deployment.metadata.annotation(REVISION);
@@ -265,9 +274,19 @@ mod tests {
         ];
         for (rule, spec, sets, has_pods, expected) in cases {
             let (deployment, sets) = rollout(spec, sets);
-            let Resizing { create, scale } = resize(&deployment, &sets, |_| has_pods, |_| false);
+            let Resizing { create, scale } = resize(&deployment, &sets, |_| has_pods, |_| false, Version::DEFAULT);
             assert_plan(promote(&deployment, &sets).0.then(create).then(scale), expected, rule);
         }
+    }
+
+    #[test]
+    fn another_version_gives_another_name_but_starts_no_rollout() {
+        let create = |version, sets| {
+            let (deployment, sets) = rollout(json!({}), sets);
+            resize(&deployment, &sets, |_| true, |_| false, version).create.describe()
+        };
+        assert_ne!(create(Version::OLDEST, ""), create(Version::NEWEST, ""));
+        assert!(Version::all().all(|version| create(version, "new=2").is_empty()));
     }
 
     #[test]
@@ -275,7 +294,7 @@ mod tests {
         let (mut deployment, mut sets) = rollout(json!({}), "new=1 old=1");
         deployment.spec.replicas = 3;
         Arc::make_mut(&mut sets.old[0]).metadata.creation_timestamp = Some(at("00:00:01"));
-        let Resizing { scale, .. } = resize(&deployment, &sets, |_| true, |_| false);
+        let Resizing { scale, .. } = resize(&deployment, &sets, |_| true, |_| false, Version::DEFAULT);
         assert_plan(scale, "patch old spec.replicas=2; note up; patch new spec.replicas=1", "after a rollback");
     }
 
@@ -284,7 +303,11 @@ mod tests {
         let (mut deployment, sets) = rollout(json!({"strategy": {"type": "Recreate"}}), "old=0");
         deployment.spec.replicas = 0;
         for (has_pods, expected) in [(true, "patch a/status"), (false, "patch a/status; delete old")] {
-            assert_plan(report(&deployment, &sets, |_| has_pods, PodBound::default(), at("00:00:00")), expected, "");
+            assert_plan(
+                report(&deployment, &sets, |_| has_pods, PodBound::default(), Profile::default(), at("00:00:00")),
+                expected,
+                "",
+            );
         }
     }
 
@@ -294,7 +317,11 @@ mod tests {
             [("x=0 y=0 new=2", "patch a/status revision=3; delete x"), ("x=0 y=1 new=1", "patch; wake 00:01:01")];
         for (sets, expected) in cases {
             let (deployment, sorted) = rollout(json!({"revisionHistoryLimit": 1}), sets);
-            assert_plan(report(&deployment, &sorted, |_| false, PodBound::default(), at("00:00:00")), expected, sets);
+            assert_plan(
+                report(&deployment, &sorted, |_| false, PodBound::default(), Profile::default(), at("00:00:00")),
+                expected,
+                sets,
+            );
         }
     }
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use kelson_table::{Gate, Profile};
 
 use super::model::{Deployment, DeploymentStatus};
 use crate::{
@@ -41,7 +42,7 @@ impl Sets {
     }
 }
 
-pub fn compute(deployment: &Deployment, sets: &Sets, now: Timestamp) -> DeploymentStatus {
+pub fn compute(deployment: &Deployment, sets: &Sets, profile: Profile, now: Timestamp) -> DeploymentStatus {
     let sum = |part: fn(&ReplicaSet) -> i32| sets.all().map(|set| part(set)).fold(0, i32::saturating_add);
     let available = sum(|set| set.status.available_replicas);
     let mut status = DeploymentStatus {
@@ -51,6 +52,8 @@ pub fn compute(deployment: &Deployment, sets: &Sets, now: Timestamp) -> Deployme
         ready_replicas: sum(|set| set.status.ready_replicas),
         available_replicas: available,
         unavailable_replicas: (sum(|set| set.spec.replicas) - available).max(0),
+        terminating_replicas: terminating(sets)
+            .filter(|_| profile.is_on(Gate::DeploymentReplicaSetTerminatingReplicas)),
         collision_count: deployment.status.collision_count,
         conditions: Vec::new(),
     };
@@ -68,6 +71,14 @@ pub fn compute(deployment: &Deployment, sets: &Sets, now: Timestamp) -> Deployme
         .chain(foreign.cloned())
         .collect();
     status
+}
+
+/// Unknown while any set has a status without that count, as just after the gate was turned on.
+fn terminating(sets: &Sets) -> Option<i32> {
+    sets.all().try_fold(0_i32, |sum, set| {
+        let count = set.status.terminating_replicas.or((set.status.observed_generation == 0).then_some(0))?;
+        Some(sum.saturating_add(count))
+    })
 }
 
 /// The status when the new ReplicaSet could not be created.
@@ -156,6 +167,24 @@ mod tests {
     use crate::workloads::fixtures::at;
 
     #[test]
+    fn terminating_pods_are_summed_over_the_sets() {
+        let counted = |count: i32| json!({"observedGeneration": 1, "terminatingReplicas": count});
+        let cases = [
+            ("no sets", true, vec![], Some(0)),
+            ("a set with no status yet has none", true, vec![counted(1), counted(2), json!({})], Some(3)),
+            ("a set has not counted them", true, vec![counted(1), json!({"observedGeneration": 1})], None),
+            ("the gate is off", false, vec![counted(1)], None),
+        ];
+        for (rule, is_on, statuses, expected) in cases {
+            let old = statuses.into_iter().map(|status| crate::testing::object(json!({"status": status}))).collect();
+            let profile = Profile::default().with(Gate::DeploymentReplicaSetTerminatingReplicas, is_on);
+            let status =
+                compute(&Deployment::default(), &Sets { old, new: None, started: None }, profile, at("00:00:00"));
+            assert_eq!(status.terminating_replicas, expected, "{rule}");
+        }
+    }
+
+    #[test]
     fn only_a_stalled_rollout_times_out() {
         let cases = [
             // (rule, last reason, paused, available pods of 2, now, expected reason)
@@ -175,7 +204,7 @@ mod tests {
             });
             let set = json!({"status": {"replicas": 2, "availableReplicas": available}});
             let sets = Sets { old: Vec::new(), new: Some(serde_json::from_value(set).unwrap()), started: None };
-            let status = compute(&serde_json::from_value(deployment).unwrap(), &sets, at(now));
+            let status = compute(&serde_json::from_value(deployment).unwrap(), &sets, Profile::default(), at(now));
             assert_eq!(status.conditions.of_type(PROGRESSING).unwrap().reason, expected, "{rule}");
         }
     }

@@ -16,12 +16,9 @@ const FNV_PRIME: u32 = 0x0100_0193;
 /// A letter for each decimal digit. None is a vowel, so that a hash spells no word.
 const DIGITS: &[u8; 10] = b"456789bcdf";
 
-/// Takes a template, and how often its owner has found a name taken.
-pub type Hasher = fn(&Template, i32) -> String;
-
-/// For Deployments and DaemonSets.
-pub fn of_template(template: &Template, collisions: i32) -> String {
-    let text = go_text::of_template(Version::OLDEST, &template.clone().into());
+/// For Deployments and DaemonSets. `collisions` is how often the owner has found a name taken.
+pub fn of_template(version: Version, template: &Template, collisions: i32) -> String {
+    let text = go_text::of_template(version, &template.clone().into());
     let salt = (collisions != 0).then(|| u64::from(collisions.cast_unsigned()).to_le_bytes());
     let bytes = text.bytes().chain(salt.into_iter().flatten());
     spelled(bytes.fold(FNV_OFFSET, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(FNV_PRIME)))
@@ -65,7 +62,9 @@ mod tests {
 
     #[test]
     fn a_name_that_is_taken_counts_as_a_collision() {
-        for hasher in [of_template, of_revision] {
+        let hashers: [fn(&Template, i32) -> String; 2] =
+            [|it, count| of_template(Version::OLDEST, it, count), of_revision];
+        for hasher in hashers {
             let (hash, owner, mut collisions) = (|count| hasher(&Template::default(), count), Meta::default(), 0);
             let (first, _) = free_name(&owner, hash, &mut collisions, |_| false);
             let second = free_name(&owner, hash, &mut collisions, |name| name == first);

@@ -52,8 +52,9 @@ pub fn build(setup: &Setup, config: &Config) -> Box<dyn Controller> {
     };
     let (pods, check_pod) = (ownership.children.clone(), check.clone());
     ownership.children.on_change(move |change| change.new.into_iter().for_each(&check_pod));
+    let profile = setup.profile();
     ownership.owners.on_change(move |change| {
-        if let Some(job) = change.old.filter(|_| change.alters(is_counting)) {
+        if let Some(job) = change.old.filter(|_| change.alters(|job| is_counting(job, profile))) {
             pods.owned_by(&job.metadata.uid).iter().for_each(|pod| check(pod));
         }
     });
@@ -66,11 +67,13 @@ impl Controller for Jobs {
         if let Some(pod) = key.name().strip_prefix(STRAY) {
             return self.release_if_stray(key, pod).await;
         }
-        let job = self.ownership.owners.get(key).filter(|job| is_counting(job) && !job.is_managed_elsewhere());
+        let profile = self.executor.profile();
+        let job =
+            self.ownership.owners.get(key).filter(|job| job.ending().is_none() && !job.is_managed_elsewhere(profile));
         let Some(job) = job else { return Ok(()) };
         let pods = self.ownership.claim(&job).await?;
         let now = whole_seconds(self.executor.now());
-        let mut plan = self.failures.with(&job.metadata, |failures| plan::plan(&job, &pods, failures, now));
+        let mut plan = self.failures.with(&job.metadata, |failures| plan::plan(&job, &pods, failures, profile, now));
         let warning =
             self.ownership.bound.report(&*job, job.size(), &job.status.conditions, &mut plan.status.conditions, now);
         self.executor
@@ -98,10 +101,11 @@ impl Jobs {
         let Some(pod) = self.ownership.children.get(&Key::new(key.namespace(), pod)) else { return Ok(()) };
         let (jobs, job) =
             (&self.ownership.owners, pod.metadata.controller().map(|it| Key::new(key.namespace(), &it.name)));
-        let mut plan = strays::plan(&pod, job.as_ref().and_then(|job| jobs.get(job)).as_deref());
+        let profile = self.executor.profile();
+        let mut plan = strays::plan(&pod, job.as_ref().and_then(|job| jobs.get(job)).as_deref(), profile);
         // The pod may have reached its cache before the Job did.
         if let Some(job) = job.filter(|_| !plan.is_empty()) {
-            plan = strays::plan(&pod, jobs.fetch(&job).await?.as_deref());
+            plan = strays::plan(&pod, jobs.fetch(&job).await?.as_deref(), profile);
         }
         self.executor.run(key, plan).await
     }

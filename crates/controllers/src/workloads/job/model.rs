@@ -1,4 +1,5 @@
 use jiff::Timestamp;
+use kelson_table::{Gate, Profile};
 
 use super::policy::{FailurePolicy, SuccessPolicy};
 use crate::{
@@ -81,8 +82,9 @@ impl Job {
         self.status.conditions.iter().find(|it| it.status == "True" && matches!(&*it.r#type, "Complete" | "Failed"))
     }
 
-    pub fn is_managed_elsewhere(&self) -> bool {
-        self.spec.managed_by.as_ref().is_some_and(|manager| manager != "kubernetes.io/job-controller")
+    pub fn is_managed_elsewhere(&self, profile: Profile) -> bool {
+        let manager = self.spec.managed_by.as_ref().filter(|_| profile.is_on(Gate::JobManagedBy));
+        manager.is_some_and(|manager| manager != "kubernetes.io/job-controller")
     }
 
     pub fn is_indexed(&self) -> bool {

@@ -6,6 +6,7 @@ use std::{
 };
 
 use jiff::Timestamp;
+use kelson_table::{Gate, Profile};
 
 use super::{
     backoff::{Failures, end_of_delay, end_time},
@@ -38,7 +39,7 @@ pub struct NewPod {
     pub ignored_failures: i32,
 }
 
-pub fn plan(job: &Job, pods: &[Arc<Pod>], failures: &mut Failures, now: Timestamp) -> JobPlan {
+pub fn plan(job: &Job, pods: &[Arc<Pod>], failures: &mut Failures, profile: Profile, now: Timestamp) -> JobPlan {
     failures.observe(job, pods);
     let recorded = outcome::recorded(job).cloned();
     let mut counts = Counts::update(job, pods, recorded.is_some());
@@ -50,7 +51,7 @@ pub fn plan(job: &Job, pods: &[Arc<Pod>], failures: &mut Failures, now: Timestam
     // Suspending a work queue that a pod has found empty ends it.
     let is_ending = recorded.is_some() || (job.spec.suspend && counts.succeeded >= job.spec.completions.unwrap_or(1));
     if !is_ending && !job.metadata.is_deleting() {
-        follow_suspension(job, &mut counts.status, now);
+        follow_suspension(job, &mut counts.status, profile, now);
     }
 
     let mut plan = JobPlan { release: std::mem::take(&mut counts.release), ..JobPlan::default() };
@@ -67,6 +68,10 @@ pub fn plan(job: &Job, pods: &[Arc<Pod>], failures: &mut Failures, now: Timestam
             } else if active.is_empty() && terminating == 0 && !counts.is_open {
                 let r#type = if succeeds { "Complete" } else { "Failed" }.to_owned();
                 set_condition(&mut counts.status, Condition { r#type, ..outcome }, now);
+                // The API asks an ended Job for a start, which a suspension may have taken away.
+                if job.spec.completions != Some(0) {
+                    counts.status.start_time.get_or_insert(now);
+                }
                 counts.status.completion_time = counts.status.start_time.max(Some(now)).filter(|_| succeeds);
             }
             // The pods that a failure cuts short count as failed. Those that a success makes needless do not.
@@ -77,9 +82,12 @@ pub fn plan(job: &Job, pods: &[Arc<Pod>], failures: &mut Failures, now: Timestam
     JobPlan { status: counts.status, ..plan }
 }
 
-fn follow_suspension(job: &Job, status: &mut JobStatus, now: Timestamp) {
+fn follow_suspension(job: &Job, status: &mut JobStatus, profile: Profile, now: Timestamp) {
     match (job.spec.suspend, status.conditions.is_true(SUSPENDED)) {
-        (true, false) => set_condition(status, Condition::new(SUSPENDED, true, "JobSuspended", "Job suspended"), now),
+        (true, false) => {
+            set_condition(status, Condition::new(SUSPENDED, true, "JobSuspended", "Job suspended"), now);
+            status.start_time.take_if(|_| profile.is_on(Gate::MutableSchedulingDirectivesForSuspendedJobs));
+        }
         (true, true) => {}
         (false, true) => {
             set_condition(status, Condition::new(SUSPENDED, false, "JobResumed", "Job resumed"), now);

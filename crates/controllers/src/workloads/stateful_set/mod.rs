@@ -3,6 +3,8 @@
 mod claims;
 pub mod model;
 mod plan;
+mod rollout;
+mod status;
 mod walk;
 
 use std::{collections::HashSet, sync::Arc};
@@ -77,13 +79,13 @@ impl Controller for StatefulSets {
             self.walks.lock().keep(key, None);
             return Ok(());
         };
-        let now = whole_seconds(self.executor.now());
+        let (profile, now) = (self.executor.profile(), whole_seconds(self.executor.now()));
         let availability = Availability { min_ready_seconds: set.spec.min_ready_seconds, now };
         if set.metadata.is_deleting() {
             let (pods, members) = self.members(&set).await?;
             rest(self.executor.queue(), key, pods.len());
             let StatefulSetStatus { current_revision, update_revision, .. } = &set.status;
-            let status = plan::status(&set, &members, current_revision, update_revision, availability);
+            let status = status::compute(&set, &members, [current_revision, update_revision], availability, profile);
             return self.executor.run(key, Plan::new().patch(&*set, Patch::status_change(&set.status, &status))).await;
         }
         let informed = self.walks.lock().position(key, &set).map(|at| set.having_reached(at));
@@ -96,7 +98,7 @@ impl Controller for StatefulSets {
             .record(
                 &set,
                 &set.spec.template,
-                ("controller.kubernetes.io/hash", hash::of_revision),
+                ("controller.kubernetes.io/hash", &|count| hash::of_revision(&set.spec.template, count)),
                 set.status.collision_count,
             )
             .await?;
@@ -105,15 +107,17 @@ impl Controller for StatefulSets {
             history.earlier.iter().find(|it| it.metadata.name == set.status.current_revision).unwrap_or(latest);
         let (pods, mut members) = self.members(&set).await?;
 
-        let scaling = plan::plan(&set, &members, &latest.metadata.name, availability);
+        let scaling = plan::plan(&set, &members, &latest.metadata.name, availability, profile);
         let instant = self.executor.queue().clock().instant();
-        self.walks.lock().keep(key, Walk::begin(&set, &members, &scaling, [current, latest], availability, instant));
+        let walk = Walk::begin(&set, &members, &scaling, [current, latest], availability, profile, instant);
+        self.walks.lock().keep(key, walk);
         let acted = self.act(key, informed, &members, scaling, [current, latest], availability).await;
         // A pod that was just deleted must not count as current, or its successor would be held back.
         if *acted.as_ref().unwrap_or(&true) {
             members.retain(|_, pod| self.pods.children.get(&pod.metadata.key()).map(|cached| *pod = cached).is_some());
         }
-        let mut status = plan::status(&set, &members, &current.metadata.name, &latest.metadata.name, availability);
+        let revisions = [current, latest].map(|revision| revision.metadata.name.as_str());
+        let mut status = status::compute(&set, &members, revisions, availability, profile);
         status.collision_count = history.collisions;
         let warning =
             self.pods.bound.report(&*set, set.spec.replicas, &set.status.conditions, &mut status.conditions, now);

@@ -1,7 +1,7 @@
 use std::ops::Range;
 
 use crate::{
-    objects::{ClaimTemplate, Condition, Meta, Selector},
+    objects::{ClaimTemplate, Condition, IntOrString, Meta, Selector},
     runtime::kind,
     workloads::{ownership::Owner, pod_control::Workload, template::Template},
 };
@@ -54,6 +54,7 @@ view! {
 
     struct RollingUpdate: apps::v1::RollingUpdateStatefulSetStrategy {
         partition: i32,
+        max_unavailable: Option<IntOrString>,
     }
 
     struct Ordinals: apps::v1::StatefulSetOrdinals {
@@ -95,13 +96,13 @@ impl StatefulSet {
         }
     }
 
-    /// The same set, as if it had only these ordinals.
+    /// The same set, as if it had only these ordinals and replaced one pod at a time.
     pub fn narrowed(&self, ordinals: Range<i64>) -> Self {
         let number = |value: i64| value.max(0).try_into().unwrap_or(i32::MAX);
         let mut set = self.clone();
         (set.spec.ordinals.start, set.spec.replicas) = (number(ordinals.start), number(ordinals.end - ordinals.start));
         let partition = number(self.first_updated_ordinal() - ordinals.start);
-        set.spec.update_strategy.rolling_update = Some(RollingUpdate { partition });
+        set.spec.update_strategy.rolling_update = Some(RollingUpdate { partition, max_unavailable: None });
         set
     }
 
@@ -117,7 +118,15 @@ impl StatefulSet {
     }
 
     pub fn rolls(&self) -> bool {
-        self.spec.update_strategy.r#type != "OnDelete"
+        !self.recreates() && self.spec.update_strategy.r#type != "OnDelete"
+    }
+
+    pub fn recreates(&self) -> bool {
+        self.spec.update_strategy.r#type == "Recreate"
+    }
+
+    pub fn max_unavailable(&self) -> Option<&IntOrString> {
+        self.spec.update_strategy.rolling_update.as_ref()?.max_unavailable.as_ref()
     }
 
     pub fn pod_name(&self, ordinal: i64) -> String {

@@ -2,11 +2,13 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use super::model::{StatefulSet, StatefulSetStatus};
+use kelson_table::Profile;
+
+use super::{model::StatefulSet, rollout};
 use crate::{
     objects::Pod,
     runtime::{Patch, Plan},
-    workloads::{MAX_BURST, count, history::is_at_revision, pods::Availability},
+    workloads::{MAX_BURST, history::is_at_revision, pods::Availability},
 };
 
 pub const POD_NAME: &str = "statefulset.kubernetes.io/pod-name";
@@ -29,9 +31,21 @@ impl Scaling {
     }
 }
 
-pub fn plan(set: &StatefulSet, pods: &Members, latest: &str, availability: Availability) -> Scaling {
+pub fn is_healthy(pod: &Pod, availability: Availability) -> bool {
+    pod.is_active() && availability.holds(pod)
+}
+
+pub fn are_updated(pods: &Members, latest: &str) -> bool {
+    pods.values().all(|pod| is_at_revision(pod, latest))
+}
+
+pub fn plan(set: &StatefulSet, pods: &Members, latest: &str, availability: Availability, profile: Profile) -> Scaling {
     let mut plan = Scaling::default();
-    let is_healthy = |pod: &Pod| pod.is_active() && availability.holds(pod);
+    if set.recreates() && !are_updated(pods, latest) {
+        let outdated = pods.values().rev().filter(|pod| !is_at_revision(pod, latest) && !pod.metadata.is_deleting());
+        return Scaling { delete: outdated.cloned().collect(), ..plan };
+    }
+    let is_healthy = |pod: &Pod| is_healthy(pod, availability);
     for ordinal in set.ordinals() {
         match pods.get(&ordinal) {
             Some(pod) if is_healthy(pod) => continue,
@@ -55,18 +69,14 @@ pub fn plan(set: &StatefulSet, pods: &Members, latest: &str, availability: Avail
     }
     plan.delete.extend(surplus.into_iter().filter(|pod| !pod.metadata.is_deleting()).cloned());
 
-    let is_outdated = |pod: &Pod| !is_at_revision(pod, latest);
-    let updatable = set.first_updated_ordinal()..set.ordinals().end;
-    let mut from_the_top = updatable.rev().map(|ordinal| pods.get(&ordinal));
-    let next = from_the_top.find(|pod| pod.is_none_or(|pod| is_outdated(pod) || !is_healthy(pod))).flatten();
-    plan.delete.extend(next.filter(|pod| set.rolls() && is_outdated(pod) && pod.is_active()).cloned());
+    plan.delete.extend(rollout::next(set, pods, latest, availability, profile));
     plan
 }
 
 /// Gives pods back the labels by which a Service selects one of them. In order, it stops at the first that is not well.
 pub fn restore_identity(set: &StatefulSet, pods: &Members, availability: Availability) -> Plan {
     let in_turn = |(expected, (ordinal, pod)): &(i64, (&i64, &Arc<Pod>))| {
-        !set.is_ordered() || (expected == *ordinal && pod.is_active() && availability.holds(pod))
+        !set.is_ordered() || (expected == *ordinal && is_healthy(pod, availability))
     };
     let reached = set.ordinals().zip(pods.range(set.ordinals())).take_while(in_turn).map(|(_, member)| member);
     let altered =
@@ -76,32 +86,6 @@ pub fn restore_identity(set: &StatefulSet, pods: &Members, availability: Availab
         Plan::new().patch(&**pod, Patch::metadata(labels))
     };
     altered.map(restore).collect()
-}
-
-pub fn status(
-    set: &StatefulSet,
-    pods: &Members,
-    current: &str,
-    latest: &str,
-    availability: Availability,
-) -> StatefulSetStatus {
-    let staying = || pods.values().filter(|pod| !pod.metadata.is_deleting());
-    let at = |revision| count(staying().filter(|pod| is_at_revision(pod, revision)));
-    let ready = count(pods.values().filter(|pod| pod.is_ready()));
-    let has_rolled = set.rolls() && [count(pods), ready, at(latest)] == [set.spec.replicas; 3];
-    let current = if has_rolled { latest } else { current };
-    StatefulSetStatus {
-        observed_generation: set.metadata.generation,
-        replicas: count(pods),
-        ready_replicas: ready,
-        available_replicas: count(pods.values().filter(|pod| availability.holds(pod))),
-        current_replicas: at(current),
-        updated_replicas: at(latest),
-        current_revision: current.to_owned(),
-        update_revision: latest.to_owned(),
-        collision_count: set.status.collision_count,
-        conditions: set.status.conditions.clone(),
-    }
 }
 
 #[cfg(test)]
@@ -119,6 +103,7 @@ mod tests {
         let cases = [
             ("the rollout has yet to reach two", json!({"type": "RollingUpdate"}), [true, true, false]),
             ("a partition decides alone", json!({"rollingUpdate": {"partition": 1}}), [true, false, false]),
+            ("Recreate has no way back", json!({"type": "Recreate"}), [false; 3]),
             ("OnDelete updates any", json!({"type": "OnDelete"}), [false; 3]),
         ];
         for (rule, strategy, expected) in cases {
@@ -146,6 +131,7 @@ mod tests {
     #[test]
     fn pods_come_and_go_in_order() {
         let parallel = || json!({"podManagementPolicy": "Parallel"});
+        let recreate = || json!({"updateStrategy": {"type": "Recreate"}});
         let old = "a-0:ready,rev=1 a-1:ready,rev=1";
         let cases = [
             ("the first comes alone", json!({}), "", "create 0"),
@@ -161,13 +147,21 @@ mod tests {
             ("even past a gap", parallel(), "a-0:ready,rev=1", "create 1"),
             ("not below the partition", json!({"updateStrategy": {"rollingUpdate": {"partition": 2}}}), old, ""),
             ("not with OnDelete", json!({"updateStrategy": {"type": "OnDelete"}}), old, ""),
+            (
+                "Recreate stops all, ready or not",
+                recreate(),
+                "a-0:rev=1 a-1:ready,rev=2 a-2:ready,rev=1",
+                "delete a-2 a-0",
+            ),
+            ("and waits until they are gone", recreate(), "a-1:deleting,rev=1", ""),
+            ("and then starts in order", recreate(), "", "create 0"),
         ];
         for (rule, mut spec, members, expected) in cases {
             spec.as_object_mut().unwrap().entry("replicas").or_insert(json!(2));
             let set: StatefulSet = serde_json::from_value(json!({"metadata": {"name": "a"}, "spec": spec})).unwrap();
             let members = pods(members).into_iter().map(|pod| (set.ordinal_of(&pod.metadata).unwrap(), pod)).collect();
             let availability = Availability { min_ready_seconds: set.spec.min_ready_seconds, now: at("00:00:05") };
-            let plan = plan(&set, &members, "2", availability);
+            let plan = plan(&set, &members, "2", availability, Profile::default());
             let created = plan.create.iter().map(i64::to_string).collect::<Vec<_>>().join(" ");
             assert_eq!(steps(&[("create", created), ("delete", names(&plan.delete))]), expected, "{rule}");
         }

@@ -6,10 +6,12 @@
 use std::{collections::HashMap, ops::RangeInclusive, sync::Arc, time::Duration};
 
 use kelson_clock::Instant;
+use kelson_table::Profile;
 
 use super::{
     model::StatefulSet,
-    plan::{self, Members, Scaling},
+    plan::{self, Members, Scaling, are_updated, is_healthy},
+    rollout::goes_one_at_a_time,
 };
 use crate::{
     objects::Pod,
@@ -30,6 +32,7 @@ const MIN_TIME: Duration = Duration::from_secs(1);
 pub struct Walk {
     /// The set's UID and generation.
     spec: (String, i64),
+    profile: Profile,
     pub current: Arc<Revision>,
     pub latest: Arc<Revision>,
     /// The ordinal that was last acted on.
@@ -85,15 +88,20 @@ impl Walk {
         scaling: &Scaling,
         [current, latest]: [&Arc<Revision>; 2],
         availability: Availability,
+        profile: Profile,
         now: Instant,
     ) -> Option<Self> {
         let at = only_ordinal(set, scaling).filter(|_| members.len() >= MIN_MEMBERS)?;
+        if !goes_one_at_a_time(set, profile) && !are_updated(members, &latest.metadata.name) {
+            return None;
+        }
         let (start, top) = (set.ordinals().start, at.max(*members.last_key_value()?.0));
         let is_rolling = top + 1 == set.ordinals().end;
         let is_updated = |(_, pod): (_, &Arc<Pod>)| is_rolling && is_at_revision(pod, &latest.metadata.name);
         let is_sound = *members.first_key_value()?.0 >= start && are_healthy(members, start..=top, at, availability);
         (is_sound && members.range(at + 1..).all(is_updated)).then(|| Self {
             spec: (set.metadata.uid.clone(), set.metadata.generation),
+            profile,
             current: current.clone(),
             latest: latest.clone(),
             at,
@@ -124,7 +132,7 @@ impl Walk {
             return None;
         }
         let narrowed = set.narrowed((at - 1).min(ordinals.end)..(at + 2).min(ordinals.end));
-        let scaling = plan::plan(&narrowed, near, &self.latest.metadata.name, availability);
+        let scaling = plan::plan(&narrowed, near, &self.latest.metadata.name, availability, self.profile);
         let is_busy = near.get(&at).is_some_and(|pod| !is_healthy(pod, availability));
         match only_ordinal(set, &scaling) {
             Some(next) if next == at || !is_busy => self.at = next,
@@ -144,10 +152,6 @@ fn only_ordinal(set: &StatefulSet, scaling: &Scaling) -> Option<i64> {
         ([], [pod]) => set.ordinal_of(&pod.metadata),
         _ => None,
     }
-}
-
-fn is_healthy(pod: &Pod, availability: Availability) -> bool {
-    pod.is_active() && availability.holds(pod)
 }
 
 fn are_healthy(members: &Members, mut ordinals: RangeInclusive<i64>, except: i64, availability: Availability) -> bool {
@@ -173,6 +177,8 @@ mod tests {
         let (mut walked, mut surveyed) = (0, 0);
         for seed in 0..200 {
             let mut random = Rng::with_seed(seed);
+            let version = kelson_table::Version::all().nth(random.usize(..kelson_table::Version::COUNT)).unwrap();
+            let profile = Profile::of(version).with(kelson_table::Gate::MaxUnavailableStatefulSet, random.bool());
             let set: StatefulSet = object(json!({"spec": {
                 "replicas": random.i32(70..90),
                 "podManagementPolicy": if random.bool() { "Parallel" } else { "OrderedReady" },
@@ -181,7 +187,7 @@ mod tests {
             let mut members: Members = (0..random.i64(70..90)).map(|it| (it, pod(it, "ready,rev=1"))).collect();
             let mut walks = Walks::default();
             for _ in 0..100 {
-                let whole = plan::plan(&set, &members, "2", availability);
+                let whole = plan::plan(&set, &members, "2", availability, profile);
                 let stepped = walks.resume(&key, &set, Instant::START).and_then(|mut walk| {
                     let near = members.range(walk.window()).map(|(ordinal, pod)| (*ordinal, pod.clone())).collect();
                     Some((walk.step(&set, &near, availability)?, walk))
@@ -198,7 +204,7 @@ mod tests {
                     }
                     None => {
                         surveyed += usize::from(only_ordinal(&set, &whole).is_some());
-                        Walk::begin(&set, &members, &whole, [&revision; 2], availability, Instant::START)
+                        Walk::begin(&set, &members, &whole, [&revision; 2], availability, profile, Instant::START)
                     }
                 };
                 let near = walk.as_ref().map_or(0..=90, |walk| walk.at - 2..=walk.at + 2);

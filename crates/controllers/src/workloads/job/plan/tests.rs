@@ -8,7 +8,7 @@ fn summary(spec: Value, status: Value, members: &str) -> String {
     let mut job = json!({"spec": {"parallelism": 2, "completions": 3, "backoffLimit": 2}, "status": {"startTime": at("00:00:00")}});
     json_patch::merge(&mut job, &json!({"spec": spec, "status": status}));
     let job: Job = serde_json::from_value(job).unwrap();
-    let plan = plan(&job, &pods(members), &mut Failures::default(), at("00:00:15"));
+    let plan = plan(&job, &pods(members), &mut Failures::default(), Profile::default(), at("00:00:15"));
     let JobPlan { status, .. } = &plan;
     let new = |pod: &NewPod| pod.index.map_or("+".to_owned(), |index| format!("{index}/{}", pod.index_failures));
     let conditions = status.conditions.iter().filter(|condition| !job.status.conditions.contains(condition));
@@ -158,7 +158,27 @@ fn the_spec_decides_what_runs_and_how_it_ends() {
 fn a_deleted_job_lets_its_pods_go_and_still_reports() {
     let spec = json!({"parallelism": 3, "backoffLimit": 2});
     let job = serde_json::from_value(json!({"metadata": {"deletionTimestamp": at("00:00:00")}, "spec": spec})).unwrap();
-    let plan = plan(&job, &pods("a:tracked b:deleting"), &mut Failures::default(), at("00:00:15"));
+    let plan = plan(&job, &pods("a:tracked b:deleting"), &mut Failures::default(), Profile::default(), at("00:00:15"));
     assert_eq!((names(&plan.release).as_str(), plan.delete.len(), plan.create.len()), ("a", 0, 0));
     assert_eq!((plan.status.active, plan.status.terminating), (1, Some(1)));
+}
+
+#[test]
+fn a_suspension_takes_the_start_away_and_an_end_brings_one_back() {
+    let (start, now) = (at("00:00:00"), at("00:00:15"));
+    let cases = [
+        ("the gate is off", false, json!({"startTime": start}), Some(start)),
+        ("it is on", true, json!({"startTime": start}), None),
+        (
+            "it fails while suspended",
+            true,
+            json!({"conditions": [{"type": "FailureTarget", "status": "True"}]}),
+            Some(now),
+        ),
+    ];
+    for (rule, is_on, status, expected) in cases {
+        let job = crate::testing::object(json!({"spec": {"suspend": true}, "status": status}));
+        let profile = Profile::default().with(Gate::MutableSchedulingDirectivesForSuspendedJobs, is_on);
+        assert_eq!(plan(&job, &[], &mut Failures::default(), profile, now).status.start_time, expected, "{rule}");
+    }
 }
