@@ -3,6 +3,7 @@
 use std::{collections::BTreeMap, rc::Rc};
 
 use kelson_meta::Quantity;
+use kelson_table::{Gate, Profile};
 
 use crate::{
     CompileError, EvalError,
@@ -21,23 +22,39 @@ pub struct Device<'a> {
     pub driver: &'a str,
     pub attributes: Vec<(&'a str, DeviceValue<'a>)>,
     pub capacity: Vec<(&'a str, DeviceValue<'a>)>,
+    pub allows_multiple_allocations: bool,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, PartialEq)]
 pub enum DeviceValue<'a> {
     Int(i64),
     Bool(bool),
     String(&'a str),
     Version(&'a str),
-    Quantity(&'a str),
+    Quantity(&'a Quantity),
+    List(Vec<Self>),
+}
+
+impl<'a> DeviceValue<'a> {
+    fn to_value(&self) -> Result<Value<'a>> {
+        Ok(match *self {
+            Self::Int(number) => number.into(),
+            Self::Bool(flag) => flag.into(),
+            Self::String(text) => text.into(),
+            Self::Version(text) => Value::Semver(Rc::new(text.parse().map_err(EvalError::new)?)),
+            Self::Quantity(quantity) => Value::Quantity(Rc::new(quantity.clone())),
+            Self::List(ref items) => items.iter().map(Self::to_value).collect::<Result<Vec<_>>>()?.into(),
+        })
+    }
 }
 
 /// A compiled expression over `device`.
 pub struct DeviceSelector(Expr);
 
 impl DeviceSelector {
+    /// It may use what any gate adds, since it may have been stored while that gate was on.
     pub fn compile(source: &str) -> Result<Self, CompileError> {
-        compile_selector(source).map(Self)
+        compile_selector(source, |_| true).map(Self)
     }
 
     pub fn matches<'a>(&'a self, device: &Device<'a>) -> Result<bool> {
@@ -45,6 +62,7 @@ impl DeviceSelector {
         let capacity = by_domain(device.driver, &device.capacity)?;
         let fields = [
             ("driver", device.driver.into()),
+            ("allowMultipleAllocations", device.allows_multiple_allocations.into()),
             ("attributes", Value::Map(attributes.clone())),
             ("capacity", Value::Map(capacity.clone())),
         ];
@@ -57,16 +75,9 @@ impl DeviceSelector {
 
 fn by_domain<'a>(driver: &'a str, named: &[(&'a str, DeviceValue<'a>)]) -> Result<Map<'a>> {
     let mut domains: BTreeMap<&str, Vec<_>> = BTreeMap::new();
-    for &(name, value) in named {
-        let value = match value {
-            DeviceValue::Int(number) => number.into(),
-            DeviceValue::Bool(flag) => flag.into(),
-            DeviceValue::String(text) => text.into(),
-            DeviceValue::Version(text) => Value::Semver(Rc::new(text.parse().map_err(EvalError::new)?)),
-            DeviceValue::Quantity(text) => Value::Quantity(Rc::new(Quantity::parse(text).map_err(EvalError::new)?)),
-        };
+    for &(name, ref value) in named {
         let (domain, name) = name.split_once('/').unwrap_or((driver, name));
-        domains.entry(domain).or_default().push((name, value));
+        domains.entry(domain).or_default().push((name, value.to_value()?));
     }
     Ok(map_of(domains.into_iter().map(|(domain, values)| (domain, Value::Map(map_of(values))))))
 }
@@ -77,21 +88,23 @@ fn map_of<'a>(members: impl IntoIterator<Item = (&'a str, Value<'a>)>) -> Map<'a
 }
 
 /// Checks the syntax and types of an expression over `device`.
-pub fn check_device_selector(source: &str) -> Result<(), CompileError> {
-    compile_selector(source).map(drop)
+pub fn check_device_selector(source: &str, profile: Profile) -> Result<(), CompileError> {
+    compile_selector(source, |gate| profile.is_on(gate)).map(drop)
 }
 
-fn compile_selector(source: &str) -> Result<Expr, CompileError> {
+fn compile_selector(source: &str, is_on: impl Fn(Gate) -> bool) -> Result<Expr, CompileError> {
     let by_domain_and_name = |value| Form::Map(Shape::unbounded(Form::Map(Shape::unbounded(value))));
     let fields = [
         ("driver", Form::Scalar(Kind::String)),
         ("attributes", by_domain_and_name(Form::Dyn)),
         ("capacity", by_domain_and_name(Form::Scalar(Kind::Quantity))),
     ];
-    let device =
-        Shape::unbounded(Form::Object(fields.map(|(name, form)| (name.into(), Shape::unbounded(form))).into()));
+    let sharing = is_on(Gate::DRAConsumableCapacity).then_some(("allowMultipleAllocations", Form::Scalar(Kind::Bool)));
+    let fields = fields.into_iter().chain(sharing).map(|(name, form)| (name.into(), Shape::unbounded(form)));
+    let device = Shape::unbounded(Form::Object(fields.collect()));
     let globals = [("device", Some(Type::Object(device)))];
-    let declarations = Declarations { has_bind: true, ..Declarations::of(&globals) };
+    let declarations =
+        Declarations { has_bind: true, has_includes: is_on(Gate::DRAListTypeAttributes), ..Declarations::of(&globals) };
     match compile(source, declarations, Returns::Anything)?.expr {
         expr if expr.ty.join(&Type::BOOL).is_some() => Ok(expr),
         expr => Err(CompileError::WrongResult { wanted: "bool", found: expr.ty.to_string() }),
@@ -112,10 +125,17 @@ mod tests {
             ("device.capacity['example.com'].memory > 1", false),
             ("cel.bind(it, device.driver, it)", false),
             ("device.name == 'a'", false),
-            ("device.allowMultipleAllocations", false),
         ];
         for (source, is_valid) in cases {
-            assert_eq!(check_device_selector(source).is_ok(), is_valid, "{source}");
+            assert_eq!(check_device_selector(source, Profile::default()).is_ok(), is_valid, "{source}");
+        }
+        let gated = [
+            ("device.allowMultipleAllocations", Gate::DRAConsumableCapacity),
+            ("device.attributes['example.com'].models.includes('a')", Gate::DRAListTypeAttributes),
+        ];
+        for (source, gate) in gated {
+            let is_valid = |is_on| check_device_selector(source, Profile::default().with(gate, is_on)).is_ok();
+            assert_eq!([false, true].map(is_valid), [false, true], "{source}");
         }
     }
 
@@ -126,16 +146,31 @@ mod tests {
             ("device.attributes['other.test'].version.isLessThan(semver('1.2.0'))", Some(false)),
             ("device.capacity['gpu.test'].memory.isGreaterThan(quantity('1Gi'))", Some(true)),
             ("has(device.attributes['unknown.test'].cores) || 'unknown.test' in device.attributes", Some(false)),
+            ("device.allowMultipleAllocations", Some(true)),
+            (
+                "device.attributes['gpu.test'].buses.includes(2) && device.attributes['gpu.test'].cores.includes(8)",
+                Some(true),
+            ),
+            (
+                "device.attributes['gpu.test'].buses.includes(3) || device.attributes['gpu.test'].cores.includes('8')",
+                Some(false),
+            ),
             ("device.attributes['gpu.test'].missing", None),
             ("device.attributes['gpu.test'].cores", None),
         ];
         for (source, expected) in cases {
             let selector = DeviceSelector::compile(source).unwrap();
-            let attributes =
-                vec![("cores", DeviceValue::Int(8)), ("other.test/version", DeviceValue::Version("1.10.0"))];
-            let capacity = vec![("memory", DeviceValue::Quantity("2Gi"))];
+            let attributes = vec![
+                ("cores", DeviceValue::Int(8)),
+                ("other.test/version", DeviceValue::Version("1.10.0")),
+                ("buses", DeviceValue::List([1, 2].map(DeviceValue::Int).into())),
+            ];
+            let memory = Quantity::parse("2Gi").unwrap();
+            let capacity = vec![("memory", DeviceValue::Quantity(&memory))];
             assert_eq!(
-                selector.matches(&Device { driver: "gpu.test", attributes, capacity }).ok(),
+                selector
+                    .matches(&Device { driver: "gpu.test", attributes, capacity, allows_multiple_allocations: true })
+                    .ok(),
                 expected,
                 "{source}"
             );

@@ -119,8 +119,16 @@ class Side:
         found = {it["metadata"]["name"]: it["spec"].get("claimRef", {}).get("name") for it in self.items(VOLUMES)}
         for claim in self.items(RESOURCE_CLAIMS):
             users = [user["name"] for user in claim["status"].get("reservedFor", [])]
-            metadata = claim["metadata"]
-            found[metadata["name"]] = claim["status"].get("allocation"), users, metadata.get("finalizers")
+            metadata, allocation = claim["metadata"], claim["status"].get("allocation", {})
+            # Times and generated IDs differ, but not whether there are any.
+            allocation["allocationTimestamp"] = "allocationTimestamp" in allocation
+            for result in allocation.get("devices", {}).get("results", []):
+                result["shareID"] = "shareID" in result
+            marks = metadata.get("finalizers"), metadata.get("annotations")
+            found[metadata.get("generateName") or metadata["name"]] = allocation, users, marks
+        for pod in self.items(PODS):
+            if mappings := pod["status"].get("extendedResourceClaimStatus", {}).get("requestMappings"):
+                found["mappings"] = sorted(sorted(mapping.items()) for mapping in mappings)
         return found
 
 

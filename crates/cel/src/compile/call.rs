@@ -77,7 +77,7 @@ impl Checker<'_> {
 
     fn function(&mut self, node: &Node, name: &str, target: Option<&Node>, arguments: &[Node]) -> Checked {
         let known = self.overloads(name);
-        if known.is_empty() {
+        if known.is_empty() || (name == "includes" && !self.declarations.has_includes) {
             return fault(node, format!("undeclared reference to '{name}'"));
         }
         let mixed_outside = self.mixed_literals;

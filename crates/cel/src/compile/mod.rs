@@ -52,6 +52,8 @@ pub(crate) struct Declarations<'a> {
     pub variables: Option<&'a [(String, Type)]>,
     /// Whether `cel.bind` exists, as it does only for device selectors.
     pub has_bind: bool,
+    /// The same for `includes`, which lists as attributes of devices bring.
+    pub has_includes: bool,
     /// Whether `Object`, `JSONPatch` and `jsonpatch.escapeKey` exist, as they do only for mutations.
     pub has_patch_types: bool,
     pub dialect: Dialect,
@@ -59,7 +61,14 @@ pub(crate) struct Declarations<'a> {
 
 impl<'a> Declarations<'a> {
     pub fn of(globals: &'a [(&'static str, Option<Type>)]) -> Self {
-        Self { globals, variables: None, has_bind: false, has_patch_types: false, dialect: Dialect::Stored }
+        Self {
+            globals,
+            variables: None,
+            has_bind: false,
+            has_includes: false,
+            has_patch_types: false,
+            dialect: Dialect::Stored,
+        }
     }
 }
 

@@ -1,13 +1,16 @@
 //! The life of ResourceClaims: one for each pod that names a template, reserved while pods use it, and freed after.
 //!
-//! Allocating devices to a claim is the scheduler's job.
+//! Allocating devices to a claim is the scheduler's job. Pods whose devices get `taints` are the job of `eviction`.
 
+mod eviction;
 mod model;
 mod plan;
+mod taints;
 
 use std::{collections::HashMap, sync::Arc};
 
 use async_trait::async_trait;
+use kelson_table::Gate;
 use model::ResourceClaimTemplate;
 
 use crate::{
@@ -16,8 +19,15 @@ use crate::{
     runtime::{Cache, Controller, Executor, Index, Key, Kind, Result, Setup, Spec},
 };
 
-pub const CONTROLLERS: &[Spec<Config>] =
-    &[Spec { component: "resource_claim", ..Spec::new("resourceclaim", "resource-claim-controller", build) }];
+pub const CONTROLLERS: &[Spec<Config>] = &[
+    Spec { component: "resource_claim", ..Spec::new("resourceclaim", "resource-claim-controller", build) }
+        .behind(Gate::DynamicResourceAllocation),
+    Spec {
+        component: "device-taint-eviction",
+        ..Spec::new("device-taint-eviction", "device-taint-eviction-controller", eviction::build)
+    }
+    .behind(Gate::DRADeviceTaints),
+];
 
 /// Marks the key of a claim. The others are of pods, whose names have no slash.
 const CLAIM: &str = "claim/";
@@ -53,7 +63,9 @@ fn build(setup: &Setup, _: &Config) -> Box<dyn Controller> {
     };
     let queue = setup.queue();
     controller.pods.on_change(move |change| {
-        for pod in change.versions().filter(|pod| !pod.spec.resource_claims.is_empty()) {
+        for pod in
+            change.versions().filter(|pod| !pod.spec.resource_claims.is_empty() || pod.extended_claim_name().is_some())
+        {
             queue.add(change.key.clone());
             plan::claim_names(pod).for_each(|name| queue.add(claim_task(change.key.namespace(), name)));
         }

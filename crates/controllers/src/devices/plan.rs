@@ -21,7 +21,8 @@ const MAX_STEM: usize = 56;
 /// The claims that a pod names, and those that were made for it.
 pub fn claim_names(pod: &Pod) -> impl Iterator<Item = &str> {
     let made = pod.status.resource_claim_statuses.iter().map(|it| &it.resource_claim_name);
-    pod.spec.resource_claims.iter().map(|it| &it.resource_claim_name).chain(made).filter_map(Option::as_deref)
+    let named = pod.spec.resource_claims.iter().map(|it| &it.resource_claim_name);
+    named.chain(made).filter_map(Option::as_deref).chain(pod.extended_claim_name())
 }
 
 /// Each entry of the pod whose status names no claim of `owned`: its name, its template, and the claim that has been

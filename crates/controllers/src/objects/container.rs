@@ -13,6 +13,8 @@ view! {
         pub ports: Vec<ContainerPort>,
         pub resources: Resources,
         pub restart_policy: String,
+        pub restart_policy_rules: Box<[RestartRule]>,
+        pub lifecycle: Lifecycle,
         pub env: Box<[EnvVar]>,
         pub env_from: Box<[EnvFrom]>,
         pub volume_mounts: Mounts,
@@ -21,6 +23,23 @@ view! {
         pub readiness_probe: Probe,
         pub liveness_probe: Probe,
         pub security_context: Identity,
+    }
+
+    #[derive(Eq, Hash)]
+    pub struct RestartRule: core::v1::ContainerRestartRule {
+        pub action: String,
+        pub exit_codes: ExitCodes,
+    }
+
+    #[derive(Eq, Hash)]
+    pub struct ExitCodes: core::v1::ContainerRestartRuleOnExitCodes {
+        pub operator: String,
+        pub values: Vec<i32>,
+    }
+
+    #[derive(Eq, Hash)]
+    pub struct Lifecycle: core::v1::Lifecycle {
+        pub stop_signal: Option<String>,
     }
 
     #[derive(Eq, Hash)]
@@ -49,6 +68,14 @@ view! {
     pub struct EnvVarSource: core::v1::EnvVarSource {
         pub config_map_key_ref: Option<KeyReference>,
         pub secret_key_ref: Option<KeyReference>,
+        pub file_key_ref: Option<FileReference>,
+    }
+
+    #[derive(Eq, Hash)]
+    pub struct FileReference: core::v1::FileKeySelector {
+        pub volume_name: String,
+        pub path: String,
+        pub optional: bool,
     }
 
     #[derive(Eq, Hash)]
@@ -109,10 +136,20 @@ fits!(WholeReference: kelson_types::core::v1::ConfigMapEnvSource { name, optiona
 fits!(Target: kelson_types::core::v1::TCPSocketAction { port });
 fits!(Identity: kelson_types::core::v1::PodSecurityContext { run_as_user, run_as_non_root });
 
+impl RestartRule {
+    pub fn restarts_all(&self) -> bool {
+        self.action == "RestartAllContainers"
+    }
+}
+
 impl Container {
     /// Only for an init container.
     pub fn is_sidecar(&self) -> bool {
         self.restart_policy == "Always"
+    }
+
+    pub fn mounts(&self, volume: &str) -> bool {
+        self.volume_mounts.iter().any(|mount| mount.name == volume)
     }
 
     /// The port that one of its probes names, if the container has none of that name.

@@ -18,16 +18,16 @@ mod shared;
 mod volume;
 
 pub use condition::{Condition, Conditions, set_condition};
-pub use container::{Container, Identity, Mount, Resources};
+pub use container::{Container, Identity, Mount, Resources, RestartRule};
 pub use meta::{Labels, Meta, Metadata, ObjectReference, OwnerReference, Version, whole_seconds};
 pub use namespace::{Namespace, ServiceAccount};
 pub use node::{AttachedVolume, Node, NodeLease, Taint, Toleration};
 pub use node_rules::{Affinity, NodeRules, NodeSelector, NodeSelectorTerms, PodAffinityTerm};
 pub use pod::{
-    ContainerState, ContainerStatus, Phase, Pod, PodSpec, PreemptionPolicy, Running, SpreadConstraint, Terminated,
-    Waiting,
+    ContainerState, ContainerStatus, Phase, Pod, PodSpec, PreemptionPolicy, RequestMapping, Running, SpreadConstraint,
+    Terminated, Waiting,
 };
-pub use pod_volumes::{ClaimVolume, PodVolumes, Projection, SourceKind};
+pub use pod_volumes::{BundleSource, ClaimVolume, Credential, PodVolumes, Projection, SourceKind};
 pub use selector::{PlainSelector, Selector};
 use serde::{Deserialize, Deserializer, Serialize};
 pub use service::{Service, ServicePort};

@@ -1,6 +1,7 @@
 //! Nodes, their Leases, and taints.
 
 use jiff::Timestamp;
+use kelson_table::Gate;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::{Condition, Conditions, Meta, ResourceList, Shared};
@@ -20,6 +21,11 @@ view! {
         pub unschedulable: bool,
         pub taints: Vec<Taint>,
         pub pod_cidrs: Vec<String>,
+        pub pod_preemption_policy: PodPreemptionPolicy,
+    }
+
+    pub struct PodPreemptionPolicy: core::v1::NodePodPreemptionPolicy {
+        pub disable_resize_preemption: Box<[String]>,
     }
 
     pub struct AttachedVolume: core::v1::AttachedVolume {
@@ -34,6 +40,13 @@ view! {
         pub conditions: Shared<Vec<Condition>>,
         pub addresses: Vec<NodeAddress>,
         pub images: Option<Shared<Vec<Image>>>,
+        pub declared_features: Shared<Vec<String>>,
+        pub node_info: Shared<NodeSystem>,
+    }
+
+    #[derive(Eq, Hash)]
+    pub struct NodeSystem: core::v1::NodeSystemInfo {
+        pub kubelet_version: String,
     }
 
     #[derive(Eq, Hash)]
@@ -63,6 +76,11 @@ impl Node {
 
     pub fn is_ready(&self) -> bool {
         self.status.conditions.is_true("Ready")
+    }
+
+    /// A kubelet declares a feature by the name of its gate.
+    pub fn declares(&self, feature: Gate) -> bool {
+        self.status.declared_features.iter().any(|name| name == feature.name())
     }
 
     pub fn zone(&self) -> Option<&str> {

@@ -96,6 +96,24 @@ view! {
         pub ephemeral_container_statuses: Option<Shared<Vec<ContainerStatus>>>,
         pub nominated_node_name: Option<Shared<String>>,
         pub resource_claim_statuses: Box<[PodResourceClaimStatus]>,
+        pub extended_resource_claim_status: Option<Shared<ExtendedClaimStatus>>,
+        /// Both include the overhead.
+        pub resources: Option<Shared<Resources>>,
+        pub allocated_resources: Option<Shared<ResourceList>>,
+        pub observed_generation: i64,
+    }
+
+    #[derive(Eq, Hash)]
+    pub struct ExtendedClaimStatus: core::v1::PodExtendedResourceClaimStatus {
+        pub resource_claim_name: String,
+        pub request_mappings: Vec<RequestMapping>,
+    }
+
+    #[derive(Eq, Hash)]
+    pub struct RequestMapping: core::v1::ContainerExtendedResourceRequest {
+        pub container_name: String,
+        pub resource_name: String,
+        pub request_name: String,
     }
 
     pub struct PodResourceClaimStatus: core::v1::PodResourceClaimStatus {
@@ -175,6 +193,7 @@ view! {
 }
 
 impl Pod {
+    pub const RESIZE_PENDING: &str = "PodResizePending";
     /// Unscheduled pods are under the empty name.
     pub const BY_NODE: Index<Self> = Index { name: "node", terms: |pod| vec![pod.spec.node_name.clone()] };
 
@@ -195,6 +214,21 @@ impl Pod {
     pub fn lasting_containers(&self) -> impl Iterator<Item = &Container> {
         let sidecars = self.spec.init_containers.iter().filter(|container| container.is_sidecar());
         self.spec.containers.iter().chain(sidecars)
+    }
+
+    /// The ResourceClaim that the scheduler made for its extended resources.
+    pub fn extended_claim_name(&self) -> Option<&str> {
+        self.status.extended_resource_claim_status.as_ref().map(|status| status.resource_claim_name.as_str())
+    }
+
+    /// Whether a container has a rule that restarts the whole pod.
+    pub fn may_restart_all(&self) -> bool {
+        self.all_containers().flat_map(|it| &it.restart_policy_rules).any(|rule| rule.restarts_all())
+    }
+
+    /// Why its node has not granted a resize: `Deferred` or `Infeasible`.
+    pub fn pending_resize(&self) -> Option<&str> {
+        self.status.conditions.of_type(Self::RESIZE_PENDING).map(|condition| condition.reason.as_str())
     }
 
     pub fn ephemeral_containers(&self) -> &[Container] {

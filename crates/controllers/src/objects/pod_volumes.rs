@@ -1,7 +1,8 @@
-//! The volumes of a pod that claims, ConfigMaps and Secrets back, and the disks that it names itself.
+//! The volumes of a pod that other objects or images back, and the disks that it names itself.
 
 use serde::{Deserialize, Serialize, Serializer};
 
+use super::Selector;
 use crate::typed::{Field, Fits, Ignored};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -19,6 +20,16 @@ pub struct PodVolumes {
     claims: Box<[(ClaimVolume, String)]>,
     projections: Box<[Projection]>,
     disks: Box<[Disk]>,
+    /// Each after the name of its volume.
+    images: Box<[(String, String)]>,
+    credentials: Box<[(String, Credential)]>,
+}
+
+/// What a signer provides to a projected volume.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Credential {
+    Bundle(BundleSource),
+    Certificate(CertificateSource),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -58,6 +69,7 @@ view! {
         config_map: Option<Named>,
         secret: Option<SecretSource>,
         projected: Projected,
+        image: Option<ImageSource>,
         iscsi: Option<Iscsi>,
         rbd: Option<Rbd>,
         gce_persistent_disk: Option<GceDisk>,
@@ -89,6 +101,26 @@ view! {
     struct ProjectedSource: core::v1::VolumeProjection {
         config_map: Option<Named>,
         secret: Option<Named>,
+        cluster_trust_bundle: Option<BundleSource>,
+        pod_certificate: Option<CertificateSource>,
+    }
+
+    #[derive(Eq, Hash)]
+    pub struct BundleSource: core::v1::ClusterTrustBundleProjection {
+        pub name: Option<String>,
+        pub signer_name: String,
+        pub label_selector: Option<Selector>,
+        pub optional: bool,
+    }
+
+    #[derive(Eq, Hash)]
+    pub struct CertificateSource: core::v1::PodCertificateProjection {
+        pub signer_name: String,
+        pub key_type: String,
+    }
+
+    struct ImageSource: core::v1::ImageVolumeSource {
+        reference: String,
     }
 
     struct Iscsi: core::v1::ISCSIVolumeSource {
@@ -133,6 +165,16 @@ impl PodVolumes {
         self.projections.iter()
     }
 
+    /// The name of each image volume, and its image.
+    pub fn images(&self) -> &[(String, String)] {
+        &self.images
+    }
+
+    /// Each with the name of its volume.
+    pub fn credentials(&self) -> &[(String, Credential)] {
+        &self.credentials
+    }
+
     pub fn has_disks(&self) -> bool {
         !self.disks.is_empty()
     }
@@ -147,12 +189,20 @@ impl Volume {
     fn projections(&self) -> impl Iterator<Item = Projection> {
         let secret =
             self.secret.clone().map(|it| Named { name: it.secret_name, optional: it.optional, items: it.items });
-        let sources = [ProjectedSource { config_map: self.config_map.clone(), secret }];
+        let sources = [ProjectedSource { config_map: self.config_map.clone(), secret, ..<_>::default() }];
         let sources = sources.into_iter().chain(self.projected.sources.iter().cloned());
         let named = sources.flat_map(|it| [(SourceKind::ConfigMap, it.config_map), (SourceKind::Secret, it.secret)]);
         named.filter_map(|(kind, named)| {
             let Named { name, optional, items } = named?;
             Some(Projection { volume: self.name.clone(), kind, name, is_optional: optional, items })
+        })
+    }
+
+    fn credentials(&self) -> impl Iterator<Item = (String, Credential)> {
+        self.projected.sources.iter().filter_map(|source| {
+            let bundle = source.cluster_trust_bundle.clone().map(Credential::Bundle);
+            let credential = bundle.or_else(|| source.pod_certificate.clone().map(Credential::Certificate))?;
+            Some((self.name.clone(), credential))
         })
     }
 
@@ -172,11 +222,16 @@ impl From<Vec<Volume>> for PodVolumes {
         let disks = volumes.iter().flat_map(Volume::disks).collect();
         let projections =
             volumes.iter().filter(|it| !is_token_volume(&it.name)).flat_map(Volume::projections).collect();
+        let images = volumes
+            .iter()
+            .filter_map(|it| it.image.as_ref().map(|image| (it.name.clone(), image.reference.clone())))
+            .collect();
+        let credentials = volumes.iter().flat_map(Volume::credentials).collect();
         let claimed = volumes.into_iter().filter_map(|volume| match volume.persistent_volume_claim {
             Some(source) => Some((ClaimVolume::Claim(source.claim_name), volume.name)),
             None => volume.ephemeral.map(|_| (ClaimVolume::Ephemeral(volume.name.clone()), volume.name)),
         });
-        Self { claims: claimed.collect(), projections, disks }
+        Self { claims: claimed.collect(), projections, disks, images, credentials }
     }
 }
 

@@ -8,7 +8,11 @@ use std::{
 
 use super::{
     objects::Objects,
-    plugins::{affinity, devices, node, spread},
+    plugins::{
+        affinity,
+        devices::{self, Backed},
+        node, spread,
+    },
     preemption,
     reasons::Obstacles,
     snapshot::{NodeInfo, PodInfo, Snapshot},
@@ -75,14 +79,16 @@ impl Changes {
     pub fn could_help(&self, waiting: &PodInfo, obstacles: Obstacles, snapshot: &Snapshot, objects: &Objects) -> bool {
         let (pod, changed) = (&*waiting.pod, &self.objects);
         let key = |name: &str| Key::new(&pod.metadata.namespace, name);
+        let mut resource_claims =
+            devices::claim_names(pod).flatten().map(|(name, _)| name).chain(pod.extended_claim_name());
         obstacles.include(changed.lifted)
             || (obstacles.include(Obstacles::CLAIMS)
                 && !changed.claims.is_empty()
                 && pod.claims().any(|name| changed.claims.contains(&key(&name))))
             || (obstacles.include(Obstacles::RESOURCE_CLAIMS)
-                && devices::claim_names(pod).flatten().any(|(name, _)| changed.resource_claims.contains(&key(name))))
+                && resource_claims.any(|name| changed.resource_claims.contains(&key(name))))
             || (obstacles.include(Obstacles::PODS) && self.moves_pods_for(pod, objects))
-            || (obstacles.include(Obstacles::NODES) && self.opens_node_for(waiting, obstacles, snapshot))
+            || (obstacles.include(Obstacles::NODES) && self.opens_node_for(waiting, obstacles, snapshot, objects))
     }
 
     fn moves_pods_for(&self, pod: &Pod, objects: &Objects) -> bool {
@@ -98,14 +104,14 @@ impl Changes {
             || self.left.iter().any(|other| matters(other, true) || shares_claim(other))
     }
 
-    fn opens_node_for(&self, waiting: &PodInfo, obstacles: Obstacles, snapshot: &Snapshot) -> bool {
+    fn opens_node_for(&self, waiting: &PodInfo, obstacles: Obstacles, snapshot: &Snapshot, objects: &Objects) -> bool {
         let freed = self.freed_nodes.iter().filter(|_| obstacles.include(Obstacles::ROOM));
         let changed = self.nodes.iter().chain(freed).filter_map(|name| snapshot.node(name));
         // A pod that never lacked room is tried even on a full node, so that it learns to wait for room.
         let needs_room = obstacles.include(Obstacles::ROOM | Obstacles::SIZE);
         let rules = LazyCell::new(|| NodeRules::of(&waiting.pod.spec));
         changed
-            .filter(|info| !needs_room || has_prospects(waiting, info))
+            .filter(|info| !needs_room || has_prospects(waiting, info, objects))
             .any(|info| node::admits(&rules, info).is_none())
     }
 }
@@ -120,10 +126,12 @@ fn note(pods: &mut Vec<Arc<Pod>>, pod: &Arc<Pod>) {
 }
 
 /// Whether the node has room for the pod, or preemption might make enough.
-fn has_prospects(waiting: &PodInfo, info: &NodeInfo) -> bool {
+fn has_prospects(waiting: &PodInfo, info: &NodeInfo, objects: &Objects) -> bool {
     let crowded = info.with_nominees_before(waiting);
     let (info, demand) = (crowded.as_ref().unwrap_or(info), &*waiting.demand);
-    let has_room = |info: &NodeInfo| node::shortages(demand, info, &mut drop) && node::ports(demand, info).is_none();
+    let backed = Backed::of(demand, objects);
+    let has_room =
+        |info: &NodeInfo| node::shortages(demand, &backed, info, &mut drop) && node::ports(demand, info).is_none();
     has_room(info)
         || (preemption::ineligibility(&waiting.pod).is_none()
             && info.without_pods_below(waiting.priority()).is_some_and(|(cleared, _)| has_room(&cleared)))

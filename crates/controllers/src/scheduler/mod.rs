@@ -11,6 +11,7 @@ mod plugins;
 mod preemption;
 mod queue;
 mod reasons;
+mod resizes;
 mod round;
 mod search;
 mod snapshot;
@@ -22,7 +23,7 @@ mod writes;
 
 use std::{sync::Arc, time::Duration};
 
-pub use amounts::{Amounts, Demand, HostPort};
+pub use amounts::{Amounts, Demand, HostPort, Size};
 use async_trait::async_trait;
 use futures::future::join_all;
 use kelson_clock::Instant;
@@ -76,13 +77,14 @@ fn build(setup: &Setup, _: &Config) -> Box<dyn Controller> {
         nodes: inbox.watch_nodes(setup),
         leases: inbox.watch_leases(setup),
         usability: Mutex::default(),
-        state: Mutex::new(State::new(inbox.watch_objects(setup))),
+        state: Mutex::new(State::new(inbox.watch_objects(setup), setup.random())),
         inbox,
         writer: Writer {
             pods: setup.watch(),
             claims: setup.watch(),
             volumes: setup.watch(),
             resource_claims: setup.watch(),
+            profile: setup.profile(),
             api: setup.api(),
             clock: setup.clock(),
         },
@@ -97,8 +99,7 @@ impl Controller for Scheduler {
         let take =
             async |(pod, step): &(Arc<Pod>, Step)| self.writer.take(pod, step, steps.len() <= MAX_ANNOUNCED).await;
         // Pods can share a ResourceClaim, so those that reserve any take turns.
-        let (in_turn, together): (Vec<_>, Vec<_>) =
-            steps.iter().partition(|(_, step)| matches!(step, Step::Bind(_, claims) if !claims.is_empty()));
+        let (in_turn, together): (Vec<_>, Vec<_>) = steps.iter().partition(|(_, step)| step.reserves_claims());
         let mut outcome = Ok(());
         for batch in together.chunks(BATCH_SIZE).chain(in_turn.chunks(1)).collect::<Vec<_>>() {
             let mut writes = Vec::new();
@@ -124,12 +125,14 @@ impl Scheduler {
     fn plan(&self) -> Vec<(Arc<Pod>, Step)> {
         let (clock, state) = (self.queue.clock(), &mut *self.state.lock());
         let started = clock.instant();
-        if self.inbox.is_open() || self.has_work() {
+        if self.inbox.is_wanted() || self.has_work() {
             self.catch_up(state);
         }
         let has_nodes = !state.queue.is_empty() && self.mark_usable(state, started);
         state.wake(started);
-        let steps = if has_nodes { state.plan() } else { Vec::new() };
+        state.objects.now = clock.now();
+        let mut steps = state.plan_resizes();
+        steps.extend(if has_nodes { state.plan() } else { Vec::new() });
         state.objects.end_round();
         if has_nodes && state.queue.has_due() {
             self.queue.add(round_key());
@@ -139,7 +142,7 @@ impl Scheduler {
         if has_nodes && state.snapshot.changes.moves_pods() && state.queue.has_parked() {
             self.queue.add(round_key());
         }
-        if let Some(retry) = state.queue.next_retry() {
+        if let Some(retry) = state.next_retry() {
             self.queue.add_after(round_key(), retry - started);
         }
         steps

@@ -6,6 +6,9 @@ use std::{
     sync::Arc,
 };
 
+use jiff::Timestamp;
+use kelson_table::Profile;
+
 use super::plugins::{
     devices::{Inventory, Selectors},
     volumes::{Capacity, CsiNode},
@@ -14,7 +17,7 @@ use crate::{
     lifecycle::Budget,
     objects::{
         Claim, Namespace, Service, StorageClass, Volume,
-        devices::{DeviceClass, ResourceClaim, Slice},
+        devices::{DeviceClass, ResourceClaim, Slice, TaintRule},
     },
     runtime::{Cache, Index, Key, Kind},
     volumes::{Attachment, Driver},
@@ -85,6 +88,9 @@ fn put<T: Kind>(list: &mut Vec<Arc<T>>, object: &Arc<T>) {
 
 #[derive(Default)]
 pub struct Objects {
+    pub profile: Profile,
+    /// When the round began.
+    pub now: Timestamp,
     pub namespaces: Listed<Namespace>,
     pub services: Listed<Service>,
     pub replica_sets: Listed<ReplicaSet>,
@@ -101,6 +107,9 @@ pub struct Objects {
     pub resource_claims: Listed<ResourceClaim>,
     pub slices: Listed<Slice>,
     pub device_classes: Listed<DeviceClass>,
+    pub taint_rules: Listed<TaintRule>,
+    /// The class that provides each extended resource.
+    pub classes_by_resource: OnceCell<HashMap<String, String>>,
     pub selectors: Selectors,
     pub inventory: OnceCell<Inventory>,
     pub attachments_by_node: OnceCell<HashMap<String, Vec<Arc<Attachment>>>>,
@@ -115,6 +124,10 @@ impl Objects {
         self.attachments.forget();
         self.resource_claims.forget();
         self.slices.forget();
+        self.csi_drivers.forget();
+        self.device_classes.forget();
+        self.taint_rules.forget();
+        self.classes_by_resource.take();
         self.inventory.take();
         self.attachments_by_node.take();
     }

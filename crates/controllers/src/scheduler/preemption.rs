@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::{
     objects::Objects,
-    plugins::Cycle,
+    plugins::{Cycle, Fit},
     reasons::{Obstacles, Reason, Tally},
     search::Remedy,
     snapshot::{NodeId, NodeInfo, PodInfo},
@@ -33,9 +33,9 @@ pub struct Failure {
     pub remedy: Remedy,
 }
 
-struct Candidate {
+pub struct Candidate {
     node: NodeId,
-    victims: Vec<Arc<Pod>>,
+    pub victims: Vec<Arc<Pod>>,
     /// How many of them a disruption budget does not allow.
     violations: usize,
 }
@@ -70,7 +70,7 @@ pub fn find(
     nominated: Option<&NodeInfo>,
     offset: usize,
 ) -> Result<Preemption, Failure> {
-    let (snapshot, incoming) = (cycle.snapshot, cycle.incoming);
+    let (snapshot, incoming, objects) = (cycle.snapshot, cycle.incoming, cycle.objects);
     let ineligible = |why: &str, remedy| Failure { why: why.into(), obstacles: Obstacles::NODES, remedy };
     if let Some(why) = ineligibility(&incoming.pod) {
         return Err(ineligible(why, Remedy::None));
@@ -84,7 +84,7 @@ pub fn find(
     let (mut candidates, mut tally, mut has_harmless) = (Vec::new(), Tally::default(), false);
     let (before, after) = crowded.split_at(offset % crowded.len().max(1));
     for node in after.iter().chain(before) {
-        match victims_on(cycle, &snapshot.nodes[*node]) {
+        match victims_on(cycle, incoming.priority(), &snapshot.nodes[*node], objects) {
             Ok(candidate) => {
                 has_harmless |= candidate.violations == 0;
                 candidates.push(candidate);
@@ -106,29 +106,34 @@ pub fn find(
 }
 
 /// Takes every pod of lower priority off the node, and then puts back as many as can stay.
-fn victims_on<'a>(cycle: &mut Cycle<'a>, info: &NodeInfo) -> Result<Candidate, Vec<Reason<'a>>> {
-    let (mut trial, mut lower) = info.without_pods_below(cycle.incoming.priority()).ok_or(vec![Reason::NoVictims])?;
+pub fn victims_on<'a>(
+    pod: &mut impl Fit<'a>,
+    priority: i32,
+    info: &NodeInfo,
+    objects: &Objects,
+) -> Result<Candidate, Vec<Reason<'a>>> {
+    let (mut trial, mut lower) = info.without_pods_below(priority).ok_or(vec![Reason::NoVictims])?;
     let mut why = Vec::new();
-    lower.iter().for_each(|it| cycle.suppose(&it.pod, info.id, -1));
-    if !cycle.fits(&trial, &mut why) {
-        lower.iter().for_each(|it| cycle.suppose(&it.pod, info.id, 1));
+    lower.iter().for_each(|it| pod.suppose(&it.pod, info.id, -1));
+    if !pod.fits(&trial, &mut why) {
+        lower.iter().for_each(|it| pod.suppose(&it.pod, info.id, 1));
         return Err(why);
     }
     lower.sort_by_key(|it| Reverse(importance(&it.pod)));
-    let mut lower: Vec<_> = guarded(&lower, cycle.objects).into_iter().zip(lower).collect();
+    let mut lower: Vec<_> = guarded(&lower, objects).into_iter().zip(lower).collect();
     lower.sort_by_key(|(is_guarded, _)| !is_guarded);
     let mut candidate = Candidate { node: info.id, victims: Vec::new(), violations: 0 };
     for (is_guarded, resident) in lower {
-        cycle.suppose(&resident.pod, info.id, 1);
+        pod.suppose(&resident.pod, info.id, 1);
         trial.admit(resident);
-        if !cycle.fits(&trial, &mut why) {
+        if !pod.fits(&trial, &mut why) {
             let victim = trial.release(trial.residents.len() - 1).pod;
-            cycle.suppose(&victim, info.id, -1);
+            pod.suppose(&victim, info.id, -1);
             candidate.violations += usize::from(is_guarded);
             candidate.victims.push(victim);
         }
     }
-    candidate.victims.iter().for_each(|victim| cycle.suppose(victim, info.id, 1));
+    candidate.victims.iter().for_each(|victim| pod.suppose(victim, info.id, 1));
     candidate.victims.sort_by_key(|victim| Reverse(importance(victim)));
     if candidate.victims.is_empty() { Err(vec![Reason::NoVictims]) } else { Ok(candidate) }
 }

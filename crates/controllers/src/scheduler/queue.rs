@@ -40,6 +40,7 @@ impl Likeness {
     pub fn of(PodInfo { pod, demand }: &PodInfo, is_nominated: bool) -> Arc<Self> {
         let (meta, spec) = (&pod.metadata, &pod.spec);
         let has_storage = spec.volumes.claims().len() > 0 || spec.volumes.has_disks();
+        let has_devices = !spec.resource_claims.is_empty() || pod.extended_claim_name().is_some();
         Arc::new(Self {
             namespace: meta.namespace.clone(),
             labels: meta.labels.clone(),
@@ -49,7 +50,7 @@ impl Likeness {
             affinity: spec.affinity.clone(),
             tolerations: spec.tolerations.clone(),
             spread: spec.topology_spread_constraints.clone(),
-            uid: (is_nominated || has_storage || !spec.resource_claims.is_empty()).then(|| meta.uid.clone()),
+            uid: (is_nominated || has_storage || has_devices).then(|| meta.uid.clone()),
         })
     }
 }
@@ -109,6 +110,8 @@ pub struct Queue {
     /// At least all that the parked pods wait for.
     awaited: Obstacles,
     resting: BTreeSet<(Instant, Key)>,
+    /// When parked pods are due whatever happens.
+    alarms: BTreeSet<(Instant, Key)>,
     wakes: u64,
 }
 
@@ -126,7 +129,7 @@ impl Queue {
     }
 
     pub fn next_retry(&self) -> Option<Instant> {
-        self.resting.first().map(|(time, _)| *time)
+        self.resting.first().into_iter().chain(self.alarms.first()).map(|(time, _)| *time).min()
     }
 
     /// A new pod is due, and so is one that now asks for something else.
@@ -134,6 +137,7 @@ impl Queue {
         let asks_the_same = |known: &Pod| {
             (known.metadata.labels == pod.metadata.labels && known.spec == pod.spec)
                 && known.status.resource_claim_statuses == pod.status.resource_claim_statuses
+                && known.extended_claim_name() == pod.extended_claim_name()
         };
         if let Some(Entry { pod: known, state, .. }) = self.entries.get_mut(key)
             && known.metadata.uid == pod.metadata.uid
@@ -204,6 +208,10 @@ impl Queue {
         self.shift(key, State::Resting(time));
     }
 
+    pub fn wake_pod_at(&mut self, key: &Key, time: Instant) {
+        self.alarms.insert((time, key.clone()));
+    }
+
     pub fn wake_pod(&mut self, key: &Key) {
         self.shift(key, State::Due);
     }
@@ -211,6 +219,13 @@ impl Queue {
     /// `lifted` are the obstacles that may have gone. Pods that wait for none of them cost nothing.
     pub fn wake(&mut self, now: Instant, lifted: Obstacles, mut is_worth_a_try: impl FnMut(&Parked) -> bool) {
         self.wakes += 1;
+        while self.alarms.first().is_some_and(|(time, _)| *time <= now)
+            && let Some((_, key)) = self.alarms.pop_first()
+        {
+            if self.entries.get(&key).is_some_and(|entry| matches!(entry.state, State::Parked(_))) {
+                self.wake_pod(&key);
+            }
+        }
         let rested = self.resting.iter().take_while(|(time, _)| *time <= now);
         let mut shifts = Vec::from_iter(rested.map(|(_, key)| (key.clone(), State::Due)));
         if self.awaited.include(lifted) {

@@ -23,6 +23,8 @@ impl Obstacles {
     pub const DEVICES: Self = Self(1 << 7);
     /// The pod's own ResourceClaims.
     pub const RESOURCE_CLAIMS: Self = Self(1 << 8);
+    /// The classes that provide extended resources.
+    pub const DEVICE_CLASSES: Self = Self(1 << 9);
 
     pub fn include(self, other: Self) -> bool {
         self.0 & other.0 != 0
@@ -59,6 +61,7 @@ pub enum Reason<'a> {
     DiskTaken,
     ClaimTaken,
     TooManyVolumes,
+    NoDriver(&'a str),
     VolumeElsewhere,
     NoVolume,
     NoStorage,
@@ -70,6 +73,8 @@ pub enum Reason<'a> {
     ExistingAntiAffinity,
     DevicesElsewhere,
     NoDevices,
+    InvalidPool,
+    Undeclared,
     NoVictims,
     PreemptionUseless,
 }
@@ -79,7 +84,7 @@ impl Reason<'_> {
     pub fn yields_to_preemption(self) -> bool {
         use Reason::*;
         matches!(self, PortTaken | TooManyPods | Lacks(_) | DiskTaken | ClaimTaken | TooManyVolumes)
-            || matches!(self, Skew | AntiAffinity | ExistingAntiAffinity)
+            || matches!(self, NoDriver(_) | Skew | AntiAffinity | ExistingAntiAffinity)
     }
 
     pub fn obstacles(self) -> Obstacles {
@@ -88,10 +93,11 @@ impl Reason<'_> {
             Skew | Affinity => Obstacles::PODS | Obstacles::MISSING_PODS,
             AntiAffinity | ExistingAntiAffinity | ClaimTaken => Obstacles::PODS,
             PortTaken | TooManyPods | Lacks(_) | DiskTaken => Obstacles::ROOM,
+            TooSmall(name) if name.contains('/') => Obstacles::SIZE | Obstacles::DEVICE_CLASSES,
             TooSmall(_) => Obstacles::SIZE,
             TooManyVolumes => Obstacles::ROOM | Obstacles::CLAIMS | Obstacles::VOLUMES,
-            VolumeElsewhere | NoVolume | NoStorage | OtherZone => Obstacles::CLAIMS | Obstacles::VOLUMES,
-            DevicesElsewhere | NoDevices => Obstacles::DEVICES | Obstacles::RESOURCE_CLAIMS,
+            VolumeElsewhere | NoVolume | NoStorage | OtherZone | NoDriver(_) => Obstacles::CLAIMS | Obstacles::VOLUMES,
+            DevicesElsewhere | NoDevices | InvalidPool => Obstacles::DEVICES | Obstacles::RESOURCE_CLAIMS,
             _ => Obstacles::NODES,
         };
         own | Obstacles::NODES
@@ -115,6 +121,7 @@ impl fmt::Display for Reason<'_> {
                  another pod"
             }
             Self::TooManyVolumes => "node(s) exceed max volume count",
+            Self::NoDriver(driver) => return write!(f, "{driver} CSI driver is not installed on the node"),
             Self::VolumeElsewhere => "node(s) didn't match PersistentVolume's node affinity",
             Self::NoVolume => "node(s) didn't find available persistent volumes to bind",
             Self::NoStorage => "node(s) did not have enough free storage",
@@ -126,6 +133,8 @@ impl fmt::Display for Reason<'_> {
             Self::ExistingAntiAffinity => "node(s) didn't satisfy existing pods anti-affinity rules",
             Self::DevicesElsewhere => "resourceclaim not available on the node",
             Self::NoDevices => "cannot allocate all claims",
+            Self::InvalidPool => "invalid resource pools were encountered",
+            Self::Undeclared => "node(s) didn't match Pod's required features",
             Self::NoVictims => "No preemption victims found for incoming pod",
             Self::PreemptionUseless => "Preemption is not helpful for scheduling",
         })

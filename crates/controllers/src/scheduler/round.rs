@@ -2,7 +2,8 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use kelson_clock::Instant;
+use kelson_clock::{Instant, Random};
+use kelson_table::{Gate, Profile};
 
 use super::{
     NAME,
@@ -12,8 +13,10 @@ use super::{
         devices::{self, Reservation},
         volumes::Choice,
     },
+    preemption::Preemption,
     queue::{Likeness, Queue, Retry},
     reasons::Obstacles,
+    resizes::{Resizes, is_deferred},
     search::{self, Decision, Placement, Refusal, Remedy},
     snapshot::{PodInfo, Role, Snapshot},
 };
@@ -30,12 +33,20 @@ pub const MAX_VAIN_RETRIES: usize = 64;
 
 pub enum Step {
     Bind(String, Vec<Reservation>),
-    /// Starts the binding of the pod's claims. The pod is tried again when they change.
-    BindVolumes(String, Vec<Choice>),
+    /// Starts the binding of the pod's volumes, or the preparing of its devices. The pod is tried again when its claims
+    /// change.
+    Hold(Placement),
     Refuse(Refusal),
+    /// For the resize of a pod that has a node.
+    MakeRoom(Preemption),
 }
 
-#[derive(Default)]
+impl Step {
+    pub fn reserves_claims(&self) -> bool {
+        matches!(self, Self::Bind(_, devices) | Self::Hold(Placement { devices, .. }) if !devices.is_empty())
+    }
+}
+
 pub struct State {
     pub snapshot: Snapshot,
     pub objects: Objects,
@@ -44,7 +55,10 @@ pub struct State {
     pub searches: usize,
     /// The changes that woke pods for this round.
     causes: Changes,
+    resizes: Resizes,
     cursor: usize,
+    now: Instant,
+    random: Random,
 }
 
 pub fn is_waiting(pod: &Pod) -> bool {
@@ -59,13 +73,26 @@ pub fn nomination(pod: &Pod) -> Option<&str> {
     pod.status.nominated_node_name.as_ref().map(|name| name.as_str()).filter(|name| !name.is_empty())
 }
 
+/// Whether the pod has yet to show the node that is held for it, so that an autoscaler does not remove that node.
+pub fn lacks_nomination(pod: &Pod, node: &str, profile: Profile) -> bool {
+    profile.is_on(Gate::NominatedNodeNameForExpectation) && nomination(pod) != Some(node)
+}
+
 impl State {
-    pub fn new(objects: Objects) -> Self {
-        Self { objects, ..Self::default() }
+    pub fn new(objects: Objects, random: Random) -> Self {
+        let (snapshot, queue, causes, resizes) = Default::default();
+        Self { snapshot, objects, queue, searches: 0, causes, resizes, cursor: 0, now: Instant::START, random }
+    }
+
+    pub fn next_retry(&self) -> Option<Instant> {
+        self.queue.next_retry().into_iter().chain(self.resizes.next_retry()).min()
     }
 
     /// Takes in a pod as the cache has it.
     pub fn observe(&mut self, key: &Key, pod: Option<Arc<Pod>>) {
+        if self.objects.profile.is_on(Gate::InPlacePodVerticalScalingSchedulerPreemption) {
+            self.resizes.set(key, pod.as_deref().is_some_and(is_deferred));
+        }
         let Some(pod) = pod.clone().filter(|pod| is_waiting(pod)) else {
             self.queue.remove(key);
             return match pod.filter(|pod| !pod.is_finished() && !pod.spec.node_name.is_empty()) {
@@ -75,7 +102,7 @@ impl State {
         };
         self.queue.set(key, pod.clone());
         let place = self.snapshot.place_of(key);
-        // A waiting pod that is a resident has its node held while its volumes are bound.
+        // A waiting pod that is a resident has its node held while its volumes or devices are prepared.
         if place.is_some_and(|(info, _)| info.residents.iter().any(|it| it.pod.metadata.uid == pod.metadata.uid)) {
             return;
         }
@@ -92,6 +119,9 @@ impl State {
 
     /// Takes back what a step assumed, as it could not be written.
     pub fn undo(&mut self, key: &Key, now: Instant) {
+        if self.resizes.retry_later(key, now) {
+            return;
+        }
         self.snapshot.remove_pod(key);
         self.queue.retry_later(key, now);
         self.snapshot.changes.objects.lift(Obstacles::VOLUMES | Obstacles::DEVICES);
@@ -108,7 +138,12 @@ impl State {
             parked.node.as_ref().is_some_and(is_node_changed)
                 || changes.could_help(&parked.sample, parked.obstacles, &self.snapshot, &self.objects)
         });
-        self.causes = changes;
+        (self.causes, self.now) = (changes, now);
+    }
+
+    pub fn plan_resizes(&mut self) -> Vec<(Arc<Pod>, Step)> {
+        let planned = self.resizes.plan(&self.causes, &self.snapshot, &self.objects, self.now);
+        planned.into_iter().map(|(pod, preemption)| (pod, Step::MakeRoom(preemption))).collect()
     }
 
     pub fn plan(&mut self) -> Vec<(Arc<Pod>, Step)> {
@@ -169,17 +204,31 @@ impl State {
         }
     }
 
-    fn place(&mut self, key: &Key, info: PodInfo, Placement { node, mut volumes, devices }: Placement) -> Option<Step> {
+    fn place(
+        &mut self,
+        key: &Key,
+        info: PodInfo,
+        Placement { node, mut volumes, mut devices }: Placement,
+    ) -> Option<Step> {
         self.snapshot.set_pod(key, info.clone(), &node, Role::Resident);
-        if volumes.is_empty() {
-            devices.iter().for_each(|reservation| self.assume_reserved(reservation, &info.pod));
-            return Some(Step::Bind(node, devices));
-        }
-        let takes_volume = volumes.iter().any(|(_, volume)| volume.is_some());
-        let obstacles = if takes_volume { Obstacles::CLAIMS | Obstacles::VOLUMES } else { Obstacles::CLAIMS };
-        self.queue.park(key, Likeness::of(&info, false), info, obstacles, Some(node.clone()));
-        volumes.retain(|choice| self.assume_chosen(choice, &node));
-        (!volumes.is_empty()).then_some(Step::BindVolumes(node, volumes))
+        let pod = info.pod.clone();
+        let obstacles = if volumes.is_empty() {
+            devices.iter_mut().for_each(|reservation| self.assume_reserved(reservation, &pod));
+            let Some(wait) = devices.iter().filter_map(|it| it.wait(&self.objects)).min() else {
+                return Some(Step::Bind(node, devices));
+            };
+            self.queue.wake_pod_at(key, self.now + wait);
+            devices.retain(|it| it.allocation.is_some() || !it.claim.is_reserved_for(&pod));
+            Obstacles::RESOURCE_CLAIMS
+        } else {
+            let takes_volume = volumes.iter().any(|(_, volume)| volume.is_some());
+            devices.clear();
+            volumes.retain(|choice| self.assume_chosen(choice, &node));
+            if takes_volume { Obstacles::CLAIMS | Obstacles::VOLUMES } else { Obstacles::CLAIMS }
+        };
+        self.queue.park(key, Likeness::of(&info, true), info, obstacles, Some(node.clone()));
+        let is_news = !volumes.is_empty() || !devices.is_empty() || lacks_nomination(&pod, &node, self.objects.profile);
+        is_news.then_some(Step::Hold(Placement { node, volumes, devices }))
     }
 
     fn refuse(&mut self, key: &Key, info: PodInfo, refusal: &Refusal) -> Arc<Likeness> {
@@ -220,16 +269,20 @@ impl State {
         true
     }
 
-    fn assume_reserved(&mut self, (claim, allocation): &Reservation, pod: &Pod) {
+    fn assume_reserved(&mut self, Reservation { claim, allocation, mappings }: &mut Reservation, pod: &Pod) {
         let mut claim = (**claim).clone();
         if let Some(allocation) = allocation {
+            devices::seal(allocation, &self.objects, &self.random);
             self.objects.inventory.get_mut().into_iter().for_each(|inventory| inventory.take(allocation));
             claim.status.allocation = Some(allocation.clone());
         }
         if !claim.is_reserved_for(pod) {
             claim.status.reserved_for.push(Consumer::pod(&pod.metadata));
         }
-        self.objects.resource_claims.assume(claim.into());
+        // No other pod can name a claim that is yet to be made.
+        if mappings.is_none() {
+            self.objects.resource_claims.assume(claim.into());
+        }
     }
 }
 

@@ -4,7 +4,7 @@ use std::{cmp::Reverse, sync::Arc};
 
 use super::{
     objects::Objects,
-    plugins::{Cycle, devices::Reservation, scores, volumes::Choice},
+    plugins::{Cycle, Fit, devices::Reservation, scores, volumes::Choice},
     preemption::{self, Preemption},
     reasons::{Blocked, Obstacles, Reason, Tally, none_available},
     snapshot::{NodeId, PodInfo, Role, Snapshot},
@@ -42,6 +42,7 @@ pub enum Remedy {
     /// The pod keeps its nomination, as its victims are on their way out.
     Wait,
     Preempt(Preemption),
+    /// The pod gives up the claim, and the claim its devices unless it has other users.
     Deallocate(Arc<ResourceClaim>),
 }
 
@@ -93,6 +94,7 @@ pub fn decide(
     }
     misfits.tally.add(Reason::NotNamed, named.map_or(0, |(_, nodes)| total - nodes.len()));
     let (mut message, mut obstacles) = (misfits.tally.message(total), misfits.tally.obstacles());
+    let has_claims = cycle.devices.are_needed();
     let remedy = match cycle.devices.stranded() {
         Some(claim) => {
             message += " deallocation of ResourceClaim completed";
@@ -100,7 +102,7 @@ pub fn decide(
         }
         None => preemption::find(&mut cycle, &misfits.crowded, nominated.map(|(info, _)| info), *cursor).map_or_else(
             |failure| {
-                message += &remedies_tried(pod, &failure.why);
+                message += &remedies_tried(has_claims, &failure.why);
                 obstacles = obstacles | failure.obstacles;
                 failure.remedy
             },
@@ -113,7 +115,7 @@ pub fn decide(
 fn refuse_outright(pod: &PodInfo, total: usize, Blocked { why, obstacles }: Blocked) -> Refusal {
     let useless = || none_available(total, &format!("{total} {}", Reason::PreemptionUseless));
     let ending = match obstacles.include(Obstacles::RESOURCE_CLAIMS) {
-        true => remedies_tried(pod, &preemption::ineligibility(&pod.pod).map_or_else(useless, String::from)),
+        true => remedies_tried(true, &preemption::ineligibility(&pod.pod).map_or_else(useless, String::from)),
         // kube-scheduler tries no remedy for a pod that it refused before it came to devices, and ends so.
         false => " not found".into(),
     };
@@ -121,9 +123,8 @@ fn refuse_outright(pod: &PodInfo, total: usize, Blocked { why, obstacles }: Bloc
     Refusal { reason: "Unschedulable", message, obstacles, remedy: Remedy::None }
 }
 
-fn remedies_tried(pod: &PodInfo, preemption: &str) -> String {
-    let devices =
-        if pod.pod.spec.resource_claims.is_empty() { "no new claims to deallocate" } else { "still not schedulable" };
+fn remedies_tried(has_claims: bool, preemption: &str) -> String {
+    let devices = if has_claims { "still not schedulable" } else { "no new claims to deallocate" };
     format!(" {devices}, preemption: {preemption}")
 }
 
@@ -163,7 +164,7 @@ fn best(cycle: &Cycle, fitting: &[NodeId]) -> Option<NodeId> {
 }
 
 fn placement(cycle: &Cycle, node: NodeId) -> Option<Placement> {
-    let node = &cycle.snapshot.nodes[node].node;
-    let (volumes, devices) = (cycle.volumes.choose(node).ok()?, cycle.devices.reservations(node)?);
-    Some(Placement { node: node.metadata.name.clone(), volumes, devices })
+    let info = &cycle.snapshot.nodes[node];
+    let (volumes, devices) = (cycle.volumes.choose(&info.node).ok()?, cycle.devices.reservations(node));
+    Some(Placement { node: info.name().to_owned(), volumes, devices })
 }

@@ -38,7 +38,7 @@ impl PodInfo {
         self.pod.spec.priority
     }
 
-    fn is(&self, key: &Key) -> bool {
+    pub fn is(&self, key: &Key) -> bool {
         self.pod.metadata.name == key.name() && self.pod.metadata.namespace == key.namespace()
     }
 
@@ -122,6 +122,11 @@ impl NodeInfo {
     }
 }
 
+/// What a node's status offers to pods.
+pub fn offer(node: &Node) -> impl PartialEq {
+    (&node.status.allocatable, &node.status.declared_features)
+}
+
 #[derive(Default)]
 pub struct Snapshot {
     pub nodes: Vec<NodeInfo>,
@@ -192,7 +197,7 @@ impl Snapshot {
             self.forget_topologies();
         }
         self.changes.has_new_topology |= old.spec.taints != node.spec.taints;
-        if is_relabelled || old.spec != node.spec || old.status.allocatable != node.status.allocatable {
+        if is_relabelled || old.spec != node.spec || offer(&old) != offer(&node) {
             let info = &mut self.nodes[id];
             info.allocatable = Amounts::parse(&node.status.allocatable);
             info.max_pods = info.allocatable.other("pods").try_into().unwrap_or(0);

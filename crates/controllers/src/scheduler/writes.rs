@@ -1,19 +1,22 @@
 //! Carries out the steps of a round.
 
+use std::sync::Arc;
+
 use futures::future::join_all;
 use kelson_clock::Clock;
 use kelson_meta::ApiError;
+use kelson_table::Profile;
 
 use super::{
     NAME,
     plugins::{devices::Reservation, volumes::Choice},
     preemption::{DISRUPTION_TARGET, PREEMPTED, Preemption, is_leaving_by_preemption},
-    round::{SCHEDULED, Step, nomination},
-    search::{Refusal, Remedy},
+    round::{SCHEDULED, Step, lacks_nomination, nomination},
+    search::{Placement, Refusal, Remedy},
 };
 use crate::{
     objects::{
-        Claim, Condition, Conditions, Pod, Volume,
+        Claim, Condition, Conditions, Pod, RequestMapping, Volume,
         devices::{Consumer, ResourceClaim},
     },
     runtime::{Api, Cache, Failure, Kind, Patch, Result},
@@ -21,11 +24,15 @@ use crate::{
     volumes::BOUND_BY_CONTROLLER,
 };
 
+/// How much of a pod's name the name of its claim for extended resources can hold.
+const MAX_STEM: usize = 200;
+
 pub struct Writer {
     pub pods: Cache<Pod>,
     pub claims: Cache<Claim>,
     pub volumes: Cache<Volume>,
     pub resource_claims: Cache<ResourceClaim>,
+    pub profile: Profile,
     pub api: Api,
     pub clock: Clock,
 }
@@ -34,7 +41,8 @@ impl Writer {
     pub async fn take(&self, pod: &Pod, step: &Step, announces: bool) -> Result {
         let outcome = match step {
             Step::Bind(node, reservations) => self.bind(pod, node, reservations, announces).await,
-            Step::BindVolumes(node, choices) => self.bind_volumes(node, choices).await,
+            Step::Hold(placement) => self.hold(pod, placement).await,
+            Step::MakeRoom(preemption) => self.preempt(pod, preemption).await,
             Step::Refuse(refusal) => self.refuse(pod, refusal).await,
         };
         outcome.inspect_err(|error| {
@@ -65,14 +73,28 @@ impl Writer {
         bound.map(drop)
     }
 
+    async fn hold(&self, pod: &Pod, Placement { node, volumes, devices }: &Placement) -> Result {
+        if lacks_nomination(pod, node, self.profile) {
+            let nominated = Patch::status(fields!(core::v1::PodStatus { nominated_node_name: node }));
+            self.pods.patch(pod, nominated).await?;
+        }
+        for reservation in devices {
+            self.reserve(pod, reservation).await?;
+        }
+        self.bind_volumes(node, volumes).await
+    }
+
     /// An earlier pod of the round may have written the claim, so this starts from the cache.
-    async fn reserve(&self, pod: &Pod, (planned, allocation): &Reservation) -> Result {
-        let key = planned.metadata.key();
-        let is_as_planned = |claim: &std::sync::Arc<ResourceClaim>| {
+    async fn reserve(&self, pod: &Pod, Reservation { claim: planned, allocation, mappings }: &Reservation) -> Result {
+        let (claims, key) = (&self.resource_claims, planned.metadata.key());
+        let is_as_planned = |claim: &Arc<ResourceClaim>| {
             claim.metadata.uid == planned.metadata.uid && claim.status.allocation == planned.status.allocation
         };
         let changed = || ApiError::new(409, "Conflict", format!("the ResourceClaim {key} has changed"));
-        let mut claim = self.resource_claims.get(&key).filter(is_as_planned).ok_or_else(changed)?;
+        let mut claim = match mappings {
+            Some(mappings) => self.make_claim(pod, planned, mappings).await?,
+            None => claims.get(&key).filter(is_as_planned).ok_or_else(changed)?,
+        };
         if claim.is_reserved_for(pod) {
             return Ok(());
         }
@@ -81,11 +103,49 @@ impl Writer {
         if let Some(allocation) = allocation {
             if !claim.metadata.has_finalizer(ResourceClaim::FINALIZER) {
                 let protection = Patch::add_finalizer(&claim.metadata, ResourceClaim::FINALIZER);
-                claim = self.resource_claims.patch(&claim, protection).await?;
+                claim = claims.patch(&claim, protection).await?;
             }
             set!(status, allocation: allocation);
         }
-        self.resource_claims.patch(&claim, Patch::status(status)).await.map(drop)
+        claims.patch(&claim, Patch::status(status)).await.map(drop)
+    }
+
+    /// The pod names the claim before that has devices, so a try that fails halfway leaves none out of use.
+    async fn make_claim(
+        &self,
+        pod: &Pod,
+        draft: &ResourceClaim,
+        mappings: &[RequestMapping],
+    ) -> Result<Arc<ResourceClaim>> {
+        let (claims, meta) = (&self.resource_claims, &pod.metadata);
+        for earlier in claims.owned_by(&meta.uid) {
+            if earlier.metadata.annotation(ResourceClaim::FOR_EXTENDED_RESOURCES).is_some()
+                && earlier.metadata.namespace == meta.namespace
+            {
+                claims.delete(&earlier).await?;
+            }
+        }
+        let requests = draft.spec.devices.requests.iter().filter_map(|request| {
+            let exact = request.exactly.as_ref()?;
+            Some(fields!(resource::v1::DeviceRequest {
+                name: request.name,
+                exactly.device_class_name: exact.device_class_name,
+                exactly.count: exact.count,
+            }))
+        });
+        let body = fields!(resource::v1::ResourceClaim {
+            metadata.generate_name: format!("{}-extended-resources-", meta.name[..meta.name.floor_char_boundary(MAX_STEM)].trim_end_matches('.')),
+            metadata.annotations[ResourceClaim::FOR_EXTENDED_RESOURCES]: "true",
+            metadata.owner_references: [meta.as_controller(Pod::RESOURCE)],
+            spec.devices.requests: Vec::from_iter(requests),
+        });
+        let claim = claims.create(&meta.namespace, body).await?;
+        let status = fields!(core::v1::PodStatus {
+            extended_resource_claim_status.resource_claim_name: claim.metadata.name,
+            extended_resource_claim_status.request_mappings: mappings,
+        });
+        self.pods.patch(pod, Patch::status(status).any_version()).await?;
+        Ok(claim)
     }
 
     /// The volume binder and the provisioners do the rest.
@@ -124,9 +184,12 @@ impl Writer {
         match remedy {
             Remedy::Preempt(preemption) => self.preempt(pod, preemption).await,
             Remedy::Deallocate(claim) => {
-                let freed =
-                    fields!(resource::v1::ResourceClaimStatus { allocation: Null, reserved_for: Null, devices: Null });
-                self.resource_claims.patch(claim, Patch::status(freed)).await.map(drop)
+                let others = Vec::from_iter(claim.status.reserved_for.iter().filter(|it| it.uid != pod.metadata.uid));
+                let mut status = fields!(resource::v1::ResourceClaimStatus { reserved_for: others });
+                if others.is_empty() {
+                    set!(status, allocation: Null, devices: Null);
+                }
+                self.resource_claims.patch(claim, Patch::status(status)).await.map(drop)
             }
             Remedy::None | Remedy::Wait => Ok(()),
         }

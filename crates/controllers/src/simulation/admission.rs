@@ -1,4 +1,4 @@
-//! A kubelet's own check that a new pod fits its node, which a pod that bypassed the scheduler can fail.
+//! A kubelet's own check that a pod fits its node: a new one, which may have bypassed the scheduler, or a resized one.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -7,15 +7,22 @@ use std::{
 
 use parking_lot::Mutex;
 
+use super::resize;
 use crate::{
     objects::{Node, NodeRules, Phase, Pod},
-    runtime::{Cache, Change, Setup},
-    scheduler::{Amounts, Demand, HostPort},
+    runtime::{Cache, Change, Index, Setup},
+    scheduler::{Amounts, Demand, HostPort, Size},
 };
 
 const OS_LABEL: &str = "kubernetes.io/os";
 /// A kubelet makes room for such a pod by evicting others.
 const CRITICAL_PRIORITY: i32 = 2_000_000_000;
+
+/// The pods whose resize waits, by their node.
+const RESIZE_PENDING: Index<Pod> = Index {
+    name: "resize-pending",
+    terms: |pod| pod.pending_resize().map(|_| pod.spec.node_name.clone()).into_iter().collect(),
+};
 
 #[derive(Debug)]
 pub struct Rejection {
@@ -32,6 +39,8 @@ pub struct Admission {
 struct Ledger {
     /// The UIDs of the pods that were let in, until their status shows it.
     entering: HashSet<String>,
+    /// By UID, the generation of each pod whose resize was granted.
+    resized: HashMap<String, i64>,
     /// No less than what the node's pods take. They are counted again only when a pod does not fit beside this.
     at_most: Option<Load>,
 }
@@ -64,10 +73,22 @@ impl Admission {
                 ledger.follow(&change);
             }
         });
+        let (pods, queue) = (admission.pods.clone(), setup.queue());
+        let retry_resizes =
+            move |node: &str| pods.lookup(&RESIZE_PENDING, node).iter().for_each(|pod| queue.add(pod.metadata.key()));
+        let on_pod = retry_resizes.clone();
+        admission.pods.on_change(move |change| {
+            let has_left = change.new.is_none_or(|pod| !pod.is_active());
+            if let Some(old) = change.old.filter(|old| old.is_active() && (has_left || resize::is_requested(old))) {
+                on_pod(&old.spec.node_name);
+            }
+        });
         let by_node = admission.by_node.clone();
         setup.watch::<Node>().on_change(move |change| {
             if change.new.is_none() {
                 by_node.lock().remove(change.key.name());
+            } else if change.old.is_some() && change.alters(|node| &node.status.allocatable) {
+                retry_resizes(change.key.name());
             }
         });
         admission
@@ -80,6 +101,15 @@ impl Admission {
         let name = &node.metadata.name;
         self.by_node.lock().entry(name.clone()).or_default().admit(pod, node, || self.pods.lookup(&Pod::BY_NODE, name))
     }
+
+    /// Grants the resize that the pod asks for, if any, or tells why it must wait.
+    pub fn resize(&self, pod: &Pod, node: &Node) -> Option<Rejection> {
+        if !pod.is_active() || !resize::is_requested(pod) {
+            return None;
+        }
+        let name = &node.metadata.name;
+        self.by_node.lock().entry(name.clone()).or_default().resize(pod, node, self.pods.lookup(&Pod::BY_NODE, name))
+    }
 }
 
 impl Ledger {
@@ -87,6 +117,7 @@ impl Ledger {
     fn follow(&mut self, change: &Change<Pod>) {
         if let Some(gone) = change.removed() {
             self.entering.remove(&gone.metadata.uid);
+            self.resized.remove(&gone.metadata.uid);
         }
         let Some(pod) = change.new else { return };
         let is_resized = change.old.is_some_and(|old| needs(old) != needs(pod));
@@ -106,10 +137,15 @@ impl Ledger {
             outdated => {
                 let mut residents = bound();
                 residents.retain(|it| it.is_active() && (is_admitted(it) || self.entering.contains(&it.metadata.uid)));
-                let load = outdated.insert(Load::of(&residents));
+                let load = outdated.insert(Load::of(&residents, &self.resized));
                 if pod.spec.priority >= CRITICAL_PRIORITY {
                     residents.retain(|it| it.spec.priority >= CRITICAL_PRIORITY);
-                    judge(pod, &demand, node, &Load { ports: load.ports.clone(), ..Load::of(&residents) })?;
+                    judge(
+                        pod,
+                        &demand,
+                        node,
+                        &Load { ports: load.ports.clone(), ..Load::of(&residents, &self.resized) },
+                    )?;
                 } else {
                     judge(pod, &demand, node, load)?;
                 }
@@ -120,14 +156,43 @@ impl Ledger {
         self.entering.insert(pod.metadata.uid.clone());
         Ok(())
     }
+
+    fn resize(&mut self, pod: &Pod, node: &Node, mut others: Vec<Arc<Pod>>) -> Option<Rejection> {
+        let (meta, wanted) = (&pod.metadata, Demand::at(Size::Wanted, pod).requests);
+        others.retain(|it| {
+            it.metadata.uid != meta.uid
+                && it.is_active()
+                && (is_admitted(it) || self.entering.contains(&it.metadata.uid))
+        });
+        // What does not grow needs no room, even on a node that is overfull.
+        let held = Demand::at(Size::Allocated, pod).requests;
+        let grown = |wanted, held| if wanted > held { wanted } else { 0 };
+        let wanted =
+            Amounts { cpu: grown(wanted.cpu, held.cpu), memory: grown(wanted.memory, held.memory), ..<_>::default() };
+        let beside_others = Load { pods: 0, ..Load::of(&others, &self.resized) };
+        for (reason, load) in [("Infeasible", Load::default()), ("Deferred", beside_others)] {
+            if let Some(Rejection { message, .. }) = shortage(&wanted, &load, node, pod) {
+                return Some(Rejection { reason: reason.into(), message });
+            }
+        }
+        self.resized.insert(meta.uid.clone(), meta.generation);
+        self.at_most = None;
+        None
+    }
 }
 
 impl Load {
-    fn of(pods: &[Arc<Pod>]) -> Self {
+    /// A resize takes room only once it is granted.
+    fn of(pods: &[Arc<Pod>], resized: &HashMap<String, i64>) -> Self {
         let mut load = Self::default();
+        let (resizing, pods): (Vec<_>, Vec<_>) = pods.iter().partition(|pod| resize::is_requested(pod));
+        for pod in resizing {
+            let is_granted = resized.get(&pod.metadata.uid) == Some(&pod.metadata.generation);
+            load.add(Demand::at(if is_granted { Size::Larger } else { Size::Allocated }, pod), 1);
+        }
         // Replicas are neighbours in the list, and are weighed once.
         for alike in pods.chunk_by(|a, b| needs(a) == needs(b)) {
-            load.add(Demand::of(&alike[0]), alike.len() as i128);
+            load.add(Demand::of(alike[0]), alike.len() as i128);
         }
         load
     }
@@ -148,7 +213,9 @@ fn judge(pod: &Pod, demand: &Demand, node: &Node, load: &Load) -> Result<(), Rej
         reject("PodOSSelectorNodeLabelDoesNotMatch", "The pod's label kubernetes.io/os is not the node's")
     } else if differs(pod.spec.os.as_ref().map(|os| os.name.as_str())) {
         reject("PodOSNotSupported", "The pod's spec.os is not the node's")
-    } else if let Some(rejection) = shortage(&demand.requests, load, node) {
+    } else if let Some(feature) = demand.features.iter().find(|feature| !node.declares(**feature)) {
+        reject("PodFeatureUnsupported", &format!("The node does not declare the feature {feature}"))
+    } else if let Some(rejection) = shortage(&demand.requests, load, node, pod) {
         Err(rejection)
     } else if !rules.selects(node) {
         fail("NodeAffinity", "didn't match Pod's node affinity/selector")
@@ -161,13 +228,16 @@ fn judge(pod: &Pod, demand: &Demand, node: &Node, load: &Load) -> Result<(), Rej
     }
 }
 
-fn shortage(wanted: &Amounts, Load { pods, requests: used, .. }: &Load, node: &Node) -> Option<Rejection> {
+fn shortage(wanted: &Amounts, Load { pods, requests: used, .. }: &Load, node: &Node, pod: &Pod) -> Option<Rejection> {
     let (listed, total) = (&node.status.allocatable, Amounts::parse(&node.status.allocatable));
     let usual = [("pods", 1, *pods, total.other("pods")), ("cpu", wanted.cpu, used.cpu, total.cpu)];
     let memory = ("memory", wanted.memory, used.memory, total.memory);
     let others = wanted.others.iter().map(|(name, amount)| (&**name, *amount, used.other(name), total.other(name)));
     // A kubelet ignores extended resources that its node lacks, and a Node of the user's own may state no size.
-    let is_limited = |name: &str| listed.contains_key(name) || name.starts_with("hugepages-");
+    let by_devices = || pod.status.extended_resource_claim_status.iter().flat_map(|it| &it.request_mappings);
+    let is_limited = |name: &str| {
+        (listed.contains_key(name) || name.starts_with("hugepages-")) && by_devices().all(|it| it.resource_name != name)
+    };
     let mut amounts = usual.into_iter().chain([memory]).chain(others);
     let (name, wanted, used, total) =
         amounts.find(|&(name, wanted, used, total)| is_limited(name) && wanted > 0 && wanted > total - used)?;
@@ -219,6 +289,11 @@ mod tests {
             (on_port(80), vec![on_port(81)], ""),
             (json!({"nodeSelector": {"a": "b"}}), vec![], "NodeAffinity"),
             (json!({"os": {"name": "windows"}}), vec![], "PodOSNotSupported"),
+            (
+                json!({"containers": [{"restartPolicyRules": [{"action": "RestartAllContainers"}]}]}),
+                vec![],
+                "PodFeatureUnsupported",
+            ),
             (json!({"tolerations": []}), vec![], "TaintToleration"),
         ];
         for (spec, residents, expected) in cases {
@@ -229,6 +304,27 @@ mod tests {
         let on_a_node_of_no_size =
             Ledger::default().admit(&pod("new", "Pending", &asking("cpu", "1")), &object(json!({})), Vec::new);
         assert!(on_a_node_of_no_size.is_ok());
+    }
+
+    #[test]
+    fn a_resize_waits_for_room_that_no_other_has_been_granted() {
+        let resized = |name: &str, from: &str, to: &str| -> Arc<Pod> {
+            let status = json!({"phase": "Running", "containerStatuses": asking("cpu", from)["containers"]});
+            Arc::new(object(json!({"metadata": {"name": name}, "spec": asking("cpu", to), "status": status})))
+        };
+        let cases = [
+            // (the CPUs of two pods before and after, on a node with four, and why each must wait)
+            (["1", "2", "1", "2"], ["", ""]),
+            (["1", "3", "1", "2"], ["", "Deferred"]),
+            (["1", "4", "1", "3"], ["Deferred", ""]),
+            (["1", "5", "9", "8"], ["Infeasible", ""]),
+        ];
+        for (sizes, expected) in cases {
+            let (mut ledger, pods) =
+                (Ledger::default(), [resized("a", sizes[0], sizes[1]), resized("b", sizes[2], sizes[3])]);
+            let verdicts = pods.each_ref().map(|pod| ledger.resize(pod, &node(), pods.to_vec()));
+            assert_eq!(verdicts.map(|it| it.map(|it| it.reason).unwrap_or_default()), expected, "{sizes:?}");
+        }
     }
 
     #[test]

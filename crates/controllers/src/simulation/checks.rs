@@ -8,7 +8,7 @@ use super::{
     sub_path,
 };
 use crate::{
-    objects::{Container, Pod, Projection, SourceKind},
+    objects::{Container, Credential, Pod, Projection, SourceKind},
     runtime::Key,
     volumes::BIND_COMPLETED,
 };
@@ -38,6 +38,17 @@ pub fn volumes(pod: &Pod, sources: &dyn Sources) -> Result<Assumptions, Vec<Stri
             faults.push(format!("MountVolume.SetUp failed for volume {:?} : {why}", projection.volume));
         }
     }
+    for (volume, credential) in pod.spec.volumes.credentials().iter().filter(|(volume, _)| used.contains(volume)) {
+        let missing = match credential {
+            Credential::Bundle(it) if it.optional || sources.has_trust_bundle(it) => continue,
+            Credential::Bundle(_) => "No ClusterTrustBundle matches".into(),
+            Credential::Certificate(it) => format!("No certificate is requested from {}", it.signer_name),
+        };
+        inspection.assumptions.insert(format!(
+            "{missing} for the volume {volume}. The simulation starts the pod anyway, because a signer's code does not \
+             run here."
+        ));
+    }
     for (name, _) in pod.claims().zip(pod.spec.volumes.claim_volume_names()).filter(|(_, volume)| used.contains(volume))
     {
         let key = Key::new(&pod.metadata.namespace, &name);
@@ -64,6 +75,13 @@ pub fn configuration(pod: &Pod, container: &Container, sources: &dyn Sources) ->
                 format!("couldn't find key {} in {kind:?} {}/{name}", key.unwrap_or_default(), pod.metadata.namespace)
             }
         })?;
+    }
+    // The file is in an emptyDir, where only another container can have put it.
+    for file in container.env.iter().filter_map(|it| it.value_from.as_ref()?.file_key_ref.as_ref()) {
+        if !file.optional && !pod.all_containers().any(|it| it.name != container.name && it.mounts(&file.volume_name)) {
+            let (path, volume) = (&file.path, &file.volume_name);
+            return Err(format!("couldn't parse env file {path:?}: no other container mounts the volume {volume:?}"));
+        }
     }
     sub_path::check(pod, container, sources)?;
     let (own, usual) = (&container.security_context, pod.spec.security_context.as_deref());

@@ -7,6 +7,7 @@ use std::{
 };
 
 use jiff::Timestamp;
+use kelson_table::Profile;
 
 use super::{
     Settings, Simulation,
@@ -45,6 +46,9 @@ pub struct Kubelet<'a> {
     pub allocate: &'a dyn Fn() -> Vec<String>,
     /// Gives back the Events that may be recorded.
     pub afford: &'a dyn Fn(Vec<Event>) -> Vec<Event>,
+    /// Why the resize that the pod asks for must wait.
+    pub pending_resize: Option<Rejection>,
+    pub profile: Profile,
     pub now: Timestamp,
 }
 
@@ -66,7 +70,7 @@ pub fn build(setup: &Setup, config: &Config) -> Box<dyn Controller> {
     });
     let allocator = Allocator { pods: pods.clone(), simulation: config.simulation.clone(), next: AtomicU32::new(0) };
     let (sources, admission) = (CachedSources::watch(setup), Admission::watch(setup));
-    let budget = Budget::new(setup.clock());
+    let (budget, profile) = (Budget::new(setup.clock()), setup.profile());
     setup.planner(move |key, now| {
         let Some(pod) = pods.get(key) else { return sources.rights.plan(key).unwrap_or_default() };
         let node = nodes.get(&Key::cluster(&pod.spec.node_name)).filter(|node| node.is_simulated());
@@ -78,6 +82,8 @@ pub fn build(setup: &Setup, config: &Config) -> Box<dyn Controller> {
             sources: &sources,
             allocate: &|| allocator.unused_addresses(),
             afford: &|events| budget.afford(events),
+            pending_resize: admission.resize(&pod, &node),
+            profile,
             now: whole_seconds(now),
         };
         admission.admit(&pod, &node).map_or_else(|rejection| kubelet.reject(&pod, rejection), |()| kubelet.plan(&pod))
@@ -118,7 +124,7 @@ impl Kubelet<'_> {
         if pod.metadata.is_deleting() && pod.metadata.finalizers.is_empty() {
             return Plan::new().record(pod, events());
         }
-        let Some(mut status) = pod_status::render(pod, &progress, self.now) else { return Plan::new().wake_at(next) };
+        let Some(mut status) = pod_status::render(pod, &progress, self) else { return Plan::new().wake_at(next) };
         if pod.status.pod_ips.is_empty() {
             let internal = self.node.status.addresses.iter().filter(|address| address.r#type == "InternalIP");
             let host: Vec<String> = internal.map(|it| it.address.clone()).collect();

@@ -14,6 +14,8 @@ mod load_balancer;
 mod nodes;
 mod pod_status;
 mod progress;
+mod resize;
+mod restarts;
 mod rights;
 mod settings;
 mod sources;

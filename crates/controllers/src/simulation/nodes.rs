@@ -6,12 +6,14 @@ use std::{
 };
 
 use jiff::Timestamp;
+use kelson_table::{Gate, Profile};
+use kelson_types::core::v1::NodeStatus;
 
 use super::{Simulation, fingerprint, settings::NodeGroup};
 use crate::{
     Config,
     objects::{Condition, Node, Taint},
-    runtime::{Controller, Key, Plan, Setup},
+    runtime::{Controller, Key, Patch, Plan, Setup},
     typed::Partial,
 };
 
@@ -23,9 +25,22 @@ const CAPACITY: [(&str, &str); 4] = [("cpu", "32"), ("memory", "256Gi"), ("ephem
 /// The ranges that are set aside for benchmarks, which no network routes.
 const ADDRESSES: (Ipv4Addr, Ipv6Addr) = (Ipv4Addr::new(198, 18, 0, 1), Ipv6Addr::new(0x2001, 2, 0, 0, 0, 0, 0, 1));
 
+/// The features that a kubelet declares while their gates are on, in order. Those that are still alpha are left out.
+const FEATURES: [Gate; 7] = [
+    Gate::DRAOptionalNodeOperations,
+    Gate::ExtendWebSocketsToKubelet,
+    Gate::InPlacePodLevelResourcesVerticalScaling,
+    Gate::InPlacePodVerticalScalingInitContainers,
+    Gate::InPlacePodVerticalScalingMemoryBackedVolumes,
+    Gate::PodCertificateMLDSA,
+    Gate::RestartAllContainersOnContainerExits,
+];
+
 /// The nodes that were asked for.
 struct Fleet {
     simulation: Simulation,
+    kubelet_version: String,
+    features: Vec<String>,
     /// Those of `--simulated-nodes`, whose name is empty.
     plain: NodeGroup,
     /// By name, each group's position in the settings and the offset of its first address.
@@ -33,7 +48,8 @@ struct Fleet {
 }
 
 pub fn build(setup: &Setup, config: &Config) -> Box<dyn Controller> {
-    let (nodes, queue, fleet) = (setup.watch::<Node>(), setup.queue(), Fleet::new(config.simulation.clone()));
+    let (nodes, queue, fleet) =
+        (setup.watch::<Node>(), setup.queue(), Fleet::new(config.simulation.clone(), setup.profile()));
     fleet.names().for_each(|name| queue.add(Key::cluster(&name)));
     nodes.on_change(move |change| {
         if change.alters(Node::is_simulated) && change.key.name().starts_with(PREFIX) {
@@ -54,13 +70,21 @@ fn group_and_number(name: &str) -> Option<(&str, u32)> {
 }
 
 impl Fleet {
-    fn new(simulation: Simulation) -> Self {
+    fn new(simulation: Simulation, profile: Profile) -> Self {
         let (mut groups, mut offset) = (HashMap::new(), simulation.nodes);
         for (position, group) in simulation.settings.nodes.iter().enumerate() {
             groups.insert(group.name.clone(), (position, offset));
             offset += group.count;
         }
-        Self { plain: NodeGroup { count: simulation.nodes, ..NodeGroup::default() }, groups, simulation }
+        let features =
+            FEATURES.iter().filter(|gate| profile.is_on(**gate) && profile.is_on(Gate::NodeDeclaredFeatures));
+        Self {
+            plain: NodeGroup { count: simulation.nodes, ..NodeGroup::default() },
+            kubelet_version: format!("v{}+simulated", profile.version().release()),
+            features: features.map(|gate| gate.name().to_owned()).collect(),
+            groups,
+            simulation,
+        }
     }
 
     fn names(&self) -> impl Iterator<Item = String> {
@@ -85,7 +109,18 @@ impl Fleet {
         let is_ours = node.is_simulated() && (group_name.is_empty() || stamp.is_some());
         // One whose group has changed is made anew.
         let is_current = wanted.is_some_and(|(group, offset)| made_from(group, offset).as_deref() == stamp);
-        if is_ours && !is_current && !node.metadata.is_deleting() { Plan::new().delete(node) } else { Plan::new() }
+        match is_ours && !node.metadata.is_deleting() {
+            true if is_current => Plan::new().patch(node, self.upgrade(node).map(Patch::status)),
+            true => Plan::new().delete(node),
+            false => Plan::new(),
+        }
+    }
+
+    /// A node keeps its pods when the cluster's version or gates change.
+    fn upgrade(&self, Node { status, .. }: &Node) -> Option<Partial<NodeStatus>> {
+        (status.node_info.kubelet_version != self.kubelet_version || *status.declared_features != self.features).then(|| {
+            fields!(core::v1::NodeStatus { node_info.kubelet_version: self.kubelet_version, declared_features: self.features })
+        })
     }
 
     fn new_node(
@@ -126,9 +161,12 @@ impl Fleet {
             status.addresses: Vec::from_iter(addresses.chain([hostname])),
             status.node_info.operating_system: labels.get("kubernetes.io/os"),
             status.node_info.architecture: labels.get("kubernetes.io/arch"),
-            status.node_info.kubelet_version: "v1.34.3+simulated",
+            status.node_info.kubelet_version: self.kubelet_version,
             status.node_info.container_runtime_version: "simulated://0",
         });
+        if !self.features.is_empty() {
+            set!(node, status.declared_features: self.features);
+        }
         if let Some(stamp) = made_from(group, offset) {
             let taints = group.taints.iter().map(|it| Taint {
                 key: it.key.clone(),
@@ -160,21 +198,42 @@ mod tests {
         testing::{assert_plan, at, object},
     };
 
-    fn fleet() -> Fleet {
+    fn fleet(version: &str) -> Fleet {
         let gpu = json!({
             "name": "gpu-1", "count": 2, "capacity": {"cpu": 4, "a.b/gpu": 1}, "zones": ["x", "y"],
             "labels": {"kubernetes.io/arch": "arm64"}, "taints": [{"key": "gpu", "effect": "NoSchedule"}],
         });
         let settings = Settings::from_document(json!({"nodes": [gpu]})).unwrap().into();
-        Fleet::new(Simulation { nodes: 2, settings, ..Simulation::default() })
+        Fleet::new(Simulation { nodes: 2, settings, ..Simulation::default() }, Profile::of(version.parse().unwrap()))
+    }
+
+    #[test]
+    fn a_node_has_the_version_and_the_features_of_its_cluster() {
+        let older = object(json!({"metadata": {"labels": {Node::SIMULATED: "true"}}}));
+        let cases = [
+            ("1.35", None, "create kubeletVersion=v1.35."),
+            ("1.35", Some(&older), "patch a/status kubeletVersion=v1.35. declaredFeatures=[]"),
+            (
+                "1.36",
+                None,
+                "create declaredFeatures=[ExtendWebSocketsToKubelet, ,RestartAllContainersOnContainerExits]",
+            ),
+            ("1.38", Some(&older), "patch a/status kubeletVersion=v1.38. declaredFeatures=[DRAOptionalNodeOperations,"),
+        ];
+        for (version, present, expected) in cases {
+            assert_plan(fleet(version).plan("simulated-0", present, at("00:00:00")), expected, version);
+        }
     }
 
     #[test]
     fn there_are_as_many_nodes_as_were_asked_for() {
-        let fleet = fleet();
+        let fleet = fleet("1.34");
         let current = made_from(&fleet.simulation.settings.nodes[0], 2).unwrap();
         let node = |label: &str, annotations| {
-            Some(object(json!({"metadata": {"labels": {Node::SIMULATED: label}, "annotations": annotations}})))
+            let status = json!({"nodeInfo": {"kubeletVersion": "v1.34.3+simulated"}});
+            Some(object(
+                json!({"metadata": {"labels": {Node::SIMULATED: label}, "annotations": annotations}, "status": status}),
+            ))
         };
         let of_group = "create node-group=gpu-1 zone=y address:198.18.0.4 allocatable.cpu=4 allocatable.a.b/gpu=1 \
                         allocatable.pods=110 architecture=arm64 effect:NoSchedule";

@@ -1,10 +1,12 @@
 //! The status that shows a simulated pod's progress.
 
-use jiff::Timestamp;
+use kelson_table::Gate;
 use kelson_types::core::v1::PodStatus;
 
 use super::{
+    kubelet::Kubelet,
     progress::{HAS_SANDBOX, Member, Obstacle, Progress, Role, State},
+    resize,
     stage::Stage,
 };
 use crate::{
@@ -13,15 +15,22 @@ use crate::{
 };
 
 /// The fields of the status, or nothing if the pod shows them already.
-pub fn render(pod: &Pod, progress: &Progress, now: Timestamp) -> Option<Partial<PodStatus>> {
-    let (status, phase, conditions) = (&pod.status, progress.phase(pod), conditions(pod, progress, now));
+pub fn render(pod: &Pod, progress: &Progress, kubelet: &Kubelet) -> Option<Partial<PodStatus>> {
+    let (status, phase, conditions) = (&pod.status, progress.phase(pod), conditions(pod, progress, kubelet));
+    let (is_on, restarts) = (|gate| kubelet.profile.is_on(gate), progress.joint_restarts(pod));
+    let follows_spec = is_on(Gate::InPlacePodLevelResourcesVerticalScaling) && kubelet.pending_resize.is_none();
+    let size = follows_spec.then(|| resize::of_pod(pod)).flatten();
+    let generation = is_on(Gate::PodObservedGenerationTracking).then_some(pod.metadata.generation);
     let report = |roles: &[Role]| -> Vec<ContainerStatus> {
         let members = progress.members.iter().filter(|it| roles.contains(&it.role));
-        members.map(|member| container_status(pod, member, now)).collect()
+        members.map(|member| container_status(pod, member, restarts, kubelet)).collect()
     };
     let [init, main, ephemeral] = [&[Role::Init, Role::Sidecar][..], &[Role::Main], &[Role::Ephemeral]].map(report);
     let is_shown = status.phase == phase
         && status.start_time.is_some()
+        && size.is_none()
+        && generation.is_none_or(|generation| generation == status.observed_generation)
+        && pod.pending_resize().is_some() == kubelet.pending_resize.is_some()
         && conditions.iter().all(|condition| status.conditions.contains(condition))
         && init == *status.init_container_statuses
         && main == *status.container_statuses
@@ -29,19 +38,26 @@ pub fn render(pod: &Pod, progress: &Progress, now: Timestamp) -> Option<Partial<
     if is_shown {
         return None;
     }
-    let foreign = status.conditions.iter().filter(|present| conditions.of_type(&present.r#type).is_none());
-    Some(fields!(core::v1::PodStatus {
+    let foreign = status
+        .conditions
+        .iter()
+        .filter(|it| conditions.of_type(&it.r#type).is_none() && it.r#type != Pod::RESIZE_PENDING);
+    let in_full = |status| in_full(status, pod, is_on(Gate::ContainerStopSignals));
+    let mut fields = size.unwrap_or_else(Partial::object);
+    set!(fields,
+        observed_generation: generation,
         phase: phase,
         reason: (progress.stage == Stage::TimedOut).then_some("DeadlineExceeded"),
-        start_time: status.start_time.unwrap_or(now),
+        start_time: status.start_time.unwrap_or(kubelet.now),
         conditions: Vec::from_iter(foreign.chain(&conditions)),
         container_statuses: Vec::from_iter(main.iter().map(in_full)),
         init_container_statuses: Vec::from_iter(init.iter().map(in_full)),
         ephemeral_container_statuses: Vec::from_iter(ephemeral.iter().map(in_full)),
-    }))
+    );
+    Some(fields)
 }
 
-fn conditions(pod: &Pod, progress: &Progress, now: Timestamp) -> Vec<Condition> {
+fn conditions(pod: &Pod, progress: &Progress, Kubelet { now, pending_resize, .. }: &Kubelet) -> Vec<Condition> {
     let present = &pod.status.conditions;
     let naming = |reason, trait_: &str, has_it: fn(&&Member) -> bool| {
         let names = Vec::from_iter(progress.members.iter().filter(has_it).map(|it| it.container.name.as_str()));
@@ -67,9 +83,12 @@ fn conditions(pod: &Pod, progress: &Progress, now: Timestamp) -> Vec<Condition> 
     ];
     let condition = |(r#type, obstacle): (&str, Option<(&str, String)>)| {
         let (holds, (reason, message)) = (obstacle.is_none(), obstacle.unwrap_or_default());
-        Condition::new(r#type, holds, reason, message).after(present, now)
+        Condition::new(r#type, holds, reason, message).after(present, *now)
     };
-    obstacles.map(condition).into()
+    // A simulated restart of all containers takes no time.
+    let restarting = pod.may_restart_all().then(|| condition(("AllContainersRestarting", Some(plain("")))));
+    let resizing = pending_resize.iter().map(|it| Condition::new(Pod::RESIZE_PENDING, true, &it.reason, &it.message));
+    obstacles.map(condition).into_iter().chain(restarting).chain(resizing.map(|it| it.after(present, *now))).collect()
 }
 
 /// The reason and the message of a container that waits.
@@ -84,12 +103,15 @@ pub fn waiting(pod: &Pod, obstacle: &Obstacle) -> Waiting {
     Waiting { reason: reason.into(), message: message.into() }
 }
 
-fn container_status(pod: &Pod, member: &Member, now: Timestamp) -> ContainerStatus {
-    let Member { container, shown, .. } = *member;
+fn container_status(pod: &Pod, member: &Member, joint_restarts: i32, kubelet: &Kubelet) -> ContainerStatus {
+    let (&Member { container, shown, role, .. }, now) = (member, kubelet.now);
     let (ran, ended) = shown.map_or((None, None), |it| (it.state.running.as_ref(), it.state.terminated.as_ref()));
     let started_at = ran.and_then(|ran| ran.started_at).or(ended.and_then(|ended| ended.started_at)).or(Some(now));
     let finished_at = ended.and_then(|ended| ended.finished_at).or(Some(now));
     let (mut state, mut restart_count) = (ContainerState::default(), shown.map_or(0, |it| it.restart_count));
+    if role == Role::Init {
+        restart_count = restart_count.max(joint_restarts);
+    }
     match &member.state {
         State::Waiting(obstacle) => state.waiting = Some(waiting(pod, obstacle)),
         State::Running { .. } => state.running = Some(Running { started_at }),
@@ -103,21 +125,37 @@ fn container_status(pod: &Pod, member: &Member, now: Timestamp) -> ContainerStat
         }
     }
     let is_started = matches!(member.state, State::Running { is_started: true, .. });
+    let has_size = role != Role::Ephemeral && kubelet.profile.is_on(Gate::InPlacePodVerticalScaling);
+    let kept = shown.and_then(|it| it.resources.clone());
+    let kept = kept.filter(|kept| kubelet.pending_resize.is_some() || **kept == container.resources);
+    let resources = has_size.then(|| kept.unwrap_or_else(|| container.resources.clone().into()));
     ContainerStatus {
         name: container.name.clone(),
         image: container.image.clone(),
         ready: member.is_ready(),
-        started: (member.role != Role::Ephemeral).then_some(is_started),
+        started: (role != Role::Ephemeral).then_some(is_started),
         restart_count,
         state: state.into(),
-        ..ContainerStatus::default()
+        allocated_resources: resources
+            .as_ref()
+            .filter(|it| !it.requests.is_empty())
+            .map(|it| it.requests.clone().into()),
+        resources,
     }
 }
 
 /// With the fields that follow from those in the cache.
-fn in_full(status: &ContainerStatus) -> Partial<kelson_types::core::v1::ContainerStatus> {
+fn in_full(
+    status: &ContainerStatus,
+    pod: &Pod,
+    has_stop_signal: bool,
+) -> Partial<kelson_types::core::v1::ContainerStatus> {
     let mut full = Partial::<kelson_types::core::v1::ContainerStatus>::of(status);
-    if status.restart_count > 0 {
+    if has_stop_signal && let Some(container) = pod.all_containers().find(|it| it.name == status.name) {
+        set!(full, stop_signal: container.lifecycle.stop_signal.as_deref().unwrap_or("SIGTERM"));
+    }
+    let is_init = pod.spec.init_containers.iter().any(|it| it.name == status.name && !it.is_sidecar());
+    if status.restart_count > 0 && !is_init {
         set!(full, last_state.terminated.exit_code: 1, last_state.terminated.reason: "Error");
     }
     full

@@ -3,6 +3,7 @@
 use super::{
     checks::{self, Assumptions},
     image,
+    restarts::{CRASHED, is_restarted, restarts_all},
     sources::Sources,
     stage::{KILLED, Stage},
 };
@@ -79,7 +80,7 @@ impl Member<'_> {
     }
 
     /// Its state if nothing holds it up.
-    fn unhindered(&self, stage: &Stage) -> State {
+    fn unhindered(&self, pod: &Pod, stage: &Stage) -> State {
         let Self { container, role, .. } = *self;
         match (role, stage) {
             (Role::Init, Stage::Ended { .. } | Stage::Killed | Stage::TimedOut) if !self.has_run() => {
@@ -95,6 +96,7 @@ impl Member<'_> {
                 let can_be_probed = container.unknown_port(&container.readiness_probe).is_none();
                 State::Running { is_started, is_ready: *is_ready && is_started && can_be_probed }
             }
+            (_, Stage::Crashing { .. }) if !is_restarted(container, pod) => State::Exited(CRASHED),
             (_, Stage::Crashing { restarts }) => State::Crashing { restarts: *restarts },
             (_, Stage::Ended { exit_code }) => State::Exited(*exit_code),
             (_, Stage::Killed | Stage::TimedOut) => State::Exited(KILLED),
@@ -126,7 +128,7 @@ impl<'a> Progress<'a> {
             };
             let shown = statuses.iter().find(|it| it.name == container.name);
             let mut member = Member { container, role, shown, state: State::Waiting(Obstacle::Turn) };
-            member.state = member.unhindered(&progress.stage);
+            member.state = member.unhindered(pod, &progress.stage);
             if let Err(obstacle) = progress.let_start(pod, &member, is_initializing, sources) {
                 member.state = State::Waiting(obstacle);
             }
@@ -143,7 +145,7 @@ impl<'a> Progress<'a> {
         is_initializing: bool,
         sources: &dyn Sources,
     ) -> Result<(), Obstacle> {
-        let (image, has_run) = (&member.container.image, member.has_run());
+        let (container, has_run) = (member.container, member.has_run());
         if !self.unmounted.is_empty() {
             return Err(Obstacle::Volumes(self.unmounted.join("; ")));
         }
@@ -153,16 +155,27 @@ impl<'a> Progress<'a> {
         if is_initializing && !has_run && member.role != Role::Ephemeral {
             return Err(Obstacle::Turn);
         }
-        if let Some(why) = image::fault(image) {
+        let mounted = pod.spec.volumes.images().iter().filter(|(volume, _)| container.mounts(volume));
+        let mut images = [&container.image].into_iter().chain(mounted.map(|(_, image)| image));
+        if let Some((image, why)) = images.find_map(|image| Some((image, image::fault(image)?))) {
             return Err(Obstacle::Image(format!(
                 "couldn't parse image name {image:?}: invalid reference format: {why}"
             )));
         }
         if !has_run {
-            let assumptions = checks::configuration(pod, member.container, sources);
+            let assumptions = checks::configuration(pod, container, sources);
             self.assumptions.extend(assumptions.map_err(Obstacle::Configuration)?);
         }
         Ok(())
+    }
+
+    /// How often all of the containers have been restarted together.
+    pub fn joint_restarts(&self, pod: &Pod) -> i32 {
+        let crashes = self
+            .members
+            .iter()
+            .find_map(|it| if let State::Crashing { restarts } = it.state { Some(restarts) } else { None });
+        crashes.filter(|_| restarts_all(pod)).unwrap_or(0)
     }
 
     pub fn phase(&self, pod: &Pod) -> Phase {

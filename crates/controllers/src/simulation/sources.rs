@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use super::rights::{Rights, Verb};
 use crate::{
-    objects::{Claim, Container, Meta, Namespace, Pod, Shared, SourceKind},
+    objects::{BundleSource, Claim, Container, Meta, Namespace, Pod, Shared, SourceKind},
     runtime::{Cache, Index, Key, Kind, Setup, kind},
     typed::Ignored,
 };
@@ -22,7 +22,17 @@ view! {
         metadata: Meta,
         data: Keys,
     }
+
+    struct TrustBundle: certificates::v1::ClusterTrustBundle {
+        metadata: Meta,
+        spec: TrustBundleSpec,
+    }
+
+    struct TrustBundleSpec: certificates::v1::ClusterTrustBundleSpec {
+        signer_name: String,
+    }
 }
+kind!(TrustBundle);
 kind!(ConfigMap);
 kind!(Secret);
 
@@ -37,6 +47,7 @@ pub struct Contents {
 pub trait Sources {
     fn contents(&self, kind: SourceKind, key: &Key) -> Option<Contents>;
     fn claim(&self, key: &Key) -> Option<Arc<Claim>>;
+    fn has_trust_bundle(&self, source: &BundleSource) -> bool;
     /// A simulated pod's ServiceAccount that has had this right.
     fn writer(&self, verb: Verb, kind: SourceKind, key: &Key) -> Option<String>;
 }
@@ -45,6 +56,7 @@ pub struct CachedSources {
     maps: Cache<ConfigMap>,
     secrets: Cache<Secret>,
     claims: Cache<Claim>,
+    bundles: Cache<TrustBundle>,
     pub rights: Rights,
 }
 
@@ -111,6 +123,7 @@ impl CachedSources {
             }),
             secrets: watch_for_pods(setup, |old: &Secret, new| old.data != new.data),
             claims: watch_for_pods(setup, |_, _| true),
+            bundles: setup.watch(),
             rights: Rights::watch(setup),
         }
     }
@@ -138,6 +151,17 @@ impl Sources for CachedSources {
 
     fn claim(&self, key: &Key) -> Option<Arc<Claim>> {
         self.claims.get(key)
+    }
+
+    fn has_trust_bundle(&self, BundleSource { name, signer_name, label_selector, .. }: &BundleSource) -> bool {
+        let is_selected = |it: &Arc<TrustBundle>| {
+            it.spec.signer_name == *signer_name
+                && label_selector.as_ref().is_some_and(|selector| selector.matches(&it.metadata.labels))
+        };
+        match name {
+            Some(name) => self.bundles.get(&Key::cluster(name)).is_some(),
+            None => self.bundles.all().iter().any(is_selected),
+        }
     }
 
     fn writer(&self, verb: Verb, kind: SourceKind, key: &Key) -> Option<String> {

@@ -2,7 +2,10 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::behaviour::{Behaviour, Course};
+use super::{
+    behaviour::{Behaviour, Course},
+    restarts::is_restarted,
+};
 use crate::objects::{Phase, Pod};
 
 /// A pod that its owner would replace takes this long to end, or a template that says so would make pods without pause.
@@ -41,7 +44,7 @@ impl Stage {
             _ if now < up => (Self::Starting, Some(up)),
             Course::Running => (Self::Running { is_ready: true }, None),
             Course::Unready => (Self::Running { is_ready: false }, None),
-            Course::CrashLoop if *pod.spec.restart_policy != "Never" => {
+            Course::CrashLoop if pod.spec.containers.iter().any(|it| is_restarted(it, pod)) => {
                 let (restarts, next) = restarts_after(now.duration_since(up).as_secs());
                 (Self::Crashing { restarts }, Some(after(up, SignedDuration::from_secs(next))))
             }

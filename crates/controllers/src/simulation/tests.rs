@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use kelson_table::Profile;
 use serde_json::{Value, from_value, json};
 
 use super::{
@@ -17,8 +18,8 @@ use super::{
     stage::Stage,
 };
 use crate::{
-    objects::{Claim, Pod, SourceKind},
-    runtime::{Key, Plan},
+    objects::{BundleSource, Claim, Pod, SourceKind},
+    runtime::Key,
     testing::{assert_plan, at, object},
 };
 
@@ -37,18 +38,24 @@ impl Sources for ByName {
         (key.name() != "absent").then(|| Arc::new(object(json!({"status": {"phase": key.name()}}))))
     }
 
+    fn has_trust_bundle(&self, source: &BundleSource) -> bool {
+        source.name.as_deref() == Some("present")
+    }
+
     fn writer(&self, verb: Verb, _: SourceKind, key: &Key) -> Option<String> {
         matches!((verb, key.name()), (Verb::Create, "creatable") | (Verb::Update, "updatable")).then(|| "ns/job".into())
     }
 }
 
-fn with_kubelet(act: impl FnOnce(Kubelet) -> Plan) -> Plan {
+fn with_kubelet<T>(act: impl FnOnce(Kubelet) -> T) -> T {
     act(Kubelet {
         node: &object(json!({"status": {"addresses": [{"type": "InternalIP", "address": "198.18.0.1"}]}})),
         settings: &Settings::default(),
         sources: &ByName,
         allocate: &|| vec!["10.128.0.1".into()],
         afford: &|events| events,
+        pending_resize: None,
+        profile: Profile::of("1.38".parse().unwrap()),
         now: at("00:00:00"),
     })
 }
@@ -73,7 +80,10 @@ fn settle(pod: &mut Value, now: Timestamp) -> Pod {
     for _ in 0..3 {
         let view: Pod = object(pod.clone());
         let stage = Stage::of(&view, Behaviour::of(&view, &Settings::default()).unwrap(), now).0;
-        let Some(status) = pod_status::render(&view, &Progress::of(&view, stage, &ByName), now) else { return view };
+        let progress = Progress::of(&view, stage, &ByName);
+        let Some(status) = with_kubelet(|it| pod_status::render(&view, &progress, &Kubelet { now, ..it })) else {
+            return view;
+        };
         json_patch::merge(&mut pod["status"], status.as_json());
     }
     panic!("the status never settles");
@@ -128,6 +138,8 @@ fn a_container_that_cannot_be_created_waits() {
         (key("configMapKeyRef", "present", "key"), ""),
         (json!({"envFrom": [{"configMapRef": {"name": "absent"}}]}), "configmap absent"),
         (json!({"envFrom": [{"configMapRef": {"name": "absent", "optional": true}}]}), ""),
+        (json!({"env": [{"valueFrom": {"fileKeyRef": {"volumeName": "v"}}}]}), "env file"),
+        (json!({"env": [{"valueFrom": {"fileKeyRef": {"volumeName": "v", "optional": true}}}]}), ""),
         (path("$(A)", json!([])), "missing value for A"),
         (path("$$(A)", json!([])), ""),
         (path("$(A)", json!([{"name": "A", "value": "/a"}])), "absolute"),
@@ -157,6 +169,9 @@ fn a_volume_that_cannot_be_mounted_holds_up_the_pod() {
         (json!({"secret": {"secretName": "present", "items": item("other")}}), "non-existent secret key: other"),
         (json!({"secret": {"secretName": "present", "items": item("other"), "optional": true}}), ""),
         (json!({"projected": {"sources": [{"secret": {"name": "absent"}}]}}), "secret \"absent\""),
+        (json!({"projected": {"sources": [{"clusterTrustBundle": {"name": "present"}}]}}), ""),
+        (json!({"projected": {"sources": [{"clusterTrustBundle": {"name": "absent", "optional": true}}]}}), ""),
+        (json!({"image": {"reference": "data:1"}}), ""),
         (json!({"persistentVolumeClaim": {"claimName": "absent"}}), "PVC ns/absent not found"),
         (json!({"persistentVolumeClaim": {"claimName": "Pending"}}), "not bound"),
         (json!({"persistentVolumeClaim": {"claimName": "Bound"}}), ""),
@@ -175,7 +190,10 @@ fn what_an_account_could_have_written_is_taken_to_exist() {
         let volume = json!({"name": "v", "secret": {"secretName": name, "items": [{"key": "tls"}]}});
         json!({"volumes": [volume], "containers": [{"volumeMounts": [{"name": "v"}]}]})
     };
+    let projecting = |source: Value| json!({"volumes": [{"name": "v", "projected": {"sources": [source]}}], "containers": [{"volumeMounts": [{"name": "v"}]}]});
     let cases = [
+        (projecting(json!({"clusterTrustBundle": {"name": "absent"}})), "ClusterTrustBundle"),
+        (projecting(json!({"podCertificate": {"signerName": "a.test/b"}})), "a.test/b"),
         (mounting("creatable"), "Secret creatable ns/job create"),
         (mounting("updatable"), "Secret updatable tls ns/job update"),
         (json!({"containers": [{"envFrom": [{"configMapRef": {"name": "creatable"}}]}]}), "ConfigMap creatable ns/job"),
@@ -214,6 +232,17 @@ fn containers_start_in_turn_and_are_probed() {
         (
             json!({"initContainers": [{"restartPolicy": "Always", "startupProbe": port, "livenessProbe": port}]}),
             format!("patch phase=Pending PodInitializing; {STARTS} i0; warn Unhealthy Startup"),
+        ),
+        (
+            json!({"volumes": [{"name": "v", "image": {"reference": "a::b"}}], "containers": [{"volumeMounts": [{"name": "v"}]}, {}]}),
+            format!("patch phase=Pending InvalidImageName; {refused}; {STARTS}"),
+        ),
+        (
+            json!({
+                "initContainers": [{"volumeMounts": [{"name": "v"}]}],
+                "containers": [{"env": [{"valueFrom": {"fileKeyRef": {"volumeName": "v"}}}], "lifecycle": {"stopSignal": "SIGINT"}}],
+            }),
+            format!("patch phase=Running stopSignal:SIGTERM stopSignal:SIGINT; {STARTS}; {STARTS}"),
         ),
         (
             json!({"imagePullSecrets": [{"name": "present"}, {"name": "absent"}]}),
@@ -274,4 +303,51 @@ fn a_pod_lives_as_its_annotation_says() {
         });
         assert_eq!(life.join(" "), expected, "{annotation} {stated}");
     }
+}
+
+#[test]
+fn a_crashing_container_follows_its_own_policy_and_rules() {
+    let rule = |action: &str, operator: &str| {
+        let rules = json!([{"action": action, "exitCodes": {"operator": operator, "values": [42]}}]);
+        json!({"restartPolicy": "Never", "restartPolicyRules": rules})
+    };
+    let cases = [
+        // (the pod's policy, the first of two containers, the phase and the restarts of the init container and both)
+        ("Always", json!({"restartPolicy": "Never"}), "Running [0, 0, 1]"),
+        ("Never", json!({"restartPolicy": "OnFailure"}), "Running [0, 1, 0]"),
+        ("Never", rule("Restart", "In"), "Failed [0, 0, 0]"),
+        ("Never", rule("Restart", "NotIn"), "Running [0, 1, 0]"),
+        ("Never", rule("RestartAllContainers", "NotIn"), "Running [1, 1, 1]"),
+    ];
+    for (policy, first, expected) in cases {
+        let spec = json!({"restartPolicy": policy, "initContainers": [{}], "containers": [first, {}]});
+        let mut pod =
+            complete(json!({"metadata": {"annotations": {"kelson.dev/simulate": "crash-loop"}}, "spec": spec}));
+        let pod = settle(&mut pod, at("00:00:00"));
+        let restarts = Vec::from_iter(pod.all_statuses().map(|it| it.restart_count));
+        assert_eq!(format!("{:?} {restarts:?}", pod.status.phase), expected, "{policy} {first}");
+    }
+}
+
+#[test]
+fn the_status_shows_a_new_size_once_it_is_granted() {
+    let sized = |own: &str, whole: &str| {
+        let cpu = |amount| json!({"requests": {"cpu": amount}});
+        complete(
+            json!({"spec": {"resources": cpu(whole), "overhead": {"cpu": "100m"}, "containers": [{"resources": cpu(own)}]}}),
+        )
+    };
+    let mut pod = sized("1", "2");
+    settle(&mut pod, at("00:00:00"));
+    assert_eq!(pod["status"]["resources"], json!({"requests": {"cpu": "2100m"}}));
+    pod["spec"] = sized("3", "4")["spec"].take();
+
+    let pending_resize = Some(Rejection { reason: "Deferred".into(), message: String::new() });
+    let plan = with_kubelet(|it| Kubelet { pending_resize, ..it }.plan(&object(pod.clone())));
+    assert_plan(plan, "patch type:PodResizePending reason:Deferred allocatedResources:{cpu:1}", "deferred");
+
+    pod["status"]["conditions"].as_array_mut().unwrap().push(json!({"type": Pod::RESIZE_PENDING}));
+    assert_eq!(settle(&mut pod, at("00:00:00")).pending_resize(), None);
+    assert_eq!(pod["status"]["allocatedResources"]["cpu"], "4100m");
+    assert_eq!(pod["status"]["containerStatuses"][0]["resources"]["requests"]["cpu"], "3");
 }

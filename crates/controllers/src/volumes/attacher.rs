@@ -35,6 +35,7 @@ view! {
 
     pub struct DriverSpec: storage::v1::CSIDriverSpec {
         pub storage_capacity: bool,
+        pub prevent_pod_scheduling_if_missing: bool,
         attach_required: Option<bool>,
     }
 }

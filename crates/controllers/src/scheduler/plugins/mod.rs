@@ -19,6 +19,15 @@ use super::{
 };
 use crate::objects::{NodeRules, Pod};
 
+/// Judges whether one pod fits on a node.
+pub trait Fit<'a> {
+    /// If it does not, `why` gains the reasons.
+    fn fits(&mut self, info: &NodeInfo, why: &mut Vec<Reason<'a>>) -> bool;
+
+    /// Counts as if another pod came to a node (1) or left it (-1). The caller undoes it.
+    fn suppose(&mut self, other: &Pod, node: NodeId, change: i64);
+}
+
 /// One pod, and what is worked out about it once for all nodes.
 pub struct Cycle<'a> {
     pub incoming: &'a PodInfo,
@@ -36,8 +45,8 @@ impl<'a> Cycle<'a> {
         let (pod, rules) = (&*incoming.pod, NodeRules::of(&incoming.pod.spec));
         Ok(Self {
             volumes: Volumes::of(pod, snapshot, objects)?,
-            devices: Devices::of(pod, objects)?,
-            spread: HardSpread::of(pod, &rules, snapshot),
+            devices: Devices::of(incoming, objects)?,
+            spread: HardSpread::of(pod, &rules, snapshot, objects),
             inter_pod: InterPod::of(pod, snapshot, objects),
             incoming,
             snapshot,
@@ -46,8 +55,24 @@ impl<'a> Cycle<'a> {
         })
     }
 
-    /// Whether the pod fits, both with and without the nominees that rank as high. If not, `why` gains the reasons.
-    pub fn fits(&mut self, info: &NodeInfo, why: &mut Vec<Reason<'a>>) -> bool {
+    /// The first filter that fails gives the reasons, so the order is the one that Kubernetes has.
+    fn passes(&self, info: &NodeInfo, why: &mut Vec<Reason<'a>>) -> bool {
+        let mut passes = |reason: Option<Reason<'a>>| reason.map(|reason| why.push(reason)).is_none();
+        let demand = &*self.incoming.demand;
+        passes(node::admits(&self.rules, info))
+            && passes(node::ports(demand, info))
+            && node::shortages(demand, &self.devices.backed, info, &mut |reason| _ = passes(Some(reason)))
+            && self.volumes.filter(info, &mut |reason| _ = passes(Some(reason)))
+            && passes(self.spread.filter(info.id))
+            && passes(self.inter_pod.filter(info.id))
+            && passes(self.devices.filter(info))
+            && passes(node::features(demand, info, self.objects.profile))
+    }
+}
+
+impl<'a> Fit<'a> for Cycle<'a> {
+    /// It must fit both with and without the nominees that rank as high.
+    fn fits(&mut self, info: &NodeInfo, why: &mut Vec<Reason<'a>>) -> bool {
         let incoming = self.incoming;
         if let Some(crowded) = info.with_nominees_before(incoming) {
             let nominees = || info.nominees_before(incoming);
@@ -61,23 +86,9 @@ impl<'a> Cycle<'a> {
         self.passes(info, why)
     }
 
-    /// Counts as if another pod came to a node (1) or left it (-1). The caller undoes it.
-    pub fn suppose(&mut self, other: &Pod, node: NodeId, change: i64) {
+    fn suppose(&mut self, other: &Pod, node: NodeId, change: i64) {
         self.volumes.suppose(other, change);
         self.spread.suppose(other, node, change);
         self.inter_pod.suppose(other, node, change);
-    }
-
-    /// The first filter that fails gives the reasons, so the order is the one that Kubernetes has.
-    fn passes(&self, info: &NodeInfo, why: &mut Vec<Reason<'a>>) -> bool {
-        let mut passes = |reason: Option<Reason<'a>>| reason.map(|reason| why.push(reason)).is_none();
-        let demand = &*self.incoming.demand;
-        passes(node::admits(&self.rules, info))
-            && passes(node::ports(demand, info))
-            && node::shortages(demand, info, &mut |reason| _ = passes(Some(reason)))
-            && self.volumes.filter(info, &mut |reason| _ = passes(Some(reason)))
-            && passes(self.spread.filter(info.id))
-            && passes(self.inter_pod.filter(info.id))
-            && passes(self.devices.filter(&info.node))
     }
 }

@@ -1,5 +1,8 @@
-//! The filters that look at one node alone: cordons, taints, node affinity, host ports and resources.
+//! The filters that look at one node alone: cordons, taints, node affinity, host ports, resources and features.
 
+use kelson_table::{Gate, Profile};
+
+use super::devices::Backed;
 use crate::{
     objects::{NodeRules, Taint},
     scheduler::{amounts::Demand, reasons::Reason, snapshot::NodeInfo},
@@ -25,8 +28,13 @@ pub fn ports(demand: &Demand, info: &NodeInfo) -> Option<Reason<'static>> {
     is_taken.then_some(Reason::PortTaken)
 }
 
+pub fn features(demand: &Demand, info: &NodeInfo, profile: Profile) -> Option<Reason<'static>> {
+    let lacks = demand.features.iter().any(|feature| !info.node.declares(*feature));
+    (lacks && profile.is_on(Gate::NodeDeclaredFeatures)).then_some(Reason::Undeclared)
+}
+
 /// Reports each resource of which the node has too little, and tells whether it has enough of all.
-pub fn shortages<'a>(demand: &'a Demand, info: &NodeInfo, report: &mut dyn FnMut(Reason<'a>)) -> bool {
+pub fn shortages<'a>(demand: &'a Demand, backed: &Backed, info: &NodeInfo, report: &mut dyn FnMut(Reason<'a>)) -> bool {
     let mut has_room = info.residents.len() < info.max_pods;
     if !has_room {
         report(Reason::TooManyPods);
@@ -41,7 +49,9 @@ pub fn shortages<'a>(demand: &'a Demand, info: &NodeInfo, report: &mut dyn FnMut
     check("cpu", wanted.cpu, total.cpu, used.cpu);
     check("memory", wanted.memory, total.memory, used.memory);
     for (name, amount) in &wanted.others {
-        check(name, *amount, total.other(name), used.other(name));
+        if backed.on(info).all(|(backed, _)| backed != name) {
+            check(name, *amount, total.other(name), used.other(name));
+        }
     }
     has_room
 }

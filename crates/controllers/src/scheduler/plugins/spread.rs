@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use kelson_table::Gate;
+
 use crate::{
     objects::{Node, NodeRules, Pod, Selector, Service, SpreadConstraint},
     runtime::{Kind, label_terms},
@@ -22,9 +24,11 @@ fn stated(pod: &Pod, is_hard: bool) -> impl Iterator<Item = &SpreadConstraint> {
     all.filter(move |constraint| (constraint.when_unsatisfiable == "DoNotSchedule") == is_hard)
 }
 
-fn selector_of(constraint: &SpreadConstraint, pod: &Pod) -> Option<Selector> {
+fn selector_of(constraint: &SpreadConstraint, pod: &Pod, objects: &Objects) -> Option<Selector> {
     let mut selector = constraint.label_selector.clone()?;
-    let own = constraint.match_label_keys.iter().filter_map(|key| pod.metadata.labels.get_key_value(key));
+    let keys =
+        constraint.match_label_keys.iter().filter(|_| objects.profile.is_on(Gate::MatchLabelKeysInPodTopologySpread));
+    let own = keys.filter_map(|key| pod.metadata.labels.get_key_value(key));
     selector.match_labels.extend(own.map(|(key, value)| (key.clone(), value.clone())));
     Some(selector)
 }
@@ -76,13 +80,13 @@ struct Hard {
 }
 
 impl<'a> HardSpread<'a> {
-    pub fn of(pod: &'a Pod, rules: &NodeRules, snapshot: &Snapshot) -> Self {
+    pub fn of(pod: &'a Pod, rules: &NodeRules, snapshot: &Snapshot, objects: &Objects) -> Self {
         let topologies: Vec<_> = stated(pod, true).map(|it| snapshot.topology(&it.topology_key)).collect();
         let prepare = |(constraint, topology): (&SpreadConstraint, &Arc<Topology>)| {
             let includes = inclusion(constraint, rules, snapshot);
             let is_eligible =
                 Vec::from_iter((0..snapshot.nodes.len()).map(|id| in_all(&topologies, id) && includes(id)));
-            let (selector, mut counts) = (selector_of(constraint, pod), DomainCounts::new(topology.clone()));
+            let (selector, mut counts) = (selector_of(constraint, pod, objects), DomainCounts::new(topology.clone()));
             each_match(selector.as_ref(), pod, snapshot, |node, pods| {
                 counts.add(node, pods * is_eligible[node] as i64)
             });
@@ -182,7 +186,8 @@ pub fn scores(pod: &Pod, rules: &NodeRules, nodes: &[NodeId], snapshot: &Snapsho
     let scored = || nodes.iter().copied().filter(|node| is_scored(*node));
     let mut crowding = vec![0.0; nodes.len()];
     for (constraint, topology) in constraints.iter().zip(&topologies) {
-        let (own_selector, is_by_node) = (selector_of(constraint, pod), constraint.topology_key == Node::HOSTNAME);
+        let (own_selector, is_by_node) =
+            (selector_of(constraint, pod, objects), constraint.topology_key == Node::HOSTNAME);
         // The last place is for the nodes that lack the label.
         let size = if is_by_node { snapshot.nodes.len() } else { topology.size + 1 };
         let place = |node| if is_by_node { node } else { topology.domain(node).unwrap_or(topology.size) };

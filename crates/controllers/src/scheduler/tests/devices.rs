@@ -1,19 +1,19 @@
 use super::*;
 
-fn claiming(name: &str) -> Value {
+pub fn claiming(name: &str) -> Value {
     pod("ml", json!({"resourceClaims": [{"name": "gpu", "resourceClaimName": name}]}))
 }
 
-fn request(patch: Value) -> Value {
+pub fn request(patch: Value) -> Value {
     merged(json!({"deviceClassName": "gpu", "count": 1}), patch)
 }
 
-fn claim(requests: &[Value]) -> Value {
+pub fn claim(requests: &[Value]) -> Value {
     let named = |(number, it)| json!({"name": format!("r{number}"), "exactly": it});
     json!({"spec": {"devices": {"requests": Vec::from_iter(requests.iter().enumerate().map(named))}}})
 }
 
-fn selecting(expression: &str) -> Value {
+pub fn selecting(expression: &str) -> Value {
     request(json!({"selectors": [{"cel": {"expression": expression}}]}))
 }
 
@@ -110,7 +110,7 @@ fn a_faulty_claim_is_named_as_the_cause() {
     for (claim, expected) in cases {
         let mut state = with_devices();
         let devices = Vec::from_iter((0..12).map(|number| json!({"name": format!("d{number}")})));
-        let spec = json!({"driver": "gpu.test", "nodeName": "c", "pool": {"name": "c"}, "devices": devices});
+        let spec = json!({"driver": "gpu.test", "nodeName": "c", "pool": {"name": "c", "resourceSliceCount": 1}, "devices": devices});
         state.objects.slices.assume(global("c", json!({"spec": spec})));
         state.objects.resource_claims.assume(named("x", claim));
         let refusal = state.refusal(claiming("x"));

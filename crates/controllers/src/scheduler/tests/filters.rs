@@ -114,3 +114,17 @@ fn removing_a_node_keeps_the_others_pods_counted() {
     state.observe(&crate::runtime::Key::new("ns", "p1"), None);
     assert_eq!(state.fitting(pod("web", merged(cpu(1), apart(term("db", Node::ZONE))))), "c b");
 }
+
+#[test]
+fn a_node_must_declare_the_features_that_the_pod_needs() {
+    let restarting = |action| pod("web", json!({"containers": [{"restartPolicyRules": [{"action": action}]}]}));
+    let mut state = cluster("a b", &[]);
+    assert_eq!(state.fitting(restarting("Restart")), "a b");
+    assert!(
+        state.refusal(restarting("RestartAllContainers")).contains("2 node(s) didn't match Pod's required features")
+    );
+    state
+        .snapshot
+        .set_node(node("b", json!({"status": {"declaredFeatures": ["RestartAllContainersOnContainerExits"]}})));
+    assert_eq!(state.round(&[]), "b");
+}

@@ -1,6 +1,7 @@
 //! Tables of small clusters, and what the scheduler makes of them.
 
 mod costs;
+mod device_features;
 mod devices;
 mod filters;
 mod preemption;
@@ -10,15 +11,17 @@ mod waking;
 
 use std::sync::Arc;
 
-use kelson_clock::Instant;
+use kelson_clock::{Instant, Random};
+use kelson_table::{Gate, Profile};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::{
     NAME,
-    plugins::Cycle,
+    objects::Objects,
+    plugins::{Cycle, Fit},
     round::{State, Step},
-    search::Remedy,
+    search::{Placement, Remedy},
     snapshot::PodInfo,
 };
 use crate::{
@@ -28,6 +31,10 @@ use crate::{
 
 const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
 const PREFERRED: &str = "preferredDuringSchedulingIgnoredDuringExecution";
+
+fn profile(version: &str) -> Profile {
+    Profile::of(version.parse().unwrap())
+}
 
 fn merged(mut base: Value, patch: Value) -> Value {
     json_patch::merge(&mut base, &patch);
@@ -81,7 +88,7 @@ fn spread(key: &str, patch: Value) -> Value {
 
 /// The placed pods are named `p0`, `p1` and so on.
 fn cluster(nodes: &str, placed: &[Value]) -> State {
-    let mut state = State::default();
+    let mut state = State::new(Objects::default(), Random::seeded(0));
     nodes.split(' ').for_each(|name| _ = state.snapshot.set_node(node(name, json!({}))));
     placed.iter().enumerate().for_each(|(number, pod)| state.add(&format!("p{number}"), pod.clone()));
     state
@@ -108,8 +115,8 @@ impl State {
 
     fn steps(&mut self) -> Vec<(Arc<Pod>, Step)> {
         self.snapshot.mark_usable(|_| true);
-        self.wake(Instant::START);
-        self.plan()
+        self.wake(Instant::START + self.objects.now.as_duration().unsigned_abs());
+        self.plan_resizes().into_iter().chain(self.plan()).collect()
     }
 
     /// What a round does with these new pods, which are named `w0`, `w1` and so on.
@@ -117,8 +124,10 @@ impl State {
         waiting.iter().enumerate().for_each(|(number, pod)| self.add(&format!("w{number}"), pod.clone()));
         let show = |(_, step): (_, Step)| match step {
             Step::Bind(node, _) => node,
-            Step::BindVolumes(node, choices) => {
-                let volumes = choices.iter().map(|(_, it)| it.as_ref().map_or("new", |volume| &volume.metadata.name));
+            Step::Hold(held) if held.volumes.is_empty() => format!("{} held", held.node),
+            Step::MakeRoom(it) => format!("room without {}", it.victims[0].metadata.name),
+            Step::Hold(Placement { node, volumes, .. }) => {
+                let volumes = volumes.iter().map(|(_, it)| it.as_ref().map_or("new", |volume| &volume.metadata.name));
                 format!("{node} with {}", Vec::from_iter(volumes).join(" "))
             }
             Step::Refuse(refusal) => match refusal.remedy {

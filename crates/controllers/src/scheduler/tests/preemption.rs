@@ -59,3 +59,27 @@ fn a_nominee_keeps_its_room_and_waits_for_its_victims() {
     state.observe(&crate::runtime::Key::new("ns", "p0"), None);
     assert_eq!(state.round(&[]), "a");
 }
+
+#[test]
+fn a_deferred_resize_preempts_on_its_own_node() {
+    let disabled = json!({"spec": {"podPreemptionPolicy": {"disableResizePreemption": ["autoscaler"]}}});
+    let cases = [
+        // (rule, the version, the node, a patch of a pod that wants three CPUs of four, expected)
+        ("the least important goes", "1.38", json!({}), json!({}), "room without p0"),
+        ("not before the gate is on", "1.37", json!({}), json!({}), ""),
+        ("not if the node says so", "1.38", disabled, json!({}), ""),
+        ("nor the pod", "1.38", json!({}), json!({"spec": {"preemptionPolicy": "Never"}}), ""),
+        ("equals are safe", "1.38", json!({}), json!({"spec": {"priority": 1}}), ""),
+        ("there is room already", "1.38", json!({}), json!({"spec": cpu(2)}), ""),
+    ];
+    for (rule, version, patch, own, expected) in cases {
+        let mut state =
+            cluster("a b", &[on("a", ranked("x", 1, 1)), on("a", ranked("x", 2, 1)), on("b", ranked("x", 0, 4))]);
+        state.objects.profile = profile(version);
+        state.snapshot.set_node(node("a", patch));
+        let deferred = json!({"status": {"conditions": [{"type": Pod::RESIZE_PENDING, "reason": "Deferred"}]}});
+        state.add("grown", merged(merged(on("a", ranked("web", 5, 3)), deferred), own));
+        assert_eq!(state.round(&[]), expected, "{rule}");
+        assert_eq!(state.round(&[]), "", "{rule}: nothing has changed");
+    }
+}

@@ -46,3 +46,26 @@ fn the_pods_of_a_service_or_a_controller_spread_by_default() {
     state.objects.services.assume(named("web", json!({"spec": {"selector": {"app": "web"}}})));
     assert_eq!(state.round(&[pod("web", json!({}))]), "c");
 }
+
+#[test]
+fn scores_follow_the_version() {
+    let mounting = json!({"containers": [{"image": "app"}], "volumes": [{"image": {"reference": "data:1"}}]});
+    let cases = [
+        // (the version, the new pod's spec, by how much `b` leads, which has an image and half of its CPU in use)
+        ("1.35", cpu(1), -53),
+        ("1.36", cpu(1), -28),
+        ("1.34", mounting.clone(), -28),
+        ("1.36", mounting.clone(), 72),
+        ("1.37", mounting, 21),
+    ];
+    for (version, spec, expected) in cases {
+        let mut state = cluster("a b", &[on("b", pod("db", cpu(2)))]);
+        state.objects.profile = profile(version);
+        state
+            .snapshot
+            .set_node(node("b", json!({"status": {"images": [{"names": ["data:1"], "sizeBytes": 2000i64 << 20}]}})));
+        let pod = PodInfo::new(named("new", pod("web", spec.clone())));
+        let totals = totals(&Cycle::new(&pod, &state.snapshot, &state.objects).unwrap(), &[0, 1]);
+        assert_eq!(totals[1] - totals[0], expected, "{version} {spec}");
+    }
+}

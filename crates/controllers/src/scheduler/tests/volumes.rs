@@ -73,6 +73,7 @@ fn each_volume_goes_to_one_claim_and_existing_ones_go_first() {
     ];
     for (class, waiting, expected) in cases {
         let mut state = with_storage(&[]);
+        state.objects.profile = profile("1.34");
         ["x", "y", "z"].iter().for_each(|name| state.objects.claims.assume(named(name, claim(class, "1Gi"))));
         assert_eq!(state.round(&waiting), expected);
     }
@@ -144,4 +145,46 @@ fn a_held_node_is_kept_though_the_volume_turns_out_to_count_against_its_limit() 
 fn no_remedy_is_tried_for_a_claim_that_rules_out_every_node() {
     let expected = r#"0/3 nodes are available: persistentvolumeclaim "missing" not found. not found"#;
     assert_eq!(with_storage(&[]).refusal(mounting(&["missing"])), expected);
+}
+
+#[test]
+fn a_pod_that_waits_is_nominated_though_its_claim_needs_no_write() {
+    for (version, expected) in [("1.34", "b with small"), ("1.35", "b with small, b held")] {
+        let mut state = with_storage(&[]);
+        state.objects.profile = profile(version);
+        state.objects.claims.assume(named("x", claim("local", "1Gi")));
+        assert_eq!(state.round(&[mounting(&["x"]), mounting(&["x"])]), expected, "{version}");
+    }
+}
+
+#[test]
+fn a_driver_can_keep_pods_off_the_nodes_that_lack_it() {
+    for (version, prevents, expected) in [("1.37", true, "b"), ("1.37", false, "a b c"), ("1.36", true, "a b c")] {
+        let mut state = with_storage(&[]);
+        state.objects.profile = profile(version);
+        state.objects.csi_drivers.assume(global("cloud", json!({"spec": {"preventPodSchedulingIfMissing": prevents}})));
+        state.objects.csi_nodes.assume(global("a", json!({"spec": {"drivers": [{"name": "other"}]}})));
+        state.objects.csi_nodes.assume(global("b", json!({"spec": {"drivers": [{"name": "cloud"}]}})));
+        state.objects.claims.assume(named("x", claim("cloud", "3Gi")));
+        assert_eq!(state.fitting(mounting(&["x"])), expected, "{version} {prevents}");
+    }
+}
+
+#[test]
+fn the_node_with_the_most_storage_to_spare_is_preferred() {
+    let cases = [
+        ("1.36", "scarce", "a with new"),
+        ("1.37", "scarce", "c with new"),
+        ("1.36", "local", "b with small"),
+        ("1.37", "local", "c with huge"),
+    ];
+    for (version, class, expected) in cases {
+        let mut state = with_storage(&[]);
+        state.objects.profile = profile(version);
+        let ample = json!({"storageClassName": "scarce", "capacity": "50Gi", "nodeTopology": {"matchLabels": {Node::ZONE: "y"}}});
+        state.objects.capacities.assume(named("ample", ample));
+        state.objects.volumes.assume(global("huge", volume("local", "50Gi", "c")));
+        state.objects.claims.assume(named("x", claim(class, "1Gi")));
+        assert_eq!(state.round(&[mounting(&["x"])]), expected, "{version}");
+    }
 }

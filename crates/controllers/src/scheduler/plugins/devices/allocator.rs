@@ -1,147 +1,108 @@
 //! Finds devices on one node for every request of some claims, going back on a choice that leaves another unmet.
 
-use std::{
-    cell::{Cell, RefCell},
-    collections::HashMap,
-    sync::Arc,
-};
+use std::{cell::Cell, collections::HashMap, rc::Rc};
 
-use kelson_cel::DeviceSelector;
+use kelson_cel::DeviceValue;
+use kelson_meta::Quantity;
 
-use super::inventory::{Offer, Offers};
-use crate::{
-    objects::{
-        Node, NodeSelectorTerms,
-        devices::{self, AllocatedConfig, AllocatedDevice, Allocation, Device, DeviceClass, ResourceClaim},
-    },
-    scheduler::objects::Objects,
+use super::{
+    capacity::{self, Share},
+    inventory::Offers,
+    offer::Offer,
+    request::{Alternative, Verdict, Wanted},
 };
+use crate::scheduler::objects::Objects;
 
 const MAX_DEVICES_IN_CLAIM: usize = 32;
-/// How many devices the search may try for one pod, over all nodes. A claim can ask for exponential work.
-const MAX_TRIES: usize = 1_000_000;
+/// How many steps the search may take for one pod, over all nodes. A claim can ask for exponential work.
+const MAX_STEPS: usize = 1_000_000;
 
-/// One way to meet a request.
-struct Alternative {
-    /// The request's name, and after a slash the subrequest's.
-    name: String,
-    class: Arc<DeviceClass>,
-    selectors: Vec<Arc<DeviceSelector>>,
-    /// `None` asks for all that match.
-    count: Option<usize>,
-    is_admin: bool,
-    /// Whether each device matches, by its address. A shared one comes up on every node.
-    verdicts: RefCell<HashMap<*const Device, bool>>,
-}
-
-impl Alternative {
-    fn is_among(&self, names: &[String]) -> bool {
-        let parent = self.name.split_once('/').map(|(parent, _)| parent);
-        names.is_empty() || names.iter().any(|name| *name == self.name || Some(name.as_str()) == parent)
-    }
-
-    fn matches(&self, offer: Offer) -> Result<bool, String> {
-        let mut verdicts = self.verdicts.borrow_mut();
-        match verdicts.get(&std::ptr::from_ref(offer.device)) {
-            Some(known) => Ok(*known),
-            None => offer.matches(&self.selectors).inspect(|verdict| _ = verdicts.insert(offer.device, *verdict)),
-        }
-    }
-}
-
+/// The steps taken so far. Trying a device is one, and so is each counter, capacity or item of a list that it has.
 #[derive(Default)]
-pub struct Allocator {
-    pub claims: Vec<Arc<ResourceClaim>>,
-    /// The position of each request's claim, and its alternatives, best first.
-    requests: Vec<(usize, Vec<Alternative>)>,
-    tries: Cell<usize>,
-}
+pub struct Budget(Cell<usize>);
 
-impl Allocator {
-    pub fn add(&mut self, claim: Arc<ResourceClaim>, objects: &Objects) -> Result<(), String> {
-        let alternative =
-            |name: String, class: &str, own: &[devices::DeviceSelector], mode: &str, count: i64, is_admin| {
-                let class = objects
-                    .device_classes
-                    .get("", class)
-                    .ok_or_else(|| format!("request {}: device class {class} does not exist", name))?;
-                let selectors =
-                    class.spec.selectors.iter().chain(own).map(|it| objects.selectors.get(&it.cel.expression));
-                let selectors =
-                    selectors.collect::<Result<_, _>>().map_err(|error| format!("request {name}: {error}"))?;
-                let count = (mode != "All").then(|| usize::try_from(count).unwrap_or(0));
-                Ok::<_, String>(Alternative { name, class, selectors, count, is_admin, verdicts: RefCell::default() })
-            };
-        for request in &claim.spec.devices.requests {
-            let exact = request.exactly.iter().map(|it| {
-                let name = request.name.clone();
-                alternative(name, &it.device_class_name, &it.selectors, &it.allocation_mode, it.count, it.admin_access)
-            });
-            let listed = request.first_available.iter().map(|it| {
-                let name = format!("{}/{}", request.name, it.name);
-                alternative(name, &it.device_class_name, &it.selectors, &it.allocation_mode, it.count, false)
-            });
-            self.requests.push((self.claims.len(), exact.chain(listed).collect::<Result<_, _>>()?));
-        }
-        self.claims.push(claim);
-        Ok(())
-    }
-
-    /// An allocation for each claim, if the node has the devices. An error holds for every node.
-    pub fn allocate(&self, offers: &Offers, node: &Node) -> Result<Option<Vec<Allocation>>, String> {
-        let mut search = Search { allocator: self, offers, picks: Vec::new() };
-        if self.outnumber(offers) || !search.meet(0)? {
-            return Ok(None);
-        }
-        Ok(Some((0..self.claims.len()).map(|claim| search.allocation(claim, node)).collect()))
-    }
-
-    /// Whether requests for plain counts want more devices than are free. Knowing it spares trying every order of them.
-    fn outnumber(&self, offers: &Offers) -> bool {
-        let fewest = |all: &[Alternative]| all.iter().map(|it| it.count.filter(|_| !it.is_admin)).min().flatten();
-        let wanted =
-            self.requests.iter().map(|(_, all)| fewest(all)).try_fold(0usize, |sum, it| Some(sum.saturating_add(it?)));
-        wanted.is_some_and(|wanted| wanted > offers.devices.iter().filter(|offer| !offer.is_in_use).count())
-    }
-
-    fn spend(&self) -> Result<(), String> {
-        self.tries.set(self.tries.get() + 1);
-        match self.tries.get() > MAX_TRIES {
-            true => Err(format!("gave up after trying {MAX_TRIES} devices: ask for fewer, or with fewer constraints")),
+impl Budget {
+    fn spend(&self, steps: usize) -> Result<(), String> {
+        self.0.set(self.0.get() + steps);
+        match self.0.get() > MAX_STEPS {
+            true => Err(format!("gave up after trying {MAX_STEPS} devices: ask for fewer, or with fewer constraints")),
             false => Ok(()),
         }
     }
 }
 
-#[derive(Clone, Copy)]
-struct Pick<'a> {
-    claim: usize,
-    alternative: &'a Alternative,
-    offer: Offer<'a>,
+/// A device for a request.
+#[derive(Clone)]
+pub struct Pick<'a> {
+    /// The claim's position.
+    pub claim: usize,
+    pub alternative: &'a Alternative,
+    pub offer: Offer<'a>,
+    /// What it consumes, if the device is shareable.
+    pub shares: Option<Rc<[Share<'a>]>>,
+}
+
+/// The devices for all of the claims, if the node has them. An error holds for every node.
+pub fn search<'a>(
+    claims: &'a [&'a Wanted],
+    offers: &'a Offers<'a>,
+    objects: &'a Objects,
+    budget: &'a Budget,
+) -> Result<Option<Vec<Pick<'a>>>, String> {
+    let requests = claims.iter().enumerate().flat_map(|(at, it)| it.requests.iter().map(move |ways| (at, &ways[..])));
+    let requests = requests.collect();
+    let mut search = Search { claims, requests, offers, objects, budget, picks: Vec::new(), drawn: HashMap::new() };
+    Ok((!search.is_outnumbered() && search.meet(0)?).then_some(search.picks))
 }
 
 struct Search<'a> {
-    allocator: &'a Allocator,
+    claims: &'a [&'a Wanted],
+    /// The position of each request's claim, and its alternatives.
+    requests: Vec<(usize, &'a [Alternative])>,
     offers: &'a Offers<'a>,
+    objects: &'a Objects,
+    budget: &'a Budget,
     picks: Vec<Pick<'a>>,
+    /// How much the picks take of each counter and capacity, by its address.
+    drawn: HashMap<*const Quantity, Quantity>,
+}
+
+/// An amount that a pick takes of a counter or a capacity.
+struct Draw<'p> {
+    from: *const Quantity,
+    left: &'p Quantity,
+    amount: &'p Quantity,
 }
 
 impl<'a> Search<'a> {
+    /// Whether requests for plain counts want more devices than are free. Knowing it spares trying every order of them.
+    fn is_outnumbered(&self) -> bool {
+        let fewest = |all: &[Alternative]| all.iter().map(|it| it.count.filter(|_| !it.stated.admin_access)).min()?;
+        let wanted =
+            self.requests.iter().map(|(_, all)| fewest(all)).try_fold(0usize, |sum, it| Some(sum.saturating_add(it?)));
+        let free = || self.offers.devices.iter().filter(|offer| !offer.is_taken());
+        wanted.is_some_and(|wanted| wanted > free().count()) && !free().any(|offer| offer.is_shareable)
+    }
+
     /// Meets this request and all later ones, or leaves the picks as they were.
     fn meet(&mut self, request: usize) -> Result<bool, String> {
-        let Some((claim, alternatives)) = self.allocator.requests.get(request) else { return Ok(true) };
+        let Some(&(claim, alternatives)) = self.requests.get(request) else { return Ok(true) };
         for alternative in alternatives {
-            self.allocator.spend()?;
-            let mut matching = Vec::new();
+            self.budget.spend(1)?;
+            let (mut matching, mut can_have_all) = (Vec::new(), self.offers.are_complete);
             for &offer in &self.offers.devices {
-                let pick = Pick { claim: *claim, alternative, offer };
-                if (alternative.count.is_none() || self.is_free(pick)) && alternative.matches(offer)? {
-                    matching.push(pick);
+                let pick = Pick { claim, alternative, offer, shares: None };
+                if alternative.count.is_none() || self.is_free(&pick) {
+                    match alternative.judge(offer, self.objects)? {
+                        Verdict::Suitable => matching.extend(self.with_shares(pick)?),
+                        Verdict::Tainted => can_have_all &= self.with_shares(pick)?.is_none(),
+                        Verdict::Unselected => {}
+                    }
                 }
             }
-            let knows_all = self.offers.are_complete && !matching.is_empty();
-            let Some(count) = alternative.count.or(knows_all.then_some(matching.len())) else { continue };
-            let held = self.picks.iter().filter(|pick| pick.claim == *claim).count();
+            let all = (can_have_all && !matching.is_empty()).then_some(matching.len());
+            let Some(count) = alternative.count.or(all) else { continue };
+            let held = self.picks.iter().filter(|pick| pick.claim == claim).count();
             if count <= MAX_DEVICES_IN_CLAIM - held && self.pick(request, &matching, count)? {
                 return Ok(true);
             }
@@ -149,22 +110,38 @@ impl<'a> Search<'a> {
         Ok(false)
     }
 
+    /// Nothing if the allocated claims have left too little of the device.
+    fn with_shares(&self, pick: Pick<'a>) -> Result<Option<Pick<'a>>, String> {
+        let (stated, offer) = (&pick.alternative.stated, pick.offer);
+        if !offer.is_shareable && stated.capacity.requests.is_empty() {
+            return Ok(Some(pick));
+        }
+        self.budget.spend(offer.device.capacity.len())?;
+        let is_enough = |it: &Share| it.amount <= *if stated.admin_access { it.total } else { &it.left };
+        let shares = capacity::shares(&stated.capacity.requests, offer, self.objects.profile)?;
+        let shares = shares.filter(|shares| shares.iter().all(is_enough));
+        Ok(shares.map(|shares| Pick { shares: offer.is_shareable.then(|| shares.into()), ..pick }))
+    }
+
     /// Picks `count` more of these, in order, so that no set is tried twice.
     fn pick(&mut self, request: usize, matching: &[Pick<'a>], count: usize) -> Result<bool, String> {
         if count == 0 {
             return self.meet(request + 1);
         }
-        for (position, &pick) in matching.iter().enumerate().take((matching.len() + 1).saturating_sub(count)) {
-            self.allocator.spend()?;
-            if !self.is_free(pick) {
+        for (position, pick) in matching.iter().enumerate().take((matching.len() + 1).saturating_sub(count)) {
+            let draws = self.draws(pick);
+            self.budget.spend(1 + draws.len())?;
+            if !self.is_free(pick) || !draws.iter().all(|draw| self.can_afford(draw)) {
                 continue;
             }
-            if self.keeps_constraints(pick) {
-                self.picks.push(pick);
+            if self.keeps_constraints(pick)? {
+                draws.iter().for_each(|draw| *self.drawn.entry(draw.from).or_default() += draw.amount);
+                self.picks.push(pick.clone());
                 if self.pick(request, &matching[position + 1..], count - 1)? {
                     return Ok(true);
                 }
                 self.picks.pop();
+                draws.iter().for_each(|draw| *self.drawn.entry(draw.from).or_default() -= draw.amount);
             } else if pick.alternative.count.is_none() {
                 let (request, device) = (&pick.alternative.name, &pick.offer.device.name);
                 return Err(format!("request {request} asks for all devices, but {device} breaks a constraint"));
@@ -173,64 +150,62 @@ impl<'a> Search<'a> {
         Ok(false)
     }
 
+    fn holders(&self, offer: Offer<'a>) -> impl Iterator<Item = &Pick<'a>> {
+        self.picks.iter().filter(move |it| std::ptr::eq(it.offer.device, offer.device))
+    }
+
     /// An administrator's request may have a device that another claim has.
-    fn is_free(&self, pick: Pick) -> bool {
-        let mut holders = self.picks.iter().filter(|it| std::ptr::eq(it.offer.device, pick.offer.device));
-        match pick.alternative.is_admin {
+    fn is_free(&self, pick: &Pick<'a>) -> bool {
+        let mut holders = self.holders(pick.offer);
+        match pick.alternative.stated.admin_access {
             true => !holders.any(|holder| holder.claim == pick.claim),
-            false => !pick.offer.is_in_use && holders.next().is_none(),
+            false => !pick.offer.is_taken() && (pick.offer.is_shareable || holders.next().is_none()),
         }
     }
 
-    fn keeps_constraints(&self, pick: Pick) -> bool {
-        let constraints = &self.allocator.claims[pick.claim].spec.devices.constraints;
-        constraints.iter().filter(|it| pick.alternative.is_among(&it.requests)).all(|constraint| {
-            let value = pick.offer.attribute(&constraint.match_attribute);
-            let earlier =
-                self.picks.iter().find(|it| it.claim == pick.claim && it.alternative.is_among(&constraint.requests));
-            value.is_some() && earlier.is_none_or(|it| it.offer.attribute(&constraint.match_attribute) == value)
-        })
-    }
-
-    fn allocation(&self, claim: usize, node: &Node) -> Allocation {
-        let picks = || self.picks.iter().filter(|pick| pick.claim == claim);
-        let mut allocation = Allocation::default();
-        let devices = &mut allocation.devices;
-        for Pick { alternative, offer, .. } in picks() {
-            devices.results.push(AllocatedDevice {
-                request: alternative.name.clone(),
-                driver: offer.slice.spec.driver.clone(),
-                pool: offer.slice.spec.pool.name.clone(),
-                device: offer.device.name.clone(),
-                admin_access: alternative.is_admin.then_some(true),
-            });
+    /// A device takes its counters once, however many share it. An administrator's access takes nothing.
+    fn draws<'p>(&self, pick: &'p Pick<'a>) -> Vec<Draw<'p>> {
+        let (offer, mut draws) = (pick.offer, Vec::new());
+        if pick.alternative.stated.admin_access {
+            return draws;
         }
-        // A class's configuration is listed once, with all the requests that use the class.
-        let mut by_class = Vec::<(&DeviceClass, Vec<String>)>::new();
-        for Alternative { name, class, .. } in picks().map(|pick| pick.alternative) {
-            match by_class.iter_mut().find(|(known, _)| known.metadata.name == class.metadata.name) {
-                Some((_, requests)) if requests.contains(name) => {}
-                Some((_, requests)) => requests.push(name.clone()),
-                None => by_class.push((&**class, vec![name.clone()])),
-            }
-        }
-        for (class, requests) in by_class {
-            devices.config.extend(class.spec.config.iter().map(|config| AllocatedConfig {
-                source: "FromClass".into(),
-                requests: requests.clone(),
-                opaque: config.opaque.clone(),
+        let shares = pick.shares.as_deref().unwrap_or_default();
+        draws.extend(shares.iter().map(|it| Draw { from: it.total, left: &it.left, amount: &it.amount }));
+        let is_first = || offer.usage.is_none() && self.holders(offer).all(|it| it.alternative.stated.admin_access);
+        for consumed in offer.device.consumes_counters.iter().filter(|_| is_first()) {
+            draws.extend(consumed.counters.iter().filter_map(|(name, counter)| {
+                let left = offer.pool.left(&consumed.counter_set, name)?;
+                Some(Draw { from: left, left, amount: &counter.value.0 })
             }));
         }
-        for config in &self.allocator.claims[claim].spec.devices.config {
-            if config.requests.is_empty() || picks().any(|pick| pick.alternative.is_among(&config.requests)) {
-                let (requests, opaque) = (config.requests.clone(), config.opaque.clone());
-                devices.config.push(AllocatedConfig { source: "FromClaim".into(), requests, opaque });
+        draws
+    }
+
+    fn can_afford(&self, draw: &Draw) -> bool {
+        self.drawn.get(&draw.from).map_or(draw.amount <= draw.left, |drawn| drawn + draw.amount <= *draw.left)
+    }
+
+    /// Matching devices all have some value in common, and distinct ones have none that another has.
+    fn keeps_constraints(&self, pick: &Pick<'a>) -> Result<bool, String> {
+        let constraints = &self.claims[pick.claim].claim.spec.devices.constraints;
+        for constraint in constraints.iter().filter(|it| pick.alternative.is_among(&it.requests)) {
+            let is_distinct = !constraint.distinct_attribute.is_empty();
+            let name = if is_distinct { &constraint.distinct_attribute } else { &constraint.match_attribute };
+            let earlier =
+                self.picks.iter().filter(|it| it.claim == pick.claim && it.alternative.is_among(&constraint.requests));
+            let mut own = pick.offer.values(name);
+            let count = own.clone().count();
+            self.budget.spend(count.saturating_sub(1) * self.picks.len())?;
+            let has =
+                |other: &Pick<'a>, value: &DeviceValue<'a>| other.offer.values(name).any(|theirs| theirs == *value);
+            let is_kept = match is_distinct {
+                true => count > 0 && own.all(|value| !earlier.clone().any(|other| has(other, &value))),
+                false => own.any(|value| earlier.clone().all(|other| has(other, &value))),
+            };
+            if !is_kept {
+                return Ok(false);
             }
         }
-        allocation.node_selector = match picks().any(|pick| !pick.offer.slice.spec.node_name.is_empty()) {
-            true => Some(NodeSelectorTerms::only(&node.metadata.name)),
-            false => NodeSelectorTerms::intersection(picks().flat_map(|pick| &pick.offer.slice.spec.node_selector)),
-        };
-        allocation
+        Ok(true)
     }
 }

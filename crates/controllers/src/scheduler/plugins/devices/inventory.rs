@@ -1,135 +1,124 @@
-//! The devices that drivers publish, and which of them are in use.
+//! The pools of devices, indexed by the nodes that can reach them.
 
-use std::{
-    cell::RefCell,
-    collections::{BTreeMap, HashMap, HashSet},
-    sync::Arc,
-};
+use std::{collections::HashMap, sync::Arc};
 
-use kelson_cel::{DeviceSelector, DeviceValue};
+use kelson_table::{Change, Gate, Profile};
 
+use super::{offer::Offer, pool::Pool};
 use crate::{
     objects::{
-        Node, NodeSelector,
-        devices::{Allocation, Attribute, Device, Slice},
+        Node, NodeSelector, NodeSelectorTerms,
+        devices::{Allocation, Device, Slice},
     },
     scheduler::objects::Objects,
 };
 
-const MAX_COMPILED: usize = 256;
+const SKIPS_INCOMPLETE_POOLS: Change = Change::since("1.35");
 
 #[derive(Default)]
 pub struct Inventory {
-    local: HashMap<String, Vec<Arc<Slice>>>,
-    /// The slices that several nodes can reach. One without a selector is for all.
-    shared: Vec<(Arc<Slice>, Option<NodeSelector>)>,
-    /// By driver, pool and name.
-    in_use: HashSet<[String; 3]>,
+    profile: Profile,
+    pools: Vec<Pool>,
+    /// The position of each pool, by its driver and its name.
+    positions: HashMap<[String; 2], usize>,
+    local: HashMap<String, Vec<Published>>,
+    /// What several nodes can reach. One without a selector is for all.
+    shared: Vec<(Published, Option<NodeSelector>)>,
 }
 
-/// A device that a node can reach.
-#[derive(Clone, Copy)]
-pub struct Offer<'a> {
-    pub slice: &'a Slice,
-    pub device: &'a Device,
-    pub is_in_use: bool,
+/// Some devices of a slice that the same nodes can reach.
+struct Published {
+    pool: usize,
+    slice: Arc<Slice>,
+    devices: std::ops::Range<usize>,
 }
 
 pub struct Offers<'a> {
+    /// In the order in which they are tried.
     pub devices: Vec<Offer<'a>>,
-    /// False while a driver is in the middle of publishing a pool, or has named a device twice.
+    /// False if the node reaches a pool that is partly published or not valid.
     pub are_complete: bool,
+    pub has_invalid_pool: bool,
 }
 
 impl Inventory {
     pub fn of(objects: &Objects) -> Self {
-        let mut this = Self::default();
-        let mut newest = HashMap::new();
-        for spec in objects.slices.all().iter().map(|slice| &slice.spec) {
-            let generation = newest.entry((&spec.driver, &spec.pool.name)).or_insert(spec.pool.generation);
-            *generation = spec.pool.generation.max(*generation);
-        }
+        let mut this = Self { profile: objects.profile, ..Self::default() };
         for slice in objects.slices.all() {
-            let spec = &slice.spec;
-            if newest.get(&(&spec.driver, &spec.pool.name)) != Some(&spec.pool.generation) {
-                continue;
-            }
-            if !spec.node_name.is_empty() {
-                this.local.entry(spec.node_name.clone()).or_default().push(slice.clone());
-            } else if spec.all_nodes || spec.node_selector.is_some() {
-                this.shared.push((slice.clone(), spec.node_selector.as_ref().map(NodeSelector::parse)));
-            }
+            let name = [slice.spec.driver.clone(), slice.spec.pool.name.clone()];
+            let position = *this.positions.entry(name).or_insert(this.pools.len());
+            this.pools.resize_with(this.positions.len(), Pool::default);
+            this.pools[position].publish(slice);
+        }
+        for pool in 0..this.pools.len() {
+            this.pools[pool].slices.clone().iter().for_each(|slice| this.index(pool, slice));
         }
         objects.resource_claims.all().iter().flat_map(|claim| &claim.status.allocation).for_each(|it| this.take(it));
         this
     }
 
+    fn index(&mut self, pool: usize, slice: &Arc<Slice>) {
+        let mut file = |devices, node: &String, selector: &Option<NodeSelectorTerms>, is_for_all| {
+            let published = Published { pool, slice: slice.clone(), devices };
+            if !node.is_empty() {
+                self.local.entry(node.clone()).or_default().push(published);
+            } else if is_for_all || selector.is_some() {
+                self.shared.push((published, selector.as_ref().map(NodeSelector::parse)));
+            }
+        };
+        let spec = &slice.spec;
+        if !spec.per_device_node_selection {
+            file(0..spec.devices.len(), &spec.node_name, &spec.node_selector, spec.all_nodes);
+        } else if self.profile.is_on(Gate::DRAPartitionableDevices) {
+            for (at, device) in spec.devices.iter().enumerate() {
+                file(at..at + 1, &device.node_name, &device.node_selector, device.all_nodes);
+            }
+        }
+    }
+
     /// Access for an administrator leaves a device free for others.
     pub fn take(&mut self, allocation: &Allocation) {
-        let taken = allocation.devices.results.iter().filter(|result| result.admin_access != Some(true));
-        self.in_use.extend(taken.map(|it| [it.driver.clone(), it.pool.clone(), it.device.clone()]));
+        for result in allocation.devices.results.iter().filter(|result| result.admin_access != Some(true)) {
+            if let Some(position) = self.positions.get(&[result.driver.clone(), result.pool.clone()]) {
+                self.pools[*position].take(result);
+            }
+        }
     }
 
     pub fn offers(&self, node: &Node) -> Offers<'_> {
         let shared = self.shared.iter().filter(|(_, reach)| reach.as_ref().is_none_or(|reach| reach.matches(node)));
-        let mut pools = BTreeMap::<_, Vec<&Slice>>::new();
-        for slice in self.local.get(&node.metadata.name).into_iter().flatten().chain(shared.map(|(slice, _)| slice)) {
-            pools.entry((&slice.spec.driver, &slice.spec.pool.name)).or_default().push(slice);
-        }
-        let mut offers = Offers { devices: Vec::new(), are_complete: true };
-        for ((driver, pool), slices) in pools {
-            let devices = || slices.iter().flat_map(|&slice| slice.spec.devices.iter().map(move |it| (slice, it)));
-            let mut names = HashSet::new();
-            let is_valid = devices().all(|(_, device)| names.insert(&device.name));
-            offers.are_complete &= is_valid && slices[0].spec.pool.resource_slice_count == slices.len() as i64;
-            offers.devices.extend(devices().filter(|_| is_valid).map(|(slice, device)| {
-                let is_in_use = self.in_use.contains(&[driver.clone(), pool.clone(), device.name.clone()]);
-                Offer { slice, device, is_in_use }
+        let local = self.local.get(&node.metadata.name).into_iter().flatten();
+        let mut reached = Vec::from_iter(local.chain(shared.map(|(published, _)| published)));
+        // Devices that a pod would have to wait for come last.
+        reached.sort_by_key(|Published { pool, slice, devices }| {
+            let is_slow = self.pools[*pool].has_binding_conditions();
+            (is_slow, &slice.spec.driver, &slice.spec.pool.name, &slice.metadata.name, devices.start)
+        });
+        let mut offers = Offers { devices: Vec::new(), are_complete: true, has_invalid_pool: false };
+        let (skips_incomplete, may_share) =
+            (self.profile.has(SKIPS_INCOMPLETE_POOLS), self.profile.is_on(Gate::DRAConsumableCapacity));
+        for Published { pool, slice, devices } in reached {
+            let pool = &self.pools[*pool];
+            offers.are_complete &= pool.is_complete() && pool.is_valid();
+            offers.has_invalid_pool |= skips_incomplete && pool.is_complete() && !pool.is_valid();
+            if !pool.is_valid() || (skips_incomplete && !pool.is_complete()) {
+                continue;
+            }
+            if !slice.spec.skip_node_operations.is_empty() && !node.declares(Gate::DRAOptionalNodeOperations) {
+                continue;
+            }
+            let usable = slice.spec.devices[devices.clone()].iter().filter(|device| self.understands(device));
+            offers.devices.extend(usable.map(|device| {
+                let is_shareable = may_share && device.allow_multiple_allocations;
+                Offer { pool, slice, device, usage: pool.usage(device), is_shareable }
             }));
         }
         offers
     }
-}
 
-impl<'a> Offer<'a> {
-    /// A device may leave out the domain if it is its driver's.
-    pub fn attribute(self, name: &str) -> Option<&'a Attribute> {
-        let short = name.split_once('/').filter(|(domain, _)| *domain == self.slice.spec.driver);
-        self.device.attributes.get(name).or_else(|| self.device.attributes.get(short?.1))
-    }
-
-    pub fn matches(self, selectors: &[Arc<DeviceSelector>]) -> Result<bool, String> {
-        let value = |it: &'a Attribute| {
-            let text =
-                it.string.as_deref().map(DeviceValue::String).or(it.version.as_deref().map(DeviceValue::Version));
-            it.int.map(DeviceValue::Int).or(it.bool.map(DeviceValue::Bool)).or(text)
-        };
-        let Device { name, attributes, capacity } = self.device;
-        let device = kelson_cel::Device {
-            driver: &self.slice.spec.driver,
-            attributes: attributes.iter().filter_map(|(name, it)| Some((name.as_str(), value(it)?))).collect(),
-            capacity: capacity.iter().map(|(name, it)| (name.as_str(), DeviceValue::Quantity(&it.value))).collect(),
-        };
-        for selector in selectors {
-            if !selector.matches(&device).map_err(|error| format!("CEL runtime error on device {name}: {error}"))? {
-                return Ok(false);
-            }
-        }
-        Ok(true)
-    }
-}
-
-/// Compiled selectors by their source. Compiling costs far more than running.
-#[derive(Default)]
-pub struct Selectors(RefCell<HashMap<String, Result<Arc<DeviceSelector>, String>>>);
-
-impl Selectors {
-    pub fn get(&self, source: &str) -> Result<Arc<DeviceSelector>, String> {
-        let mut known = self.0.borrow_mut();
-        if known.len() >= MAX_COMPILED {
-            known.clear();
-        }
-        let compile = || DeviceSelector::compile(source).map(Arc::new).map_err(|error| error.to_string());
-        known.entry(source.to_owned()).or_insert_with(compile).clone()
+    /// A device that was published while a gate was on cannot be used safely with that gate off.
+    fn understands(&self, device: &Device) -> bool {
+        (device.consumes_counters.is_empty() || self.profile.is_on(Gate::DRAPartitionableDevices))
+            && (device.binding_conditions.is_empty() || self.profile.is_on(Gate::DRADeviceBindingConditions))
     }
 }

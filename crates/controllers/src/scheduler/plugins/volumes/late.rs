@@ -86,8 +86,13 @@ impl LateClaim {
         if !self.class.can_provision() || !(allowed.is_empty() || is_allowed) {
             return Some(Reason::NoVolume);
         }
-        let mut reaches = self.room.as_ref()?.iter().filter_map(|capacity| capacity.node_topology.as_ref());
-        (!reaches.any(|reach| reach.matches(&node.metadata.labels))).then_some(Reason::NoStorage)
+        (self.room.is_some() && self.room_on(node).is_none()).then_some(Reason::NoStorage)
+    }
+
+    fn room_on(&self, node: &Node) -> Option<&Arc<Capacity>> {
+        let is_reached =
+            |it: &&Arc<Capacity>| it.node_topology.as_ref().is_some_and(|it| it.matches(&node.metadata.labels));
+        self.room.iter().flatten().find(is_reached)
     }
 }
 
@@ -108,4 +113,26 @@ pub fn choose(claims: &[LateClaim], node: &Node) -> Result<Vec<Choice>, Reason<'
         choices.push((late.claim.clone(), volume));
     }
     Ok(choices)
+}
+
+/// How many hundredths the claims would leave free of the volumes that they take or, if they take none, of the storage
+/// that is reported. It is the mean over their classes.
+pub fn free_share(claims: &[LateClaim], node: &Node) -> i64 {
+    let choices = choose(claims, node).unwrap_or_default();
+    let takes_volumes = choices.iter().any(|(_, volume)| volume.is_some());
+    let bytes = |size: Option<Quantity>| i128::from(size.map_or(0, |size| size.value()));
+    let mut by_class = HashMap::<&str, (i128, i128)>::new();
+    for (late, (claim, volume)) in claims.iter().zip(&choices) {
+        let room = late.room_on(node).filter(|_| !takes_volumes);
+        if volume.is_some() || room.is_some() {
+            let (wanted, total) = by_class.entry(claim.class()).or_default();
+            *wanted += bytes(storage(&claim.spec.resources.requests));
+            *total = match volume {
+                Some(volume) => *total + bytes(storage(&volume.spec.capacity)),
+                None => bytes(room.and_then(|it| Quantity::parse(it.capacity.as_ref()?).ok())),
+            };
+        }
+    }
+    let free = by_class.values().map(|&(wanted, total)| if wanted < total { 100 - 100 * wanted / total } else { 0 });
+    (free.sum::<i128>() as f64 / by_class.len().max(1) as f64).round() as i64
 }

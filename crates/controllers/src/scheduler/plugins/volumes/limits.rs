@@ -1,6 +1,8 @@
-//! How many volumes of each CSI driver a node can have attached.
+//! Which CSI drivers a node has, and how many volumes of each it can have attached.
 
 use std::collections::{HashMap, HashSet};
+
+use kelson_table::Gate;
 
 use crate::{
     objects::{Pod, Volume},
@@ -31,6 +33,18 @@ impl CsiVolume {
             }
         })
     }
+}
+
+pub fn required_drivers<'a>(wanted: &HashSet<CsiVolume>, objects: &'a Objects) -> Vec<&'a str> {
+    if wanted.is_empty() || !objects.profile.is_on(Gate::VolumeLimitScaling) {
+        return Vec::new();
+    }
+    let strict = objects.csi_drivers.all().iter().filter(|driver| driver.spec.prevent_pod_scheduling_if_missing);
+    strict.map(|it| it.metadata.name.as_str()).filter(|name| wanted.iter().any(|it| it.driver == *name)).collect()
+}
+
+pub fn has_driver(driver: &str, info: &NodeInfo, objects: &Objects) -> bool {
+    objects.csi_nodes.get("", info.name()).is_some_and(|node| node.spec.drivers.iter().any(|it| it.name == driver))
 }
 
 pub fn would_exceed(wanted: &HashSet<CsiVolume>, info: &NodeInfo, objects: &Objects) -> bool {

@@ -6,6 +6,7 @@ mod model;
 
 use std::{collections::HashSet, sync::Arc};
 
+use kelson_table::Gate;
 pub use late::Choice;
 use late::LateClaim;
 use limits::CsiVolume;
@@ -39,6 +40,8 @@ pub struct Volumes<'a> {
     exclusive: Vec<String>,
     rivals: i64,
     attached: HashSet<CsiVolume>,
+    /// The drivers of its volumes that keep pods off the nodes where they are not installed.
+    required: Vec<&'a str>,
     /// The node that was held for the pod. Its limits were judged before the claims had volumes, and that stands.
     pub chosen_node: Option<NodeId>,
 }
@@ -73,7 +76,8 @@ impl<'a> Volumes<'a> {
             }
         }
         let attached = CsiVolume::all_of(pod, objects).collect();
-        Ok(Self { pod, objects, bound, late, exclusive, rivals, attached, chosen_node: None })
+        let required = limits::required_drivers(&attached, objects);
+        Ok(Self { pod, objects, bound, late, exclusive, rivals, attached, required, chosen_node: None })
     }
 
     pub fn suppose(&mut self, other: &Pod, change: i64) {
@@ -91,6 +95,8 @@ impl<'a> Volumes<'a> {
             return true;
         } else if self.rivals > 0 {
             [Some(Reason::ClaimTaken), None]
+        } else if let Some(driver) = self.required.iter().find(|it| !limits::has_driver(it, info, self.objects)) {
+            [Some(Reason::NoDriver(driver)), None]
         } else if self.chosen_node != Some(info.id) && limits::would_exceed(&self.attached, info, self.objects) {
             [Some(Reason::TooManyVolumes), None]
         } else {
@@ -109,6 +115,14 @@ impl<'a> Volumes<'a> {
     /// What becomes of the claims that are not bound yet, if the pod goes to this node.
     pub fn choose(&self, node: &Node) -> Result<Vec<Choice>, Reason<'static>> {
         late::choose(&self.late, node)
+    }
+
+    /// From 0 to 100 for each node, or nothing if the pod has no claim to bind.
+    pub fn scores<'n>(&self, nodes: impl Iterator<Item = &'n NodeInfo>) -> Vec<i64> {
+        if self.late.is_empty() || !self.objects.profile.is_on(Gate::StorageCapacityScoring) {
+            return Vec::new();
+        }
+        nodes.map(|info| late::free_share(&self.late, &info.node)).collect()
     }
 
     pub fn are_bound(&self) -> bool {
