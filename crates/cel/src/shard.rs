@@ -79,7 +79,7 @@ impl FromStr for ShardSelector {
         if source.len() > MAX_BYTES {
             return Err(format!("it is longer than {MAX_BYTES} bytes"));
         }
-        on_deep_stack(|| Self::of(&parse(source)?.0))
+        on_deep_stack(|| Self::of(&parse(source, false)?.0))
     }
 }
 

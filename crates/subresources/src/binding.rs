@@ -21,17 +21,10 @@ impl Endpoint for Bindings {
             return Err(ApiError::bad_request("a Binding needs the name of its pod in metadata.name"));
         }
         let pod_call = Call { resource: api.resource("v1", "pods")?, name, ..call.on_parent() };
-<<<<<<< HEAD
         let profile = api.profile();
         let edit =
             |pod: &mut dyn Object| pod.downcast_mut().map_or(Ok(()), |pod| bind(pod, binding, profile, api.now()));
-        Ok(crate::success::success(Some(&api.rewrite(&pod_call, &edit).await?), profile))
-=======
-        let bound = api
-            .rewrite(&pod_call, &|pod| pod.downcast_mut().map_or(Ok(()), |pod| bind(pod, binding, api.now())))
-            .await?;
-        Ok(crate::success::success(api, Some(&bound)))
->>>>>>> wt-server
+        Ok(crate::success::success(api, Some(&api.rewrite(&pod_call, &edit).await?)))
     }
 }
 

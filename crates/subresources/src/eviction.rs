@@ -64,11 +64,7 @@ impl Endpoint for Evictions {
         drop(attempts);
         options.preconditions = Some(Box::new(Preconditions { uid: Some(uid), resource_version: None }));
         let deleted = api.delete(&pod_call, &options).await?;
-<<<<<<< HEAD
-        Ok(crate::success::success(deleted.object(), api.profile()))
-=======
         Ok(crate::success::success(api, deleted.object()))
->>>>>>> wt-server
     }
 }
 

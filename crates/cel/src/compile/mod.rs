@@ -109,26 +109,18 @@ pub(crate) fn compile(source: &str, declarations: Declarations, returns: Returns
 }
 
 /// Only for [`on_deep_stack`].
-pub(crate) fn parse(source: &str) -> Result<(cel::IdedExpr, cel::common::ast::SourceInfo), String> {
+pub(crate) fn parse(source: &str, quotes_fields: bool) -> Result<(cel::IdedExpr, cel::common::ast::SourceInfo), String> {
     // This environment has no macros, so they reach the checker as the calls that they were written as.
     static SYNTAX: LazyLock<cel::Env> = LazyLock::new(cel::Env::default);
-<<<<<<< HEAD
-    let parser = SYNTAX
-        .parser()
-        .enable_optional_syntax(true)
-        .enable_ident_escape_syntax(declarations.dialect.has(QUOTED_FIELDS));
-    let (tree, places) = parser.parse_with_source_info(source).map_err(|failure| match failure.errors.first() {
-=======
-    let parser = SYNTAX.parser().enable_optional_syntax(true).enable_ident_escape_syntax(false);
+    let parser = SYNTAX.parser().enable_optional_syntax(true).enable_ident_escape_syntax(quotes_fields);
     parser.parse_with_source_info(source).map_err(|failure| match failure.errors.first() {
->>>>>>> wt-server
         Some(error) => format!("{}:{}: {}", error.pos.0, error.pos.1, excerpt(&error.msg)),
         None => "syntax error".into(),
     })
 }
 
 fn parse_and_check(source: &str, declarations: Declarations) -> Result<Compiled, String> {
-    let (tree, places) = parse(source)?;
+    let (tree, places) = parse(source, declarations.dialect.has(QUOTED_FIELDS))?;
     let mut checker = Checker::new(declarations);
     let expr = checker.check(&tree).map_err(|fault| {
         let offset = places.offset_for(fault.node).map_or(0, |(start, _)| start as usize);

@@ -30,12 +30,8 @@ pub(super) const FUNCTIONS: &[Function] = &[
     scan("dyn.includes(dyn) -> bool", |call| match call.value(0)? {
         Value::List(list) => Ok(list.contains(call.value(1)?, call.meter)?.into()),
         single => Ok(single.equals(call.value(1)?, call.meter)?.into()),
-<<<<<<< HEAD
     })
     .available(Availability::Since(INCLUDES)),
-=======
-    }),
->>>>>>> wt-scheduler
     function("list<A>.first() -> optional<A>", |call| Ok(Value::optional(call.list(0)?.iter().next().transpose()?))),
     function("list<A>.last() -> optional<A>", |call| {
         Ok(Value::optional(call.list(0)?.iter().next_back().transpose()?))

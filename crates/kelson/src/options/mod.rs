@@ -40,14 +40,10 @@ pub(crate) struct Options {
     pub paths: named_paths::NamedPaths,
 
     #[command(flatten)]
-<<<<<<< HEAD
     pub shown: shown_flags::ShownFlags,
 
     #[command(flatten)]
-    pub version: version::VersionOptions,
-=======
     pub version: VersionOptions,
->>>>>>> wt-cli
 
     #[command(flatten)]
     pub serving: serving::ServingOptions,

@@ -13,11 +13,7 @@ pub use self::devices::{ExtendedResources, pod_of};
 pub use self::pods::containers_without;
 pub use self::scopes::in_scope;
 use crate::Object;
-<<<<<<< HEAD
-use crate::pod_spec::{ResourceList, add_resources, is_huge_pages, raise_resources};
-=======
-use crate::pod_spec::{ResourceList, is_extended, is_huge_pages};
->>>>>>> wt-admission
+use crate::pod_spec::{ResourceList, add_resources, is_extended, is_huge_pages, raise_resources};
 
 const STORAGE_CLASS_INFIX: &str = ".storageclass.storage.k8s.io/";
 const COUNTS_IMPLICIT_RESOURCES: Change = Change::since("1.35");
@@ -77,11 +73,7 @@ fn first_charged_resource(entry: &str, profile: Profile) -> Option<GroupResource
         _ if entry == "requests.storage" || entry.contains(STORAGE_CLASS_INFIX) => core("persistentvolumeclaims"),
         _ if entry.ends_with(devices::CLASS_SUFFIX) => Some(GroupResource::new("resource.k8s.io", "resourceclaims")),
         _ if pods::COMPUTE.contains(&compute) || is_huge_pages(requested.unwrap_or(entry)) => core("pods"),
-<<<<<<< HEAD
-        _ if requested.is_some_and(pods::is_device) => core("pods"),
-=======
         _ if requested.is_some_and(|name| is_device(name, profile)) => core("pods"),
->>>>>>> wt-admission
         _ => None,
     }
 }

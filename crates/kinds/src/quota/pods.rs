@@ -9,41 +9,21 @@ use kelson_types::core::v1::{Pod, PodSpec};
 
 use super::{Basis, is_device};
 use crate::core::pod::is_finished;
-<<<<<<< HEAD
-use crate::pod_spec::{
-    ResourceList, Side, add_resources, has_own_resources, is_extended, is_huge_pages, pod_totals, raise_resources,
-};
-=======
-use crate::pod_spec::{ResourceList, Side, add_resources, is_huge_pages, pod_totals, raise_resources};
->>>>>>> wt-admission
+use crate::pod_spec::{ResourceList, Side, add_resources, has_own_resources, is_huge_pages, pod_totals, raise_resources};
 
 /// Before, a pod that stated any resource of its own was spared stating the others.
 const CHECKS_EACH_POD_RESOURCE: Change = Change::since("1.38");
 pub(super) const COMPUTE: &[&str] = &["cpu", "memory", "ephemeral-storage"];
 
-<<<<<<< HEAD
-/// An extended resource, or the one that each DeviceClass gives by its name.
-pub(super) fn is_device(name: &str) -> bool {
-    is_extended(name) || name.starts_with("deviceclass.resource.kubernetes.io/")
-}
-
-pub(super) fn add_usage(pod: &Pod, now: Timestamp, usage: &mut ResourceList) {
-    if is_finished(pod) || is_overdue(pod, now) {
-=======
 pub(super) fn add_usage(pod: &Pod, basis: Basis, usage: &mut ResourceList) {
     if is_finished(pod) || is_overdue(pod, basis.now) {
->>>>>>> wt-admission
         usage.remove("pods");
         return;
     }
     let spec = spec_as_held(pod);
     for (name, amount) in totals_with_overhead(&spec, Side::Requests) {
         let native = COMPUTE.contains(&name.as_str()) || is_huge_pages(&name);
-<<<<<<< HEAD
-        if native || is_device(&name) {
-=======
         if native || is_device(&name, basis.profile) {
->>>>>>> wt-admission
             usage.insert(format!("requests.{name}"), amount.clone());
         }
         if native {
@@ -94,15 +74,11 @@ pub fn containers_without<'a>(spec: &'a PodSpec, entry: &str, profile: Profile) 
         Some(name) => (Side::Limits, name),
         None => (Side::Requests, entry.strip_prefix("requests.").unwrap_or(entry)),
     };
-<<<<<<< HEAD
-    if has_own_resources(spec) || !matches!(name, "cpu" | "memory") {
-=======
     let has_own = spec.resources.as_ref().is_some_and(|own| match profile.has(CHECKS_EACH_POD_RESOURCE) {
         true => side.of(own).contains_key(name),
-        false => !own.requests.is_empty() || !own.limits.is_empty(),
+        false => has_own_resources(spec),
     });
     if has_own || !matches!(name, "cpu" | "memory") {
->>>>>>> wt-admission
         return Vec::new();
     }
     let containers = spec.containers.iter().chain(&spec.init_containers);

@@ -37,11 +37,7 @@ impl Strategy for ResourceClaim {
     }
 
     fn validate(&self, context: &Context, errors: &mut FieldErrors) {
-<<<<<<< HEAD
         validate_devices(&self.spec.devices, &SPEC.child("devices"), context.profile, errors);
-=======
-        validate_devices(&self.spec.devices, context.profile, &SPEC.child("devices"), errors);
->>>>>>> wt-scheduler
     }
 
     fn validate_update(&self, old: &Self, context: &Context, errors: &mut FieldErrors) {
@@ -76,23 +72,9 @@ impl Strategy for ResourceClaimTemplate {
         default_requests(&mut self.spec.spec.devices);
     }
 
-<<<<<<< HEAD
     fn validate(&self, context: &Context, errors: &mut FieldErrors) {
         validate_template_metadata(&self.spec.metadata, &SPEC.child("metadata"), errors);
         validate_devices(&self.spec.spec.devices, &SPEC.child("spec.devices"), context.profile, errors);
-=======
-    fn prepare_create(&mut self, _: &Context) {
-        drop_disabled_fields(&mut self.spec.spec.devices);
-    }
-
-    fn prepare_update(&mut self, _: &Self, context: &Context) {
-        self.prepare_create(context);
-    }
-
-    fn validate(&self, context: &Context, errors: &mut FieldErrors) {
-        validate_template_metadata(&self.spec.metadata, &SPEC.child("metadata"), errors);
-        validate_devices(&self.spec.spec.devices, context.profile, &SPEC.child("spec.devices"), errors);
->>>>>>> wt-scheduler
     }
 
     fn validate_update(&self, old: &Self, context: &Context, errors: &mut FieldErrors) {
@@ -148,21 +130,12 @@ impl RequestNames {
     }
 }
 
-<<<<<<< HEAD
 fn validate_devices(claim: &DeviceClaim, path: &FieldPath, profile: Profile, errors: &mut FieldErrors) {
     let mut keys = Keys::named("name", profile);
     validate_list(&claim.requests, MAX_ENTRIES, &path.child("requests"), profile, errors, |request, path, errors| {
         errors.matching(&path.child("name"), &request.name, names::dns_label);
         keys.add(&request.name, path, errors);
         validate_request(request, path, profile, errors);
-=======
-fn validate_devices(claim: &DeviceClaim, profile: Profile, path: &FieldPath, errors: &mut FieldErrors) {
-    let mut seen = Seen::new();
-    validate_list(&claim.requests, MAX_ENTRIES, &path.child("requests"), errors, |request, path, errors| {
-        errors.matching(&path.child("name"), &request.name, names::dns_label);
-        errors.distinct(&path.child("name"), &request.name, &mut seen);
-        validate_request(request, profile, path, errors);
->>>>>>> wt-scheduler
     });
     let (requests, constraints) = (RequestNames::of(claim), path.child("constraints"));
     validate_list(&claim.constraints, MAX_ENTRIES, &constraints, profile, errors, |constraint, path, errors| {
@@ -175,7 +148,6 @@ fn validate_devices(claim: &DeviceClaim, profile: Profile, path: &FieldPath, err
     });
 }
 
-<<<<<<< HEAD
 fn validate_constraint(constraint: &DeviceConstraint, path: &FieldPath, profile: Profile, errors: &mut FieldErrors) {
     let fields =
         [("matchAttribute", &constraint.match_attribute), ("distinctAttribute", &constraint.distinct_attribute)];
@@ -188,45 +160,10 @@ fn validate_constraint(constraint: &DeviceConstraint, path: &FieldPath, profile:
         validate_attribute_name(attribute, &path, profile, errors);
         if !attribute.is_empty() && !attribute.contains('/') {
             errors.invalid(&path, attribute, "must include a domain");
-=======
-fn validate_request(request: &DeviceRequest, profile: Profile, path: &FieldPath, errors: &mut FieldErrors) {
-    const CHOICE: &str = "set exactly one of `exactly` and `firstAvailable`";
-    match (&request.exactly, request.first_available.as_slice()) {
-        (None, []) => errors.required(path, CHOICE),
-        (Some(it), []) => {
-            let path = path.child("exactly");
-            validate_wanted(
-                &it.device_class_name,
-                &it.selectors,
-                &it.allocation_mode,
-                it.count,
-                profile,
-                &path,
-                errors,
-            );
-        }
-        (Some(_), _) => errors.invalid(path, &request.name, CHOICE),
-        (None, alternatives) => {
-            let mut seen = Seen::new();
-            validate_list(alternatives, MAX_ALTERNATIVES, &path.child("firstAvailable"), errors, |it, path, errors| {
-                errors.matching(&path.child("name"), &it.name, names::dns_label);
-                errors.distinct(&path.child("name"), &it.name, &mut seen);
-                validate_wanted(
-                    &it.device_class_name,
-                    &it.selectors,
-                    &it.allocation_mode,
-                    it.count,
-                    profile,
-                    path,
-                    errors,
-                );
-            });
->>>>>>> wt-scheduler
         }
     }
 }
 
-<<<<<<< HEAD
 fn validate_request(request: &DeviceRequest, path: &FieldPath, profile: Profile, errors: &mut FieldErrors) {
     let (exact, alternatives) = (&request.exactly, &request.first_available);
     validate_one_set(&[("exactly", exact.is_some()), ("firstAvailable", !alternatives.is_empty())], path, errors);
@@ -261,19 +198,6 @@ fn validate_request(request: &DeviceRequest, path: &FieldPath, profile: Profile,
 }
 
 fn validate_count(mode: &str, count: i64, path: &FieldPath, errors: &mut FieldErrors) {
-=======
-fn validate_wanted(
-    class: &str,
-    selectors: &[DeviceSelector],
-    mode: &str,
-    count: i64,
-    profile: Profile,
-    path: &FieldPath,
-    errors: &mut FieldErrors,
-) {
-    errors.required_matching(&path.child("deviceClassName"), class, names::dns_subdomain);
-    validate_selectors(selectors, profile, &path.child("selectors"), errors);
->>>>>>> wt-scheduler
     match mode {
         "All" if count != 0 => {
             errors.invalid(&path.child("count"), count, "must not be set when allocationMode is All")

@@ -15,7 +15,6 @@ impl Strategy for DeviceClass {
     const RULES: Rules = Rules { generation: Generation::Content, ..super::RULES };
     const COLUMNS: &'static [Column] = &[Column::NAME, Column::AGE];
 
-<<<<<<< HEAD
     fn validate(&self, context: &Context, errors: &mut FieldErrors) {
         let (spec, path, profile) = (&self.spec, FieldPath::new("spec"), context.profile);
         validate_selectors(&spec.selectors, &path.child("selectors"), profile, errors);
@@ -25,27 +24,6 @@ impl Strategy for DeviceClass {
         errors.matching(&path.child("extendedResourceName"), &spec.extended_resource_name, |name| {
             is_extended(name).then_some(()).ok_or("must be the name of an extended resource, such as example.com/gpu")
         });
-=======
-    fn prepare_create(&mut self, _: &Context) {
-        self.spec.extended_resource_name = None;
-    }
-
-    fn prepare_update(&mut self, _: &Self, context: &Context) {
-        self.prepare_create(context);
-    }
-
-    fn validate(&self, context: &Context, errors: &mut FieldErrors) {
-        validate_selectors(&self.spec.selectors, context.profile, &FieldPath::new("spec.selectors"), errors);
-        validate_list(
-            &self.spec.config,
-            MAX_ENTRIES,
-            &FieldPath::new("spec.config"),
-            errors,
-            |config, path, errors| {
-                validate_configuration(&config.device_configuration, path, errors);
-            },
-        );
->>>>>>> wt-scheduler
     }
 
     fn cells(&self, now: Timestamp, _: Profile) -> Vec<Value> {

@@ -1,14 +1,9 @@
 //! The lists, names, selectors and driver settings that the group's kinds have in common.
 
-<<<<<<< HEAD
 use std::collections::BTreeMap;
 
 use kelson_meta::{FieldErrors, FieldPath, Quantity, names};
 use kelson_table::Change;
-=======
-use kelson_meta::{FieldErrors, FieldPath, names};
-use kelson_table::Profile;
->>>>>>> wt-scheduler
 use kelson_types::resource::v1::{DeviceConfiguration, DeviceSelector};
 use serde_json::Value;
 
@@ -96,7 +91,6 @@ pub(super) fn validate_attribute_name(name: &str, path: &FieldPath, profile: Pro
     errors.required_matching(path, identifier, names::c_identifier);
 }
 
-<<<<<<< HEAD
 /// The keys of a map of attributes or capacities.
 pub(super) fn validate_attribute_names<T>(
     map: &BTreeMap<String, T>,
@@ -139,21 +133,7 @@ pub(super) fn validate_selectors(
         let Some(cel) = &selector.cel else { return errors.required(&path.child("cel"), "") };
         let path = path.child("cel.expression");
         if errors.max_bytes(&path, cel.expression.len(), MAX_EXPRESSION_BYTES)
-            && let Err(error) = kelson_cel::check_device_selector(&cel.expression)
-=======
-pub(super) fn validate_selectors(
-    selectors: &[DeviceSelector],
-    profile: Profile,
-    path: &FieldPath,
-    errors: &mut FieldErrors,
-) {
-    validate_list(selectors, MAX_ENTRIES, path, errors, |selector, path, errors| {
-        let Some(cel) = &selector.cel else { return errors.required(&path.child("cel"), "") };
-        let path = path.child("cel.expression");
-        if errors.non_empty(&path, &cel.expression)
-            && errors.max_bytes(&path, cel.expression.len(), MAX_EXPRESSION_BYTES)
             && let Err(error) = kelson_cel::check_device_selector(&cel.expression, profile)
->>>>>>> wt-scheduler
         {
             errors.invalid(&path, &cel.expression, error);
         }

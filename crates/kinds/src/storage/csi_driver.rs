@@ -32,17 +32,12 @@ impl Strategy for CSIDriver {
         spec.pod_info_on_mount.get_or_insert(false);
         spec.storage_capacity.get_or_insert(false);
         spec.requires_republish.get_or_insert(false);
-<<<<<<< HEAD
         if profile.is_on(Gate::SELinuxMountReadWriteOncePod) {
             spec.se_linux_mount.get_or_insert(false);
         }
         if profile.is_on(Gate::VolumeLimitScaling) {
             spec.prevent_pod_scheduling_if_missing.get_or_insert(false);
         }
-=======
-        spec.se_linux_mount.get_or_insert(false);
-        if profile.is_on(kelson_table::Gate::VolumeLimitScaling) { spec.prevent_pod_scheduling_if_missing.get_or_insert(false); }
->>>>>>> wt-cli
         spec.fs_group_policy.get_or_insert_with(|| "ReadWriteOnceWithFSType".to_owned());
         if spec.volume_lifecycle_modes.is_empty() {
             spec.volume_lifecycle_modes.push("Persistent".to_owned());
