@@ -59,7 +59,7 @@ impl Instance {
         let mut names = options.network.api_service_names();
         names.push(advertised.ip().to_string());
         let (listener, trusted) = options.serving.listener(socket, names, &mut certificates)?;
-        let (authenticator, access) = options.access.load(&certificates.credentials(), profile)?;
+        let (authenticator, access) = options.access.load(&certificates.credentials(), opened.profile)?;
         let published = options.access.follow(&authenticator, &access, &mut certificates);
         let proxy_identity = options.access.proxy_identity(&mut certificates)?;
 

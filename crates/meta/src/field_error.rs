@@ -19,6 +19,7 @@ pub enum FieldErrorKind {
     NotSupported,
     Duplicate,
     NotFound,
+    TooShort,
     TooLong,
     TooMany,
     TypeInvalid,
@@ -39,6 +40,7 @@ impl FieldErrorKind {
             Self::NotSupported => ("FieldValueNotSupported", "Unsupported value"),
             Self::Duplicate => ("FieldValueDuplicate", "Duplicate value"),
             Self::NotFound => ("FieldValueNotFound", "Not found"),
+            Self::TooShort => ("FieldValueTooShort", "Too short"),
             Self::TooLong => ("FieldValueTooLong", "Too long"),
             Self::TooMany => ("FieldValueTooMany", "Too many"),
             Self::TypeInvalid => ("FieldValueTypeInvalid", "Invalid value"),
@@ -102,6 +104,12 @@ impl FieldErrors {
     /// A field refers to something that the object does not hold.
     pub fn not_found(&mut self, path: &FieldPath, value: impl Serialize) {
         self.add(FieldErrorKind::NotFound, path, Some(show(&value)), &"");
+    }
+
+    pub fn too_short(&mut self, path: &FieldPath, value: impl Serialize, min_characters: usize) {
+        let unit = if min_characters == 1 { "character" } else { "characters" };
+        let detail = format_args!("must be at least {min_characters} {unit}");
+        self.add(FieldErrorKind::TooShort, path, Some(show(&value)), &detail);
     }
 
     pub fn too_long(&mut self, path: &FieldPath, max_bytes: usize) {

@@ -57,6 +57,9 @@ impl Checker<'_> {
         let is_available = |overload: &&Overload| match overload.function.availability {
             Availability::Always => true,
             Availability::Since(change) => self.declarations.dialect.has(change),
+            Availability::InDevicesOrSince(change) => {
+ self.declarations.has_includes.unwrap_or_else(|| self.declarations.dialect.has(change))
+}
             Availability::InMutations => self.declarations.has_patch_types,
         };
         library::overloads(name).iter().filter(is_available).collect()
@@ -77,7 +80,7 @@ impl Checker<'_> {
 
     fn function(&mut self, node: &Node, name: &str, target: Option<&Node>, arguments: &[Node]) -> Checked {
         let known = self.overloads(name);
-        if known.is_empty() || (name == "includes" && !self.declarations.has_includes) {
+        if known.is_empty() {
             return fault(node, format!("undeclared reference to '{name}'"));
         }
         let mixed_outside = self.mixed_literals;

@@ -52,8 +52,8 @@ pub(crate) struct Declarations<'a> {
     pub variables: Option<&'a [(String, Type)]>,
     /// Whether `cel.bind` exists, as it does only for device selectors.
     pub has_bind: bool,
-    /// The same for `includes`, which lists as attributes of devices bring.
-    pub has_includes: bool,
+    /// For a device selector, whether `includes` exists, which lists as attributes bring.
+    pub has_includes: Option<bool>,
     /// Whether `Object`, `JSONPatch` and `jsonpatch.escapeKey` exist, as they do only for mutations.
     pub has_patch_types: bool,
     pub dialect: Dialect,
@@ -65,7 +65,7 @@ impl<'a> Declarations<'a> {
             globals,
             variables: None,
             has_bind: false,
-            has_includes: false,
+            has_includes: None,
             has_patch_types: false,
             dialect: Dialect::Stored,
         }

@@ -31,7 +31,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
         Value::List(list) => Ok(list.contains(call.value(1)?, call.meter)?.into()),
         single => Ok(single.equals(call.value(1)?, call.meter)?.into()),
     })
-    .available(Availability::Since(INCLUDES)),
+    .available(Availability::InDevicesOrSince(INCLUDES)),
     function("list<A>.first() -> optional<A>", |call| Ok(Value::optional(call.list(0)?.iter().next().transpose()?))),
     function("list<A>.last() -> optional<A>", |call| {
         Ok(Value::optional(call.list(0)?.iter().next_back().transpose()?))

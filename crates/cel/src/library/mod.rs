@@ -66,6 +66,8 @@ pub(crate) enum Availability {
     Always,
     /// New expressions may from this version on.
     Since(Change),
+    /// A gate decides for device selectors, and the version for the rest.
+    InDevicesOrSince(Change),
     InMutations,
 }
 

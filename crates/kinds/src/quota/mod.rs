@@ -13,7 +13,7 @@ pub use self::devices::{ExtendedResources, pod_of};
 pub use self::pods::containers_without;
 pub use self::scopes::in_scope;
 use crate::Object;
-use crate::pod_spec::{ResourceList, add_resources, is_extended, is_huge_pages, raise_resources};
+use crate::pod_spec::{ResourceList, is_extended, is_huge_pages};
 
 const STORAGE_CLASS_INFIX: &str = ".storageclass.storage.k8s.io/";
 const COUNTS_IMPLICIT_RESOURCES: Change = Change::since("1.35");
