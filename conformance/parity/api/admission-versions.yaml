@@ -136,7 +136,7 @@
   - {delete: /api/v1/namespaces/$NS/limitranges/a, quiet: true}
   - {<<: *quota, edit: {spec.hard: &memory {memory: 1Gi}}}
   - {<<: *counted, body: {status: {hard: *memory, used: {memory: "0"}}}}
-  - {<<: *try-pod, edit: {spec.resources: *cpu}, settle: 0.3}
+  - {<<: *try-pod, edit: {spec.resources: *cpu}, settle: 0.3, code: 403}
 
 - name: a claim's devices count as extended resources, unless its pod has paid for them
   steps:
@@ -229,7 +229,7 @@
   - {<<: *request, edit: {spec.serviceAccountUID: other}, code: 500}
   - {<<: *request, edit: {spec.signerName: example.com/b}, code: 403}
   - {<<: *add-rule, body: [{op: add, path: /rules/-, value: {apiGroups: [certificates.k8s.io], resources: [example.com/b], resourceNames: [default], verbs: [request-serviceaccounts-podcertificate-signer]}}]}
-  - {<<: *request, edit: {spec.signerName: example.com/b}}
+  - {<<: *request, edit: {spec.signerName: example.com/b}, code: 403}
   - {<<: *request, post: /apis/certificates.k8s.io/v1/namespaces/$NS/podcertificaterequests, settle: false}
   - {<<: *as-node, delete: /apis/certificates.k8s.io/v1/namespaces/$NS/podcertificaterequests/a, code: 403}
   - &deny

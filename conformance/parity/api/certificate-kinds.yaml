@@ -75,7 +75,7 @@
   - {<<: *progress, body: {status: {resourceVersion: "07"}}, code: 422}
   - {<<: *progress, body: {status: {resourceVersion: "7", conditions: [&running {<<: *denied, type: Running}]}}}
   - {<<: *progress, body: {status: {resourceVersion: "8"}}, code: 422}
-  - {<<: *progress, body: {status: {conditions: [*running, &succeeded {<<: *denied, type: Succeeded}]}}, code: 422}
+  - {<<: *progress, body: {status: {conditions: [*running, &succeeded {<<: *denied, type: Succeeded}]}}}
   - {<<: *progress, body: {status: {conditions: [{<<: *running, status: "False"}, *succeeded]}}}
   - *row
   - {<<: *progress, body: {status: {conditions: [*running]}}, code: 422}

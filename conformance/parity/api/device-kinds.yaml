@@ -96,7 +96,7 @@
   steps:
   - &node {post: "/api/v1/nodes?dryRun=All", body: {metadata: {name: a}, status: {declaredFeatures: [A, B/C, B/d1]}}, only: [details, status.declaredFeatures]}
   - {<<: *node, edit: {status.declaredFeatures: [B, A]}, code: 422}
-  - {<<: *node, edit: {status.declaredFeatures: [A/B/C]}, code: 422}
+  - {<<: *node, edit: {status.declaredFeatures: [A/B/C]}}
 
 - name: how many may turn off preemption on a node
   since: "1.38"

@@ -216,7 +216,7 @@
   - {get: "/api/v1/namespaces/$NS/configmaps?shardSelector=shardRange(object.metadata.namespace,'0x8000000000000000','0x10000000000000000')", only: *listed}
   - {<<: *low, accept: "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"}
   - {<<: *low, accept: "application/json;as=Table;g=meta.k8s.io;v=v1"}
-  - get: /api/v1/namespaces/$NS/configmaps?limit=2&shardSelector=(shardRange(object.metadata.uid,"0x8000000000000000","0x10000000000000000")||shardRange(object.metadata.uid,'0x0000000000000000','0x8000000000000000'))
+  - get: /api/v1/namespaces/$NS/configmaps?limit=2&shardSelector=(shardRange(object.metadata.uid,%220x8000000000000000%22,%220x10000000000000000%22)||shardRange(object.metadata.uid,'0x0000000000000000','0x8000000000000000'))
     only: *listed
   - {watch: "/api/v1/namespaces/$NS/configmaps?shardSelector=shardRange(object.metadata.namespace,'0x0000000000000000','0x8000000000000000')", only: ["*.object.metadata.name"], sort: true}
   - {watch: "/api/v1/namespaces/$NS/configmaps?shardSelector=shardRange(object.metadata.namespace,'0x8000000000000000','0x10000000000000000')", only: ["*.object.metadata.name"], sort: true}

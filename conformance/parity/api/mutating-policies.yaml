@@ -52,7 +52,7 @@
 
 - name: a policy mutates creates and updates while it is bound
   steps:
-  - {<<: *policy, edit: {*applied : "Object{data: {'was': oldObject == null ? namespaceObject.status.phase : oldObject.data.k, 'by': request.operation}}"}}
+  - {<<: *policy, edit: {*applied : "Object{data: {'was': string(oldObject == null ? namespaceObject.status.phase : oldObject.data.k), 'by': request.operation}}"}}
   - *bind
   - *active
   - {<<: *map, post: /api/v1/namespaces/$NS/configmaps, only: [data, metadata.managedFields.*.fieldsV1]}

@@ -3,12 +3,14 @@
 //! The verb `impersonate` hands over all of an identity's rights. A constrained mode needs two verbs instead:
 //! `impersonate-on:MODE:VERB` on what the request is about, and `impersonate:MODE` on the identity.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use kelson_catalog::{Attributes, Authorizer, Result, Verb};
 use kelson_meta::names;
 use kelson_object::User;
 use kelson_table::{Gate, Profile};
+use parking_lot::Mutex;
 
 use crate::node;
 use crate::users::{MASTERS, account_groups, account_of, associated_node, authenticated};
@@ -16,6 +18,8 @@ use crate::users::{MASTERS, account_groups, account_of, associated_node, authent
 const AUTHENTICATION: &str = "authentication.k8s.io";
 /// From this many groups or extra values on, a constrained right to the name `*` covers them all.
 const MANY: usize = 4;
+/// Forgetting changes only the order of the tries.
+const MAX_REMEMBERED_USERS: usize = 10_000;
 
 pub struct Impersonated {
     pub user: Arc<User>,
@@ -23,32 +27,56 @@ pub struct Impersonated {
     pub constraint: Option<Verb>,
 }
 
-/// The user that `request` is carried out as, if its own user may be `wanted` for it.
-///
-/// The narrowest mode that allows it counts. If none does, the refusal is that of the narrowest.
-pub fn impersonate(
-    authorizer: &dyn Authorizer,
-    profile: Profile,
-    request: &Attributes,
-    mut wanted: User,
-) -> Result<Impersonated> {
-    let modes = if profile.is_on(Gate::ConstrainedImpersonation) { modes(&request.user, &wanted) } else { Vec::new() };
-    let mut refusal = None;
-    for mode in modes {
-        let check = Check { authorizer, request, verb: format!("impersonate:{}", mode.name()).as_str().into() };
-        match check.constrained(mode, &wanted) {
-            Ok(()) => {
-                if matches!(mode, Mode::AssociatedNode | Mode::ArbitraryNode(_)) {
-                    wanted.groups = vec![node::GROUP.into()];
-                }
-                return Ok(Impersonated { user: complete(wanted), constraint: Some(check.verb) });
+/// Decides, and remembers who last got through by the verb `impersonate`.
+#[derive(Default)]
+pub struct Impersonation {
+    unconstrained_users: Mutex<HashSet<String>>,
+}
+
+impl Impersonation {
+    /// The user that `request` is carried out as, if its own user may be `wanted` for it.
+    ///
+    /// The narrowest mode is tried first, unless the user's last success was unconstrained. The refusal is that of the
+    /// first, so it names the sort of right that the user is known to hold.
+    pub fn assume(
+        &self,
+        authorizer: &dyn Authorizer,
+        profile: Profile,
+        request: &Attributes,
+        mut wanted: User,
+    ) -> Result<Impersonated> {
+        let mut modes: Vec<_> = match profile.is_on(Gate::ConstrainedImpersonation) {
+            true => modes(&request.user, &wanted).into_iter().map(Some).collect(),
+            false => Vec::new(),
+        };
+        let was_unconstrained = self.unconstrained_users.lock().contains(&request.user.name);
+        modes.insert(if was_unconstrained { 0 } else { modes.len() }, None);
+        let mut refusals = Vec::new();
+        for mode in modes {
+            let constraint: Option<Verb> = mode.map(|mode| format!("impersonate:{}", mode.name()).as_str().into());
+            let check = Check { authorizer, request, verb: constraint.clone().unwrap_or(Verb::Impersonate) };
+            if let Err(error) = mode.map_or_else(|| check.unconstrained(&wanted), |it| check.constrained(it, &wanted)) {
+                refusals.push(error);
+                continue;
             }
-            Err(error) => refusal = refusal.or(Some(error)),
+            if mode.is_none() != was_unconstrained {
+                self.remember(&request.user.name, mode.is_none());
+            }
+            if matches!(mode, Some(Mode::AssociatedNode | Mode::ArbitraryNode(_))) {
+                wanted.groups = vec![node::GROUP.into()];
+            }
+            return Ok(Impersonated { user: complete(wanted), constraint });
         }
+        Err(refusals.swap_remove(0))
     }
-    let check = Check { authorizer, request, verb: Verb::Impersonate };
-    check.unconstrained(&wanted).map_err(|error| refusal.unwrap_or(error))?;
-    Ok(Impersonated { user: complete(wanted), constraint: None })
+
+    fn remember(&self, user: &str, is_unconstrained: bool) {
+        let mut users = self.unconstrained_users.lock();
+        if users.len() >= MAX_REMEMBERED_USERS {
+            users.clear();
+        }
+        _ = if is_unconstrained { users.insert(user.to_owned()) } else { users.remove(user) };
+    }
 }
 
 fn complete(mut user: User) -> Arc<User> {

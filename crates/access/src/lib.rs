@@ -13,7 +13,7 @@ mod users;
 
 pub use authorizers::{Authorizers, Mode};
 pub use config::AccessConfig;
-pub use impersonation::{Impersonated, impersonate};
+pub use impersonation::{Impersonated, Impersonation};
 pub use kubelet_client::{KUBELET_CLIENT, KUBELET_CLIENTS, kubelet_client_grant};
 pub use reviews::Reviews;
 pub use tokens::{BearerTokens, CredentialError, ServiceAccountTokens, TokenFile, TokenRequests};

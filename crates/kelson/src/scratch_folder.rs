@@ -10,11 +10,13 @@ const PREFIX: &str = "kelson-";
 /// Made once the folder is locked. It tells these folders from a user's own.
 const MARKER: &str = ".kelson-scratch";
 
-/// The folder goes when the last process that holds it lets go.
+/// The folder goes when its maker lets go or, if it is shared, when the process that shares it does.
 pub(crate) struct ScratchFolder {
     path: PathBuf,
     /// The system releases it when the process ends, however it ends.
     lock: File,
+    /// A killed maker may still hold its lock for a moment, so the sharer does not ask.
+    is_sharer: bool,
 }
 
 impl ScratchFolder {
@@ -31,7 +33,7 @@ impl ScratchFolder {
         let lock = File::open(&folder)?;
         lock.lock_shared()?;
         File::create(folder.path().join(MARKER))?;
-        Ok(Self { path: folder.keep(), lock })
+        Ok(Self { path: folder.keep(), lock, is_sharer: false })
     }
 
     /// Holds a folder that another process made and still holds. Any other folder gives `None`.
@@ -42,7 +44,7 @@ impl ScratchFolder {
         }
         let lock = File::open(path)?;
         lock.lock_shared()?;
-        Ok(Some(Self { path: path.to_owned(), lock }))
+        Ok(Some(Self { path: path.to_owned(), lock, is_sharer: true }))
     }
 
     pub(crate) fn path(&self) -> &Path {
@@ -52,7 +54,7 @@ impl ScratchFolder {
 
 impl Drop for ScratchFolder {
     fn drop(&mut self) {
-        if self.lock.unlock().is_ok() && self.lock.try_lock().is_ok() {
+        if self.is_sharer || (self.lock.unlock().is_ok() && self.lock.try_lock().is_ok()) {
             let _ = fs::remove_dir_all(&self.path);
         }
     }

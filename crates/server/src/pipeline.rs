@@ -10,7 +10,6 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 use http::header::ACCEPT;
 use jiff::SignedDuration;
-use kelson_access::impersonate;
 use kelson_catalog::{Attributes, Verb};
 use kelson_clock::real;
 use kelson_meta::ApiError;
@@ -85,7 +84,8 @@ impl Server {
         let attributes = asked.insert(parsed?);
         // The right to impersonate is the real user's; every right after that is the assumed one's.
         if let Some(wanted) = impersonation::take_user(request.headers_mut())? {
-            let assumed = impersonate(self.registry().authorizer(), self.registry().profile(), attributes, wanted)?;
+            let registry = self.registry();
+            let assumed = self.impersonation().assume(registry.authorizer(), registry.profile(), attributes, wanted)?;
             exchange.audit.impersonated(&assumed);
             attributes.user = assumed.user;
         }

@@ -39,6 +39,7 @@ struct Shared {
     settings: Settings,
     started: Timestamp,
     health: Health,
+    impersonation: kelson_access::Impersonation,
     aggregator: Arc<Aggregator>,
     discovery: Discovery,
     openapi: OpenApi,
@@ -79,6 +80,7 @@ impl Server {
             registry,
             settings,
             health,
+            impersonation: Default::default(),
             discovery,
             openapi,
             watches_end: stopping.child_token(),
@@ -154,6 +156,10 @@ impl Server {
 
     pub(crate) fn snapshots(&self) -> &Arc<Semaphore> {
         &self.0.snapshots
+    }
+
+    pub(crate) fn impersonation(&self) -> &kelson_access::Impersonation {
+        &self.0.impersonation
     }
 
     pub(crate) fn load(&self) -> &Load {

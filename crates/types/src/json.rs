@@ -19,6 +19,14 @@ pub trait Json: Assign {
     /// Follows `omitempty`. An empty list or map that must be written is `null`, as it is after storage in Kubernetes.
     fn to_value(&self) -> Value;
 
+    /// Whether `null` stands for the empty value, and not for an absent one.
+    fn is_null_when_empty() -> bool
+    where
+        Self: Sized,
+    {
+        false
+    }
+
     /// Appends the compact text of [`Json::to_value`]. Containers do so without building the tree.
     fn write(&self, out: &mut Vec<u8>) {
         self.to_value().write(out);
@@ -197,7 +205,7 @@ impl Json for Arc<Value> {
 
 impl<T: Json + Default> Json for Option<T> {
     fn from_value(value: Value) -> Self {
-        if value.is_null() { None } else { Some(T::from_value(value)) }
+        if value.is_null() && !T::is_null_when_empty() { None } else { Some(T::from_value(value)) }
     }
 
     fn to_value(&self) -> Value {
@@ -247,6 +255,10 @@ impl<T: Json + Default> Json for Vec<T> {
             list.push(T::from_value(element));
         }
         list
+    }
+
+    fn is_null_when_empty() -> bool {
+        true
     }
 
     fn to_value(&self) -> Value {

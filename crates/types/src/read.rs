@@ -58,6 +58,7 @@ impl<'de> Visitor<'de> for Place<'_> {
     visit_scalars!(visit_bool(bool), visit_i64(i64), visit_u64(u64), visit_f64(f64), visit_str(&str));
 
     fn visit_unit<E>(self) -> Result<(), E> {
+        self.0.assign(Value::Null);
         Ok(())
     }
 

@@ -25,8 +25,12 @@ impl Endpoint for TokenRequests {
         let request = object.downcast_mut::<TokenRequest>().ok_or_else(|| ApiError::internal("not a TokenRequest"))?;
         let account = find(api, "serviceaccounts", &call.namespace, &call.name).await?;
         check_name(call, request)?;
-        if api.profile().is_on(Gate::TokenRequestServiceAccountUIDValidation) {
-            check_uid(&GroupResource::new("authentication.k8s.io", "TokenRequest"), &request.metadata.uid, &account)?;
+        let kind = GroupResource::new("authentication.k8s.io", "TokenRequest");
+        if let Err(mismatch) = check_uid(&kind, &request.metadata.uid, &account) {
+            if api.profile().is_on(Gate::TokenRequestServiceAccountUIDValidation) {
+                return Err(mismatch);
+            }
+            call.warnings.add("the request names another UID than the service account has".to_owned());
         }
         let mut objects =
             Objects { namespace: call.namespace.clone(), serviceaccount: reference(&account), ..Objects::default() };

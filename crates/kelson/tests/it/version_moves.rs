@@ -122,10 +122,11 @@ async fn a_cluster_keeps_its_version_through_a_kill_a_snapshot_a_salvage_and_a_m
     place.run("down --data-dir=data");
     assert_eq!(place.version("").await, "1.36");
 
-    for command in ["snapshot restore copy --data-dir=data --replace", "salvage --data-dir=data"] {
-        place.run(command);
-        assert_eq!(place.version("").await, "1.35", "{command}");
-    }
+    place.run("snapshot restore copy --data-dir=data --replace");
+    assert_eq!(place.version("").await, "1.35");
+    std::fs::write(place.home.path().join("data/kelson.db-mark"), [0xff; 4096]).unwrap();
+    place.run("salvage --data-dir=data");
+    assert_eq!(place.version("").await, "1.35");
     let Some(etcd) = Place::etcd() else { return };
     place.run(&format!("move-to-etcd {}", etcd.flags.join(" ")));
     assert_eq!(etcd.version("").await, "1.35");

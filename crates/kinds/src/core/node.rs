@@ -16,6 +16,7 @@ use crate::pod_spec::{round_up, validate_resource_quantity};
 use crate::{Column, Context, MetadataAccess, Profile, Rules, Strategy};
 
 const POD_CIDRS: FieldPath = FieldPath::new("spec.podCIDRs");
+const PRINTS_ARCHITECTURE: Change = Change::since("1.36");
 const NEW_PROVIDER_IS_INVALID: Change = Change::since("1.37");
 const NEW_BLOCK_IS_INVALID: Change = Change::since("1.38");
 const MAX_FEATURE_BYTES: usize = 253;
@@ -100,13 +101,17 @@ impl Strategy for Node {
         odd_blocks.chain(unused).collect()
     }
 
-    fn cells(&self, now: Timestamp, _: Profile) -> Vec<Value> {
+    fn cells(&self, now: Timestamp, profile: Profile) -> Vec<Value> {
         let ready = self.status.conditions.iter().rfind(|condition| condition.r#type == "Ready");
         let readiness = ready.map_or("Unknown", |ready| if ready.status == "True" { "Ready" } else { "NotReady" });
         let address = |kind: &str| {
             self.status.addresses.iter().find(|address| address.r#type == kind).map_or("<none>", |found| &found.address)
         };
         let info = &self.status.node_info;
+        let mut kernel = or(&info.kernel_version, "<unknown>").to_owned();
+        if profile.has(PRINTS_ARCHITECTURE) && !info.architecture.is_empty() {
+            kernel = format!("{kernel} ({})", info.architecture);
+        }
         row![
             self.metadata.name,
             format!("{readiness}{}", if self.spec.unschedulable { ",SchedulingDisabled" } else { "" }),
@@ -116,7 +121,7 @@ impl Strategy for Node {
             address("InternalIP"),
             address("ExternalIP"),
             or(&info.os_image, "<unknown>"),
-            or(&info.kernel_version, "<unknown>"),
+            kernel,
             or(&info.container_runtime_version, "<unknown>"),
         ]
     }
@@ -159,9 +164,9 @@ fn validate_declared_features(features: &[String], errors: &mut FieldErrors) {
     };
     let mut previous = None;
     for (feature, path) in FieldPath::new("status.declaredFeatures").items(features) {
-        let (name, part) = feature.split_once('/').map_or((feature.as_str(), None), |(name, part)| (name, Some(part)));
-        let is_name =
-            is_word(name, u8::is_ascii_uppercase) && part.is_none_or(|it| is_word(it, u8::is_ascii_alphabetic));
+        let mut parts = feature.split('/');
+        let is_name = parts.next().is_some_and(|name| is_word(name, u8::is_ascii_uppercase))
+            && parts.all(|part| is_word(part, u8::is_ascii_alphabetic));
         if !is_name || feature.len() > MAX_FEATURE_BYTES {
             errors.invalid(
                 &path,

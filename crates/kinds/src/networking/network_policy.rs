@@ -1,7 +1,7 @@
 //! NetworkPolicy.
 
 use jiff::Timestamp;
-use kelson_meta::{FieldErrors, FieldPath, names};
+use kelson_meta::{FieldErrors, FieldPath, names, net};
 use kelson_types::IntOrString;
 use kelson_types::networking::v1::{IPBlock, NetworkPolicy, NetworkPolicyPeer, NetworkPolicyPort, NetworkPolicySpec};
 use serde_json::Value;
@@ -119,7 +119,7 @@ fn validate_peer(peer: &NetworkPolicyPeer, addresses: &LegacyAddresses, path: &F
 
 fn validate_ip_block(block: &IPBlock, addresses: &LegacyAddresses, path: &FieldPath, errors: &mut FieldErrors) {
     errors.required_matching(&path.child("cidr"), &block.cidr, |cidr| addresses.cidr(cidr).map(drop));
-    let Ok(whole) = addresses.cidr(&block.cidr) else { return };
+    let Ok(whole) = net::parse_legacy_cidr(&block.cidr) else { return };
     for (exception, path) in path.child("except").items(&block.except) {
         errors.check(&path, exception, |text| match addresses.cidr(text)? {
             part if whole.contains(&part) && part != whole => Ok(()),

@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 use kelson_meta::{FieldErrors, FieldPath, names};
+use kelson_table::Change;
 use kelson_types::Json;
 use kelson_types::meta::v1::ObjectMeta;
 use kelson_types::rbac::v1::{ClusterRoleBinding, RoleBinding, RoleRef, Subject};
@@ -12,6 +13,7 @@ use crate::common::table::{age, join, row};
 use crate::{Column, Context, Profile, Rules, Strategy};
 
 const GROUP: &str = "rbac.authorization.k8s.io";
+const SAYS_IMMUTABLE: Change = Change::since("1.37");
 const ROLE_REF: FieldPath = FieldPath::new("roleRef");
 const COLUMNS: &[Column] = &[
     Column::NAME,
@@ -46,7 +48,8 @@ macro_rules! binding_strategy {
             fn validate_update(&self, old: &Self, context: &Context, errors: &mut FieldErrors) {
                 self.validate(context, errors);
                 if self.role_ref != old.role_ref {
-                    errors.invalid(&ROLE_REF, self.role_ref.to_value(), "cannot change roleRef");
+                    let why = if context.profile.has(SAYS_IMMUTABLE) { "field is immutable" } else { "cannot change roleRef" };
+                    errors.invalid(&ROLE_REF, self.role_ref.to_value(), why);
                 }
             }
 

@@ -18,6 +18,7 @@ use crate::pod_spec::validate_node_selector;
 use crate::{Column, Context, Generation, Profile, Rules, Strategy};
 
 const SPEC: FieldPath = FieldPath::new("spec");
+const WARNS_OF_CAPITALS: Change = Change::since("1.35");
 const OMITS_NO_DEVICES: Change = Change::since("1.35");
 /// Before, a counter that a device consumes had a plain value.
 const CONSUMES_OPTIONAL_VALUES: Change = Change::since("1.38");
@@ -70,6 +71,11 @@ impl Strategy for ResourceSlice {
         errors.unchanged(&SPEC.child("pool.name"), &self.spec.pool.name, &old.spec.pool.name);
         errors.unchanged(&SPEC.child("driver"), &self.spec.driver, &old.spec.driver);
         errors.unchanged(&SPEC.child("nodeName"), &self.spec.node_name, &old.spec.node_name);
+    }
+
+    fn warnings(&self, _: Option<&Self>, profile: Profile) -> Vec<String> {
+        let is_odd = profile.has(WARNS_OF_CAPITALS) && self.spec.driver.contains(char::is_uppercase);
+        is_odd.then(|| "spec.driver: the name of a driver should be in lower case".to_owned()).into_iter().collect()
     }
 
     fn cells(&self, now: Timestamp, _: Profile) -> Vec<Value> {

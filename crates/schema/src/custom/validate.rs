@@ -4,13 +4,15 @@ use std::collections::HashMap;
 use std::fmt::Display;
 
 use kelson_meta::{FieldError, FieldErrors, FieldPath};
-use kelson_table::Profile;
+use kelson_table::{Change, Profile};
 use serde_json::{Map, Number, Value};
 
 use super::constraints::{Bound, Constraints, Count};
 use super::formats::{NumberFormat, checks_numbers};
 use super::lists::key_of;
 use crate::{ListType, Schema, Type};
+
+const SAYS_TOO_SHORT: Change = Change::since("1.38");
 
 /// Reports each way in which `value` breaks `schema`.
 ///
@@ -147,7 +149,10 @@ impl Check<'_> {
         if let Some(max) = length.max.filter(|max| text.len() > *max && text.chars().count() > *max) {
             self.errors.too_long(self.path, max);
         } else if let Some(min) = length.min.filter(|min| text.chars().take(*min).count() < *min) {
-            self.should(format_args!("be at least {min} chars long"));
+            match self.profile.has(SAYS_TOO_SHORT) {
+                true => self.errors.too_short(self.path, text, min),
+                false => self.should(format_args!("be at least {min} chars long")),
+            }
         } else if let Some(pattern) = pattern {
             match pattern.compiled() {
                 Ok(compiled) if compiled.is_match(text) => {}

@@ -42,7 +42,7 @@ pub(crate) struct FileJournal {
     is_settled: bool,
     /// The room that the last refused write asked for. The disk counts as full until there is that much.
     refused_bytes: u64,
-    _lock: File,
+    _lock: super::paths::Lock,
 }
 
 impl FileJournal {
@@ -72,7 +72,7 @@ impl FileJournal {
         summary: Summary,
         paths: Paths,
         cipher: Arc<dyn Cipher>,
-        lock: File,
+        lock: super::paths::Lock,
     ) -> Result<Self, Fault> {
         Ok(Self {
             database,

@@ -25,6 +25,15 @@ pub(super) struct Paths {
     pub reserve: PathBuf,
 }
 
+pub(super) struct Lock(File);
+
+impl Drop for Lock {
+    /// Closing is not enough: a process that another thread is starting holds a copy of the file until it executes.
+    fn drop(&mut self) {
+        let _ = self.0.unlock();
+    }
+}
+
 impl Paths {
     /// The files of the store at `database`. SQLite puts its log beside the file that a link leads to.
     pub fn of(database: &Path) -> io::Result<Self> {
@@ -53,11 +62,11 @@ impl Paths {
 
     /// Keeps a second server out. The system releases the lock when the process ends, however it ends. If the lock's
     /// file is removed, SQLite's own lock on the database still holds.
-    pub fn lock(&self) -> Result<File, Fault> {
+    pub fn lock(&self) -> Result<Lock, Fault> {
         DirBuilder::new().recursive(true).mode(0o700).create(self.folder())?;
         let file = self.create(&sibling(&self.database, ".lock"))?;
         match file.try_lock() {
-            Ok(()) => Ok(file),
+            Ok(()) => Ok(Lock(file)),
             Err(TryLockError::WouldBlock) => Err(Fault::InUse),
             Err(TryLockError::Error(error)) => Err(error.into()),
         }

@@ -71,7 +71,7 @@ pub(super) struct Place {
     pub paths: Paths,
     /// The newest revision that the store there shows any sign of.
     revision: Revision,
-    _lock: File,
+    _lock: super::paths::Lock,
 }
 
 impl Place {

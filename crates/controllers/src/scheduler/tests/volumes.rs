@@ -173,17 +173,17 @@ fn a_driver_can_keep_pods_off_the_nodes_that_lack_it() {
 #[test]
 fn the_node_with_the_most_storage_to_spare_is_preferred() {
     let cases = [
-        ("1.36", "scarce", "a with new"),
-        ("1.37", "scarce", "c with new"),
-        ("1.36", "local", "b with small"),
-        ("1.37", "local", "c with huge"),
+        ("1.36", "scarce", "c", "a with new"),
+        ("1.37", "scarce", "c", "c with new"),
+        ("1.37", "local", "a", "a with huge"),
+        ("1.37", "local", "c", "c with huge"),
     ];
-    for (version, class, expected) in cases {
+    for (version, class, huge_on, expected) in cases {
         let mut state = with_storage(&[]);
         state.objects.profile = profile(version);
         let ample = json!({"storageClassName": "scarce", "capacity": "50Gi", "nodeTopology": {"matchLabels": {Node::ZONE: "y"}}});
         state.objects.capacities.assume(named("ample", ample));
-        state.objects.volumes.assume(global("huge", volume("local", "50Gi", "c")));
+        state.objects.volumes.assume(global("huge", volume("local", "50Gi", huge_on)));
         state.objects.claims.assume(named("x", claim(class, "1Gi")));
         assert_eq!(state.round(&[mounting(&["x"])]), expected, "{version}");
     }
