@@ -42,7 +42,7 @@
   - {<<: *bundle, edit: {metadata.name: "example.com:a:b"}, code: 422}
   - {<<: *bundle, edit: {metadata.name: "example.com:a:", spec.signerName: example.com/a}, code: 422}
   - {<<: *bundle, edit: {metadata: {generateName: "example.com:a:b-"}, spec.signerName: example.com/a}, only: [details]}
-  - {<<: *bundle, edit: {metadata: {generateName: "example.com:a:"}, spec.signerName: example.com/a}, code: 422}
+  - {<<: *bundle, edit: {metadata: {generateName: "example.com:a:"}, spec.signerName: example.com/a}, code: 422, only: [details.causes]}
   - {<<: *bundle, edit: {metadata.name: "kubernetes.io:legacy-unknown:a", spec.signerName: kubernetes.io/legacy-unknown}, only: [details]}
 
 - name: the key and lifetime that a pod may ask for

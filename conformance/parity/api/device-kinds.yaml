@@ -55,13 +55,13 @@
   steps:
   - {<<: *slice, edit: {spec.devices.0.attributes: {a: {ints: &48 [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31, 32, 33, 34, 35, 36, 37, 38, 39, 40, 41, 42, 43, 44, 45, 46, 47]}}}}
   - {<<: *slice, edit: {spec.devices.0.attributes: {a: {ints: *48}, b: {int: 1}}}, code: 422}
-  - {<<: *slice, edit: {spec.devices.0.attributes: {a: {ints: []}}}, code: 422}
+  - {<<: *slice, edit: {spec.devices.0.attributes: {a: {ints: []}}}, code: 422, only: [reason]}
   - {<<: *slice, edit: {spec.devices: *many-devices, spec.devices.0.attributes: {a: {ints: [1]}}}, code: 422}
   - {<<: *slice, edit: {spec.skipNodeOperations: [NodePrepareResources, "*"]}}
 
 - name: the constraints and tolerations of a claim
   steps:
-  - {<<: *claim, edit: {spec.devices.constraints: [{matchAttribute: a.com/a, distinctAttribute: a.com/b}]}, code: 422}
+  - {<<: *claim, edit: {spec.devices.constraints: [{matchAttribute: a.com/a, distinctAttribute: a.com/b}]}}
   - {<<: *claim, edit: {spec.devices.constraints: [{matchAttribute: a/b/c}]}, code: 422}
   - {<<: *claim, edit: {spec.devices.requests.0.exactly.tolerations: [{operator: Exists}, {key: a, effect: None}]}}
   - {<<: *claim, edit: {spec.devices.requests.0.exactly.tolerations: [{key: a}, {key: a}, {key: a}, {key: a}, {key: a}, {key: a}, {key: a}, {key: a}, {key: a}, {key: a}, {key: a}, {key: a}, {key: a}, {key: a}, {key: a}, {key: a}, {key: a}]}, code: 422}

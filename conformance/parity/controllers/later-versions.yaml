@@ -56,12 +56,14 @@
   - *node
   - {post: /api/v1/persistentvolumes, quiet: true,
      body: {metadata: {name: $NS}, spec: {accessModes: [ReadWriteOnce], capacity: {storage: 1Gi}, hostPath: {path: /data}}}}
+  - {get: /api/v1/persistentvolumes/$NS, only: [status.phase], settle: 8}
   - &claim {post: /api/v1/namespaces/$NS/persistentvolumeclaims, quiet: true,
             body: {metadata: {name: bound}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}}
   - {<<: *claim, edit: {metadata.name: pending, spec.resources.requests.storage: 2Gi}}
   - &claims {get: /api/v1/namespaces/$NS/persistentvolumeclaims, only: [items.*.status], settle: 5}
   - {post: /api/v1/namespaces/$NS/pods, quiet: true,
      body: {metadata: {name: a}, spec: {nodeName: $NS, containers: *containers, volumes: [{name: data, persistentVolumeClaim: {claimName: bound}}]}}}
+  - *claims
   - {delete: /api/v1/namespaces/$NS/pods/a, quiet: true}
   - *claims
   - {patch: /api/v1/namespaces/$NS/pods/a/status, <<: *merge, body: {status: {phase: Succeeded}}}

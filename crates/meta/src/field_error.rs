@@ -21,6 +21,7 @@ pub enum FieldErrorKind {
     NotFound,
     TooShort,
     TooLong,
+    TooFew,
     TooMany,
     TypeInvalid,
     Internal,
@@ -42,6 +43,7 @@ impl FieldErrorKind {
             Self::NotFound => ("FieldValueNotFound", "Not found"),
             Self::TooShort => ("FieldValueTooShort", "Too short"),
             Self::TooLong => ("FieldValueTooLong", "Too long"),
+            Self::TooFew => ("FieldValueTooFew", "Too few"),
             Self::TooMany => ("FieldValueTooMany", "Too many"),
             Self::TypeInvalid => ("FieldValueTypeInvalid", "Invalid value"),
             Self::Internal => ("InternalError", "Internal error"),
@@ -115,6 +117,12 @@ impl FieldErrors {
     pub fn too_long(&mut self, path: &FieldPath, max_bytes: usize) {
         let unit = if max_bytes == 1 { "byte" } else { "bytes" };
         self.add(FieldErrorKind::TooLong, path, None, &format_args!("may not be more than {max_bytes} {unit}"));
+    }
+
+    pub fn too_few(&mut self, path: &FieldPath, actual: usize, min: usize) {
+        let unit = if min == 1 { "item" } else { "items" };
+        let detail = format_args!("must have at least {min} {unit}");
+        self.add(FieldErrorKind::TooFew, path, Some(actual.to_string()), &detail);
     }
 
     pub fn too_many(&mut self, path: &FieldPath, actual: usize, max: usize) {

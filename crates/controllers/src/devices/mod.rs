@@ -101,7 +101,7 @@ impl ResourceClaims {
         let named = |name: &str| Key::new(key.namespace(), name);
         let template = |name: &str| self.templates.get(&named(name));
         let owned = || self.claims.owned_by(&pod.metadata.uid);
-        self.executor.run(key, plan::create(&pod, &owned(), template)).await?;
+        self.executor.run(key, plan::create(&pod, &owned(), template, self.executor.profile())).await?;
         let written = self.executor.run_for_answers(key, plan::record(&pod, &owned())).await?;
         self.executor.run(key, plan::reserve(&written.latest(&pod), |name| self.claims.get(&named(name)))).await
     }

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use kelson_table::{Change, Profile};
+
 use super::model::ResourceClaimTemplate;
 use crate::{
     objects::{
@@ -14,6 +16,7 @@ use crate::{
 
 /// On a claim that was made from a template: the name by which its pod knows it.
 const POD_CLAIM_NAME: &str = "resource.kubernetes.io/pod-claim-name";
+const CLAIMS_DO_NOT_BLOCK: Change = Change::since("1.35");
 const FAILED: &str = "FailedResourceClaimCreation";
 /// Leaves room in a generated name for a hyphen and the random part.
 const MAX_STEM: usize = 56;
@@ -52,7 +55,10 @@ pub fn create(
     pod: &Pod,
     owned: &[Arc<ResourceClaim>],
     find: impl Fn(&str) -> Option<Arc<ResourceClaimTemplate>>,
+    profile: Profile,
 ) -> Plan {
+    let mut owner = pod.metadata.as_controller(Pod::RESOURCE);
+    owner.block_owner_deletion.take_if(|_| profile.has(CLAIMS_DO_NOT_BLOCK));
     let create = |(entry, name, _): (&str, &str, _)| {
         let Some(template) = find(name) else {
             return Plan::new().warn(
@@ -66,7 +72,7 @@ pub fn create(
             metadata.labels: template.spec.metadata.labels,
             metadata.annotations: template.spec.metadata.annotations,
             metadata.annotations[POD_CLAIM_NAME]: entry,
-            metadata.owner_references: [pod.metadata.as_controller(Pod::RESOURCE)],
+            metadata.owner_references: [owner.clone()],
             spec: template.spec.spec,
         });
         let created = Plan::new().create::<ResourceClaim>(&pod.metadata.namespace, claim);
@@ -158,7 +164,7 @@ mod tests {
             let owned = Vec::from_iter(exists.then(|| object(json!({"metadata": claim}))));
             let find =
                 |name: &str| (name == "gpu").then(|| object(json!({"spec": {"metadata": {"labels": {"k": "v"}}}})));
-            assert_plan(create(&pod, &owned, find).then(record(&pod, &owned)), expected, rule);
+            assert_plan(create(&pod, &owned, find, Profile::default()).then(record(&pod, &owned)), expected, rule);
         }
         assert_eq!(name_prefix(&"p".repeat(189), &"e".repeat(63)), format!("{}-{}-", "p".repeat(42), "e".repeat(14)));
     }

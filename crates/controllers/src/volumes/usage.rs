@@ -12,14 +12,15 @@ const UNUSED: &str = "Unused";
 const BY_NEED: Index<Pod> =
     Index { name: "needed claim", terms: |pod| needs(pod).map(|key| key.to_string()).collect() };
 
-/// Unlike the protection from deletion, this counts a pod that has no node yet, and none that has ended.
+/// Unlike the protection from deletion, this counts a pod that has no node yet, and none that has ended or is
+/// being deleted.
 fn needs(pod: &Pod) -> impl Iterator<Item = Key> {
-    pod.claims().filter(|_| !pod.is_finished()).map(|name| Key::new(&pod.metadata.namespace, &name))
+    pod.claims().filter(|_| pod.is_active()).map(|name| Key::new(&pod.metadata.namespace, &name))
 }
 
 pub fn wake_claims(pods: &Cache<Pod>, queue: WorkQueue) {
     pods.on_change(move |change| {
-        if change.alters(Pod::is_finished) {
+        if change.alters(Pod::is_active) {
             change.versions().flat_map(needs).for_each(|claim| queue.add(claim));
         }
     });

@@ -63,10 +63,8 @@ pub(super) fn validate_match_resources(matching: &MatchResources, path: &FieldPa
 /// A delete has no object for a mutating policy to change.
 pub(super) fn forbid_deletes(matching: Option<&MatchResources>, path: &FieldPath, errors: &mut FieldErrors) {
     let rules = matching.map_or(&[][..], |matching| &matching.resource_rules);
-    for (rule, path) in path.child("resourceRules").items(rules) {
-        for (operation, path) in path.child("operations").items(&rule.rule_with_operations.operations) {
-            errors.one_of(&path, operation, &["*", "CONNECT", "CREATE", "UPDATE"]);
-        }
+    for operation in rules.iter().flat_map(|rule| &rule.rule_with_operations.operations) {
+        errors.one_of(&path.child("resourceRules.operations"), operation, &["*", "CONNECT", "CREATE", "UPDATE"]);
     }
 }
 

@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::{pod_request_status as status, validate_signer, validate_user_annotations};
 use crate::checks::Checks;
 use crate::common::table::{join, or, row};
-use crate::{Column, Context, Generation, Profile, Rules, Strategy};
+use crate::{Column, Context, Profile, Rules, Strategy};
 
 const SPEC: FieldPath = FieldPath::new("spec");
 pub(super) const MIN_SECONDS: i64 = 60 * 60;
@@ -21,7 +21,6 @@ const MAX_STUB_BYTES: usize = 10 * 1024;
 
 impl Strategy for PodCertificateRequest {
     const RULES: Rules = Rules {
-        generation: Generation::Content,
         unconditional_update: false,
         selectable_fields: &[
             ("spec.signerName", "spec.signerName", ""),
@@ -39,6 +38,10 @@ impl Strategy for PodCertificateRequest {
         Column::string("State"),
         Column::string("UnverifiedUserAnnotations"),
     ];
+
+    fn rules(profile: Profile) -> Rules {
+        super::with_generation(Self::RULES, profile)
+    }
 
     fn set_defaults(&mut self, _: Profile) {
         self.spec.max_expiration_seconds.get_or_insert(DAY_SECONDS);

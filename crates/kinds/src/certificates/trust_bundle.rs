@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::signer::{trust_bundle_name, validate_signer};
 use crate::checks::Checks;
 use crate::common::table::{or, row};
-use crate::{Column, Context, Generation, Profile, Rules, Strategy};
+use crate::{Column, Context, Profile, Rules, Strategy};
 
 const SIGNER: FieldPath = FieldPath::new("spec.signerName");
 const BUNDLE: FieldPath = FieldPath::new("spec.trustBundle");
@@ -20,12 +20,15 @@ const MAX_BUNDLE_BYTES: usize = 1024 * 1024;
 impl Strategy for ClusterTrustBundle {
     const RULES: Rules = Rules {
         name: names::path_segment,
-        generation: Generation::Content,
         unconditional_update: false,
         selectable_fields: &[("spec.signerName", "spec.signerName", "")],
         ..Rules::DEFAULT
     };
     const COLUMNS: &'static [Column] = &[Column::NAME, Column::string("SignerName")];
+
+    fn rules(profile: Profile) -> Rules {
+        super::with_generation(Self::RULES, profile)
+    }
 
     fn validate(&self, _: &Context, errors: &mut FieldErrors) {
         validate_names(self, errors);
@@ -49,6 +52,9 @@ fn validate_names(bundle: &ClusterTrustBundle, errors: &mut FieldErrors) {
     let signer = &bundle.spec.signer_name;
     errors
         .empty_or_matching(&FieldPath::new("metadata.name"), &bundle.metadata.name, |it| trust_bundle_name(it, signer));
+    errors.empty_or_matching(&FieldPath::new("metadata.generateName"), &bundle.metadata.generate_name, |prefix| {
+        trust_bundle_name(&prefix.strip_suffix('-').map_or_else(|| prefix.to_owned(), |it| format!("{it}a")), signer)
+    });
     if !signer.is_empty() {
         validate_signer(signer, &SIGNER, errors);
     }

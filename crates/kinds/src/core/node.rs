@@ -78,7 +78,8 @@ impl Strategy for Node {
         validate_node(self, &LegacyAddresses::new(context.profile).sparing(&old.spec.pod_cidrs), errors);
         let (new, old, has) = (&self.spec, &old.spec, |change| context.profile.has(change));
         if !old.pod_cidrs.is_empty() {
-            refuse_change(&POD_CIDRS, &new.pod_cidrs, &old.pod_cidrs, has(NEW_BLOCK_IS_INVALID), errors);
+            let as_invalid = has(NEW_BLOCK_IS_INVALID) && new.pod_cidrs.len() == old.pod_cidrs.len();
+            refuse_change(&POD_CIDRS, &new.pod_cidrs, &old.pod_cidrs, as_invalid, errors);
         }
         if !old.provider_id.is_empty() {
             let path = FieldPath::new("spec.providerID");

@@ -9,9 +9,12 @@ use kelson_types::core::v1::{Pod, PodSpec};
 
 use super::{Basis, is_device};
 use crate::core::pod::is_finished;
-use crate::pod_spec::{ResourceList, Side, add_resources, has_own_resources, is_huge_pages, pod_totals, raise_resources};
+use crate::pod_spec::{
+    ResourceList, Side, add_resources, has_own_resources, is_huge_pages, pod_totals, raise_resources,
+};
 
 /// Before, a pod that stated any resource of its own was spared stating the others.
+const COUNTS_WHAT_A_POD_HOLDS: Change = Change::since("1.38");
 const CHECKS_EACH_POD_RESOURCE: Change = Change::since("1.38");
 pub(super) const COMPUTE: &[&str] = &["cpu", "memory", "ephemeral-storage"];
 
@@ -20,7 +23,7 @@ pub(super) fn add_usage(pod: &Pod, basis: Basis, usage: &mut ResourceList) {
         usage.remove("pods");
         return;
     }
-    let spec = spec_as_held(pod);
+    let spec = spec_as_held(pod, basis.profile);
     for (name, amount) in totals_with_overhead(&spec, Side::Requests) {
         let native = COMPUTE.contains(&name.as_str()) || is_huge_pages(&name);
         if native || is_device(&name, basis.profile) {
@@ -41,7 +44,7 @@ fn is_overdue(pod: &Pod, now: Timestamp) -> bool {
 }
 
 /// Until a resize is done, a container may hold more than its spec asks for.
-fn spec_as_held(pod: &Pod) -> Cow<'_, PodSpec> {
+fn spec_as_held(pod: &Pod, profile: Profile) -> Cow<'_, PodSpec> {
     let mut spec = Cow::Borrowed(&pod.spec);
     let statuses = pod.status.container_statuses.iter().chain(&pod.status.init_container_statuses);
     let held: BTreeMap<_, _> =
@@ -55,6 +58,13 @@ fn spec_as_held(pod: &Pod) -> Cow<'_, PodSpec> {
                 raise_resources(&mut container.resources.limits, &held.limits);
             }
         }
+    }
+    if let Some(held) = pod.status.resources.as_ref().filter(|_| profile.has(COUNTS_WHAT_A_POD_HOLDS))
+        && let Some(own) = &mut spec.to_mut().resources
+    {
+        raise_resources(&mut own.requests, &held.requests);
+        raise_resources(&mut own.requests, &pod.status.allocated_resources);
+        raise_resources(&mut own.limits, &held.limits);
     }
     spec
 }

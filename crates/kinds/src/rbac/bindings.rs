@@ -48,7 +48,11 @@ macro_rules! binding_strategy {
             fn validate_update(&self, old: &Self, context: &Context, errors: &mut FieldErrors) {
                 self.validate(context, errors);
                 if self.role_ref != old.role_ref {
-                    let why = if context.profile.has(SAYS_IMMUTABLE) { "field is immutable" } else { "cannot change roleRef" };
+                    let why = if context.profile.has(SAYS_IMMUTABLE) {
+                        "field is immutable"
+                    } else {
+                        "cannot change roleRef"
+                    };
                     errors.invalid(&ROLE_REF, self.role_ref.to_value(), why);
                 }
             }

@@ -84,10 +84,13 @@ fn validate_range(
     let amounts =
         [("min", Some(min)), ("max", range.max.as_ref()), ("step", range.step.as_ref()), ("default", Some(default))];
     if profile.is_on(Gate::DRAFractionalCapacityRange) {
+        let has_fractions = amounts.iter().any(|(_, amount)| amount.is_some_and(|it| !it.is_integer()));
         for (field, amount) in amounts.into_iter().filter_map(|(field, amount)| Some((field, amount?))) {
             let mut rounded = amount.clone();
             rounded.round_up_to_milli();
             refuse_if(rounded != *amount, field, amount, "must be a whole number of thousandths");
+            let overflows = has_fractions && amount.value() > i64::MAX / 1000;
+            refuse_if(overflows, field, amount, "is too large for a range with fractions");
         }
     }
     let checks_each = profile.has(CHECKS_EACH_AMOUNT);

@@ -17,6 +17,7 @@ use crate::common::table::{age, join, row};
 use crate::common::validate_template_metadata;
 use crate::{Column, Context, Profile, Rules, Strategy};
 
+const CHECKS_BOTH_ATTRIBUTES: Change = Change::since("1.37");
 const SPEC: FieldPath = FieldPath::new("spec");
 const REPORTS_ONLY_THE_CHANGE: Change = Change::since("1.35");
 const MAX_ALTERNATIVES: usize = 8;
@@ -155,8 +156,9 @@ fn validate_constraint(constraint: &DeviceConstraint, path: &FieldPath, profile:
         let path = if profile.is_on(Gate::DRAConsumableCapacity) { *path } else { path.child("matchAttribute") };
         return errors.required(&path, "a constraint needs an attribute");
     }
-    for (field, attribute) in fields {
-        let (Some(attribute), path) = (attribute, path.child(field)) else { continue };
+    let given = fields.into_iter().filter_map(|(field, attribute)| Some((field, attribute.as_ref()?)));
+    for (field, attribute) in given.take(if profile.has(CHECKS_BOTH_ATTRIBUTES) { 2 } else { 1 }) {
+        let path = path.child(field);
         validate_attribute_name(attribute, &path, profile, errors);
         if !attribute.is_empty() && !attribute.contains('/') {
             errors.invalid(&path, attribute, "must include a domain");

@@ -20,7 +20,7 @@ use crate::common::validate_conditions;
 use crate::pod_spec::validate_node_selector;
 
 const STATUS: FieldPath = FieldPath::new("status");
-const CHECKS_COPIED_TOLERATIONS: Change = Change::since("1.38");
+const CHECKS_COPIED_TOLERATIONS: Change = Change::since("1.37");
 const MAX_CONSUMERS: usize = 256;
 const MAX_ADDRESSES: usize = 16;
 

@@ -12,7 +12,7 @@ use super::formats::{NumberFormat, checks_numbers};
 use super::lists::key_of;
 use crate::{ListType, Schema, Type};
 
-const SAYS_TOO_SHORT: Change = Change::since("1.38");
+const NAMES_LOWER_BOUNDS: Change = Change::since("1.38");
 
 /// Reports each way in which `value` breaks `schema`.
 ///
@@ -149,7 +149,7 @@ impl Check<'_> {
         if let Some(max) = length.max.filter(|max| text.len() > *max && text.chars().count() > *max) {
             self.errors.too_long(self.path, max);
         } else if let Some(min) = length.min.filter(|min| text.chars().take(*min).count() < *min) {
-            match self.profile.has(SAYS_TOO_SHORT) {
+            match self.profile.has(NAMES_LOWER_BOUNDS) {
                 true => self.errors.too_short(self.path, text, min),
                 false => self.should(format_args!("be at least {min} chars long")),
             }
@@ -180,7 +180,10 @@ impl Check<'_> {
     fn size(&mut self, size: usize, allowed: Count, unit: &str) {
         if let Some(min) = allowed.min.filter(|min| size < *min) {
             let why = format_args!("{} in body should have at least {min} {unit}", self.path);
-            self.errors.invalid(self.path, size, why);
+            match self.profile.has(NAMES_LOWER_BOUNDS) {
+                true => self.errors.too_few(self.path, size, min),
+                false => self.errors.invalid(self.path, size, why),
+            }
         }
         if let Some(max) = allowed.max.filter(|max| size > *max) {
             self.errors.too_many(self.path, size, max);

@@ -12,7 +12,7 @@ use crate::checks::{Checks, Seen};
 use crate::workload::STATUS;
 
 const MAX_MESSAGE_BYTES: usize = 1024;
-const NAMES_THE_FIELD_OF_A_BAD_CLAIM_NAME: Change = Change::since("1.37");
+const NAMES_THE_FIELD_OF_A_BAD_CLAIM_NAME: Change = Change::since("1.36");
 const EXTENDED_CLAIMS_HAVE_HEALTH: Change = Change::since("1.37");
 
 pub(super) fn validate(pod: &Pod, profile: Profile, errors: &mut FieldErrors) {
