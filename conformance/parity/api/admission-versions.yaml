@@ -129,14 +129,16 @@
   - {<<: *init, settle: 0.3, code: 200}
   - *whole
 
-- name: quotas and limit ranges see a pod's own resources
+- name: a limit range sees a pod's own resources
   steps:
   - {post: /api/v1/namespaces/$NS/limitranges, body: {metadata: {name: a}, spec: {limits: [{type: Pod, max: {hugepages-2Mi: 2Mi}}]}}, quiet: true}
   - {<<: *try-pod, edit: {spec.resources: {limits: {cpu: "1", hugepages-2Mi: 2Mi}}}, code: 403, settle: 0.3}
-  - {delete: /api/v1/namespaces/$NS/limitranges/a, quiet: true}
+
+- name: a quota sees a pod's own resources
+  steps:
   - {<<: *quota, edit: {spec.hard: &memory {memory: 1Gi}}}
   - {<<: *counted, body: {status: {hard: *memory, used: {memory: "0"}}}}
-  - {<<: *try-pod, edit: {spec.resources: *cpu}, settle: 0.3, code: 403}
+  - {<<: *try-pod, edit: {spec.resources: *cpu}, settle: 0.3}
 
 - name: a claim's devices count as extended resources, unless its pod has paid for them
   steps:
@@ -228,8 +230,8 @@
   - {<<: *request, edit: {spec.nodeUID: other}, code: 500}
   - {<<: *request, edit: {spec.serviceAccountUID: other}, code: 500}
   - {<<: *request, edit: {spec.signerName: example.com/b}, code: 403}
-  - {<<: *add-rule, body: [{op: add, path: /rules/-, value: {apiGroups: [certificates.k8s.io], resources: [example.com/b], resourceNames: [default], verbs: [request-serviceaccounts-podcertificate-signer]}}]}
-  - {<<: *request, edit: {spec.signerName: example.com/b}, code: 403}
+  - {<<: *add-rule, body: [{op: add, path: /rules/-, value: {apiGroups: [certificates.k8s.io], resources: ["example.com:b"], resourceNames: [default], verbs: [request-serviceaccounts-podcertificate-signer]}}]}
+  - {<<: *request, edit: {spec.signerName: example.com/b}}
   - {<<: *request, post: /apis/certificates.k8s.io/v1/namespaces/$NS/podcertificaterequests, settle: false}
   - {<<: *as-node, delete: /apis/certificates.k8s.io/v1/namespaces/$NS/podcertificaterequests/a, code: 403}
   - &deny

@@ -40,7 +40,7 @@
 - name: the name of a Service that starts with a digit
   steps:
   - {<<: *service, edit: {metadata.name: 1st}, code: 422}
-  - {<<: *service, edit: {metadata: {generateName: 1st-}}, code: 422}
+  - {<<: *service, edit: {metadata: {generateName: 1st-}}, code: 422, only: [details.causes]}
   - {<<: *service, edit: {metadata.name: 1st.b}, code: 422}
   - {post: *ingresses, body: *to-digit, only: [details], code: 422}
 

@@ -16,6 +16,7 @@ pub const KINDS: &[Registration] =
 const RESOURCE: FieldPath = FieldPath::new("spec.resource");
 const CONDITIONS: FieldPath = FieldPath::new("status.conditions");
 const REVISION: FieldPath = FieldPath::new("status.resourceVersion");
+const ENDS: [&str; 2] = ["Succeeded", "Failed"];
 const STATES: [&str; 3] = ["Running", "Succeeded", "Failed"];
 
 impl Strategy for StorageVersionMigration {
@@ -43,11 +44,10 @@ impl Strategy for StorageVersionMigration {
             errors.unchanged(&REVISION, &new.resource_version, &old.resource_version);
         }
         validate_conditions(&new.conditions, &CONDITIONS, context.profile, errors);
-        let states: Vec<_> = STATES.into_iter().filter(|state| holds(new, state)).collect();
-        if states.len() > 1 {
-            errors.invalid(&CONDITIONS, states, "only one of Running, Succeeded and Failed may be true");
+        if ENDS.iter().all(|end| holds(new, end)) {
+            errors.invalid(&CONDITIONS, ENDS, "only one of Succeeded and Failed may be true");
         }
-        for end in ["Succeeded", "Failed"].into_iter().filter(|end| holds(old, end) && !holds(new, end)) {
+        for end in ENDS.into_iter().filter(|end| holds(old, end) && !holds(new, end)) {
             errors.invalid(&CONDITIONS, end, "this condition stays true once it is true");
         }
     }

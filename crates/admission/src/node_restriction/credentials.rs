@@ -89,7 +89,7 @@ impl Write<'_> {
 
         let signer = &spec.signer_name;
         let grant = Attributes {
-            resource: signer.clone(),
+            resource: signer.replace('/', ":"),
             name: account.clone(),
             ..self.request.call.attributes("request-serviceaccounts-podcertificate-signer".into())
         };

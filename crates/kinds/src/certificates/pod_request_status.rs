@@ -25,7 +25,10 @@ pub(super) fn outcome(status: &Status) -> Option<&str> {
 
 pub(super) fn validate(request: &PodCertificateRequest, old: &Status, context: &Context, errors: &mut FieldErrors) {
     let (status, path, mut outcomes) = (&request.status, STATUS.child("conditions"), 0);
-    for (condition, path) in path.items(&status.conditions) {
+    for (index, condition) in status.conditions.iter().enumerate() {
+        // Kubernetes writes a dot before the index.
+        let index = format!("[{index}]");
+        let path = path.child(&index);
         if errors.one_of(&path.child("type"), &condition.r#type, OUTCOMES) {
             outcomes += 1;
             if outcomes > 1 {

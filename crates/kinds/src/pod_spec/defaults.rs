@@ -23,7 +23,7 @@ pub(crate) fn default_pod_spec(spec: &mut PodSpec, profile: Profile) {
     default_text(&mut spec.service_account_name, &spec.service_account);
     spec.service_account.clone_from(&spec.service_account_name);
 
-    edit_containers(spec, |_, container| default_container(container, profile));
+    edit_containers(spec, |_, container| default_container(container));
     spec.volumes.iter_mut().for_each(|volume| default_volume(&mut volume.volume_source, profile));
     round_up(&mut spec.overhead);
     if let Some(resources) = &mut spec.resources {
@@ -37,7 +37,7 @@ pub fn round_up(resources: &mut ResourceList) {
     resources.values_mut().for_each(Quantity::round_up_to_milli);
 }
 
-fn default_container(container: &mut Container, profile: Profile) {
+fn default_container(container: &mut Container) {
     default_text(&mut container.image_pull_policy, pull_policy(&container.image));
     default_text(&mut container.termination_message_path, "/dev/termination-log");
     default_text(&mut container.termination_message_policy, "File");
@@ -51,10 +51,10 @@ fn default_container(container: &mut Container, profile: Profile) {
         }
     }
     let probes = [&mut container.liveness_probe, &mut container.readiness_probe, &mut container.startup_probe];
-    probes.into_iter().flatten().for_each(|probe| default_probe(probe, profile));
+    probes.into_iter().flatten().for_each(|probe| default_probe(probe));
     if let Some(lifecycle) = container.lifecycle.as_deref_mut() {
         for hook in [&mut lifecycle.post_start, &mut lifecycle.pre_stop].into_iter().flatten() {
-            default_http_get(&mut hook.http_get, profile);
+            default_http_get(&mut hook.http_get);
         }
     }
 }
@@ -91,7 +91,7 @@ fn is_digest(digest: &str) -> bool {
         && hash.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
 }
 
-fn default_probe(probe: &mut Probe, profile: Profile) {
+fn default_probe(probe: &mut Probe) {
     let numbers = [
         (&mut probe.timeout_seconds, 1),
         (&mut probe.period_seconds, 10),
@@ -101,19 +101,16 @@ fn default_probe(probe: &mut Probe, profile: Profile) {
     for (field, default) in numbers.into_iter().filter(|(field, _)| **field == 0) {
         *field = default;
     }
-    default_http_get(&mut probe.probe_handler.http_get, profile);
+    default_http_get(&mut probe.probe_handler.http_get);
     if let Some(grpc) = &mut probe.probe_handler.grpc {
         grpc.service.get_or_insert_default();
     }
 }
 
-fn default_http_get(action: &mut Option<Box<HTTPGetAction>>, profile: Profile) {
+fn default_http_get(action: &mut Option<Box<HTTPGetAction>>) {
     if let Some(action) = action {
         default_text(&mut action.path, "/");
         default_text(&mut action.scheme, "HTTP");
-        if profile.is_on(Gate::H2CContainerProbe) {
-            action.protocol.get_or_insert_with(|| "HTTP1".into());
-        }
     }
 }
 

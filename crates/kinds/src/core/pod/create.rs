@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use kelson_meta::FieldErrors;
 use kelson_table::{Gate, Profile};
-use kelson_types::core::v1::{Pod, PodAffinityTerm, PodCondition, PodSpec, PodStatus};
+use kelson_types::core::v1::{Container, Pod, PodAffinityTerm, PodCondition, PodSpec, PodStatus};
 use kelson_types::meta::v1::{LabelSelector, LabelSelectorRequirement};
 
 use super::{SPEC, resources};
@@ -24,6 +24,18 @@ pub(super) fn default_spec(spec: &mut PodSpec, profile: Profile) {
         *seconds = 1;
     }
     pod_spec::default_pod_spec(spec, profile);
+    if profile.is_on(Gate::H2CContainerProbe) {
+        pod_spec::edit_containers(spec, |_, container| default_http_protocols(container));
+    }
+}
+
+fn default_http_protocols(container: &mut Container) {
+    let probes = [&mut container.liveness_probe, &mut container.readiness_probe, &mut container.startup_probe];
+    let of_probes = probes.into_iter().flatten().map(|probe| &mut probe.probe_handler.http_get);
+    let hooks = container.lifecycle.iter_mut().flat_map(|it| [&mut it.post_start, &mut it.pre_stop]).flatten();
+    for action in of_probes.chain(hooks.map(|hook| &mut hook.http_get)).flatten() {
+        action.protocol.get_or_insert_with(|| "HTTP1".into());
+    }
 }
 
 pub(super) fn prepare(pod: &mut Pod, profile: Profile, now: Timestamp) {

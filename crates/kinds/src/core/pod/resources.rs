@@ -22,11 +22,13 @@ pub(super) fn complete_as_sent(spec: &mut PodSpec, profile: Profile) {
     }
 }
 
-/// The newer way waits for admission, which may give the containers resources.
+/// Admission may give the containers resources. The newer way waits for that, and the older one runs again.
 pub(super) fn complete_after_admission(spec: &mut PodSpec, profile: Profile) {
     if profile.is_on(Gate::PodLevelResourcesFixDefaulting) {
         complete_requests(spec, false);
         complete_limits(spec, profile);
+    } else {
+        complete_as_sent(spec, profile);
     }
 }
 
