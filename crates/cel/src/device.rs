@@ -103,8 +103,11 @@ fn compile_selector(source: &str, is_on: impl Fn(Gate) -> bool) -> Result<Expr, 
     let fields = fields.into_iter().chain(sharing).map(|(name, form)| (name.into(), Shape::unbounded(form)));
     let device = Shape::unbounded(Form::Object(fields.collect()));
     let globals = [("device", Some(Type::Object(device)))];
-    let declarations =
-        Declarations { has_bind: true, has_includes: Some(is_on(Gate::DRAListTypeAttributes)), ..Declarations::of(&globals) };
+    let declarations = Declarations {
+        has_bind: true,
+        has_includes: Some(is_on(Gate::DRAListTypeAttributes)),
+        ..Declarations::of(&globals)
+    };
     match compile(source, declarations, Returns::Anything)?.expr {
         expr if expr.ty.join(&Type::BOOL).is_some() => Ok(expr),
         expr => Err(CompileError::WrongResult { wanted: "bool", found: expr.ty.to_string() }),

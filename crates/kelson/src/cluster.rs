@@ -69,6 +69,10 @@ impl Cluster {
         add_crd(&mut manifests, crd).map_err(Error)?;
         manifests.apply(&self.client()).await.map_err(Error)
     }
+
+    pub(crate) fn lab(&self) -> crate::lab::Client {
+        crate::lab::Client(self.client())
+    }
 }
 
 impl fmt::Debug for Cluster {
@@ -213,8 +217,8 @@ impl Drop for Task {
     }
 }
 
-/// Why a cluster could not start, or an object could not be loaded into it.
-pub struct Error(anyhow::Error);
+/// Why a cluster could not start, or could not do what it was asked.
+pub struct Error(pub(crate) anyhow::Error);
 
 impl fmt::Display for Error {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {

@@ -71,8 +71,8 @@ impl Instance {
         let controllers = options.controllers.config(trusted.clone(), &mut certificates, &config)?;
         config.outbound.simulator = simulator::of(&controllers.simulation);
         let (audit, limits) = (options.audit.start()?, options.load.limits());
-        let flags = options.shown.0.clone();
-        let settings = Settings { audit, limits, authenticator, address: advertised, proxy_identity, flags };
+        let (flags, has_lab) = (options.shown.0.clone(), storage.keeps_nothing());
+        let settings = Settings { audit, limits, authenticator, address: advertised, proxy_identity, flags, has_lab };
         // As late as can be, so that a wrong flag does not move the cluster. The future is large, and mostly unused.
         Box::pin(opened.settle(advertised)).await?;
         let mut plane = ControlPlane::start(opened.store, config, settings, api_service).await?;

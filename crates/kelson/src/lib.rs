@@ -15,6 +15,7 @@ mod default_route;
 mod host;
 mod instance;
 mod kubeconfig;
+pub mod lab;
 mod manifests;
 mod options;
 mod peers;

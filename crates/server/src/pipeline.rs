@@ -19,7 +19,7 @@ use kelson_object::User;
 use crate::authentication::Peer;
 use crate::exchange::Exchange;
 use crate::load::{self, Claimant};
-use crate::{Request, Response, Server, attributes, impersonation, response};
+use crate::{Request, Response, Server, attributes, impersonation, lab, response};
 
 /// The longest that a request may take to be answered. `?timeout=` can only shorten it.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
@@ -95,6 +95,10 @@ impl Server {
         exchange.authorized(self, attributes, &mut request);
         tracing::debug!(user = attributes.user.name, method = %request.method(), path = request.uri().path(), "request");
 
+        // The lab must answer when the cluster is made to fail, and its calls may wait for as long as they are told to.
+        if let Some(route) = lab::Route::of(attributes) {
+            return Box::pin(route.respond(self, attributes, request)).await;
+        }
         // The query of a proxied request is for the far end.
         let limit =
             time_limit(request.uri().query().filter(|_| attributes.subresource != "proxy").unwrap_or_default())?;
@@ -152,6 +156,7 @@ mod tests {
                 address,
                 proxy_identity: None,
                 flags: Vec::new(),
+                has_lab: false,
             },
         );
         server.health().register("bug", Probe::Readiness, || panic!("on purpose"));

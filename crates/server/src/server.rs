@@ -16,7 +16,7 @@ use crate::aggregation::Aggregator;
 use crate::load::Load;
 use crate::metrics::{self, Requests};
 use crate::refusals::Refusals;
-use crate::{Audit, Authenticator, Health, Limits, Probe, snapshot};
+use crate::{Audit, Authenticator, Health, Lab, Limits, Probe, snapshot};
 
 pub struct Settings {
     pub audit: Option<Arc<Audit>>,
@@ -28,6 +28,8 @@ pub struct Settings {
     pub proxy_identity: Option<tokio::sync::watch::Receiver<Identity>>,
     /// The names and values that `/flagz` shows.
     pub flags: Vec<(String, String)>,
+    /// Whether the cluster keeps no data, and so has a test lab.
+    pub has_lab: bool,
 }
 
 /// A handle on the API server. It is cheap to clone.
@@ -45,6 +47,7 @@ struct Shared {
     load: Arc<Load>,
     requests: Arc<Requests>,
     refusals: Refusals,
+    lab: Option<Box<Lab>>,
     stopping: CancellationToken,
     watches_end: CancellationToken,
     halted_for: OnceLock<String>,
@@ -74,6 +77,7 @@ impl Server {
             aggregator,
             requests: metrics::register(&registry, &load, settings.audit.as_deref()),
             refusals: Refusals::default(),
+            lab: settings.has_lab.then(Box::default),
             load,
             started: registry.clock().now(),
             registry,
@@ -104,6 +108,11 @@ impl Server {
 
     pub fn audit(&self) -> Option<&Arc<Audit>> {
         self.0.settings.audit.as_ref()
+    }
+
+    /// A cluster that keeps its data has none.
+    pub fn lab(&self) -> Option<&Lab> {
+        self.0.lab.as_deref()
     }
 
     /// Cancelling this ends every watch, and makes the listener wind down.

@@ -58,8 +58,8 @@ impl Checker<'_> {
             Availability::Always => true,
             Availability::Since(change) => self.declarations.dialect.has(change),
             Availability::InDevicesOrSince(change) => {
- self.declarations.has_includes.unwrap_or_else(|| self.declarations.dialect.has(change))
-}
+                self.declarations.has_includes.unwrap_or_else(|| self.declarations.dialect.has(change))
+            }
             Availability::InMutations => self.declarations.has_patch_types,
         };
         library::overloads(name).iter().filter(is_available).collect()

@@ -109,7 +109,10 @@ pub(crate) fn compile(source: &str, declarations: Declarations, returns: Returns
 }
 
 /// Only for [`on_deep_stack`].
-pub(crate) fn parse(source: &str, quotes_fields: bool) -> Result<(cel::IdedExpr, cel::common::ast::SourceInfo), String> {
+pub(crate) fn parse(
+    source: &str,
+    quotes_fields: bool,
+) -> Result<(cel::IdedExpr, cel::common::ast::SourceInfo), String> {
     // This environment has no macros, so they reach the checker as the calls that they were written as.
     static SYNTAX: LazyLock<cel::Env> = LazyLock::new(cel::Env::default);
     let parser = SYNTAX.parser().enable_optional_syntax(true).enable_ident_escape_syntax(quotes_fields);

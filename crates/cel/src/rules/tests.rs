@@ -190,7 +190,8 @@ fn unusable_rules_are_refused_with_their_crd() {
 fn later_versions_allow_and_estimate_what_kubernetes_does() {
     let (text, number) = (json!({"type": "string", "maxLength": 100}), json!({"type": "integer"}));
     let list = |items: &Json| json!({"type": "array", "maxItems": 20, "items": items});
-    let properties = json!({"s": text, "l": list(&number), "ls": list(&text), "ll": list(&list(&number)), "a-b": number});
+    let properties =
+        json!({"s": text, "l": list(&number), "ls": list(&text), "ll": list(&list(&number)), "a-b": number});
     let cases = [
         ("1.34", "self.l.reverse().size() > 0", None),
         ("1.35", "self.l.reverse().size() > 0", Some(35)),

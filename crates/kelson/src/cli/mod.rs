@@ -11,6 +11,7 @@ mod etcd;
 mod etcd_stand_in;
 mod join_config;
 mod kubeconfig;
+mod lab;
 mod logging;
 mod move_to_etcd;
 mod process;
@@ -52,6 +53,8 @@ enum Command {
     Run(Box<run::Run>),
     /// Say what is not ready in any cluster, and why
     Status(status::Status),
+    #[command(flatten)]
+    Lab(lab::Command),
     /// Describe or apply the Services of any cluster
     Service(service::Args),
     /// Issue a certificate to a user, and print a kubeconfig that holds it
@@ -103,6 +106,7 @@ fn dispatch(arguments: Vec<OsString>) -> Result<ExitCode> {
         Command::Run(run) => process::block_on(async |host| run.run(host).await),
         Command::Down(down) => process::block_on(async |_| down.run().await),
         Command::Status(status) => process::block_on(async |_| status.run().await),
+        Command::Lab(command) => process::block_on(async |_| command.run().await),
         Command::Service(args) => process::block_on(async |_| Ok(service::run(args).await)),
         Command::Kubeconfig(args) => process::block_on(async |_| args.run().await),
         Command::Snapshot(command) => process::block_on(async |_| command.run().await),

@@ -88,6 +88,12 @@ impl FoundCluster {
         Client::try_from(self.config.clone()).with_context(|| format!("cannot set up a client for {}", self.server()))
     }
 
+    /// A client that waits for as long as the server works on a request, and never sends one twice.
+    pub(super) fn patient_client(mut self) -> Result<Client> {
+        (self.config.read_timeout, self.config.default_retry) = (None, false);
+        self.client()
+    }
+
     /// A new key and client certificate. The signer may grant less than `lifetime`.
     pub(super) async fn issue(&self, user: &str, groups: &[&str], lifetime: SignedDuration) -> Result<Identity> {
         let subject = Subject::client(user, groups)?;

@@ -33,6 +33,7 @@ async fn start(store: Store) -> ControlPlane {
         address,
         proxy_identity: None,
         flags: Vec::new(),
+        has_lab: true,
     };
     let api_service = ApiService { cluster_ip: Ipv4Addr::new(10, 96, 0, 1).into(), repairs_endpoints: true };
     let mut plane = ControlPlane::start(store, Default::default(), settings, api_service).await.unwrap();

@@ -19,6 +19,10 @@ pub(crate) struct Storage {
 }
 
 impl Storage {
+    pub(crate) fn keeps_nothing(&self) -> bool {
+        self.folder.is_none() && self.etcd.is_none()
+    }
+
     /// The place for a file that should last as long as the data.
     pub(crate) fn file(&self, name: &str) -> Option<PathBuf> {
         Some(self.folder.as_ref()?.join(name))

@@ -9,7 +9,9 @@ use kelson_types::core::v1::{Pod, PodSpec};
 
 use super::{Basis, is_device};
 use crate::core::pod::is_finished;
-use crate::pod_spec::{ResourceList, Side, add_resources, has_own_resources, is_huge_pages, pod_totals, raise_resources};
+use crate::pod_spec::{
+    ResourceList, Side, add_resources, has_own_resources, is_huge_pages, pod_totals, raise_resources,
+};
 
 /// Before, a pod that stated any resource of its own was spared stating the others.
 const CHECKS_EACH_POD_RESOURCE: Change = Change::since("1.38");

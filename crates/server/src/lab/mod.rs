@@ -1,0 +1,100 @@
+//! The test lab's routes under `/kelson/`. Only a cluster that keeps no data has a lab, and only for administrators.
+
+mod clock;
+
+use std::borrow::Cow;
+
+use futures::future::BoxFuture;
+use http::StatusCode;
+use kelson_catalog::{Attributes, Verb};
+use kelson_meta::ApiError;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::{Body, Request, Response, Server, attributes, response};
+
+const MAX_BODY_BYTES: usize = 64 << 10;
+const STORED: &str = "this cluster keeps its data, so it has no test lab: \
+    use `kelson run`, `kelson envtest` or `kelson up --in-memory`";
+
+/// The state of one cluster's lab.
+#[derive(Default)]
+pub struct Lab {}
+
+type Handler = for<'a> fn(Call<'a>) -> BoxFuture<'a, Result<Response, ApiError>>;
+
+fn handler(name: &str) -> Option<Handler> {
+    Some(match name {
+        "clock" => |call| Box::pin(clock::respond(call)),
+        _ => return None,
+    })
+}
+
+/// A path that belongs to the lab: `/kelson/NAME` or `/kelson/NAME/REST`.
+pub(crate) struct Route<'a> {
+    handler: Handler,
+    rest: &'a str,
+}
+
+impl<'a> Route<'a> {
+    pub fn of(attributes: &'a Attributes) -> Option<Self> {
+        let path = attributes.path.strip_prefix("/kelson/")?;
+        let (name, rest) = path.split_once('/').unwrap_or((path, ""));
+        Some(Self { handler: handler(name)?, rest })
+    }
+
+    pub async fn respond(self, server: &Server, asked: &Attributes, request: Request) -> Result<Response, ApiError> {
+        require_every_right(server, asked)?;
+        let lab = server.lab().ok_or_else(|| ApiError::bad_request(STORED))?;
+        (self.handler)(Call { server, lab, rest: self.rest, request }).await
+    }
+}
+
+/// The lab reads and disturbs everything. The right to its paths is not enough, as that is often granted by wildcard.
+fn require_every_right(server: &Server, asked: &Attributes) -> Result<(), ApiError> {
+    let (user, all) = (asked.user.clone(), || "*".to_owned());
+    let everything = Attributes { user, verb: Verb::from("*"), group: all(), resource: all(), ..Attributes::default() };
+    match server.registry().authorizer().allows(&everything) {
+        true => Ok(()),
+        false => Err(asked.forbidden("the test lab is for administrators, who may do everything to every resource")),
+    }
+}
+
+/// An administrator's request to a lab.
+#[allow(dead_code)]
+struct Call<'a> {
+    server: &'a Server,
+    lab: &'a Lab,
+    /// What follows the route's name in the path, without the slash.
+    rest: &'a str,
+    request: Request,
+}
+
+#[allow(dead_code)]
+impl Call<'_> {
+    /// The method and the rest of the path, to match on.
+    fn action(&self) -> (&str, &str) {
+        (self.request.method().as_str(), self.rest)
+    }
+
+    /// The answer to an action that the route does not have.
+    fn unsupported(&self) -> ApiError {
+        response::wrong_method(&self.request)
+    }
+
+    fn parameter(&self, name: &str) -> Option<Cow<'_, str>> {
+        attributes::parameter(self.request.uri().query().unwrap_or_default(), name)
+    }
+
+    /// The JSON body. An empty one counts as `{}`.
+    async fn body<T: DeserializeOwned>(&mut self) -> Result<T, ApiError> {
+        let bytes = std::mem::replace(self.request.body_mut(), Body::empty()).read(MAX_BODY_BYTES).await?;
+        serde_json::from_slice(if bytes.is_empty() { b"{}" } else { &bytes })
+            .map_err(|error| ApiError::bad_request(format!("cannot read the request's body: {error}")))
+    }
+}
+
+fn answer(code: StatusCode, value: &impl Serialize) -> Result<Response, ApiError> {
+    let value = serde_json::to_value(value).map_err(|error| ApiError::internal(error.to_string()))?;
+    Ok(response::json(code, &value))
+}
