@@ -15,7 +15,7 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use crate::Instant;
+use crate::{Busy, Instant, Tracked, activity::Activity};
 
 /// One cluster's time. Clones are the same clock. Reading it takes no lock, and it has no thread or task of its own.
 #[derive(Clone)]
@@ -28,8 +28,13 @@ struct Shared {
     advanced: Notify,
     /// How many timers wait for each deadline.
     deadlines: Mutex<BTreeMap<Instant, usize>>,
+    /// Only a cluster whose time may be advanced pays for this.
+    activity: Option<Arc<Activity>>,
+    /// The start and end of the advance that is under way.
+    advancing: Mutex<Option<(Instant, Instant)>>,
 }
 
+#[derive(Clone, Copy)]
 enum Source {
     /// Tokio's instants, so that readings agree with its timers even in a test that pauses them.
     Real {
@@ -47,16 +52,27 @@ pub struct Elapsed;
 impl Clock {
     /// A new clock that follows real time, ahead of it by whatever it has been advanced.
     pub fn real() -> Self {
-        Self::new(Source::Real { start: tokio::time::Instant::now() })
+        Self::new(Source::Real { start: tokio::time::Instant::now() }, 0, None)
+    }
+
+    /// Like [`Clock::real`], and it also knows when its cluster is [idle](Clock::idle).
+    pub fn tracking() -> Self {
+        Self::real().fork()
+    }
+
+    /// A [tracking](Clock::tracking) clock with the same readings, which is advanced by itself from now on.
+    pub fn fork(&self) -> Self {
+        Self::new(self.0.source, self.0.offset.load(Ordering::Acquire), Some(Arc::default()))
     }
 
     /// A new clock that shows `start`, and moves only when it is advanced.
     pub fn paused(start: Timestamp) -> Self {
-        Self::new(Source::Paused { start })
+        Self::new(Source::Paused { start }, 0, None)
     }
 
-    fn new(source: Source) -> Self {
-        Self(Arc::new(Shared { source, offset: 0.into(), advanced: Notify::new(), deadlines: Mutex::default() }))
+    fn new(source: Source, offset: u64, activity: Option<Arc<Activity>>) -> Self {
+        let (advanced, deadlines, advancing) = Default::default();
+        Self(Arc::new(Shared { source, offset: offset.into(), advanced, deadlines, activity, advancing }))
     }
 
     /// The wall time, for what is written into objects. It steps when the system's clock does.
@@ -65,17 +81,25 @@ impl Clock {
             Source::Real { .. } => Timestamp::now(),
             Source::Paused { start } => start,
         };
-        match self.offset() {
+        match self.ahead() {
             Duration::ZERO => base,
             offset => base.checked_add(offset).unwrap_or(Timestamp::MAX),
+        }
+    }
+
+    /// The wall time as other programs have it, for the dates of certificates. No advance moves it, unless it is paused.
+    pub fn real_now(&self) -> Timestamp {
+        match self.0.source {
+            Source::Real { .. } => Timestamp::now(),
+            Source::Paused { .. } => self.now(),
         }
     }
 
     /// The monotonic time, for deadlines and ages.
     pub fn instant(&self) -> Instant {
         match self.0.source {
-            Source::Real { start } => Instant(start.elapsed() + self.offset()),
-            Source::Paused { .. } => Instant(self.offset()),
+            Source::Real { start } => Instant(start.elapsed() + self.ahead()),
+            Source::Paused { .. } => Instant(self.ahead()),
         }
     }
 
@@ -145,8 +169,35 @@ impl Clock {
         }
     }
 
-    fn offset(&self) -> Duration {
+    /// The sum of all advances.
+    pub fn ahead(&self) -> Duration {
         Duration::from_nanos(self.0.offset.load(Ordering::Acquire))
+    }
+
+    /// For each lasting task that changes or timers wake. The cluster is not idle while such a task is ready to run.
+    pub fn track<T>(&self, task: impl Future<Output = T> + Send + 'static) -> Tracked<T> {
+        Tracked::new(self.0.activity.as_ref(), Box::pin(task))
+    }
+
+    /// For work that no tracked task does, such as a request that one waits for.
+    pub fn busy(&self) -> Busy {
+        Busy::new(self.0.activity.as_ref())
+    }
+
+    /// Whether nothing will happen until a client writes or a timer fires. Only a tracking clock can tell.
+    pub fn is_idle(&self) -> bool {
+        self.0.activity.as_ref().is_none_or(|activity| activity.is_idle())
+    }
+
+    /// Waits until [`Clock::is_idle`].
+    pub async fn idle(&self) {
+        if let Some(activity) = &self.0.activity {
+            activity.idle().await;
+        }
+    }
+
+    pub(crate) fn advancing(&self) -> &Mutex<Option<(Instant, Instant)>> {
+        &self.0.advancing
     }
 }
 

@@ -37,7 +37,7 @@ use kelson_table::Profile;
 pub use lifecycle::SignToken;
 pub use networking::{PodRangeError, PodRanges};
 pub use repair::{SelfRepair, start_self_repair};
-pub use runtime::{Check, Connect, Environment, QueueMetrics, Running};
+pub use runtime::{Check, Connect, Environment, Handover, Interest, QueueMetrics, Running};
 use runtime::{Informers, Spec};
 pub use selection::{Selection, UnknownController};
 pub use simulation::{ContainerUsage, Settings as SimulationSettings, Simulation};
@@ -60,7 +60,7 @@ const GROUPS: &[&[Spec<Config>]] = &[
 ];
 
 /// What the controllers need to know about their cluster.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Config {
     pub selection: Selection,
     /// The certificates by which pods verify the server, published in every namespace.

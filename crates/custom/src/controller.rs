@@ -25,6 +25,7 @@ const CONCURRENT_DELETES: usize = 64;
 pub(super) async fn run(shared: Arc<Shared>, verbs: Arc<Verbs>) {
     // At most one task for each definition: its clean-up, or the wait before a retry.
     let mut tasks: HashMap<String, AbortOnDropHandle<()>> = HashMap::new();
+    let clock = shared.environment.store.clock();
     loop {
         let oldest =
             shared.state.lock().unsettled.iter().min_by_key(|(_, marking)| **marking).map(|(n, m)| (n.clone(), *m));
@@ -39,7 +40,7 @@ pub(super) async fn run(shared: Arc<Shared>, verbs: Arc<Verbs>) {
             let settled = settle(&verbs, &shared, &definition).await;
             if settled.is_err() || needs_emptying(&definition.summary) {
                 let task = follow_up(settled, shared.clone(), verbs.clone(), definition);
-                tasks.insert(name.clone(), AbortOnDropHandle::new(tokio::spawn(task)));
+                tasks.insert(name.clone(), AbortOnDropHandle::new(tokio::spawn(clock.track(task))));
             }
         }
         let mut state = shared.state.lock();
@@ -64,7 +65,8 @@ async fn follow_up(settled: Result<()>, shared: Arc<Shared>, verbs: Arc<Verbs>, 
     if let Err(error) = outcome {
         let name = &definition.summary.metadata.name;
         tracing::warn!(name, %error, "syncing a definition failed, and will be tried again");
-        shared.environment.store.clock().sleep(RETRY_DELAY).await;
+        let clock = shared.environment.store.clock();
+        clock.sleep(clock.pace(RETRY_DELAY)).await;
         shared.state.lock().unsettle(name);
         shared.work.notify_one();
     }

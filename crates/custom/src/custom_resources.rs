@@ -15,7 +15,7 @@ use tokio::sync::{Notify, watch};
 
 use crate::controller;
 use crate::definition::Environment;
-use crate::state::Shared;
+use crate::state::{Definitions, Shared, State};
 use crate::summary::{GROUP, PLURAL};
 
 /// Keeps a catalog current for as long as it lives.
@@ -29,6 +29,7 @@ impl CustomResources {
         catalog: &SharedCatalog,
         outbound: &Outbound,
         random: &Random,
+        inherited: Definitions,
         builtin: impl FnOnce(Arc<dyn Effects>) -> Vec<Arc<Resource>>,
     ) -> Self {
         let shared = Arc::new_cyclic(|shared| Shared {
@@ -40,7 +41,7 @@ impl CustomResources {
                 builtin: builtin(Arc::new(AnswerWhenServed(shared.clone()))),
             },
             catalog: catalog.clone(),
-            state: Mutex::default(),
+            state: Mutex::new(State::inheriting(inherited)),
             work: Notify::new(),
             progress: watch::Sender::new(()),
         });
@@ -52,6 +53,11 @@ impl CustomResources {
         });
         shared.start_publishing();
         Self(shared)
+    }
+
+    /// For a copy of this cluster to inherit.
+    pub fn definitions(&self) -> Definitions {
+        self.0.state.lock().settled()
     }
 
     /// Writes the definitions' status, and empties those that are deleted. Dropping the future ends all of its work.

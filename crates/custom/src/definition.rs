@@ -45,7 +45,7 @@ pub(super) struct Environment {
 }
 
 pub(super) struct Definition {
-    pub summary: CustomResourceDefinition,
+    pub summary: Arc<CustomResourceDefinition>,
     pub revision: kelson_store::Revision,
     /// Absent until the definition is established. It is shared with earlier states that had the same spec and names.
     pub serving: Option<Arc<Serving>>,
@@ -54,6 +54,8 @@ pub(super) struct Definition {
 pub(super) struct Serving {
     /// The newest state, so that no older copy of the schemas stays in memory.
     source: Arc<ArcSwap<Object>>,
+    /// One for each version.
+    kinds: Vec<Arc<CustomKind>>,
     pub collection: Collection,
     /// Every version, and whether it is served.
     pub versions: Vec<(Arc<Resource>, bool)>,
@@ -76,9 +78,15 @@ impl Definition {
                 serving.source.store(stored.clone());
                 Some(serving)
             }
-            None => Some(Arc::new(Serving::new(&summary, stored, environment))),
+            None => Some(Arc::new(Serving::new(&summary, stored, environment, None))),
         };
-        Ok(Self { summary, revision: stored.revision(), serving })
+        Ok(Self { summary: Arc::new(summary), revision: stored.revision(), serving })
+    }
+
+    /// The same definition in a copy of the cluster.
+    pub fn copy_for(&self, stored: &Stored, environment: &Environment) -> Self {
+        let copy = |original| Arc::new(Serving::new(&self.summary, stored, environment, Some(original)));
+        Self { summary: self.summary.clone(), revision: self.revision, serving: self.serving.as_deref().map(copy) }
     }
 
     pub fn has_its_names(&self) -> bool {
@@ -92,13 +100,22 @@ impl Definition {
 }
 
 impl Serving {
-    fn new(summary: &CustomResourceDefinition, stored: &Stored, environment: &Environment) -> Self {
+    /// What follows from the definition alone is shared with the `original` in another cluster, if there is one.
+    fn new(
+        summary: &CustomResourceDefinition,
+        stored: &Stored,
+        environment: &Environment,
+        original: Option<&Self>,
+    ) -> Self {
         let (spec, names) = (&summary.spec, &summary.status.accepted_names);
         let source = Arc::new(ArcSwap::new(stored.clone()));
         let prefix = format!("{}/{}", spec.group, spec.names.plural);
         let collection = environment.store.collection(CollectionSpec::new(&prefix).of_kind(&names.kind));
         let retired = CancellationToken::new();
-        let kinds: Vec<Arc<CustomKind>> = spec.versions.iter().map(|version| kind(summary, version, &source)).collect();
+        let kinds: Vec<Arc<CustomKind>> = match original {
+            Some(original) => original.kinds.clone(),
+            None => spec.versions.iter().map(|version| kind(summary, version, &source)).collect(),
+        };
         let storage_version = spec.versions.iter().find(|version| version.storage).map_or("", |version| &version.name);
         let storage_api_version: Arc<str> = format!("{}/{storage_version}", spec.group).into();
         let webhook = spec.conversion.as_ref().and_then(|conversion| conversion.webhook.as_deref());
@@ -112,10 +129,19 @@ impl Serving {
         });
         let effects = Arc::new(NeedsDefinition::new(&environment.store, summary));
 
-        let resource = |version: &Version, kind: Arc<CustomKind>| {
+        let forms = |version: &Version, kind: &Arc<CustomKind>| {
+            let mut originals = original.iter().flat_map(|original| &original.versions).map(|(resource, _)| resource);
+            if let Some(original) = originals.find(|resource| resource.form.version == version.name) {
+                return (original.form.clone(), original.subresources.clone());
+            }
             let edition = format!("{}/{}", summary.metadata.uid, summary.metadata.generation);
             let model = Arc::new(CustomModel { kind: kind.clone(), edition });
             let form = Arc::new(Form::new(kind.api_version(), &names.kind, true, model));
+            let subresources = subresources(environment.profile, summary, version, &form);
+            (form, subresources)
+        };
+        let resource = |version: &Version, kind: Arc<CustomKind>| {
+            let (form, subresources) = forms(version, &kind);
             Resource {
                 name: GroupResource::new(&spec.group, &spec.names.plural),
                 list_kind: names.list_kind.clone(),
@@ -126,7 +152,7 @@ impl Serving {
                 categories: names.categories.clone(),
                 storage_version_hash: Some(version_hash(&storage_api_version, &names.kind)),
                 deprecation: deprecation(summary, version),
-                subresources: subresources(environment.profile, summary, version, &form),
+                subresources,
                 backing: Backing::Stored(Storage {
                     collection: collection.clone(),
                     api_version: storage_api_version.clone(),
@@ -139,9 +165,9 @@ impl Serving {
                 form,
             }
         };
-        let versions = spec.versions.iter().zip(kinds);
+        let versions = spec.versions.iter().zip(kinds.iter().cloned());
         let versions = versions.map(|(version, kind)| (Arc::new(resource(version, kind)), version.served)).collect();
-        Self { source, collection, versions, retired }
+        Self { source, kinds, collection, versions, retired }
     }
 }
 

@@ -13,3 +13,4 @@ mod view;
 mod webhook;
 
 pub use custom_resources::CustomResources;
+pub use state::Definitions;

@@ -28,9 +28,38 @@ pub(crate) struct State {
     markings: u64,
     /// False while the stored definitions are first read, so that the catalog is built once.
     is_publishing: bool,
+    /// Empty from then on.
+    inherited: Definitions,
+}
+
+/// The definitions of a cluster that need no work, in the order of their names. A copy of the cluster shares their
+/// summaries and compiled schemas.
+#[derive(Default)]
+pub struct Definitions(Vec<Arc<Definition>>);
+
+impl Definitions {
+    fn of(&self, stored: &Stored) -> Option<Arc<Definition>> {
+        let position = self.0.binary_search_by(|it| it.summary.metadata.name.as_str().cmp(stored.name())).ok()?;
+        self.0.get(position).filter(|it| it.revision == stored.revision()).cloned()
+    }
 }
 
 impl State {
+    pub fn inheriting(inherited: Definitions) -> Self {
+        Self { inherited, ..Self::default() }
+    }
+
+    pub fn settled(&self) -> Definitions {
+        let is_settled = |it: &&Arc<Definition>| {
+            let metadata = &it.summary.metadata;
+            metadata.deletion_timestamp.is_none()
+                && it.serving.is_some()
+                && it.has_its_names()
+                && !self.unsettled.contains_key(&metadata.name)
+        };
+        Definitions(self.definitions.values().filter(is_settled).cloned().collect())
+    }
+
     pub fn unsettle(&mut self, name: &str) {
         self.markings += 1;
         self.unsettled.insert(name.to_owned(), self.markings);
@@ -45,11 +74,17 @@ impl Shared {
     /// Publishes what has been observed so far, and from now on every change.
     pub fn start_publishing(&self) {
         let mut state = self.state.lock();
-        state.is_publishing = true;
+        (state.is_publishing, state.inherited) = (true, Definitions::default());
         self.publish(&state);
     }
 
     pub fn observe(&self, name: &str, stored: Option<&Stored>) {
+        let inherited = stored.and_then(|stored| Some((stored, self.state.lock().inherited.of(stored)?)));
+        if let Some((stored, original)) = inherited {
+            let copy = Arc::new(original.copy_for(stored, &self.environment));
+            self.state.lock().definitions.insert(name.to_owned(), copy);
+            return;
+        }
         let old = self.state.lock().definitions.get(name).cloned();
         let new = stored.and_then(|stored| {
             let definition = Definition::read(stored, old.as_deref(), &self.environment);

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::fmt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, mpsc};
+use std::sync::{Arc, Weak, mpsc};
 
 use anyhow::{Context, anyhow};
 use clap::Parser;
@@ -11,6 +11,7 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomRe
 use tokio::sync::oneshot;
 
 use crate::control_plane::Connector;
+use crate::fork::Origin;
 use crate::host::Host;
 use crate::instance::Instance;
 use crate::kubeconfig::TemporaryKubeconfig;
@@ -42,6 +43,7 @@ pub struct Cluster {
 /// What the cluster's task hands to its owner.
 struct Access {
     connector: Connector,
+    origin: Weak<Origin>,
     kubeconfig: TemporaryKubeconfig,
 }
 
@@ -70,6 +72,28 @@ impl Cluster {
         manifests.apply(&self.client()).await.map_err(Error)
     }
 
+    /// An independent copy with the same objects, UIDs, revision and clock, as `kelson fork` makes it.
+    ///
+    /// It has controllers and credentials of its own. It ends when it is dropped, or when this cluster is.
+    pub async fn fork(&self) -> Result<Self, Error> {
+        let ((report, made), origin) = (oneshot::channel(), self.access.origin.clone());
+        let task = Task::spawn(&self.host, |stopped| async move {
+            let made = async { anyhow::Ok(origin.upgrade().context("the cluster has stopped")?.make_fork().await?) };
+            let fork = match made.await {
+                Ok(fork) => fork,
+                Err(error) => return drop(report.send(Err(error))),
+            };
+            let access = fork.connect().await.and_then(|(connector, origin)| {
+                Ok(Access { connector, origin, kubeconfig: fork.kubeconfig().save_temporarily()? })
+            });
+            drop(report.send(access));
+            let _ = stopped.await;
+            fork.end().await;
+        });
+        let access = made.await.context("the fork's task panicked").flatten().map_err(Error)?;
+        Ok(Self { access, _task: task, host: self.host.clone() })
+    }
+
     pub(crate) fn lab(&self) -> crate::lab::Client {
         crate::lab::Client(self.client())
     }
@@ -86,6 +110,7 @@ impl fmt::Debug for Cluster {
 #[must_use = "nothing runs until `start` is awaited"]
 pub struct ClusterBuilder {
     flags: Vec<OsString>,
+    snapshot: Option<PathBuf>,
     paths: Vec<PathBuf>,
     crds: Vec<CustomResourceDefinition>,
 }
@@ -128,6 +153,11 @@ impl ClusterBuilder {
         self
     }
 
+    /// Starts with the objects of a file that `kelson snapshot save` wrote, as `kelson run --from` does.
+    pub fn snapshot(self, file: impl Into<PathBuf>) -> Self {
+        Self { snapshot: Some(file.into()), ..self }
+    }
+
     /// Installs a CRD at the start.
     pub fn crd(mut self, crd: CustomResourceDefinition) -> Self {
         self.crds.push(crd);
@@ -149,14 +179,8 @@ impl ClusterBuilder {
 
     async fn spawn(self) -> anyhow::Result<Cluster> {
         let host = Host::shared()?;
-        let ((report, started), (stop, stopped)) = (oneshot::channel(), oneshot::channel());
-        let (is_running, ended) = mpsc::channel();
-        let life = self.run(host.clone(), report, stopped);
-        host.serving().spawn(async move {
-            life.await;
-            drop(is_running);
-        });
-        let task = Task { stop: Some(stop), ended: ended.into() };
+        let (report, started) = oneshot::channel();
+        let task = Task::spawn(&host, |stopped| self.run(host.clone(), report, stopped));
         Ok(Cluster { access: started.await.context("the cluster's task panicked")??, _task: task, host })
     }
 
@@ -190,10 +214,12 @@ impl ClusterBuilder {
         let mut manifests = tokio::task::spawn_blocking(move || Manifests::read(&paths)).await??;
         self.crds.iter().try_for_each(|crd| add_crd(&mut manifests, crd))?;
 
-        let instance = Instance::start(host, &options, &Storage::default()).await?.ready().await?;
+        let storage = Storage { from: self.snapshot.clone(), ..Storage::default() };
+        let instance = Instance::start(host, &options, &storage).await?.ready().await?;
         let connector = instance.connector();
         manifests.apply(&connector.admin()).await?;
-        let access = Access { connector, kubeconfig: instance.kubeconfig().save_temporarily()? };
+        let access =
+            Access { connector, origin: instance.origin(), kubeconfig: instance.kubeconfig().save_temporarily()? };
         Ok((instance, access))
     }
 }
@@ -208,6 +234,22 @@ struct Task {
     stop: Option<oneshot::Sender<()>>,
     /// Nothing is sent: the sender goes when the task ends. The lock only makes a cluster `Sync`.
     ended: parking_lot::Mutex<mpsc::Receiver<()>>,
+}
+
+impl Task {
+    /// `life` is handed what tells it to end.
+    fn spawn<F: Future<Output = ()> + Send + 'static>(
+        host: &Host,
+        life: impl FnOnce(oneshot::Receiver<()>) -> F,
+    ) -> Self {
+        let ((stop, stopped), (is_running, ended)) = (oneshot::channel(), mpsc::channel());
+        let life = life(stopped);
+        host.serving().spawn(async move {
+            life.await;
+            drop(is_running);
+        });
+        Self { stop: Some(stop), ended: ended.into() }
+    }
 }
 
 impl Drop for Task {

@@ -5,8 +5,9 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use anyhow::{Context, Error, Result, bail, ensure};
+use kelson_clock::Clock;
 use kelson_persistence::{Kubernetes, Migration, Record};
-use kelson_store::{EtcdSettings, Key, Store, Write};
+use kelson_store::{EtcdSettings, Key, Store, Write, read_snapshot};
 use kelson_table::{Profile, Version};
 use serde_json::Value;
 use tokio::sync::watch;
@@ -44,9 +45,11 @@ impl Opened {
             let store = connect(&settings, Kubernetes::of(profile), &options).await?;
             Self { store, profile, is_asked_for, etcd: Some((settings, options)) }
         } else {
-            let store = match storage.file(STORE_FILE) {
-                Some(file) => Store::open(&file, options)?,
-                None => Store::in_memory(options),
+            let for_lab = || kelson_store::Options { clock: Clock::tracking(), ..options.clone() };
+            let store = match (storage.file(STORE_FILE), &storage.from) {
+                (Some(file), _) => Store::open(&file, options)?,
+                (None, Some(file)) => Store::from_snapshot(&read_snapshot(file, options.cipher.clone())?, for_lab()),
+                (None, None) => Store::in_memory(for_lab()),
             };
             let profile = profile(Record::of_store(&store).map_err(Error::msg)?)?;
             Self { store, profile, is_asked_for, etcd: None }

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use kelson_clock::real::timeout;
-use kelson_controllers::{Candidacy, Environment, Running, SelfRepair};
+use kelson_controllers::{Candidacy, Environment, Handover, Running, SelfRepair};
 use kelson_registry::{Registry, User};
 use kelson_server::{Probe, Server, Settings};
 use kelson_store::Store;
@@ -18,6 +18,7 @@ use tokio_util::sync::DropGuard;
 use tower::{BoxError, ServiceExt};
 
 use crate::cluster_version;
+use crate::fork::{self, Blueprint, Origin};
 use crate::peers::{self, Membership};
 
 /// How long a stop waits to give up its leases in etcd, if that is slow.
@@ -33,6 +34,8 @@ pub(crate) struct ControlPlane {
     candidacy: Candidacy,
     membership: Option<Membership>,
     servers: peers::Servers,
+    /// Present once the lab is open.
+    origin: Option<Arc<Origin>>,
     _stops_server: DropGuard,
 }
 
@@ -53,6 +56,22 @@ impl ControlPlane {
     ) -> Result<Self> {
         let (advertised, version) = (settings.address, config.profile.version());
         let registry = Registry::start(store.clone(), config).await.context("cannot set up the API")?;
+        let mut plane = Self::over(store, registry, settings, advertised).await?;
+        if plane.store.is_shared() && api_service.repairs_endpoints {
+            let (membership, servers) = Membership::join(&plane.store, advertised, version).await?;
+            (plane.membership, plane.servers) = (Some(membership), servers);
+        }
+        Ok(plane)
+    }
+
+    /// Serves a registry of `store` that is set up already. The `kubernetes` Service leads to `advertised`.
+    pub(crate) async fn over(
+        store: Store,
+        registry: Arc<Registry>,
+        settings: Settings,
+        advertised: SocketAddr,
+    ) -> Result<Self> {
+        let version = registry.profile().version();
         let server = Server::new(registry, settings);
         let _stops_server = server.stopping().clone().drop_guard();
         server.start_aggregation().await.context("cannot register the APIs")?;
@@ -67,27 +86,33 @@ impl ControlPlane {
         };
         tokio::spawn(server.stopping().clone().run_until_cancelled_owned(halt));
 
-        let (membership, servers) = match store.is_shared() && api_service.repairs_endpoints {
-            true => {
-                Membership::join(&store, advertised, version).await.map(|(member, servers)| (Some(member), servers))?
-            }
-            false => (None, watch::channel(Some(vec![advertised])).1),
-        };
-        let (controllers, candidacy) = Default::default();
-        Ok(Self { store, server, advertised, controllers, candidacy, membership, servers, _stops_server })
+        let servers = watch::channel(Some(vec![advertised])).1;
+        let (controllers, candidacy, membership, origin) = Default::default();
+        Ok(Self { store, server, advertised, controllers, candidacy, membership, servers, origin, _stops_server })
     }
 
     pub(crate) fn start_controllers(
         &mut self,
         threads: &Handle,
         config: kelson_controllers::Config,
+        api_service: ApiService,
+    ) {
+        self.resume_controllers(threads, config, api_service, Handover::default());
+    }
+
+    /// Those that were at rest at the `handover` start only once there may be work for them.
+    pub(crate) fn resume_controllers(
+        &mut self,
+        threads: &Handle,
+        config: kelson_controllers::Config,
         ApiService { cluster_ip, repairs_endpoints }: ApiService,
+        handover: Handover,
     ) {
         let _threads = threads.enter();
         let connector = self.connector();
         let connect = Arc::new(move |user: &str| connector.client(user));
         let (clock, random) = (self.store.clock().clone(), self.server.registry().random().clone());
-        let environment = Environment { profile: self.server.registry().profile(), connect, clock, random };
+        let environment = Environment { profile: self.server.registry().profile(), connect, clock, random, handover };
         let queue_metrics = config.queue_metrics.clone();
         let selected = if self.store.is_shared() {
             let (name, probe) = (self.advertised.to_string(), Arc::new(peers::kube_apiserver_probe(&self.store)));
@@ -103,6 +128,22 @@ impl ControlPlane {
         self.server.registry().metrics().write().register_collector(Box::new(queue_metrics));
         self.controllers = vec![Arc::new(self_repair), Arc::new(selected)];
         self.controllers.iter().for_each(|running| register_checks(&self.server, running));
+        if self.controllers.iter().any(|running| running.stands_by()) {
+            fork::wake_on_changes(&self.store, &self.controllers);
+        }
+    }
+
+    /// For a cluster that keeps nothing, once its controllers have been started.
+    pub(crate) fn open_lab(&mut self, blueprint: Arc<Blueprint>) -> Arc<Origin> {
+        let origin = Arc::new(Origin::new(blueprint, self.store.clone(), &self.server, &self.controllers));
+        if let Some(lab) = self.server.lab() {
+            lab.attach(origin.clone());
+        }
+        self.origin.insert(origin).clone()
+    }
+
+    pub(crate) fn origin(&self) -> Option<&Arc<Origin>> {
+        self.origin.as_ref()
     }
 
     /// Waits for the controllers. The error names those that are not ready by the deadline.
@@ -125,6 +166,14 @@ impl ControlPlane {
 
     pub(crate) fn connector(&self) -> Connector {
         Connector(self.server.clone())
+    }
+
+    /// For a cluster that keeps nothing. It waits only until its forks have ended.
+    pub(crate) async fn discard(self) {
+        self.server.stopping().cancel();
+        if let Some(origin) = &self.origin {
+            origin.forks_ended().await;
+        }
     }
 
     /// Hands over to other servers, ends the watches, waits for `drained`, and closes the store.
@@ -174,6 +223,7 @@ fn register_checks(server: &Server, running: &Arc<Running>) {
 }
 
 /// Makes clients that reach the server without a socket.
+#[derive(Clone)]
 pub(crate) struct Connector(Server);
 
 impl Connector {

@@ -3,15 +3,18 @@
 //! Every command, and [`Cluster`](crate::Cluster), starts one here from its flags.
 
 use std::net::SocketAddr;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use anyhow::Result;
+use kelson_clock::Clock;
 use kelson_server::Settings;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::cluster_version::Opened;
 use crate::control_plane::{ApiService, Connector, ControlPlane};
 use crate::credentials::CertificateManager;
+use crate::fork::{Blueprint, Origin};
 use crate::host::Host;
 use crate::kubeconfig::Kubeconfig;
 use crate::options::{Options, Storage};
@@ -50,8 +53,9 @@ impl Instance {
         let api_service = ApiService { cluster_ip, repairs_endpoints: options.network.repairs_endpoints() };
         let advertised = SocketAddr::new(options.serving.advertised_address(cluster_ip.is_ipv6()), port);
 
+        // Clients check certificates by their own time, which no advance of the cluster's clock moves.
         let (mut certificates, mut saving) =
-            CertificateManager::open(&options.certificates, storage.file("pki"), opened.store.clock().clone())?;
+            CertificateManager::open(&options.certificates, storage.file("pki"), Clock::real())?;
         // A flag may name one of the files that were just made.
         if options.paths.may_lead_through("pki") {
             saving.finish()?;
@@ -73,6 +77,26 @@ impl Instance {
         let (audit, limits) = (options.audit.start()?, options.load.limits());
         let (flags, has_lab) = (options.shown.0.clone(), storage.keeps_nothing());
         let settings = Settings { audit, limits, authenticator, address: advertised, proxy_identity, flags, has_lab };
+        let blueprint = match has_lab {
+            false => None,
+            true => Some(Arc::new(Blueprint {
+                serving_threads: host.serving().clone(),
+                controller_threads: host.controllers()?.clone(),
+                serving: options.serving.clone(),
+                tls: listener.tls().clone(),
+                trusted: trusted.clone(),
+                store: storage.options.clone(),
+                registry: config.clone(),
+                controllers: controllers.clone(),
+                api_service,
+                advertised,
+                limits,
+                allow_anonymous: settings.authenticator.allow_anonymous,
+                proxy_identity: settings.proxy_identity.clone(),
+                flags: settings.flags.clone(),
+                places: Default::default(),
+            })),
+        };
         // As late as can be, so that a wrong flag does not move the cluster. The future is large, and mostly unused.
         Box::pin(opened.settle(advertised)).await?;
         let mut plane = ControlPlane::start(opened.store, config, settings, api_service).await?;
@@ -81,6 +105,7 @@ impl Instance {
         let kubeconfig = Kubeconfig::new(format!("https://{address}"), trusted, &mut certificates);
         let told = tell(&kubeconfig)?;
         plane.start_controllers(host.controllers()?, controllers, api_service);
+        blueprint.into_iter().for_each(|blueprint| drop(plane.open_lab(blueprint)));
         if plane.ready_within(SERVE_ANYWAY_AFTER).await.is_err() {
             tracing::info!("some controllers are not ready yet; /readyz?verbose names them");
         }
@@ -102,6 +127,11 @@ impl Instance {
         self.plane.connector()
     }
 
+    /// What makes its forks. A cluster that keeps its data has none.
+    pub(crate) fn origin(&self) -> Weak<Origin> {
+        self.plane.origin().map(Arc::downgrade).unwrap_or_default()
+    }
+
     /// Ends the watches, lets other requests finish, and closes the store.
     pub(crate) async fn stop(self) {
         let drained = async {
@@ -112,9 +142,10 @@ impl Instance {
         self.plane.stop(drained).await;
     }
 
-    /// For a cluster that keeps nothing. It waits only until the port is free.
+    /// For a cluster that keeps nothing. It waits only until its port, and those of its forks, are free.
     pub(crate) async fn discard(self) {
         self.listening.abort();
         let _ = self.listening.await;
+        self.plane.discard().await;
     }
 }

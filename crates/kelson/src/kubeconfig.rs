@@ -21,6 +21,8 @@ use crate::scratch_folder::ScratchFolder;
 
 /// What the cluster is called, and the administrator's user and context too.
 const NAME: &str = "kelson";
+/// The same for a fork, so that its entries can stand beside its parent's.
+const FORK_NAME: &str = "kelson-fork";
 /// An extension of the cluster's entry. It names the server's folder, by which `kelson down` finds the server.
 pub(crate) const SERVER_EXTENSION: &str = "kelson.dev/server";
 
@@ -34,6 +36,7 @@ pub(crate) struct Kubeconfig {
 #[derive(PartialEq)]
 pub(crate) struct Entries {
     cluster: ClusterEntry,
+    cluster_name: &'static str,
     /// Of the user and of the context.
     name: String,
     credential: Credential,
@@ -93,12 +96,16 @@ impl Kubeconfig {
 impl Entries {
     /// Their name lets them stand in `$KUBECONFIG` beside those of other users.
     pub(crate) fn for_user(cluster: ClusterEntry, user: &str, credential: Credential) -> Self {
-        Self { cluster, name: format!("{user}@{NAME}"), credential }
+        Self { cluster, cluster_name: NAME, name: format!("{user}@{NAME}"), credential }
     }
 
     fn for_admin(server: String, authority: String, admin: Identity) -> Self {
         let cluster = ClusterEntry { server, authority: Some(authority), tls_server_name: None };
-        Self { cluster, name: NAME.into(), credential: Credential::Certificate(admin) }
+        Self { cluster, cluster_name: NAME, name: NAME.into(), credential: Credential::Certificate(admin) }
+    }
+
+    pub(crate) fn for_fork(server: String, authority: String, admin: Identity) -> Self {
+        Self { cluster_name: FORK_NAME, name: FORK_NAME.into(), ..Self::for_admin(server, authority, admin) }
     }
 
     /// A kubeconfig that holds nothing else.
@@ -107,19 +114,7 @@ impl Entries {
     }
 
     fn save(&self, path: &Path, server_folder: Option<&str>) -> Result<()> {
-        // Following a link keeps it a link.
-        let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-        ensure!(path.is_file() || !path.exists(), "{} is not a file: pass another --kubeconfig", path.display());
-        let before = private_file::read(&path)?.unwrap_or_default();
-        let after = self.merged_into(&before, server_folder).with_context(|| {
-            format!("{} is not a kubeconfig: remove it, or pass another --kubeconfig", path.display())
-        })?;
-        if after == before {
-            return Ok(());
-        }
-        // The next start writes our own entries again, so only other people's are worth a wait for the disk.
-        let is_all_ours = after == self.merged_into("", server_folder)?;
-        if is_all_ours { private_file::write_unsynced(&path, &after) } else { private_file::write(&path, &after) }
+        edit_file(path, "--kubeconfig", |existing| self.merged_into(existing, server_folder))
     }
 
     /// Replaces the certificates, if the file still leads to this server. Its owner's choice of context stays.
@@ -127,7 +122,10 @@ impl Entries {
         let Ok(path) = path.canonicalize() else { return Ok(()) };
         let refreshed = || {
             let mut config = parse(&private_file::read(&path)?.unwrap_or_default())?;
-            if entry(&mut config, "cluster", NAME)?.get("server").is_none_or(|server| *server != self.cluster.server) {
+            if entry(&mut config, "cluster", self.cluster_name)?
+                .get("server")
+                .is_none_or(|server| *server != self.cluster.server)
+            {
                 return Ok(());
             }
             self.put_credentials(&mut config)?;
@@ -136,7 +134,7 @@ impl Entries {
         refreshed().with_context(|| format!("cannot update {}", path.display()))
     }
 
-    fn save_temporarily(&self) -> Result<TemporaryKubeconfig> {
+    pub(crate) fn save_temporarily(&self) -> Result<TemporaryKubeconfig> {
         let write = |text: &str| {
             let folder = ScratchFolder::new()?;
             let path = folder.path().join("kubeconfig");
@@ -148,7 +146,7 @@ impl Entries {
 
     fn merged_into(&self, existing: &str, server_folder: Option<&str>) -> Result<String> {
         let mut config = parse(existing)?;
-        let cluster = entry(&mut config, "cluster", NAME)?;
+        let cluster = entry(&mut config, "cluster", self.cluster_name)?;
         *cluster = Map::from_iter([("server".to_owned(), self.cluster.server.as_str().into())]);
         cluster.extend(self.cluster.tls_server_name.as_deref().map(|name| ("tls-server-name".into(), name.into())));
         if let Some(folder) = server_folder {
@@ -157,7 +155,7 @@ impl Entries {
         entry(&mut config, "user", &self.name)?.clear();
         self.put_credentials(&mut config)?;
         // The context may also hold the namespace that its owner chose.
-        let references = [("cluster".into(), NAME.into()), ("user".into(), self.name.as_str().into())];
+        let references = [("cluster".into(), self.cluster_name.into()), ("user".into(), self.name.as_str().into())];
         entry(&mut config, "context", &self.name)?.extend(references);
         for (key, value) in [("apiVersion", "v1"), ("kind", "Config"), ("current-context", &self.name)] {
             config.insert(key.to_owned(), value.into());
@@ -168,7 +166,7 @@ impl Entries {
     fn put_credentials(&self, config: &mut Map<String, Value>) -> Result<()> {
         let data = |field: &str, pem: &str| (field.to_owned(), Value::from(BASE64_STANDARD.encode(pem)));
         let authority = self.cluster.authority.as_deref().map(|pem| data("certificate-authority-data", pem));
-        entry(config, "cluster", NAME)?.extend(authority);
+        entry(config, "cluster", self.cluster_name)?.extend(authority);
         entry(config, "user", &self.name)?.extend(match &self.credential {
             Credential::Token(token) => vec![("token".into(), token.as_str().into())],
             // A key in the data folder may be in PKCS #8, which not every client reads.
@@ -178,6 +176,42 @@ impl Entries {
         });
         Ok(())
     }
+}
+
+/// Makes the current context of the kubeconfig `text` that of the file at `path`. Entries of other names stay.
+#[cfg(feature = "cli")]
+pub(crate) fn add_to_file(path: &Path, text: &str) -> Result<()> {
+    let added = parse(text)?;
+    edit_file(path, "--output", |existing| {
+        let mut config = parse(existing)?;
+        for (key, value) in &added {
+            let (Some(kind), Value::Array(items)) = (key.strip_suffix('s'), value) else {
+                config.insert(key.clone(), value.clone());
+                continue;
+            };
+            for item in items {
+                let fields = item[kind].as_object().cloned().unwrap_or_default();
+                *entry(&mut config, kind, item["name"].as_str().unwrap_or_default())? = fields;
+            }
+        }
+        to_text(config)
+    })
+}
+
+/// `merge` puts our entries into the file's text. `flag` is the one that named the file.
+fn edit_file(path: &Path, flag: &str, merge: impl Fn(&str) -> Result<String>) -> Result<()> {
+    // Following a link keeps it a link.
+    let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    ensure!(path.is_file() || !path.exists(), "{} is not a file: pass another {flag}", path.display());
+    let before = private_file::read(&path)?.unwrap_or_default();
+    let after = merge(&before)
+        .with_context(|| format!("{} is not a kubeconfig: remove it, or pass another {flag}", path.display()))?;
+    if after == before {
+        return Ok(());
+    }
+    // Our own entries can be written again, so only other people's are worth a wait for the disk.
+    let is_all_ours = after == merge("")?;
+    if is_all_ours { private_file::write_unsynced(&path, &after) } else { private_file::write(&path, &after) }
 }
 
 fn parse(text: &str) -> Result<Map<String, Value>> {

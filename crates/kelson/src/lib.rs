@@ -12,6 +12,7 @@ mod cluster_version;
 mod control_plane;
 mod credentials;
 mod default_route;
+mod fork;
 mod host;
 mod instance;
 mod kubeconfig;

@@ -11,6 +11,7 @@ mod tests;
 pub use config::Config;
 // The types of the settings in a `Config`.
 pub use kelson_allocation::{PortRange, ServiceRanges};
+pub use kelson_custom::Definitions;
 pub use kelson_object::User;
 pub use kelson_subresources::streams;
 pub use kelson_verbs::{Allowance, StatusMetadata};

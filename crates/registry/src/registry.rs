@@ -8,7 +8,7 @@ use kelson_admission::Chain;
 use kelson_allocation::LeakRepair;
 use kelson_catalog::{Authorizer, Catalog, Resource, Result, SharedCatalog, Stored};
 use kelson_clock::{Clock, Random};
-use kelson_custom::CustomResources;
+use kelson_custom::{CustomResources, Definitions};
 use kelson_outbound::Outbound;
 use kelson_store::{Chunks, Store};
 use kelson_subresources::streams::Streams;
@@ -34,12 +34,25 @@ pub struct Registry {
     bootstrap: Bootstrap,
     metrics: RwLock<prometheus_client::registry::Registry>,
     tasks: Mutex<JoinSet<()>>,
-    _custom: CustomResources,
+    custom: CustomResources,
 }
 
 impl Registry {
     /// Serves what is in the store, and adds the objects that every cluster starts with.
     pub async fn start(store: Store, config: Config) -> Result<Arc<Self>> {
+        let registry = Self::resume(store, config, Definitions::default())?;
+        let Self { store, config, bootstrap, tasks, .. } = &*registry;
+        if !bootstrap.run().await? {
+            tasks.lock().spawn(store.clock().track(bootstrap.clone().finish_later()));
+        }
+        if store.is_shared() {
+            tasks.lock().spawn(LeakRepair::new(store, &config.service_ranges, config.node_ports, &config.random).run());
+        }
+        Ok(registry)
+    }
+
+    /// Serves a copy of another cluster's store as it is, with the [definitions](Self::definitions) of that cluster.
+    pub fn resume(store: Store, config: Config, inherited: Definitions) -> Result<Arc<Self>> {
         let (config, catalog) = (Arc::new(config), SharedCatalog::default());
         let Config { profile, access, random, .. } = &*config;
         config.admission.check(*profile).map_err(kelson_meta::ApiError::bad_request)?;
@@ -53,7 +66,7 @@ impl Registry {
             access.accepts_bootstrap_tokens,
             access.service_accounts.as_ref(),
         ));
-        let custom = CustomResources::new(*profile, &store, &catalog, &outbound, random, |definitions| {
+        let custom = CustomResources::new(*profile, &store, &catalog, &outbound, random, inherited, |definitions| {
             let reviews = Arc::new(Reviews { authorizer: authorizer.clone(), tokens: tokens.clone() });
             builtin::resources(&builtin::Parts { store: &store, config: &config, reviews, definitions })
         });
@@ -79,13 +92,7 @@ impl Registry {
             Bootstrap { store: store.clone(), catalog: catalog.clone(), verbs: verbs.clone(), config: config.clone() };
 
         let mut tasks = JoinSet::new();
-        tasks.spawn(custom.controller(verbs.clone()));
-        if !bootstrap.run().await? {
-            tasks.spawn(bootstrap.clone().finish_later());
-        }
-        if store.is_shared() {
-            tasks.spawn(LeakRepair::new(&store, &config.service_ranges, config.node_ports, random).run());
-        }
+        tasks.spawn(store.clock().track(custom.controller(verbs.clone())));
         let (metrics, tasks) = (metrics.into(), tasks.into());
         Ok(Arc::new(Self {
             store,
@@ -99,7 +106,7 @@ impl Registry {
             bootstrap,
             metrics,
             tasks,
-            _custom: custom,
+            custom,
         }))
     }
 
@@ -137,6 +144,10 @@ impl Registry {
     /// A resource by its `apiVersion` and plural, such as `apps/v1` and `deployments`.
     pub fn resource(&self, api_version: &str, plural: &str) -> Result<Arc<Resource>> {
         self.catalog.resource(api_version, plural)
+    }
+
+    pub fn definitions(&self) -> Definitions {
+        self.custom.definitions()
     }
 
     pub fn verbs(&self) -> &Verbs {

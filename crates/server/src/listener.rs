@@ -50,12 +50,47 @@ const MAX_UNSENT_BYTES: u32 = 512 << 10;
 /// A bound socket, and the TLS to speak on it.
 pub struct Listener {
     socket: TcpListener,
-    tls: TlsAcceptor,
+    tls: Tls,
+    /// A connection that was accepted before there was a server.
+    first: Option<(TcpStream, SocketAddr)>,
 }
+
+/// One listener's TLS, for another to share.
+#[derive(Clone)]
+pub struct Tls(TlsAcceptor);
 
 impl Listener {
     pub fn new(socket: TcpListener, tls: TlsSettings) -> Result<Self, rustls::Error> {
-        Ok(Self { socket, tls: Arc::new(tls.into_config()?).into() })
+        Ok(Self::with(socket, Tls(Arc::new(tls.into_config()?).into())))
+    }
+
+    pub fn with(socket: TcpListener, tls: Tls) -> Self {
+        Self { socket, tls, first: None }
+    }
+
+    pub fn tls(&self) -> &Tls {
+        &self.tls
+    }
+
+    /// Waits until a client connects. It is then the first to be served.
+    pub async fn first_client(&mut self) {
+        self.first = Some(self.next_client().await);
+    }
+
+    async fn next_client(&mut self) -> (TcpStream, SocketAddr) {
+        if let Some(first) = self.first.take() {
+            return first;
+        }
+        loop {
+            match self.socket.accept().await {
+                Ok(client) => return client,
+                Err(error) => {
+                    // Usually there are no file descriptors left; trying again at once would only spin.
+                    tracing::warn!(%error, "cannot accept a connection");
+                    sleep(ACCEPT_RETRY).await;
+                }
+            }
+        }
     }
 
     /// Serves until `server` is told to stop, then gives the requests in flight a moment to finish.
@@ -64,25 +99,16 @@ impl Listener {
         Box::pin(self.accept(server))
     }
 
-    async fn accept(self, server: Server) {
+    async fn accept(mut self, server: Server) {
         let connections = TaskTracker::new();
-        while let Some(accepted) = server.stopping().run_until_cancelled(self.socket.accept()).await {
-            match accepted {
-                Ok((socket, peer)) => {
-                    let (server, tls) = (server.clone(), self.tls.clone());
-                    connections.spawn(async move {
-                        if let Err(error) = serve_connection(&server, &tls, socket).await {
-                            let peer = SocketAddr::new(peer.ip().to_canonical(), peer.port());
-                            tracing::debug!(%peer, %error, "a connection failed");
-                        }
-                    });
+        while let Some((socket, peer)) = server.stopping().run_until_cancelled(self.next_client()).await {
+            let (server, Tls(tls)) = (server.clone(), self.tls.clone());
+            connections.spawn(async move {
+                if let Err(error) = serve_connection(&server, &tls, socket).await {
+                    let peer = SocketAddr::new(peer.ip().to_canonical(), peer.port());
+                    tracing::debug!(%peer, %error, "a connection failed");
                 }
-                Err(error) => {
-                    // Usually there are no file descriptors left; trying again at once would only spin.
-                    tracing::warn!(%error, "cannot accept a connection");
-                    sleep(ACCEPT_RETRY).await;
-                }
-            }
+            });
         }
         drop(self.socket);
         connections.close();

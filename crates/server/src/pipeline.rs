@@ -99,6 +99,10 @@ impl Server {
         if let Some(route) = lab::Route::of(attributes) {
             return Box::pin(route.respond(self, attributes, request)).await;
         }
+        let _write = self.lab().and_then(|lab| lab.note_write(attributes, &request));
+        if let Some(lab) = self.lab() {
+            lab.prepare_for(attributes, address.is_none()).await;
+        }
         // The query of a proxied request is for the far end.
         let limit =
             time_limit(request.uri().query().filter(|_| attributes.subresource != "proxy").unwrap_or_default())?;

@@ -16,7 +16,7 @@ use crate::aggregation::Aggregator;
 use crate::load::Load;
 use crate::metrics::{self, Requests};
 use crate::refusals::Refusals;
-use crate::{Audit, Authenticator, Health, Lab, Limits, Probe, snapshot};
+use crate::{Audit, Authenticator, Health, Lab, Limits, OpenApiCache, Probe, snapshot};
 
 pub struct Settings {
     pub audit: Option<Arc<Audit>>,
@@ -113,6 +113,10 @@ impl Server {
     /// A cluster that keeps its data has none.
     pub fn lab(&self) -> Option<&Lab> {
         self.0.lab.as_deref()
+    }
+
+    pub fn openapi_cache(&self) -> &OpenApiCache {
+        &self.0.openapi.cache
     }
 
     /// Cancelling this ends every watch, and makes the listener wind down.

@@ -44,7 +44,11 @@ pub(crate) struct State {
     pub collections: Vec<WatchCache>,
     /// The sum over all histories of the bytes that their recent changes take.
     pub recent_bytes: usize,
+    /// Of all collections.
+    pub observer: Option<StoreObserver>,
 }
+
+type StoreObserver = Arc<dyn Fn(&str, &Change) + Send + Sync>;
 
 impl Cache {
     pub fn new(state: State, retention: Retention, clock: Clock) -> Self {
@@ -84,7 +88,7 @@ impl Cache {
         let (mut observed, mut fired) = (Vec::new(), Vec::new());
         // Packing first means that a batch, however large, reaches its watchers as it is.
         self.pack_history();
-        {
+        let observer_of_all = {
             let (now, mut state) = (self.clock.instant(), self.write());
             if forgets_history {
                 let unknown = state.revision.next();
@@ -105,6 +109,10 @@ impl Cache {
             if forgets_history {
                 state.start_at(revision);
             }
+            state.observer.clone()
+        };
+        if let Some(observer) = observer_of_all {
+            changes.iter().for_each(|(id, change)| observer(&id.prefix, change));
         }
         for (observers, id, change) in observed {
             for observer in observers.iter() {
@@ -146,7 +154,14 @@ impl Cache {
 impl State {
     /// An empty cache, whose history starts at `revision`.
     pub fn new(revision: Revision) -> Self {
-        Self { revision, opened_at: revision, ids: HashMap::new(), collections: Vec::new(), recent_bytes: 0 }
+        Self {
+            revision,
+            opened_at: revision,
+            ids: HashMap::new(),
+            collections: Vec::new(),
+            recent_bytes: 0,
+            observer: None,
+        }
     }
 
     /// Moves to `revision`, with no history before it.

@@ -37,7 +37,7 @@ pub use collection::{Collection, CollectionSpec, ListOptions, Page};
 pub use draft::Draft;
 pub use error::{Error, OpenError};
 pub use etcd::{EtcdSettings, EtcdTls, ImportError, Peek, import, peek};
-pub use file::{Chunks, Loss, Restored, Salvaged, restore, salvage, save};
+pub use file::{Chunks, Loss, Restored, Salvaged, read_snapshot, restore, salvage, save};
 pub use history::LONGEST_HOLD;
 pub use key::{Key, Revision};
 pub use object::{Object, ValueProblem};

@@ -21,6 +21,10 @@ impl Snapshot {
         Self { revision: state.revision, cipher, tables: state.tables() }
     }
 
+    pub fn revision(&self) -> Revision {
+        self.revision
+    }
+
     /// The state of a new store that starts from here.
     pub(crate) fn to_state(&self) -> State {
         let mut state = State::new(self.revision);

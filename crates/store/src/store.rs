@@ -94,7 +94,7 @@ impl Store {
     }
 
     fn new(cache: Arc<Cache>, backend: Box<dyn Backend>, options: Options, is_shared: bool) -> Self {
-        let ageing = tokio::spawn(history::age(cache.clone())).abort_handle();
+        let ageing = tokio::spawn(cache.clock.track(history::age(cache.clone()))).abort_handle();
         Self(Arc::new(Inner { cache, backend, cipher: options.cipher, is_shared, ageing }))
     }
 
@@ -151,6 +151,12 @@ impl Store {
     /// The revision that reads see now.
     pub fn revision(&self) -> Revision {
         self.0.cache.read().revision
+    }
+
+    /// Like [`Collection::observe`], for the later changes of every collection, each with its prefix. There is
+    /// room for one such observer.
+    pub fn observe_all(&self, observer: impl Fn(&str, &Change) + Send + Sync + 'static) {
+        self.0.cache.write().observer = Some(Arc::new(observer));
     }
 
     /// Makes sure that later reads see every write that any server has answered so far.

@@ -39,6 +39,7 @@ impl Watch {
     pub async fn next(&mut self) -> Result<Vec<Change>, Error> {
         loop {
             if let Some(time) = self.rests_until.filter(|time| *time > real::now()) {
+                let _changes_may_be_waiting = self.collection.cache.clock.busy();
                 sleep_until(time).await;
             }
             if let Some(signal) = &self.signal {

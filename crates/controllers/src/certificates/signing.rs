@@ -15,7 +15,10 @@ use crate::{
 pub fn build(setup: &Setup, config: &Config) -> Box<dyn Controller> {
     let (requests, authority) = (setup.watch::<Request>(), config.certificate_authority.clone());
     requests.wakes(&setup.queue());
-    setup.planner(move |key, now| {
+    let clock = setup.clock();
+    // Other programs check the dates, and their time is not advanced with the cluster's.
+    setup.planner(move |key, _| {
+        let now = clock.real_now();
         let authority = authority.as_ref().map(Changing::get);
         requests.get(key).map_or_else(Plan::new, |request| plan(&request, authority.as_ref(), now))
     })

@@ -31,6 +31,7 @@ pub const CONTROLLERS: &[Spec<Config>] = &[
     Spec {
         component: "garbage-collector-controller",
         workers: 32,
+        follows_owners: true,
         ..Spec::new("garbage-collector", "generic-garbage-collector", collector::build)
     },
 ];

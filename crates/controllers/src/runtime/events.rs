@@ -75,7 +75,7 @@ struct History {
 impl Recorder {
     pub fn start(clock: Clock) -> Self {
         let (sender, waiting) = mpsc::channel(MAX_WAITING + KEPT_FOR_WARNINGS);
-        tokio::spawn(write_all(waiting, clock));
+        tokio::spawn(clock.track(write_all(waiting, clock.clone())));
         Self(sender)
     }
 
@@ -98,6 +98,7 @@ async fn write_all(mut waiting: mpsc::Receiver<Pending>, clock: Clock) {
         if waiting.is_closed() {
             return;
         }
+        let _busy = clock.busy();
         if histories.len() >= MAX_OBJECTS {
             histories.clear();
         }

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{
-    Api, Connect, Kind, Resource,
+    Api, Connect, Handover, Kind, Resource,
     events::Recorder,
     reflector::{Decode, Reflector, State},
     repeats::Repeats,
@@ -26,6 +26,8 @@ pub struct Environment {
     pub connect: Connect,
     pub clock: Clock,
     pub random: Random,
+    /// From the cluster that this one is a copy of.
+    pub handover: Handover,
 }
 
 pub struct Informers {
@@ -108,7 +110,8 @@ impl Informers {
             return shared;
         }
         let reflector = Arc::new(Reflector::new(resource.clone(), fields, decode));
-        let task = tokio::spawn(reflector.clone().run(self.reader.clone(), self.environment.clock.clone()));
+        let clock = &self.environment.clock;
+        let task = tokio::spawn(clock.track(reflector.clone().run(self.reader.clone(), clock.clone())));
         let informer = Arc::new(Informer { reflector, cached_as, _task: Some(AbortOnDropHandle::new(task)) });
         running.push(Arc::downgrade(&informer));
         informer

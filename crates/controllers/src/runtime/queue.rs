@@ -20,6 +20,9 @@ const LAST_RETRY: Duration = Duration::from_secs(60);
 /// A longer delay is cut to this: the key is then reconciled early, and asks again.
 const MAX_DELAY: Duration = Duration::from_secs(30 * 24 * 3600);
 
+/// A key that has run this often in a row only because it asked to is polling, which a long advance may slow down.
+const POLLS_AFTER: u32 = 16;
+
 /// The wait after this many failures in a row.
 pub(super) fn backoff(failures: u32) -> Duration {
     FIRST_RETRY.saturating_mul(2u32.saturating_pow(failures.saturating_sub(1))).min(LAST_RETRY)
@@ -48,9 +51,15 @@ struct Slot {
     held_until: Option<Instant>,
     running_since: Option<Instant>,
     failures: u32,
+    /// How often it has run since a change last woke it.
+    rounds: u32,
 }
 
 impl Slot {
+    fn due_by(&mut self, time: Instant) {
+        self.due = Some(self.due.map_or(time, |earlier| earlier.min(time)));
+    }
+
     /// When to run the key or, if it is only held, to forget it.
     fn appointment(&self) -> Option<Instant> {
         self.due.max(self.held_until).filter(|_| self.running_since.is_none())
@@ -73,13 +82,18 @@ impl WorkQueue {
 
     /// Reconciles the key after `delay` at the latest. Each reconcile uses this up, so it must ask again.
     pub fn add_after(&self, key: Key, delay: Duration) {
-        let due = self.after(delay);
-        self.edit(key, |slot| slot.due = Some(slot.due.map_or(due, |earlier| earlier.min(due))));
+        self.edit(key, |slot| {
+            if delay.is_zero() || slot.running_since.is_none() {
+                slot.rounds = 0;
+            }
+            slot.due_by(self.next_round(slot, delay));
+        });
     }
 
     /// Like [`Self::add_after`], by the wall clock.
     pub fn add_at(&self, key: Key, time: jiff::Timestamp) {
-        self.add_after(key, self.clock().until(time));
+        let due = self.after(self.clock().until(time));
+        self.edit(key, |slot| slot.due_by(due));
     }
 
     /// Keeps the key from running for a while, whatever happens. Changes in that time cost one reconcile together,
@@ -119,13 +133,8 @@ impl WorkQueue {
         let mut failures = 0;
         self.edit(key, |slot| {
             failures = slot.failures.saturating_add(1);
-            let retry = self.after(backoff(failures));
-            *slot = Slot {
-                due: Some(slot.due.map_or(retry, |due| due.min(retry))),
-                running_since: None,
-                failures,
-                ..*slot
-            };
+            slot.due_by(self.next_round(slot, backoff(failures)));
+            (slot.running_since, slot.failures) = (None, failures);
         });
         failures
     }
@@ -141,6 +150,23 @@ impl WorkQueue {
             due: state.slots.values().filter(is_due).count(),
             running: state.slots.values().filter_map(|slot| Some(now - slot.running_since?)).collect(),
         }
+    }
+
+    /// When a key will next run, if nothing changes.
+    pub(super) fn next_due(&self) -> Option<Instant> {
+        self.0.state.lock().slots.values().filter_map(|slot| slot.running_since.or(slot.due)).min()
+    }
+
+    /// The keys that run, or wait for their turn. One that waits to be tried again is not among them.
+    pub(super) fn outstanding(&self) -> Vec<Key> {
+        let (state, now) = (self.0.state.lock(), self.clock().instant());
+        let waits = |slot: &Slot| slot.failures == 0 && slot.due.is_some_and(|due| due <= now);
+        let slots = state.slots.iter().filter(|(_, slot)| slot.running_since.is_some() || waits(slot));
+        slots.map(|(key, _)| key.clone()).collect()
+    }
+
+    fn next_round(&self, slot: &Slot, delay: Duration) -> Instant {
+        self.after(if slot.rounds < POLLS_AFTER { delay } else { self.clock().pace(delay) })
     }
 
     fn after(&self, delay: Duration) -> Instant {
@@ -184,7 +210,8 @@ impl State {
             match self.slots.get_mut(&key) {
                 Some(slot) if slot.due.is_some() => {
                     counters.waits.observe((now - time).as_secs_f64());
-                    *slot = Slot { running_since: Some(now), failures: slot.failures, ..Slot::default() };
+                    let (failures, rounds) = (slot.failures, slot.rounds.saturating_add(1));
+                    *slot = Slot { running_since: Some(now), failures, rounds, ..Slot::default() };
                     return Ok(key);
                 }
                 _ => drop(self.slots.remove(&key)),

@@ -113,19 +113,20 @@ impl Reflector {
                 self.state.send_replace(State::Failing(problem));
             }
             failures = if clock.since(began) < STEADY { failures + 1 } else { 0 };
-            clock.sleep(backoff(failures).min(MAX_RETRY_DELAY)).await;
+            let delay = backoff(failures);
+            clock.sleep(if delay < MAX_RETRY_DELAY { delay } else { clock.pace(MAX_RETRY_DELAY) }).await;
         }
     }
 
     /// Lists, and then watches until that fails.
     async fn list_and_watch(&self, api: &Api, clock: &Clock) -> ApiError {
-        let mut version = match self.list(api).await {
+        let mut version = match self.list(api, clock).await {
             Ok(version) => version,
             Err(error) => return error,
         };
         loop {
             let began = clock.instant();
-            if let Err(error) = self.watch(api, &mut version).await {
+            if let Err(error) = self.watch(api, clock, &mut version).await {
                 return error;
             }
             if clock.since(began) < STEADY {
@@ -150,17 +151,21 @@ impl Reflector {
         }
     }
 
-    async fn list(&self, api: &Api) -> Result<String> {
+    async fn list(&self, api: &Api, clock: &Clock) -> Result<String> {
+        let _busy = clock.busy();
         let (objects, version) = self.read_all(api, "").await?;
         self.update(|store| store.listed(objects, Version::parse(&version)));
         self.state.send_replace(State::Current);
         Ok(version)
     }
 
-    async fn watch(&self, api: &Api, version: &mut String) -> Result {
+    async fn watch(&self, api: &Api, clock: &Clock, version: &mut String) -> Result {
         let query =
             format!("{}watch=true&allowWatchBookmarks=true&resourceVersion={}", self.query(""), escape(version));
-        watch_event::for_each(api.stream(&query).await?, &mut |event| self.handle(&event, version)).await
+        let opening = clock.busy();
+        let events = api.stream(&query).await?;
+        drop(opening);
+        watch_event::for_each(events, &mut |event| self.handle(&event, version)).await
     }
 
     /// Takes in the objects of a namespace that have changed since the watch last reported, and tells whether that

@@ -34,6 +34,8 @@ pub struct Spec<C> {
     pub ready: Ready,
     /// It runs, and shows in `/readyz`, only while this gate is on.
     pub gate: Option<Gate>,
+    /// It watches every resource, but only for owners and deletions.
+    pub follows_owners: bool,
     pub build: fn(&Setup, &C) -> Box<dyn Controller>,
 }
 
@@ -46,7 +48,16 @@ pub enum Ready {
 
 impl<C> Spec<C> {
     pub const fn new(name: &'static str, account: &'static str, build: fn(&Setup, &C) -> Box<dyn Controller>) -> Self {
-        Self { name, account, component: account, workers: 8, ready: Ready::OnceListed, gate: None, build }
+        Self {
+            name,
+            account,
+            component: account,
+            workers: 8,
+            ready: Ready::OnceListed,
+            gate: None,
+            follows_owners: false,
+            build,
+        }
     }
 
     pub const fn behind(self, gate: Gate) -> Self {
@@ -92,7 +103,11 @@ pub struct MetadataInformer {
 pub struct Setup {
     pub(super) executor: Executor,
     tasks: Arc<Mutex<Vec<AbortOnDropHandle<()>>>>,
+    followed: Arc<Followed>,
 }
+
+/// The reflectors that a controller has taken up by [`Setup::watch_metadata`].
+pub(super) type Followed = Mutex<Vec<Weak<Reflector>>>;
 
 impl Setup {
     pub(super) fn new(
@@ -101,9 +116,10 @@ impl Setup {
         component: &'static str,
         queue: WorkQueue,
         listeners: &Arc<Listeners>,
+        followed: Arc<Followed>,
     ) -> Self {
         let actor = Arc::new(Actor { informers, api, component, listeners: Arc::downgrade(listeners) });
-        Self { executor: Executor { actor, informers: Arc::default(), queue }, tasks: Arc::default() }
+        Self { executor: Executor { actor, informers: Arc::default(), queue }, tasks: Arc::default(), followed }
     }
 
     /// The shared cache of a kind. No key is reconciled before it is filled. If the profile does not serve the kind,
@@ -120,7 +136,11 @@ impl Setup {
         let kept = Arc::default();
         let actor =
             Actor { informers: informers.clone(), api: api.clone(), component, listeners: Arc::downgrade(&kept) };
-        MetadataInformer { cache: Cache::new(informers.of_metadata(resource), Arc::new(actor)), _listeners: kept }
+        let (informer, mut followed) = (informers.of_metadata(resource), self.followed.lock());
+        let reflector = Arc::downgrade(&informer.reflector);
+        followed.retain(|other| other.strong_count() > 0 && !other.ptr_eq(&reflector));
+        followed.push(reflector);
+        MetadataInformer { cache: Cache::new(informer, Arc::new(actor)), _listeners: kept }
     }
 
     /// Calls `react` after each change to a setting, until the controller stops.

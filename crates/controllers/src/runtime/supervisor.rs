@@ -7,14 +7,16 @@ use std::{
 };
 
 use futures::FutureExt;
+use kelson_clock::Busy;
 use parking_lot::Mutex;
 use tokio::{sync::watch, task::JoinSet};
 
 use super::{
-    Controller, Failure, Informers, Key, Leadership, Ready, Result, Setup, Spec, WorkQueue,
+    Controller, Failure, Handover, Informers, Interest, Key, Leadership, Ready, Result, Setup, Spec, WorkQueue,
     reflector::{Reflector, State},
     repeats::on_behalf_of,
-    setup::Listeners,
+    setup::{Followed, Listeners},
+    standby::{Rest, Standby},
 };
 
 const RESTART_DELAY: Duration = Duration::from_secs(1);
@@ -43,6 +45,9 @@ pub(super) struct Health {
     pub queue: Option<WorkQueue>,
     problem: watch::Sender<Option<String>>,
     needs: Mutex<Vec<Arc<Reflector>>>,
+    followed: Arc<Followed>,
+    follows_owners: bool,
+    standby: Standby,
 }
 
 impl Running {
@@ -57,38 +62,73 @@ impl Running {
     {
         let problem = watch::Sender::new(Some("starting".to_owned()));
         self.tasks.spawn(task(problem.clone()));
-        self.health.push(Arc::new(Health { name, queue: None, problem, needs: Mutex::default() }));
+        let ((needs, followed), standby) = (Default::default(), Standby::new(None));
+        let health = Health { name, queue: None, problem, needs, followed, follows_owners: false, standby };
+        self.health.push(Arc::new(health));
     }
 
-    /// The controller is built before this returns, so the caches of earlier ones are there for later ones to share.
+    /// Unless it stands by, the controller is built before this returns, so that later ones can share its caches.
     pub(crate) fn spawn<C: Send + Sync + 'static>(
         &mut self,
         informers: &Arc<Informers>,
         spec: &Spec<C>,
         config: &Arc<C>,
     ) {
-        let problem = watch::Sender::new(Some("starting".to_owned()));
-        let queue = WorkQueue::new(informers.environment.clock.clone());
-        let health = Arc::new(Health { name: spec.name, queue: Some(queue.clone()), problem, needs: Mutex::default() });
+        let (clock, rest) = (informers.environment.clock.clone(), informers.environment.handover.of(spec.name));
+        let (queue, stands_by) = (WorkQueue::new(clock.clone()), rest.is_some());
+        let health = Arc::new(Health {
+            name: spec.name,
+            queue: Some(queue.clone()),
+            problem: watch::Sender::new((!stands_by).then(|| "starting".to_owned())),
+            needs: Mutex::default(),
+            followed: Arc::default(),
+            follows_owners: spec.follows_owners,
+            standby: Standby::new(rest),
+        });
         self.health.push(health.clone());
-        let (informers, config) = (informers.clone(), config.clone());
-        let (api, component, build) =
-            (informers.api(&spec.user()).during(self.leadership.clone()), spec.component, spec.build);
-        let supervisor = Supervisor {
-            health,
-            queue: queue.clone(),
-            workers: spec.workers,
-            overdue: api.stalls.overdue(),
-            ready: spec.ready,
+        let (informers, config, leadership) = (informers.clone(), config.clone(), self.leadership.clone());
+        let (user, &Spec { component, build, workers, ready, .. }) = (spec.user(), spec);
+        let start = move |health: Arc<Health>| {
+            let (api, followed) = (informers.api(&user).during(leadership), health.followed.clone());
+            let supervisor = Supervisor { health, queue: queue.clone(), workers, overdue: api.stalls.overdue(), ready };
+            let build = move || {
+                let listeners = Arc::default();
+                let setup =
+                    Setup::new(informers.clone(), api.clone(), component, queue.clone(), &listeners, followed.clone());
+                let controller = catch_unwind(AssertUnwindSafe(|| build(&setup, &config))).ok()?.into();
+                let needs = setup.executor.informers.lock().iter().map(|informer| informer.reflector.clone()).collect();
+                Some(Instance { controller, needs, _setup: setup, _listeners: listeners })
+            };
+            supervisor.run(build(), Box::new(build))
         };
-        let build = move || {
-            let listeners = Arc::default();
-            let setup = Setup::new(informers.clone(), api.clone(), component, queue.clone(), &listeners);
-            let controller = catch_unwind(AssertUnwindSafe(|| build(&setup, &config))).ok()?.into();
-            let needs = setup.executor.informers.lock().iter().map(|informer| informer.reflector.clone()).collect();
-            Some(Instance { controller, needs, _setup: setup, _listeners: listeners })
-        };
-        self.tasks.spawn(supervisor.run(build(), Box::new(build)));
+        self.tasks.spawn(match stands_by {
+            false => clock.track(start(health)),
+            true => clock.clone().track(async move {
+                health.standby.wait(&clock).await;
+                Box::pin(start(health)).await;
+            }),
+        });
+    }
+
+    /// Whether any controller is yet to start.
+    pub fn stands_by(&self) -> bool {
+        self.health.iter().any(|health| health.standby.rest().is_some())
+    }
+
+    /// Starts those controllers on standby for which there may be work now.
+    pub fn wake(&self, is_concerned: &dyn Fn(&Interest) -> bool) {
+        self.health.iter().for_each(|health| health.standby.wake_if(is_concerned));
+    }
+
+    /// For a copy of the cluster. It holds only while the cluster is idle, and is absent if a controller is unwell.
+    pub fn handover(&self) -> Option<Handover> {
+        self.health.iter().map(|health| health.rest()).collect::<Option<_>>().map(Handover)
+    }
+
+    /// The controllers that have work now, each with its keys.
+    pub fn outstanding(&self) -> impl Iterator<Item = (&'static str, Vec<Key>)> {
+        let keys = self.health.iter().filter_map(|health| Some((health.name, health.queue.as_ref()?.outstanding())));
+        keys.filter(|(_, keys)| !keys.is_empty())
     }
 
     pub fn checks(&self) -> Vec<Check> {
@@ -109,6 +149,20 @@ impl Running {
 }
 
 impl Health {
+    fn rest(&self) -> Option<Arc<Rest>> {
+        self.standby.rest().or_else(|| {
+            let due = self.queue.as_ref().filter(|_| self.problem().is_none())?.next_due();
+            let interest = if self.follows_owners {
+                Interest::Ownership
+            } else {
+                let (needs, followed) = (self.needs.lock(), self.followed.lock());
+                let watched = needs.iter().cloned().chain(followed.iter().filter_map(Weak::upgrade));
+                Interest::Resources(watched.map(|reflector| reflector.resource.clone()).collect())
+            };
+            Some(Arc::new(Rest { name: self.name, interest, due }))
+        })
+    }
+
     fn problem(&self) -> Option<String> {
         let blind = self.needs.lock().iter().find_map(|reflector| match &*reflector.state.borrow() {
             State::Failing(why) => Some(format!("cannot watch {}: {why}", reflector.resource.qualified_name())),
@@ -170,26 +224,21 @@ impl Supervisor {
                 return key;
             }
             tokio::select! {
-                            key = self.queue.next(), if busy.len() < workers && culprit.is_none() => {
-                                let (controller, queue) = (instance.controller.clone(), self.queue.clone());
-                                busy.spawn(async move {
-                                    let reconcile = on_behalf_of(queue, key.clone(), controller.reconcile(&key));
-            let outcome = AssertUnwindSafe(reconcile).catch_unwind().await;
-                                    (key, outcome.ok())
-                                });
-                            }
-                            Ok(()) = overdue.changed(), if busy.len() >= workers => {}
-                            Some(finished) = busy.join_next() => match finished {
-                                Ok((key, Some(outcome))) => self.conclude(key, outcome),
-                                Ok((key, None)) => {
-                                    self.queue.hold(key.clone(), QUARANTINE);
-                                    self.queue.failed(key.clone());
-                                    culprit = Some(key);
-                                }
-                                // Only the end of the async runtime cancels a task.
-                                Err(_) => std::future::pending().await,
-                            },
-                        }
+                key = self.queue.next(), if busy.len() < workers && culprit.is_none() => {
+                    busy.spawn(reconcile(instance.controller.clone(), self.queue.clone(), key));
+                }
+                Ok(()) = overdue.changed(), if busy.len() >= workers => {}
+                Some(finished) = busy.join_next() => match finished {
+                    Ok((key, Some(outcome), _)) => self.conclude(key, outcome),
+                    Ok((key, None, _)) => {
+                        self.queue.hold(key.clone(), QUARANTINE);
+                        self.queue.failed(key.clone());
+                        culprit = Some(key);
+                    }
+                    // Only the end of the async runtime cancels a task.
+                    Err(_) => std::future::pending().await,
+                },
+            }
         }
     }
 
@@ -207,6 +256,20 @@ impl Supervisor {
         } else {
             tracing::warn!(controller, %key, %error, failures, "will retry");
         }
+    }
+}
+
+/// A panic gives no outcome. The cluster stays busy until the supervisor has taken the result.
+fn reconcile(
+    controller: Arc<dyn Controller>,
+    queue: WorkQueue,
+    key: Key,
+) -> impl Future<Output = (Key, Option<Result>, Busy)> {
+    let busy = queue.clock().busy();
+    async move {
+        let outcome =
+            AssertUnwindSafe(on_behalf_of(queue, key.clone(), controller.reconcile(&key))).catch_unwind().await;
+        (key, outcome.ok(), busy)
     }
 }
 

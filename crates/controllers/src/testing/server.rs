@@ -50,6 +50,7 @@ impl LaggingServer {
 
     pub fn environment(&self) -> Environment {
         Environment {
+            handover: Default::default(),
             profile: Default::default(),
             connect: self.connect(),
             clock: self.clock.clone(),

@@ -3,6 +3,11 @@
 // Each file has its types, its calls on `Client`, which the commands share, and its methods of `Cluster`.
 mod client;
 mod clock;
+mod forks;
+mod settle;
 
 pub(crate) use client::Client;
 pub use clock::Time;
+pub use forks::ForkInfo;
+#[cfg(feature = "cli")]
+pub(crate) use forks::{Forks, NewFork};

@@ -53,9 +53,7 @@ impl ControllerOptions {
             root_ca_pem: root_ca_pem.into(),
             queue_metrics: Default::default(),
             certificate_authority: Some(signer.into()),
-            sign_token: registry.access.service_accounts.clone().map(|tokens| -> SignToken {
-                Arc::new(move |namespace, secret, account, uid| tokens.secret_token(namespace, secret, account, uid))
-            }),
+            sign_token: token_signer(registry),
             simulation: self.simulation.config(&self.controllers, &registry.service_ranges)?,
             pod_ranges: self.pod_ranges(registry.service_ranges.networks()).context("--cluster-cidr")?,
         })
@@ -72,4 +70,9 @@ impl ControllerOptions {
         };
         Ok(PodRanges::new(self.cluster_cidr.iter().map(with_prefix).collect(), service_ranges)?)
     }
+}
+
+pub(crate) fn token_signer(registry: &kelson_registry::Config) -> Option<SignToken> {
+    let tokens = registry.access.service_accounts.clone()?;
+    Some(Arc::new(move |namespace, secret, account, uid| tokens.secret_token(namespace, secret, account, uid)))
 }

@@ -27,6 +27,8 @@ use std::path::Path;
 use anyhow::{Context, Result};
 
 pub(crate) use self::certificates::CertificateOptions;
+pub(crate) use self::controllers::token_signer;
+pub(crate) use self::serving::ServingOptions;
 pub(crate) use self::storage::{STORE_FILE, Storage, StorageOptions, default_data_dir};
 pub(crate) use self::version::VersionOptions;
 #[cfg(feature = "cli")]

@@ -63,6 +63,10 @@ impl ServingOptions {
         socket::listen(SocketAddr::new(self.bind_address, self.secure_port), self.bind_network)
     }
 
+    pub(crate) fn bind_any_port(&self) -> Result<TcpListener> {
+        socket::listen(SocketAddr::new(self.bind_address, 0), self.bind_network)
+    }
+
     /// The address at which a client on this machine finds the server.
     pub(crate) fn local_address(&self) -> IpAddr {
         match self.bind_address {

@@ -15,6 +15,8 @@ pub(crate) struct Storage {
     /// For the credentials, and for the objects unless they are in etcd.
     pub folder: Option<PathBuf>,
     pub etcd: Option<EtcdOptions>,
+    /// A snapshot whose objects a cluster that keeps nothing starts with.
+    pub from: Option<PathBuf>,
     pub options: kelson_store::Options,
 }
 
@@ -63,7 +65,7 @@ impl StorageOptions {
             options.cipher = Arc::new(encryption.map_err(|why| anyhow!("{flag} {}: {why}", file.display()))?);
         }
         let etcd = (!self.etcd.etcd_servers.is_empty()).then(|| self.etcd.clone());
-        Ok(Storage { folder: self.data_dir.clone(), etcd, options })
+        Ok(Storage { folder: self.data_dir.clone(), etcd, from: None, options })
     }
 
     pub(crate) fn given_or_default(&self) -> Result<Storage> {

@@ -42,7 +42,7 @@ impl Bootstrap {
 
     pub async fn finish_later(self) {
         loop {
-            self.store.clock().sleep(RETRY_DELAY).await;
+            self.store.clock().sleep(self.store.clock().pace(RETRY_DELAY)).await;
             if !self.store.is_full() {
                 let Err(error) = self.create_missing().await else { return };
                 tracing::warn!(%error, "the objects that every cluster starts with are not up to date");

@@ -26,7 +26,7 @@ const SIMULATED: &str = "Simulated";
 type Condition = (&'static str, &'static str, String);
 
 pub(super) async fn run(aggregator: &Aggregator) {
-    let mut retry = FIRST_RETRY;
+    let (clock, mut retry) = (aggregator.registry.clock(), FIRST_RETRY);
     loop {
         let mut remotes = aggregator.remotes();
         remotes.retain(|remote| remote.is_registered());
@@ -35,7 +35,7 @@ pub(super) async fn run(aggregator: &Aggregator) {
         let wait = if all_well { USUAL_WAIT } else { retry };
         tokio::select! {
             () = aggregator.check_remotes.notified() => retry = FIRST_RETRY,
-            () = aggregator.registry.clock().sleep(wait), if !remotes.is_empty() => {
+            () = clock.sleep(clock.pace(wait)), if !remotes.is_empty() => {
                 retry = if all_well { FIRST_RETRY } else { (retry * 2).min(USUAL_WAIT) };
             }
         }

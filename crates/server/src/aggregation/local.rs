@@ -64,7 +64,8 @@ pub(super) async fn run(aggregator: &Aggregator) {
         aggregator.check_locals.notified().await;
         while let Err(error) = sync(aggregator).await {
             tracing::warn!(%error, "the local APIServices are out of date");
-            aggregator.registry.clock().sleep(RETRY_DELAY).await;
+            let clock = aggregator.registry.clock();
+            clock.sleep(clock.pace(RETRY_DELAY)).await;
         }
     }
 }

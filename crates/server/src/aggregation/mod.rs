@@ -113,7 +113,7 @@ impl Aggregator {
         }
         let this = self.clone();
         let controllers = async move { tokio::join!(local::run(&this), availability::run(&this)) };
-        tokio::spawn(self.stopping.clone().run_until_cancelled_owned(controllers));
+        tokio::spawn(self.registry.clock().track(self.stopping.clone().run_until_cancelled_owned(controllers)));
         Ok(())
     }
 

@@ -53,12 +53,12 @@ impl Authenticator {
     }
 
     fn judge(&self, peer: &Peer, clock: &Clock) -> Option<Verdict> {
-        (!peer.chain.is_empty()).then(|| self.client_authorities.judge(&peer.chain, &peer.as_client, clock.now()))
+        (!peer.chain.is_empty()).then(|| self.client_authorities.judge(&peer.chain, &peer.as_client, clock.real_now()))
     }
 
     fn is_proxy(&self, peer: &Peer, clock: &Clock) -> bool {
         let proxy = self.front_proxy.as_ref().filter(|_| !peer.chain.is_empty());
-        proxy.is_some_and(|it| it.accepts(&it.authorities.judge(&peer.chain, &peer.as_proxy, clock.now())))
+        proxy.is_some_and(|it| it.accepts(&it.authorities.judge(&peer.chain, &peer.as_proxy, clock.real_now())))
     }
 
     /// A front proxy's word wins over a certificate, and that over a token. Bad credentials never count as none.

@@ -1,8 +1,13 @@
 //! The test lab's routes under `/kelson/`. Only a cluster that keeps no data has a lab, and only for administrators.
 
 mod clock;
+mod controls;
+mod forks;
+mod settle;
+mod writers;
 
 use std::borrow::Cow;
+use std::sync::{Arc, OnceLock};
 
 use futures::future::BoxFuture;
 use http::StatusCode;
@@ -11,6 +16,8 @@ use kelson_meta::ApiError;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+pub use self::controls::Controls;
+use self::writers::{UnderWay, Writers};
 use crate::{Body, Request, Response, Server, attributes, response};
 
 const MAX_BODY_BYTES: usize = 64 << 10;
@@ -19,13 +26,45 @@ const STORED: &str = "this cluster keeps its data, so it has no test lab: \
 
 /// The state of one cluster's lab.
 #[derive(Default)]
-pub struct Lab {}
+pub struct Lab {
+    controls: OnceLock<Arc<dyn Controls>>,
+    writers: Writers,
+    /// Held by the one advance of the clock that is under way.
+    advancing: tokio::sync::Mutex<()>,
+}
+
+impl Lab {
+    /// The first that is attached stays. It must not hold the server.
+    pub fn attach(&self, controls: Arc<dyn Controls>) {
+        self.controls.get_or_init(|| controls);
+    }
+
+    fn controls(&self) -> Result<&dyn Controls, ApiError> {
+        self.controls.get().map(|controls| &**controls).ok_or_else(|| ApiError::unavailable("the cluster is starting"))
+    }
+
+    /// For each authorized request. If it is a write, the cluster has not settled while the result lives.
+    pub(crate) fn note_write<'a>(&'a self, asked: &'a Attributes, request: &Request) -> Option<UnderWay<'a>> {
+        self.writers.begin(asked, request)
+    }
+
+    /// A controller that starts after a deletion cannot see what was deleted, so in a fork they all start before.
+    pub(crate) async fn prepare_for(&self, asked: &Attributes, is_in_process: bool) {
+        let deletes = matches!(asked.verb, Verb::Delete | Verb::DeleteCollection) && asked.is_resource();
+        let is_controller = is_in_process && asked.user.name.starts_with("system:");
+        if let Some(controls) = self.controls.get().filter(|_| deletes && !is_controller) {
+            controls.start_all_controllers().await;
+        }
+    }
+}
 
 type Handler = for<'a> fn(Call<'a>) -> BoxFuture<'a, Result<Response, ApiError>>;
 
 fn handler(name: &str) -> Option<Handler> {
     Some(match name {
         "clock" => |call| Box::pin(clock::respond(call)),
+        "forks" => |call| Box::pin(forks::respond(call)),
+        "settle" => |call| Box::pin(settle::respond(call)),
         _ => return None,
     })
 }
@@ -84,6 +123,12 @@ impl Call<'_> {
 
     fn parameter(&self, name: &str) -> Option<Cow<'_, str>> {
         attributes::parameter(self.request.uri().query().unwrap_or_default(), name)
+    }
+
+    /// For a long wait, which must not hold up the cluster's stop.
+    fn until_stopped<F: Future>(&self, wait: F) -> impl Future<Output = Result<F::Output, ApiError>> + use<F> {
+        let waited = self.server.stopping().clone().run_until_cancelled_owned(wait);
+        async { waited.await.ok_or_else(|| ApiError::unavailable("the cluster has stopped")) }
     }
 
     /// The JSON body. An empty one counts as `{}`.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 use kelson_catalog::{Catalog, Form, Verb};
@@ -15,11 +15,23 @@ use tokio::sync::OnceCell;
 
 use crate::git_version;
 
+/// Clones are the same cache.
+#[derive(Clone, Default)]
+pub struct Cache(Arc<Mutex<State>>);
+
 #[derive(Default)]
-pub(crate) struct Cache(Mutex<Option<Arc<Documents>>>);
+struct State {
+    generation: u64,
+    current: Shared,
+    /// Of an earlier catalog, so that the documents that have not changed are kept.
+    earlier: Option<Arc<Documents>>,
+}
+
+/// The documents of one catalog. Whichever cluster with that catalog needs one first builds it for all.
+#[derive(Clone, Default)]
+pub struct Shared(Arc<OnceLock<Arc<Documents>>>);
 
 pub(super) struct Documents {
-    generation: u64,
     pub v2: Document,
     /// By path, such as `apis/apps/v1`.
     pub v3: BTreeMap<String, Arc<Document>>,
@@ -50,14 +62,34 @@ pub(super) enum Encoding {
 
 impl Cache {
     pub(super) fn current(&self, registry: &Registry) -> Arc<Documents> {
-        let mut cached = self.0.lock();
+        let mut state = self.0.lock();
         let catalog = registry.catalog();
-        match &*cached {
-            Some(documents) if documents.generation == catalog.generation() => documents.clone(),
-            outdated => {
-                let documents = Arc::new(Documents::new(registry.profile(), &catalog, outdated.as_deref()));
-                cached.insert(documents).clone()
-            }
+        state.follow(&catalog);
+        let earlier = state.earlier.take();
+        state
+            .current
+            .0
+            .get_or_init(|| Arc::new(Documents::new(registry.profile(), &catalog, earlier.as_deref())))
+            .clone()
+    }
+
+    /// For a copy of the cluster that serves the very same resources.
+    pub fn share(&self, registry: &Registry) -> Shared {
+        let mut state = self.0.lock();
+        state.follow(&registry.catalog());
+        state.current.clone()
+    }
+
+    pub fn adopt(&self, registry: &Registry, current: Shared) {
+        *self.0.lock() = State { generation: registry.catalog().generation(), current, earlier: None };
+    }
+}
+
+impl State {
+    fn follow(&mut self, catalog: &Catalog) {
+        if self.generation != catalog.generation() {
+            let outdated = std::mem::take(&mut self.current).0.get().cloned();
+            (self.generation, self.earlier) = (catalog.generation(), outdated.or(self.earlier.take()));
         }
     }
 }
@@ -80,7 +112,7 @@ impl Documents {
         let v3: BTreeMap<_, _> = subjects.chain(pages).map(document).collect();
         let hashes: Vec<_> = v3.values().map(|document| &document.hash).collect();
         let v2 = Document::new(profile, hash(profile, &hashes), Subject::Everything(resources));
-        Self { generation: catalog.generation(), v2, v3 }
+        Self { v2, v3 }
     }
 }
 

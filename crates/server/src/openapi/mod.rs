@@ -17,7 +17,7 @@ use crate::media::JSON;
 use crate::response::{self, no_such_page};
 use crate::{Body, Request, Response, aggregation, attributes};
 
-pub(crate) use self::cache::Cache;
+pub use self::cache::{Cache, Shared};
 
 const V2_PROTOBUF: &str = "application/com.github.proto-openapi.spec.v2.v1.0+protobuf";
 const V3_PROTOBUF: &str = "application/com.github.proto-openapi.spec.v3.v1.0+protobuf";

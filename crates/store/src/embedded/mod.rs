@@ -96,14 +96,18 @@ impl Embedded {
             writer: ReentrantMutex::new(RefCell::new(Some(writer))),
             runtime: Handle::current(),
         });
-        Self { alarm: tokio::spawn(shared.clone().ring_alarms()).abort_handle(), shared, health, limit }
+        let alarm = tokio::spawn(shared.cache.clock.track(shared.clone().ring_alarms())).abort_handle();
+        Self { alarm, shared, health, limit }
     }
 }
 
 impl Shared {
     fn start_writer(self: &Arc<Self>) {
-        let shared = self.clone();
-        self.runtime.spawn_blocking(move || shared.drain());
+        let (shared, busy) = (self.clone(), self.cache.clock.busy());
+        self.runtime.spawn_blocking(move || {
+            shared.drain();
+            drop(busy);
+        });
     }
 
     /// Writes until the queue is empty, and closes the journal once the queue is closed too.

@@ -30,7 +30,7 @@ pub(super) fn load(paths: &Paths, cipher: &dyn Cipher) -> Result<Loaded, Fault> 
     Ok(loaded)
 }
 
-fn read(database: Database, cipher: &dyn Cipher) -> Result<Loaded, Fault> {
+pub(super) fn read(database: Database, cipher: &dyn Cipher) -> Result<Loaded, Fault> {
     let (mut state, mut objects) = (State::new(Revision::FIRST), Vec::new());
     let (mut api_versions, mut has_stale_rows) = (HashSet::<Arc<str>>::new(), false);
     let summary = database.verify_rows(|row| {

@@ -20,6 +20,6 @@ mod transfer;
 
 pub(crate) use health::FileHealth;
 pub(crate) use journal::FileJournal;
-pub use restore::{Restored, restore};
+pub use restore::{Restored, read_snapshot, restore};
 pub use salvage::{Loss, Salvaged, salvage};
 pub use transfer::{Chunks, save};

@@ -4,6 +4,7 @@ use std::{
     fs::{self, File},
     io,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use kelson_clock::Clock;
@@ -11,13 +12,13 @@ use kelson_clock::Clock;
 use super::{
     database::Database,
     fault::Fault,
-    load::put_in_place,
+    load::{self, put_in_place},
     mark,
     paths::{Paths, if_there, remove_if_there},
     summary::Summary,
     transfer::receive,
 };
-use crate::{Draft, OpenError, Revision, embedded::expiry};
+use crate::{Cipher, Draft, OpenError, Revision, Snapshot, embedded::expiry};
 
 /// More than a cluster can have written since its snapshot.
 const REVISION_LEAP: u64 = 1_000_000_000;
@@ -37,7 +38,12 @@ pub fn restore(source: &Path, target: &Path, replace: bool, clock: &Clock) -> Re
     if target.exists() && !replace {
         return Err(OpenError::Occupied { path: target.to_owned() });
     }
-    let (draft, summary) = copy(source, &place, clock).map_err(|fault| match fault {
+    let renumber = |database: Database, found: Summary| {
+        let summary = Summary { revision: place.leap(found.revision, clock), is_open: false, ..found };
+        database.replace_summary(summary)?;
+        database.close().map(|()| summary)
+    };
+    let (draft, summary) = copy(source, place.paths.folder(), renumber).map_err(|fault| match fault {
         Fault::Corrupt(cause) => OpenError::BadSnapshot { path: source.to_owned(), cause },
         Fault::DiskFull => fault.at(target),
         other => other.at(source),
@@ -45,12 +51,30 @@ pub fn restore(source: &Path, target: &Path, replace: bool, clock: &Clock) -> Re
     place.install(draft, summary)
 }
 
-fn copy(source: &Path, place: &Place, clock: &Clock) -> Result<(Draft, Summary), Fault> {
+/// Reads such a `source` into memory, at its own revision. It works on a temporary copy, and leaves the file as it is.
+pub fn read_snapshot(source: &Path, cipher: Arc<dyn Cipher>) -> Result<Snapshot, OpenError> {
+    let read = || {
+        let folder = tempfile::tempdir()?;
+        copy(source, folder.path(), |database, _| Ok(load::read(database, &*cipher)?.state)).map(|(_, state)| state)
+    };
+    let state = read().map_err(|fault| match fault {
+        Fault::Corrupt(cause) => OpenError::BadSnapshot { path: source.to_owned(), cause },
+        other => other.at(source),
+    })?;
+    Ok(Snapshot::of(&state, cipher))
+}
+
+/// Copies `source` into `folder`, and hands the copy to `finish` once it has proved whole.
+fn copy<T>(
+    source: &Path,
+    folder: &Path,
+    finish: impl FnOnce(Database, Summary) -> Result<T, Fault>,
+) -> Result<(Draft, T), Fault> {
     let input = File::open(source)?;
     // A pipe has nothing beside it.
     let beside = input.metadata()?.is_file().then(|| Paths::of(source)).transpose()?;
     let mark = beside.as_ref().map(mark::read).transpose()?.flatten();
-    let draft = receive(input, place.paths.folder())?;
+    let draft = receive(input, folder)?;
     let copy = Paths::of(draft.path())?;
     if let Some(mut log) = beside.as_ref().map(|it| if_there(File::open(&it.log))).transpose()?.flatten() {
         io::copy(&mut log, &mut copy.create(&copy.log)?)?;
@@ -58,9 +82,7 @@ fn copy(source: &Path, place: &Place, clock: &Clock) -> Result<(Draft, Summary),
     let checked = Database::open_draft(&draft).and_then(|database| {
         let found = database.verify(|_| Ok(()))?;
         mark::check(beside.as_ref().unwrap_or(&copy), mark, found)?;
-        let summary = Summary { revision: place.leap(found.revision, clock), is_open: false, ..found };
-        database.replace_summary(summary)?;
-        database.close().map(|()| summary)
+        finish(database, found)
     });
     remove_if_there(&copy.log)?;
     Ok((draft, checked?))

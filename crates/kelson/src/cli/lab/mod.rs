@@ -1,6 +1,8 @@
 //! The commands of the test lab.
 
 mod clock;
+mod fork;
+mod settle;
 
 use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
@@ -14,14 +16,20 @@ use crate::lab::Client;
 
 #[derive(clap::Subcommand)]
 pub(super) enum Command {
+    /// Make an independent copy of a test cluster, or list or delete its copies
+    Fork(fork::Args),
     /// Show a test cluster's time, or move it forward
     Clock(clock::Args),
+    /// Wait until a test cluster's controllers have nothing to do, and no client writes
+    Settle(settle::Args),
 }
 
 impl Command {
     pub(super) async fn run(self) -> Result<ExitCode> {
         match self {
+            Self::Fork(args) => args.run().await,
             Self::Clock(args) => args.run().await,
+            Self::Settle(args) => args.run().await,
         }
     }
 }

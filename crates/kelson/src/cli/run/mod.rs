@@ -28,6 +28,10 @@ const REPORT_PATIENCE: Duration = Duration::from_secs(20);
 #[derive(clap::Args)]
 #[command(mut_arg("secure_port", |flag| flag.default_value("0")))]
 pub(super) struct Run {
+    /// Start with the objects of this file, which `kelson snapshot save` wrote
+    #[arg(long, value_name = "SNAPSHOT")]
+    from: Option<PathBuf>,
+
     /// Load the manifests in this file or folder, or - for standard input, first; may be repeated
     #[arg(long, value_name = "PATH")]
     apply: Vec<PathBuf>,
@@ -58,7 +62,7 @@ impl Run {
     pub(super) async fn run(self, host: &Host) -> Result<ExitCode> {
         self.log.install();
         if let Some(folder) = &self.background_folder {
-            return background::serve(host, &self.options, Ok(Storage::default()), folder, None).await;
+            return background::serve(host, &self.options, Ok(self.storage()), folder, None).await;
         }
         let manifests = Manifests::read(&self.apply)?;
         let dump = self.dump.as_deref().map(Dump::prepare).transpose()?;
@@ -70,8 +74,12 @@ impl Run {
         Ok(ending.code.into())
     }
 
+    fn storage(&self) -> Storage {
+        Storage { from: self.from.clone(), ..Storage::default() }
+    }
+
     async fn in_process(&self, host: &Host, mut job: Job) -> Result<Ending> {
-        let start = async { Instance::start(host, &self.options, &Storage::default()).await?.ready().await };
+        let start = async { Instance::start(host, &self.options, &self.storage()).await?.ready().await };
         let instance = tokio::select! {
             instance = start => instance?,
             ending = interruption(&mut job.signals) => return Ok(ending),

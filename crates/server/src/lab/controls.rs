@@ -1,0 +1,22 @@
+//! What the lab needs from whoever runs the cluster, since the server knows neither controllers nor other clusters.
+
+use futures::future::BoxFuture;
+use kelson_meta::ApiError;
+use serde_json::Value;
+
+pub trait Controls: Send + Sync {
+    /// Makes a fork, and describes it with its kubeconfig.
+    fn fork(&self) -> BoxFuture<'_, Result<Value, ApiError>>;
+
+    /// Describes each fork, oldest first.
+    fn forks(&self) -> Vec<Value>;
+
+    /// Describes the fork once it has ended, if there was one of this name.
+    fn delete_fork<'a>(&'a self, name: &'a str) -> BoxFuture<'a, Option<Value>>;
+
+    /// The controllers that have work now, each with its keys.
+    fn outstanding(&self) -> Vec<(&'static str, Vec<String>)>;
+
+    /// Returns once every controller watches, so that none of a fork's misses a client's deletion.
+    fn start_all_controllers(&self) -> BoxFuture<'_, ()>;
+}
