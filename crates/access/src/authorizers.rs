@@ -1,6 +1,7 @@
 //! The authorization modes, and the chain that asks them in turn.
 
 use std::str::FromStr;
+use std::sync::{Arc, OnceLock};
 
 use kelson_catalog::{Attributes, Authorizer, Call, Decision};
 use kelson_meta::FieldErrors;
@@ -51,6 +52,14 @@ impl FromStr for Mode {
     }
 }
 
+/// Hears of every right that a request turns out to need.
+pub trait RightsWitness: Send + Sync {
+    fn used(&self, right: &Attributes);
+
+    /// The user could write a role or a binding only because they hold its rules.
+    fn passed_on(&self, user: &Arc<User>, namespace: &str, rules: &[PolicyRule]);
+}
+
 /// The enabled modes as one authorizer. The group `system:masters` passes without any of them being asked.
 pub struct Authorizers {
     profile: Profile,
@@ -58,15 +67,51 @@ pub struct Authorizers {
     node: NodeAuthorizer,
     /// Kept current in every mode, since escalation is always checked.
     rbac: Rbac,
+    witness: OnceLock<Arc<dyn RightsWitness>>,
 }
 
 impl Authorizers {
     pub fn new(profile: Profile, store: &Store, modes: &[Mode]) -> Self {
-        Self { profile, modes: modes.to_vec(), node: NodeAuthorizer::new(profile, store), rbac: Rbac::new(store) }
+        let (node, rbac) = (NodeAuthorizer::new(profile, store), Rbac::new(store));
+        Self { profile, modes: modes.to_vec(), node, rbac, witness: OnceLock::new() }
+    }
+
+    /// The first that is set stays.
+    pub fn set_witness(&self, witness: Arc<dyn RightsWitness>) {
+        self.witness.get_or_init(|| witness);
+    }
+
+    pub fn witness(&self) -> Option<&dyn RightsWitness> {
+        self.witness.get().map(Arc::as_ref)
     }
 
     pub fn rbac(&self) -> &Rbac {
         &self.rbac
+    }
+
+    /// For a question that is only asked, as in a review, and so uses no right.
+    pub(crate) fn decide(&self, attributes: &Attributes) -> Decision {
+        if attributes.user.groups.iter().any(|group| group == MASTERS) {
+            return Decision::Allow(String::new());
+        }
+        let mut reasons = Vec::new();
+        for mode in &self.modes {
+            let decision = match mode {
+                Mode::AlwaysAllow => Decision::Allow(String::new()),
+                Mode::AlwaysDeny => Decision::NoOpinion("the authorization mode AlwaysDeny allows nothing".to_owned()),
+                Mode::Node => self.node.authorize(attributes),
+                Mode::Rbac => self.rbac.authorize(attributes),
+            };
+            match decision {
+                Decision::NoOpinion(reason) if reason.is_empty() => {}
+                Decision::NoOpinion(reason) if self.profile.has(REASONS_NAME_THEIR_MODE) => {
+                    reasons.push(format!("{}: {reason}", mode.label()));
+                }
+                Decision::NoOpinion(reason) => reasons.push(reason),
+                decided => return decided,
+            }
+        }
+        Decision::NoOpinion(reasons.join("; "))
     }
 
     /// What a user may do in a namespace, as far as rules can say it, and why the list may be short of the truth.
@@ -101,27 +146,11 @@ pub(crate) struct RuleListing {
 
 impl Authorizer for Authorizers {
     fn authorize(&self, attributes: &Attributes) -> Decision {
-        if attributes.user.groups.iter().any(|group| group == MASTERS) {
-            return Decision::Allow(String::new());
+        let decision = self.decide(attributes);
+        if let (Some(witness), Decision::Allow(_)) = (self.witness(), &decision) {
+            witness.used(attributes);
         }
-        let mut reasons = Vec::new();
-        for mode in &self.modes {
-            let decision = match mode {
-                Mode::AlwaysAllow => Decision::Allow(String::new()),
-                Mode::AlwaysDeny => Decision::NoOpinion("the authorization mode AlwaysDeny allows nothing".to_owned()),
-                Mode::Node => self.node.authorize(attributes),
-                Mode::Rbac => self.rbac.authorize(attributes),
-            };
-            match decision {
-                Decision::NoOpinion(reason) if reason.is_empty() => {}
-                Decision::NoOpinion(reason) if self.profile.has(REASONS_NAME_THEIR_MODE) => {
-                    reasons.push(format!("{}: {reason}", mode.label()));
-                }
-                Decision::NoOpinion(reason) => reasons.push(reason),
-                decided => return decided,
-            }
-        }
-        Decision::NoOpinion(reasons.join("; "))
+        decision
     }
 
     fn check_fields(&self, call: &Call, new: &dyn Object, old: &dyn Object, errors: &mut FieldErrors) {

@@ -11,10 +11,10 @@ mod reviews;
 mod tokens;
 mod users;
 
-pub use authorizers::{Authorizers, Mode};
+pub use authorizers::{Authorizers, Mode, RightsWitness};
 pub use config::AccessConfig;
 pub use impersonation::{Impersonated, impersonate};
 pub use kubelet_client::{KUBELET_CLIENT, KUBELET_CLIENTS, kubelet_client_grant};
 pub use reviews::Reviews;
 pub use tokens::{BearerTokens, CredentialError, ServiceAccountTokens, TokenFile, TokenRequests};
-pub use users::{ANONYMOUS, AUTHENTICATED, MASTERS, UNAUTHENTICATED, authenticated};
+pub use users::{ANONYMOUS, AUTHENTICATED, MASTERS, UNAUTHENTICATED, account_groups, account_of, authenticated};

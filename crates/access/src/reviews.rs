@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use kelson_catalog::{Answer, Api, Attributes, Authorizer, Call, Decision, Endpoint, Result, Verb};
+use kelson_catalog::{Answer, Api, Attributes, Call, Decision, Endpoint, Result, Verb};
 use kelson_kinds::Object;
 use kelson_meta::{ApiError, FieldSelector, LabelSelector};
 use kelson_object::User;
@@ -101,7 +101,7 @@ fn review_access(
     } else if let Some(NonResourceAttributes { path, verb }) = path.cloned() {
         attributes = Attributes { path, verb: verb.as_str().into(), ..attributes };
     }
-    let (allowed, denied, reason) = match authorizer.authorize(&attributes) {
+    let (allowed, denied, reason) = match authorizer.decide(&attributes) {
         _ if kubelet_client::is_own_call(&attributes) => (true, false, "the API server may call kubelets".into()),
         Decision::Allow(reason) => (true, false, reason),
         Decision::NoOpinion(reason) => (false, false, reason),

@@ -25,7 +25,7 @@ pub(crate) fn account_user_name(namespace: &str, name: &str) -> String {
 }
 
 /// The namespace and name of the ServiceAccount that has this user name.
-pub(crate) fn account_of(user_name: &str) -> Option<(&str, &str)> {
+pub fn account_of(user_name: &str) -> Option<(&str, &str)> {
     let (namespace, name) = user_name.strip_prefix("system:serviceaccount:")?.split_once(':')?;
     (names::dns_label(namespace).is_ok() && names::dns_subdomain(name).is_ok()).then_some((namespace, name))
 }
@@ -40,6 +40,6 @@ pub(crate) fn associated_node(user: &User) -> Option<&str> {
 }
 
 /// The groups that every ServiceAccount of a namespace is in.
-pub(crate) fn account_groups(namespace: &str) -> Vec<String> {
+pub fn account_groups(namespace: &str) -> Vec<String> {
     vec!["system:serviceaccounts".to_owned(), format!("system:serviceaccounts:{namespace}")]
 }

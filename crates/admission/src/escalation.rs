@@ -77,7 +77,12 @@ fn check_binding(request: &Request, role: &RoleRef) -> Result<()> {
 fn require_held(request: &Request, granted: &[PolicyRule]) -> Result<()> {
     let call = request.call;
     let (held, _) = request.cluster.authorizer.rbac().rules_of(&call.user, &call.namespace);
-    let Some(right) = rules::first_unheld(&held, granted) else { return Ok(()) };
+    let Some(right) = rules::first_unheld(&held, granted) else {
+        if let Some(witness) = request.cluster.authorizer.witness() {
+            witness.passed_on(&call.user, &call.namespace, granted);
+        }
+        return Ok(());
+    };
     let why = format!("user {:?} is attempting to grant RBAC permissions not currently held: {right}", call.user.name);
     Err(ApiError::forbidden(&call.resource.name, request.name, why))
 }

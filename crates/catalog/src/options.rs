@@ -118,9 +118,21 @@ pub struct ListOptions {
     pub limit: usize,
     pub continue_token: String,
     pub send_initial_events: Option<bool>,
+    /// An injected fault: the revision to show in place of the newest, as far as the other options allow.
+    pub stale_at: Option<Revision>,
 }
 
 impl ListOptions {
+    /// Whether a list, or the objects that a watch starts with, may be older than the newest state.
+    pub fn allows_stale(&self, is_watch: bool) -> bool {
+        let Ok(revision) = self.revision() else { return false };
+        let shows_state = match is_watch {
+            true => self.send_initial_events.unwrap_or(revision.is_none()),
+            false => self.continue_token.is_empty() && !(revision.is_some() && self.wants_exact_revision()),
+        };
+        shows_state && !self.resource_version.is_empty()
+    }
+
     /// The revision that was named. "0" means any, like none.
     pub fn revision(&self) -> Result<Option<Revision>> {
         parse_revision(&self.resource_version)

@@ -29,3 +29,11 @@ pub use cluster::{Cluster, ClusterBuilder, Error};
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/testing.md")]
 struct TestingGuide;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/faults.md")]
+struct FaultsGuide;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/recording.md")]
+struct RecordingGuide;

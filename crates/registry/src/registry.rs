@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use kelson_access::{Authorizers, BearerTokens, Reviews};
+use kelson_access::{Authorizers, BearerTokens, Reviews, RightsWitness};
 use kelson_admission::Chain;
 use kelson_allocation::LeakRepair;
 use kelson_catalog::{Authorizer, Catalog, Resource, Result, SharedCatalog, Stored};
 use kelson_clock::{Clock, Random};
 use kelson_custom::{CustomResources, Definitions};
 use kelson_outbound::Outbound;
-use kelson_store::{Chunks, Store};
+use kelson_store::{Chunks, Revision, Store, Witness};
 use kelson_subresources::streams::Streams;
 use kelson_table::Profile;
 use kelson_verbs::{Settings, Verbs};
@@ -156,6 +156,20 @@ impl Registry {
 
     pub fn authorizer(&self) -> &dyn Authorizer {
         &*self.authorizer
+    }
+
+    pub fn rbac(&self) -> &kelson_access::rbac::Rbac {
+        self.authorizer.rbac()
+    }
+
+    /// Tells a recorder of every later change, and of every right that is used. Neither may hold the registry.
+    pub fn set_witnesses(&self, of_changes: Arc<dyn Witness>, of_rights: Arc<dyn RightsWitness>) {
+        self.store.set_witness(of_changes);
+        self.authorizer.set_witness(of_rights);
+    }
+
+    pub fn revision(&self) -> Revision {
+        self.store.revision()
     }
 
     pub fn tokens(&self) -> &BearerTokens {

@@ -10,6 +10,7 @@ use kelson_clock::real::Instant;
 use kelson_meta::ApiError;
 
 use crate::audit::{AUDIT_ID, Audit, AuditContext};
+use crate::lab::Visit;
 use crate::metrics::Series;
 use crate::refusals::Failure;
 use crate::{Request, Response, Server, attributes};
@@ -22,6 +23,7 @@ pub(crate) struct Exchange {
     code: u16,
     audit_id: Option<HeaderValue>,
     pub audit: AuditContext,
+    pub visit: Visit,
     /// Known once the request is authorized.
     series: Option<Arc<Series>>,
     is_long_running: bool,
@@ -36,6 +38,7 @@ impl Exchange {
             code: CLIENT_GONE,
             audit_id: None,
             audit: AuditContext::default(),
+            visit: Visit::default(),
             series: None,
             is_long_running: false,
             is_authenticated: false,
@@ -85,6 +88,7 @@ impl Exchange {
     /// A watch or a stream ends with its body, and any other request here.
     pub fn answered(mut self, server: &Server, mut response: Response) -> Response {
         self.code = response.status().as_u16();
+        self.visit.end(self.code);
         self.series.get_or_insert_with(|| server.requests().of_strangers());
         if let Some(id) = self.audit_id.take() {
             response.headers_mut().insert(AUDIT_ID, id);

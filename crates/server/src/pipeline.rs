@@ -83,11 +83,13 @@ impl Server {
         proven?;
         exchange.authenticated();
         let attributes = asked.insert(parsed?);
+        exchange.visit.begin(self, attributes, address.is_none());
         // The right to impersonate is the real user's; every right after that is the assumed one's.
         if let Some(wanted) = impersonation::take_user(request.headers_mut())? {
             let assumed = impersonate(self.registry().authorizer(), self.registry().profile(), attributes, wanted)?;
             exchange.audit.impersonated(&assumed);
-            attributes.user = assumed.user;
+            let real = std::mem::replace(&mut attributes.user, assumed.user);
+            exchange.visit.impersonated(attributes, real);
         }
         let attributes = &*attributes;
         // Authorization comes before routing, so a stranger learns nothing of what exists and takes no seat.
@@ -108,10 +110,13 @@ impl Server {
             time_limit(request.uri().query().filter(|_| attributes.subresource != "proxy").unwrap_or_default())?;
         let claimant = Claimant::new(attributes, address.is_none(), limit);
         let route = |request| router::route(self, attributes, request);
-        let answered = real::timeout(
-            limit,
-            load::admit(self.load(), self.registry(), self.aggregator(), attributes, claimant, request, route),
-        )
+        // A request that a fault holds up has no seat.
+        let answered = real::timeout(limit, async {
+            exchange.visit.before(self, attributes, &mut request).await?;
+            let (load, registry, aggregator) = (self.load(), self.registry(), self.aggregator());
+            let response = load::admit(load, registry, aggregator, attributes, claimant, request, route).await?;
+            exchange.visit.after(self, attributes, response.status()).await.map(|()| response)
+        })
         .await;
         let response = answered.map_err(|_| ApiError::timeout(format!("the request took over {limit:?}")))??;
         let response = response::in_form_of(self.registry().profile(), response)?;

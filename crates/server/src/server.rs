@@ -77,7 +77,7 @@ impl Server {
             aggregator,
             requests: metrics::register(&registry, &load, settings.audit.as_deref()),
             refusals: Refusals::default(),
-            lab: settings.has_lab.then(Box::default),
+            lab: settings.has_lab.then(|| Box::new(Lab::new(&registry, &stopping))),
             load,
             started: registry.clock().now(),
             registry,

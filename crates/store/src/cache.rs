@@ -3,7 +3,7 @@
 use std::{
     collections::HashMap,
     panic::{AssertUnwindSafe, catch_unwind},
-    sync::Arc,
+    sync::{Arc, OnceLock},
 };
 
 use kelson_clock::Clock;
@@ -11,7 +11,7 @@ use parking_lot::{ReentrantMutex, RwLock, RwLockReadGuard, RwLockWriteGuard};
 use tokio::sync::{Notify, watch};
 
 use crate::{
-    Change, Revision,
+    Change, Revision, Witness,
     history::{History, Retention},
     table::Table,
     watch_cache::{Observer, WatchCache},
@@ -35,6 +35,7 @@ pub(crate) struct Cache {
     pub retention: Retention,
     /// Told when changes are packed, since those have an age limit.
     pub packed: Notify,
+    pub witness: OnceLock<Arc<dyn Witness>>,
 }
 
 pub(crate) struct State {
@@ -53,7 +54,8 @@ type StoreObserver = Arc<dyn Fn(&str, &Change) + Send + Sync>;
 impl Cache {
     pub fn new(state: State, retention: Retention, clock: Clock) -> Self {
         let (published, publishing) = (watch::Sender::new(state.revision), ReentrantMutex::new(()));
-        Self { state: RwLock::new(state), publishing, published, clock, retention, packed: Notify::new() }
+        let (packed, witness) = Default::default();
+        Self { state: RwLock::new(state), publishing, published, clock, retention, packed, witness }
     }
 
     pub fn read(&self) -> RwLockReadGuard<'_, State> {

@@ -121,6 +121,11 @@ impl Collection {
         Ok(Page { revision, items, remaining: listing.remaining() })
     }
 
+    /// The oldest revision that can be listed, or watched from.
+    pub fn oldest_revision(&self) -> Revision {
+        self.cache.read().collection(&self.id).history.horizon()
+    }
+
     /// Keeps a revision listable for [`LONGEST_HOLD`](crate::LONGEST_HOLD), unless the history outgrows its bound.
     pub fn hold(&self, revision: Revision) {
         self.cache.write().collection_mut(&self.id).history.hold(revision, self.cache.clock.instant());

@@ -28,6 +28,7 @@ mod store;
 mod table;
 mod watch;
 mod watch_cache;
+mod witness;
 mod write;
 
 pub use at_rest::{Cipher, Decoded, ENCRYPTED, Encoding, Opened, Plain};
@@ -45,4 +46,5 @@ pub use reader::{Freshness, Reader};
 pub use snapshot::Snapshot;
 pub use store::{Options, Store};
 pub use watch::Watch;
+pub use witness::Witness;
 pub use write::{Expect, Write};

@@ -6,7 +6,8 @@ use kelson_clock::Clock;
 use tokio::task::AbortHandle;
 
 use crate::{
-    Change, Cipher, Collection, CollectionSpec, Error, EtcdSettings, OpenError, Plain, Revision, Snapshot, Write,
+    Change, Cipher, Collection, CollectionSpec, Error, EtcdSettings, OpenError, Plain, Revision, Snapshot, Witness,
+    Write,
     backend::Backend,
     cache::{Cache, State},
     embedded::{Embedded, Volatile},
@@ -146,6 +147,11 @@ impl Store {
         }
         let (indexed_field, kind) = (collection.indexed_field.clone(), spec.kind.map(Arc::from));
         Collection { cache: self.0.cache.clone(), id, indexed_field, kind }
+    }
+
+    /// Tells `witness` of every later change whose write names no witness of its own. The first that is set stays.
+    pub fn set_witness(&self, witness: Arc<dyn Witness>) {
+        self.0.cache.witness.get_or_init(|| witness);
     }
 
     /// The revision that reads see now.

@@ -2,7 +2,7 @@
 
 use std::{collections::HashSet, sync::Arc, time::Duration};
 
-use crate::{Body, Collection, Error, Key, Revision, cache::Cache};
+use crate::{Body, Collection, Error, Key, Revision, Witness, cache::Cache};
 
 /// What must hold of a key for a commit to go ahead.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,6 +29,7 @@ pub struct Write {
     pub(crate) expect: Expect,
     pub(crate) action: Action,
     pub(crate) ttl: Option<Duration>,
+    pub(crate) witness: Option<Arc<dyn Witness>>,
 }
 
 impl Write {
@@ -57,8 +58,14 @@ impl Write {
         Self { ttl: Some(ttl), ..self }
     }
 
+    /// Has its change told to this witness in place of the [store's](crate::Store::set_witness). It counts only for
+    /// the first write of a commit, since the others keep account of that one.
+    pub fn witnessed_by(self, witness: Option<Arc<dyn Witness>>) -> Self {
+        Self { witness, ..self }
+    }
+
     fn new(collection: &Collection, key: Key, expect: Expect, action: Action) -> Self {
-        Self { collection: collection.clone(), key, expect, action, ttl: None }
+        Self { collection: collection.clone(), key, expect, action, ttl: None, witness: None }
     }
 
     pub(crate) fn body_bytes(&self) -> usize {

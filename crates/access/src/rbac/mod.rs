@@ -37,6 +37,16 @@ struct Grant {
     reason: String,
 }
 
+/// A role that a user holds through a binding.
+#[derive(Clone, Debug)]
+pub struct HeldRole {
+    /// Empty for a ClusterRoleBinding.
+    pub namespace: String,
+    pub binding: String,
+    pub role: RoleRef,
+    pub rules: Arc<[PolicyRule]>,
+}
+
 impl Rbac {
     pub(crate) fn new(store: &Store) -> Self {
         let index = Arc::new(RwLock::new(Index::default()));
@@ -66,6 +76,20 @@ impl Rbac {
             ControlFlow::<()>::Continue(())
         });
         (all, missing.continue_value().unwrap_or_default())
+    }
+
+    /// The roles that a user holds anywhere, in the order of their bindings' namespaces and names.
+    pub fn roles_of(&self, user: &User) -> Vec<HeldRole> {
+        let (index, mut held) = (self.0.read(), BTreeMap::new());
+        let of_groups = user.groups.iter().filter_map(|group| index.groups.get(group));
+        for (namespace, grants) in index.users.get(&user.name).into_iter().chain(of_groups).flatten() {
+            held.extend(grants.iter().map(|(binding, grant)| ((namespace, binding), &grant.role)));
+        }
+        let with_rules = held.into_iter().filter_map(|((namespace, binding), role)| {
+            let rules = index.role(role, namespace)?.clone();
+            Some(HeldRole { namespace: namespace.clone(), binding: binding.clone(), role: role.clone(), rules })
+        });
+        with_rules.collect()
     }
 
     /// The rules of the role that a binding in `namespace` refers to.

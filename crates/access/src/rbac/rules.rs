@@ -12,7 +12,7 @@ pub fn everything() -> [PolicyRule; 2] {
     ]
 }
 
-pub(super) fn allows(rule: &PolicyRule, request: &Attributes) -> bool {
+pub fn allows(rule: &PolicyRule, request: &Attributes) -> bool {
     if !lists(&rule.verbs, request.verb.as_str()) {
         return false;
     }

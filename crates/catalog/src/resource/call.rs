@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock};
 use kelson_merge::Versions;
 use kelson_meta::{ApiError, FieldErrors};
 use kelson_object::{Part, User};
-use kelson_store::{Key, Revision};
+use kelson_store::{Key, Revision, Witness};
 use kelson_table::{Change, Profile};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
@@ -34,6 +34,8 @@ pub struct Call {
     pub options: WriteOptions,
     pub warnings: Warnings,
     pub audit: AuditAnnotations,
+    /// Told of what the call changes, in a cluster that records that.
+    pub witness: Option<Arc<dyn Witness>>,
     /// False where the server writes on its own account, or for a subresource that has been admitted already.
     pub needs_admission: bool,
 }
@@ -53,6 +55,7 @@ impl Call {
             options: WriteOptions { default_manager: "kube-apiserver".into(), ..WriteOptions::default() },
             warnings: Warnings::default(),
             audit: AuditAnnotations::default(),
+            witness: None,
             needs_admission: false,
         }
     }

@@ -2,8 +2,11 @@
 
 mod clock;
 mod controls;
+mod faults;
 mod forks;
+mod reports;
 mod settle;
+mod visit;
 mod writers;
 
 use std::borrow::Cow;
@@ -12,11 +15,16 @@ use std::sync::{Arc, OnceLock};
 use futures::future::BoxFuture;
 use http::StatusCode;
 use kelson_catalog::{Attributes, Verb};
+use kelson_lab::fault::Faults;
+use kelson_lab::record::Recording;
 use kelson_meta::ApiError;
+use kelson_registry::Registry;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use tokio_util::sync::CancellationToken;
 
 pub use self::controls::Controls;
+pub(crate) use self::visit::{StaleAt, Visit};
 use self::writers::{UnderWay, Writers};
 use crate::{Body, Request, Response, Server, attributes, response};
 
@@ -25,8 +33,9 @@ const STORED: &str = "this cluster keeps its data, so it has no test lab: \
     use `kelson run`, `kelson envtest` or `kelson up --in-memory`";
 
 /// The state of one cluster's lab.
-#[derive(Default)]
 pub struct Lab {
+    pub faults: Faults,
+    pub recording: Recording,
     controls: OnceLock<Arc<dyn Controls>>,
     writers: Writers,
     /// Held by the one advance of the clock that is under way.
@@ -34,6 +43,14 @@ pub struct Lab {
 }
 
 impl Lab {
+    pub(crate) fn new(registry: &Registry, stopping: &CancellationToken) -> Self {
+        let (faults, recording) = (Faults::new(stopping.clone()), Recording::new(registry.clock()));
+        let (of_changes, of_rights) = recording.witnesses();
+        registry.set_witnesses(of_changes, of_rights);
+        let (controls, writers, advancing) = Default::default();
+        Self { faults, recording, controls, writers, advancing }
+    }
+
     /// The first that is attached stays. It must not hold the server.
     pub fn attach(&self, controls: Arc<dyn Controls>) {
         self.controls.get_or_init(|| controls);
@@ -65,6 +82,10 @@ fn handler(name: &str) -> Option<Handler> {
         "clock" => |call| Box::pin(clock::respond(call)),
         "forks" => |call| Box::pin(forks::respond(call)),
         "settle" => |call| Box::pin(settle::respond(call)),
+        "faults" => |call| Box::pin(faults::respond(call)),
+        "history" => |call| Box::pin(reports::history(call)),
+        "rbac" => |call| Box::pin(reports::rbac(call)),
+        "requests" => |call| Box::pin(reports::requests(call)),
         _ => return None,
     })
 }

@@ -27,6 +27,16 @@ pub(super) async fn patch(version: Version, patch_type: PatchType, body: Body) -
     object(version, if patch_type == PatchType::Apply { Encoding::Yaml } else { Encoding::Json }, body).await
 }
 
+pub(super) fn name_of(sent: &Sent) -> &str {
+    sent.tree["metadata"]["name"].as_str().unwrap_or_default()
+}
+
+/// The name in the body of a create, or an empty one if that cannot be read.
+pub(crate) fn name_in(version: Version, headers: &HeaderMap, body: &[u8]) -> String {
+    let sent = negotiate::input(headers, false).and_then(|encoding| decode(version, encoding, body));
+    sent.map(|sent| name_of(&sent).to_owned()).unwrap_or_default()
+}
+
 fn decode(version: Version, encoding: Encoding, bytes: &[u8]) -> Result<Sent, ApiError> {
     if bytes.is_empty() {
         return Err(ApiError::bad_request("the request has no body"));

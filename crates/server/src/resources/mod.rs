@@ -10,18 +10,23 @@ mod table;
 mod watch;
 mod watch_socket;
 
+use std::sync::Arc;
+
 use http::header::{ACCEPT, USER_AGENT, WARNING};
 use http::{HeaderMap, HeaderValue};
-use kelson_catalog::{Answer, Attributes, Call, Change, Handler, PatchType, Verb, Warnings, WriteOptions};
+use kelson_catalog::{Answer, Attributes, Call, Change, Handler, ListOptions, PatchType, Verb, Warnings, WriteOptions};
+use kelson_lab::record::Trace;
 use kelson_meta::ApiError;
 use kelson_registry::Registry;
 use tokio_util::sync::CancellationToken;
 
 use crate::audit::AuditContext;
+use crate::lab::StaleAt;
 use crate::websocket::Handshake;
 use crate::{Request, Response, response, streams};
+pub(crate) use input::name_in;
 use negotiate::Shape;
-use query::Query;
+pub(crate) use query::Query;
 use render::Renderer;
 
 const MAX_MANAGER_CHARS: usize = 128;
@@ -85,6 +90,7 @@ fn resolve(registry: &Registry, attributes: &Attributes) -> Result<Call, ApiErro
         options: WriteOptions::default(),
         warnings: Warnings::default(),
         audit: Default::default(),
+        witness: None,
         needs_admission: true,
     })
 }
@@ -132,43 +138,42 @@ async fn serve(
     }
     // The other verbs have kilobytes of state, which every get would otherwise have to allocate and move.
     Box::pin(async move {
+        let stale_at = head.extensions.get().map(|StaleAt(revision)| *revision);
+        let list_options = || query.list_options(&attributes.name).map(|options| ListOptions { stale_at, ..options });
+        let trace = |call: &mut Call, is_apply, name: &str| {
+            if let Some(trace) = head.extensions.get::<Arc<Trace>>() {
+                trace.follow(call, verb, is_apply, name);
+            }
+        };
         let answer = match verb {
             Verb::List => {
                 query.integer("timeoutSeconds")?;
-                let list = registry.verbs().list(call, &query.list_options(&attributes.name)?).await?;
+                let list = registry.verbs().list(call, &list_options()?).await?;
                 audit.listed(call, &list);
                 return renderer.list(list);
             }
             Verb::Watch => {
                 let timing = watch::Timing::new(&query, registry.random())?;
-                let options = query.list_options(&attributes.name)?;
+                let options = list_options()?;
                 let changes = match timing.until_current {
                     true => registry.verbs().watch_until_current(call, &options).await?,
                     false => registry.verbs().watch(call, &options).await?,
                 };
-                return Ok(watch::stream(
-                    changes,
-                    renderer,
-                    timing,
-                    head.extensions.get().cloned().unwrap_or_default(),
-                ));
+                let (sent, valve) = (head.extensions.get().cloned(), head.extensions.get().cloned());
+                return Ok(watch::stream(changes, renderer, timing, sent.unwrap_or_default(), valve));
             }
-            Verb::DeleteCollection => {
+            Verb::Delete | Verb::DeleteCollection => {
                 let options =
                     input::delete_options(registry.profile().version(), &head.headers, &query, body, &audit).await?;
-                let list = registry.verbs().delete_collection(call, &query.list_options("")?, &options).await?;
-                audit.listed(call, &list);
-                return renderer.list(list);
-            }
-            Verb::Delete => {
-                registry
-                    .verbs()
-                    .delete(
-                        call,
-                        &input::delete_options(registry.profile().version(), &head.headers, &query, body, &audit)
-                            .await?,
-                    )
-                    .await?
+                call.options.default_manager = default_manager(&head.headers);
+                call.options.dry_run.clone_from(&options.dry_run);
+                trace(call, false, "");
+                if *verb == Verb::DeleteCollection {
+                    let list = registry.verbs().delete_collection(call, &query.list_options("")?, &options).await?;
+                    audit.listed(call, &list);
+                    return renderer.list(list);
+                }
+                registry.verbs().delete(call, &options).await?
             }
             Verb::Patch => {
                 let patch_type = negotiate::patch_type(&head.headers, call.form())?;
@@ -176,6 +181,7 @@ async fn serve(
                 call.options.validate("PatchOptions", patch_type == PatchType::Apply)?;
                 let patch = input::patch(registry.profile().version(), patch_type, body).await?;
                 audit.sent(&patch.tree);
+                trace(call, patch_type == PatchType::Apply, "");
                 registry.verbs().update(call, Change::Patch(patch_type, patch)).await?
             }
             _ => {
@@ -184,6 +190,7 @@ async fn serve(
                 call.options.validate(if *verb == Verb::Create { "CreateOptions" } else { "UpdateOptions" }, false)?;
                 let sent = input::object(registry.profile().version(), encoding, body).await?;
                 audit.sent_object(&sent.tree);
+                trace(call, false, if call.name.is_empty() { input::name_of(&sent) } else { "" });
                 if *verb == Verb::Create {
                     registry.verbs().create(call, sent).await?
                 } else {

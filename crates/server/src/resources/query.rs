@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use kelson_catalog::{ListOptions, WriteOptions};
 use kelson_meta::{ApiError, FieldSelector};
 
-pub(super) struct Query<'a>(Vec<(Cow<'a, str>, Cow<'a, str>)>);
+pub(crate) struct Query<'a>(Vec<(Cow<'a, str>, Cow<'a, str>)>);
 
 impl<'a> Query<'a> {
     pub fn parse(query: &'a str) -> Self {
@@ -52,6 +52,7 @@ impl<'a> Query<'a> {
             limit: self.integer("limit")?.and_then(|limit| limit.try_into().ok()).unwrap_or(0),
             continue_token: self.text("continue").to_owned(),
             send_initial_events: self.flag("sendInitialEvents"),
+            stale_at: None,
         })
     }
 

@@ -9,6 +9,7 @@ use kelson_catalog::{Revision, Stored};
 use kelson_clock::real::{Instant, Sleep, sleep_until};
 use kelson_clock::{Random, real};
 use kelson_codec::protobuf;
+use kelson_lab::fault::{Valve, WatchEnd};
 use kelson_meta::ApiError;
 use kelson_verbs::{Event, Watch};
 use serde_json::json;
@@ -56,7 +57,13 @@ impl Timing {
     }
 }
 
-pub(super) fn stream(watch: Watch, renderer: Renderer, timing: Timing, sent: WatchEvents) -> Response {
+pub(super) fn stream(
+    watch: Watch,
+    renderer: Renderer,
+    timing: Timing,
+    sent: WatchEvents,
+    valve: Option<Valve>,
+) -> Response {
     let content_type = match renderer.encoding {
         Encoding::Json => JSON,
         Encoding::Yaml => YAML,
@@ -64,7 +71,7 @@ pub(super) fn stream(watch: Watch, renderer: Renderer, timing: Timing, sent: Wat
     };
     let alarm = Box::pin(sleep_until(timing.next_alarm(real::now())));
     let streamer =
-        Streamer { watch, renderer, timing, alarm, sent, unsent: Vec::new().into_iter(), columns_sent: false };
+        Streamer { watch, valve, renderer, timing, alarm, sent, unsent: Vec::new().into_iter(), columns_sent: false };
     let chunks = stream::unfold(Some(streamer), |streamer| async {
         let mut streamer = streamer?;
         match streamer.next_chunk().await {
@@ -77,6 +84,7 @@ pub(super) fn stream(watch: Watch, renderer: Renderer, timing: Timing, sent: Wat
 
 struct Streamer {
     watch: Watch,
+    valve: Option<Valve>,
     renderer: Renderer,
     timing: Timing,
     alarm: Pin<Box<Sleep>>,
@@ -92,6 +100,8 @@ impl Streamer {
         let mut out = Splicer::default();
         self.write_unsent(&mut out)?;
         while out.size() == 0 {
+            // The objects that a watch starts with stand for a list, so faults spare them.
+            let has_started = self.valve.is_some() && self.watch.position().is_some();
             tokio::select! {
                 biased;
                 () = &mut self.alarm => {
@@ -104,7 +114,12 @@ impl Streamer {
                         self.write_bookmark(&mut out, revision, false)?;
                     }
                 }
-                changes = self.watch.changes() => {
+                changes = through(self.valve.as_mut().filter(|_| has_started), self.watch.changes()) => {
+                    let changes = match changes {
+                        Ok(changes) => changes,
+                        Err(WatchEnd::Cut) => return Ok(None),
+                        Err(WatchEnd::Failed(error)) => return Err(error),
+                    };
                     let Some(changes) = changes.transpose()? else { return self.last_chunk() };
                     self.unsent = self.watch.events(changes).await?.into_iter();
                     self.write_unsent(&mut out)?;
@@ -186,6 +201,14 @@ impl Streamer {
             })?,
         }
         Ok(out.finish())
+    }
+}
+
+async fn through<T>(valve: Option<&mut Valve>, changes: impl Future<Output = T>) -> Result<T, WatchEnd> {
+    match valve {
+        // Boxed, so that a watch without one stays small.
+        Some(valve) => Box::pin(valve.pass(changes)).await,
+        None => Ok(changes.await),
     }
 }
 

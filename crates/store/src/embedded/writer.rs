@@ -11,7 +11,7 @@ use super::{
     queue::Pending,
     size_limit::SizeLimit,
 };
-use crate::{Error, Write, cache::Cache};
+use crate::{Error, Write, cache::Cache, witness};
 
 /// The most expired objects that one batch deletes, so that a backlog does not hold up commits.
 const EXPIRIES_PER_BATCH: usize = 256;
@@ -53,7 +53,12 @@ impl Writer {
         for (id, object) in self.deadlines.due(now).take(EXPIRIES_PER_BATCH) {
             batch.delete(id.clone(), object.clone());
         }
-        let decided: Vec<_> = commits.into_iter().map(|it| (batch.commit(it.writes, &room), it.answer)).collect();
+        let (mut decided, mut witnesses) = (Vec::with_capacity(commits.len()), Vec::new());
+        for mut commit in commits {
+            let (first, witness) = (batch.changes.len(), commit.writes.first_mut().and_then(|it| it.witness.take()));
+            decided.push((batch.commit(commit.writes, &room), commit.answer));
+            witnesses.extend(witness.filter(|_| batch.changes.len() > first).map(|witness| (first, witness)));
+        }
         let Batch { changes, bytes: used, .. } = batch;
 
         let mut failure = None;
@@ -63,6 +68,9 @@ impl Writer {
         }
         if failure.is_none() {
             changes.iter().for_each(|(id, change)| self.deadlines.apply(id, change));
+            if let Some(default) = self.cache.witness.get() {
+                witness::tell(&changes, &witnesses, &**default);
+            }
             self.cache.publish(&changes);
             self.limit.review(used);
         }

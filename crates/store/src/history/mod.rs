@@ -95,6 +95,10 @@ impl History {
         }
     }
 
+    pub fn horizon(&self) -> Revision {
+        self.horizon
+    }
+
     /// Returns the bytes added.
     pub fn push(&mut self, change: Change, now: Instant) -> usize {
         let weight = weight(&change);

@@ -35,9 +35,12 @@ impl Verbs {
             items.retain(|item| selection.matches_stored(item));
             return Ok(List { items, ..List::default() });
         }
-        let (start, freshness) = self.start_of_page(options).await?;
+        let (mut start, freshness) = self.start_of_page(options).await?;
         let limit = Some(options.limit).filter(|&limit| limit > 0);
         let collection = &call.storage()?.collection;
+        if options.stale_at.is_some() && options.allows_stale(false) {
+            start = self.stale_start(collection, options)?;
+        }
         let page = select(collection, freshness, &selection, &start, limit).map_err(|error| match error {
             Error::Expired { .. } if start.after.is_some() => start.expired(),
             other => api_error(other),
@@ -78,6 +81,12 @@ impl Verbs {
         causes.fold(failure.with_details(&name.group, &name.resource, "list"), |failure, (key, why)| {
             failure.with_cause("UnexpectedServerResponse", key.as_str(), why)
         })
+    }
+
+    /// As near to `stale_at` as the history reaches, and no older than the client asked for.
+    pub(super) fn stale_start(&self, collection: &Collection, options: &ListOptions) -> Result<Start> {
+        let wanted = options.stale_at.max(options.revision()?).map(|wanted| wanted.min(self.store.revision()));
+        Ok(Start { at: wanted.map(|wanted| wanted.max(collection.oldest_revision())), ..Start::default() })
     }
 
     async fn start_of_page(&self, options: &ListOptions) -> Result<(Start, Freshness)> {

@@ -47,7 +47,9 @@ impl Verbs {
             (false, None) => (self.store.confirm_current().await.map_err(api_error)?, Vec::new()),
             (true, _) => {
                 let freshness = self.freshness_for(&options.resource_version).await?;
-                let page = select(collection, freshness, &selection, &Start::default(), None).map_err(api_error)?;
+                let is_stale = options.stale_at.is_some() && options.allows_stale(true);
+                let start = if is_stale { self.stale_start(collection, options)? } else { Start::default() };
+                let page = select(collection, freshness, &selection, &start, None).map_err(api_error)?;
                 (page.revision, page.items)
             }
         };

@@ -70,7 +70,7 @@ impl Verbs {
             Some(effects) => effects.companions(new.as_deref(), old.as_deref()).await?,
             None => Companions::default(),
         };
-        writes.insert(0, write);
+        writes.insert(0, write.witnessed_by(call.witness.clone()));
         let operation = new.as_ref().map_or("delete", |_| old.as_ref().map_or("create", |_| "update"));
         let is_new_in_namespace = old.is_none() && call.resource.namespaced && call.needs_admission;
 

@@ -5,9 +5,8 @@ use std::collections::BTreeSet;
 use aho_corasick::{AhoCorasick, MatchKind};
 use anyhow::Result;
 use base64::prelude::{BASE64_STANDARD, Engine};
+use kelson_lab::secrets::HIDDEN;
 use serde_json::Value;
-
-use super::secrets::HIDDEN;
 
 /// Shorter values, such as `true` and `5432`, are everywhere by chance.
 const MIN_VALUE_BYTES: usize = 6;

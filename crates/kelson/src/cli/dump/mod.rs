@@ -3,7 +3,6 @@
 mod copies;
 mod discovery;
 mod files;
-mod secrets;
 
 use std::fmt::Write as _;
 use std::fs::{DirBuilder, File};
@@ -12,6 +11,7 @@ use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use kelson_lab::secrets;
 use serde_json::Value;
 use tracing::Level;
 

@@ -3,12 +3,12 @@
 use serde_json::Value;
 
 /// It is not base64, so a dump that someone applies cannot overwrite a Secret.
-pub(super) const HIDDEN: &str = "(hidden)";
+pub const HIDDEN: &str = "(hidden)";
 /// Many tools keep a copy of a Secret in its annotations, each in its own encoding, so only these are shown.
 const HARMLESS_ANNOTATIONS: [&str; 3] = ["helm.sh/", "meta.helm.sh/", "kubernetes.io/service-account."];
 
 /// Also finds the Secrets that other objects embed, as fields or as a manifest in a string.
-pub(super) fn hide(value: &mut Value) {
+pub fn hide(value: &mut Value) {
     // With HELM_DRIVER=configmap, a ConfigMap holds every manifest of a release, compressed.
     let is_release = value["kind"] == "ConfigMap" && value["metadata"]["labels"]["owner"] == "helm";
     let is_secret = value["kind"] == "Secret" || is_release;
