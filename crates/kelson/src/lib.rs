@@ -31,6 +31,10 @@ pub use cluster::{Cluster, ClusterBuilder, Error};
 struct TestingGuide;
 
 #[cfg(doctest)]
+#[doc = include_str!("../../../docs/lab.md")]
+struct LabGuide;
+
+#[cfg(doctest)]
 #[doc = include_str!("../../../docs/faults.md")]
 struct FaultsGuide;
 

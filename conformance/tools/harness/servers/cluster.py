@@ -140,8 +140,9 @@ class Cluster:
         address: str = "",
         port: int = 0,
         peer: Cluster | None = None,
+        in_memory: bool = False,
     ) -> None:
-        self.target, self.controllers = target, controllers
+        self.target, self.controllers, self.in_memory = target, controllers, in_memory
         self.folder = Path(tempfile.mkdtemp(prefix=f"{target}-"))
         self.kubeconfig, self.pki = self.folder / "kubeconfig", self.folder / "data/pki"
         self.address, self.port = address or HOST_IP, port or free_port()
@@ -190,7 +191,8 @@ class Cluster:
         if self.target == "reference":
             command = [upstream_program("kube-apiserver"), *APISERVER_FLAGS]
         else:
-            command = [kelson_binary(), "up", "--data-dir=data", f"--kubeconfig={self.kubeconfig}"]
+            storage = "--in-memory" if self.in_memory else "--data-dir=data"
+            command = [kelson_binary(), "up", storage, f"--kubeconfig={self.kubeconfig}"]
             command += [] if self.controllers else ["--controllers=none"]
         self.server = spawn(self.folder, Path(command[0]).name, [*command, *self.flags], self.env)
         self.processes.append(self.server)

@@ -7,42 +7,42 @@ use serde_json::{Value, json};
 use crate::cluster::widgets;
 use crate::support::{eventually, get, send};
 
-const DEFAULT: &str = "/api/v1/namespaces/default";
+pub const DEFAULT: &str = "/api/v1/namespaces/default";
 
-async fn create(client: &Client, path: &str, body: Value) -> Value {
+pub async fn create(client: &Client, path: &str, body: Value) -> Value {
     let reply = send(client, &format!("POST {path}"), &[], Some(&body)).await;
     assert_eq!(reply.code, 201, "{}", reply.text);
     reply.json()
 }
 
-async fn patch(client: &Client, path: &str, body: Value) {
+pub async fn patch(client: &Client, path: &str, body: Value) {
     let merge = [("content-type", "application/merge-patch+json")];
     let reply = send(client, &format!("PATCH {path}"), &merge, Some(&body)).await;
     assert_eq!(reply.code, 200, "{}", reply.text);
 }
 
-async fn delete(client: &Client, path: &str) {
+pub async fn delete(client: &Client, path: &str) {
     let reply = send(client, &format!("DELETE {path}"), &[], None).await;
     assert!(reply.code < 300, "{}", reply.text);
 }
 
 /// Waits until the answer for `path` has `expected` at `pointer`, and returns it.
-async fn shows(client: &Client, path: &str, pointer: &str, expected: Value) -> Value {
+pub async fn shows(client: &Client, path: &str, pointer: &str, expected: Value) -> Value {
     let matching = async || Some(get(client, path).await.json()).filter(|it| it.pointer(pointer) == Some(&expected));
     eventually(&format!("{path} has {expected} at {pointer}"), matching).await
 }
 
-async fn disappears(client: &Client, path: &str) {
+pub async fn disappears(client: &Client, path: &str) {
     shows(client, path, "/code", json!(404)).await;
 }
 
-fn owned(name: &str, owner: &Value) -> Value {
+pub fn owned(name: &str, owner: &Value) -> Value {
     let (kind, meta) = (&owner["kind"], &owner["metadata"]);
     let reference = json!({"apiVersion": owner["apiVersion"], "kind": kind, "name": meta["name"], "uid": meta["uid"]});
     json!({"name": name, "ownerReferences": [reference]})
 }
 
-fn widget(metadata: Value) -> Value {
+pub fn widget(metadata: Value) -> Value {
     json!({"apiVersion": "example.com/v1", "kind": "Widget", "metadata": metadata})
 }
 
