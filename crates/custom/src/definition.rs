@@ -123,7 +123,7 @@ impl Serving {
             kinds: kinds.clone(),
             storage_version: storage_api_version.clone(),
             webhook: webhook.filter(|webhook| webhook.client_config.is_some()).map(|webhook| {
-                ConversionWebhook::new(webhook, &names.kind, &environment.outbound, &environment.random)
+                Box::new(ConversionWebhook::new(webhook, &names.kind, &environment.outbound, &environment.random))
             }),
             defined_at: stored.revision(),
         });
@@ -147,7 +147,7 @@ impl Serving {
                 list_kind: names.list_kind.clone(),
                 singular: names.singular.clone(),
                 namespaced: spec.scope == "Namespaced",
-                verbs: VERBS.to_vec(),
+                verbs: VERBS.into(),
                 short_names: names.short_names.clone(),
                 categories: names.categories.clone(),
                 storage_version_hash: Some(version_hash(&storage_api_version, &names.kind)),
@@ -214,7 +214,7 @@ fn subresources(
 ) -> Vec<Arc<Subresource>> {
     let Some(defined) = &version.subresources else { return Vec::new() };
     let subresource = |name: &str, form: Arc<Form>, handler| {
-        let (name, kind, verbs) = (name.to_owned(), form.kind.clone(), SUBRESOURCE_VERBS.to_vec());
+        let (name, kind, verbs) = (name.to_owned(), form.kind.clone(), SUBRESOURCE_VERBS.into());
         Arc::new(Subresource { name, form, kind, verbs, handler })
     };
     let status = Handler::Part(Part::status(MetadataAccess::NONE));

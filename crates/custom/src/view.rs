@@ -19,7 +19,7 @@ pub(super) struct Converter {
     pub kinds: Vec<Arc<CustomKind>>,
     pub storage_version: Arc<str>,
     /// Without one, versions differ only in their schemas.
-    pub webhook: Option<ConversionWebhook>,
+    pub webhook: Option<Box<ConversionWebhook>>,
     /// What was stored after this was pruned and defaulted by the present schemas.
     pub defined_at: Revision,
 }

@@ -111,7 +111,8 @@ impl Refusals {
     pub fn respond(&self, registry: &Registry, asked: &Attributes, request: &Request) -> Result<Response, ApiError> {
         response::only_get(request)?;
         router::require_administrator(registry, asked)?;
-        Ok(response::json(StatusCode::OK, &json!({"items": self.recent(registry.clock().now())})))
+        let now = registry.clock().now();
+        Ok(response::json(StatusCode::OK, &json!({"items": self.recent(now), "now": now})))
     }
 }
 

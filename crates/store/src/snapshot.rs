@@ -28,6 +28,8 @@ impl Snapshot {
     /// The state of a new store that starts from here.
     pub(crate) fn to_state(&self) -> State {
         let mut state = State::new(self.revision);
+        // Growing by doubling would waste more than the collections take.
+        state.collections.reserve_exact(self.tables.len());
         for (id, objects) in &self.tables {
             let id = state.id(&id.prefix);
             state.collection_mut(&id).objects = objects.clone();

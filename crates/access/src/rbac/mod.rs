@@ -152,8 +152,7 @@ impl Index {
 
     fn replace_role(&mut self, old: Option<&Stored>, new: Option<&Stored>) {
         if let Some(role) = new {
-            let rules: Vec<PolicyRule> = part(role, "rules");
-            self.roles.entry(role.namespace().to_owned()).or_default().insert(role.name().to_owned(), rules.into());
+            self.roles.entry(role.namespace().to_owned()).or_default().insert(role.name().to_owned(), rules_in(role));
         } else if let Some(role) = old {
             edit_entry(&mut self.roles, role.namespace(), |roles| {
                 roles.remove(role.name());
@@ -204,6 +203,12 @@ impl Index {
             _ => None,
         }
     }
+}
+
+/// They are kept on the object, so that the forks of a cluster parse and hold them once.
+fn rules_in(role: &Stored) -> Arc<[PolicyRule]> {
+    let parse = || Arc::<[PolicyRule]>::from(part::<Vec<PolicyRule>>(role, "rules"));
+    role.view().get_or_init(|| Box::new(parse())).downcast_ref().cloned().unwrap_or_else(parse)
 }
 
 fn account_namespace<'a>(subject: &'a Subject, binding_namespace: &'a str) -> &'a str {

@@ -7,6 +7,7 @@ mod endpoint;
 mod retry;
 mod view;
 
+use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -31,7 +32,7 @@ pub struct Resource {
     pub list_kind: String,
     pub singular: String,
     pub namespaced: bool,
-    pub verbs: Vec<Verb>,
+    pub verbs: Cow<'static, [Verb]>,
     pub short_names: Vec<String>,
     pub categories: Vec<String>,
     pub storage_version_hash: Option<String>,
@@ -101,7 +102,7 @@ pub struct Subresource {
     pub form: Arc<Form>,
     /// The kind that discovery shows. For a stream it is that of its options.
     pub kind: String,
-    pub verbs: Vec<Verb>,
+    pub verbs: Cow<'static, [Verb]>,
     pub handler: Handler,
 }
 

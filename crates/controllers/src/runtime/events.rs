@@ -52,7 +52,7 @@ impl Event {
     }
 }
 
-pub(super) struct Recorder(mpsc::Sender<Pending>);
+pub(super) struct Recorder(mpsc::Sender<Box<Pending>>);
 
 struct Pending {
     api: Api,
@@ -88,11 +88,11 @@ impl Recorder {
         message.truncate(message.floor_char_boundary(MAX_MESSAGE_BYTES));
         let (api, component, key, uid) = (actor.api.clone(), actor.component, about.key(), about.uid.clone());
         let about = ObjectReference { field_path: field_path.into(), ..about.reference(resource) };
-        place.send(Pending { api, component, about, key, uid, severity, reason, message });
+        place.send(Box::new(Pending { api, component, about, key, uid, severity, reason, message }));
     }
 }
 
-async fn write_all(mut waiting: mpsc::Receiver<Pending>, clock: Clock) {
+async fn write_all(mut waiting: mpsc::Receiver<Box<Pending>>, clock: Clock) {
     let (mut histories, mut time) = (HashMap::new(), Timestamp::MIN);
     while let Some(pending) = waiting.recv().await {
         if waiting.is_closed() {

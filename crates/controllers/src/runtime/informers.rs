@@ -2,7 +2,7 @@
 
 use std::{
     any::TypeId,
-    sync::{Arc, Weak},
+    sync::{Arc, OnceLock, Weak},
 };
 
 use kelson_clock::{Clock, Random};
@@ -32,7 +32,9 @@ pub struct Environment {
 
 pub struct Informers {
     pub environment: Environment,
-    reader: Api,
+    reader_name: String,
+    /// Made for the first watch, which a fork may never need.
+    reader: OnceLock<Api>,
     manager: &'static str,
     served: Vec<&'static kelson_table::Resource>,
     running: Mutex<Vec<Weak<Informer>>>,
@@ -51,12 +53,12 @@ pub(super) struct Informer {
 impl Informers {
     /// Watches run as `reader`, and all writes carry the field manager `manager`.
     pub fn new(environment: Environment, reader: &str, manager: &'static str) -> Arc<Self> {
-        let reader = Api::new((environment.connect)(reader), manager);
         let recorder = Recorder::start(environment.clock.clone());
         Arc::new(Self {
             served: kelson_table::served_resources(environment.profile).collect(),
             environment,
-            reader,
+            reader_name: reader.to_owned(),
+            reader: OnceLock::new(),
             manager,
             running: Mutex::default(),
             recorder,
@@ -110,8 +112,8 @@ impl Informers {
             return shared;
         }
         let reflector = Arc::new(Reflector::new(resource.clone(), fields, decode));
-        let clock = &self.environment.clock;
-        let task = tokio::spawn(clock.track(reflector.clone().run(self.reader.clone(), clock.clone())));
+        let (clock, reader) = (&self.environment.clock, self.reader.get_or_init(|| self.api(&self.reader_name)));
+        let task = tokio::spawn(clock.track(reflector.clone().run(reader.clone(), clock.clone())));
         let informer = Arc::new(Informer { reflector, cached_as, _task: Some(AbortOnDropHandle::new(task)) });
         running.push(Arc::downgrade(&informer));
         informer

@@ -2,7 +2,7 @@
 
 use std::{
     collections::{BTreeSet, HashMap},
-    sync::Arc,
+    sync::{Arc, LazyLock},
     time::Duration,
 };
 
@@ -35,7 +35,8 @@ struct Shared {
     clock: Clock,
     state: Mutex<State>,
     changed: Notify,
-    counters: Counters,
+    /// A controller on standby needs none.
+    counters: LazyLock<Counters>,
 }
 
 #[derive(Default)]
@@ -68,7 +69,12 @@ impl Slot {
 
 impl WorkQueue {
     pub(super) fn new(clock: Clock) -> Self {
-        Self(Arc::new(Shared { clock, state: Mutex::default(), changed: Notify::new(), counters: Counters::default() }))
+        Self(Arc::new(Shared {
+            clock,
+            state: Mutex::default(),
+            changed: Notify::new(),
+            counters: LazyLock::new(Counters::default),
+        }))
     }
 
     /// The clock that its delays run on.

@@ -93,6 +93,7 @@ impl Fork {
 
     async fn live(self: Arc<Self>, seed: Seed, mut listener: Listener) {
         tokio::select! {
+            biased;
             () = self.stop.cancelled() => return,
             () = listener.first_client() => {}
             () = self.is_wanted.notified() => {}

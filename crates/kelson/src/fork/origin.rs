@@ -75,6 +75,9 @@ impl Origin {
 
     /// The fork lasts until it is [ended](Fork::end), or this cluster stops.
     pub(crate) async fn make_fork(&self) -> Result<Arc<Fork>, ApiError> {
+        if self.stopping.is_cancelled() {
+            return Err(ApiError::unavailable("the cluster has stopped"));
+        }
         let (place, number) = self.blueprint.places.take()?;
         let (seed, stop) = (self.seed().await, self.stopping.child_token());
         let made = Fork::new(format!("fork-{number}"), seed, self.blueprint.clone(), stop);

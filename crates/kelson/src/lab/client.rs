@@ -11,7 +11,6 @@ use serde_json::Value;
 #[derive(Clone)]
 pub(crate) struct Client(pub kube::Client);
 
-#[allow(dead_code)]
 impl Client {
     pub(crate) async fn get<T: DeserializeOwned>(&self, path: &str, query: &[(&str, &str)]) -> Result<T> {
         let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(query).finish();

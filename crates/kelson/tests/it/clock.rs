@@ -132,6 +132,11 @@ async fn old_and_new_certificates_work_after_decades() {
     assert_eq!(time["aheadSeconds"], 175_200.0 * 3600.0);
     assert_eq!(std::fs::read(cluster.kubeconfig()).unwrap(), before);
 
+    // A report gives ages by the cluster's time.
+    complaint(&mut run("clock advance never"));
+    printed(&mut run("clock advance 30m"));
+    assert!(printed(&mut run("status")).contains("(30m ago)"));
+
     std::fs::write(home.path().join("jane"), printed(&mut run("kubeconfig --user jane"))).unwrap();
     printed(&mut run("fork --output fork"));
     for file in ["jane", "fork"] {

@@ -181,6 +181,25 @@ async fn a_watch_sees_only_its_own_fork() {
 }
 
 #[tokio::test]
+async fn faults_and_recordings_stay_in_their_own_cluster() {
+    let parent = Cluster::builder().flag("--controllers=none").start().await.unwrap();
+    let fail_in = async |cluster: &Cluster, status: u16| {
+        let rule = json!({"verbs": ["create"], "resource": "configmaps", "status": status});
+        assert!(send(&cluster.client(), "POST /kelson/faults", &[], Some(&rule)).await.code < 300);
+    };
+    fail_in(&parent, 409).await;
+    let (first, second) = (parent.fork().await.unwrap(), parent.fork().await.unwrap());
+    fail_in(&first, 500).await;
+    for (cluster, code) in [(&second, 201), (&parent, 409), (&first, 500)] {
+        assert_eq!(send(&cluster.client(), &format!("POST {MAPS}"), &[], Some(&named("a"))).await.code, code);
+        let home = tempfile::tempdir().unwrap();
+        let history =
+            kelson(home.path()).env("KUBECONFIG", cluster.kubeconfig()).args(["history", "configmap/a"]).output();
+        assert_eq!(String::from_utf8(history.unwrap().stdout).unwrap().contains("admin"), code == 201);
+    }
+}
+
+#[tokio::test]
 async fn forks_end_when_they_are_dropped_and_with_their_parent() {
     let parent = Cluster::builder().start().await.unwrap();
     let (dropped, child) = (parent.fork().await.unwrap(), parent.fork().await.unwrap());

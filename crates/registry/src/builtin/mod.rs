@@ -94,7 +94,7 @@ fn resource(entry: &table::Resource, parts: &Parts) -> Option<Resource> {
         list_kind: format!("{}List", entry.kind),
         singular: entry.singular.to_owned(),
         namespaced: entry.namespaced,
-        verbs: verbs(&entry.verbs),
+        verbs: verbs(&entry.verbs).into(),
         short_names: owned(&entry.short_names),
         categories: owned(&entry.categories),
         storage_version_hash: entry.storage_version_hash.map(str::to_owned),
@@ -124,7 +124,7 @@ fn subresource(
         (form(kelson_kinds::find(&api_version, entry.kind)?, parts.config.profile), Handler::Computed(endpoint))
     };
     let (name, kind) = (entry.name.to_owned(), entry.kind.to_owned());
-    Some(Subresource { name, form, kind, verbs: verbs(&entry.verbs), handler })
+    Some(Subresource { name, form, kind, verbs: verbs(&entry.verbs).into(), handler })
 }
 
 fn form(registration: &'static Registration, profile: Profile) -> Arc<Form> {

@@ -3,8 +3,8 @@
 mod documents;
 mod remote;
 
-use std::collections::HashMap;
-use std::sync::Arc;
+use std::collections::{BTreeMap, HashMap};
+use std::sync::{Arc, Weak};
 
 use bytes::Bytes;
 use http::header::{ACCEPT, CACHE_CONTROL, CONTENT_TYPE, ETAG, IF_NONE_MATCH, VARY};
@@ -42,6 +42,23 @@ impl Format {
 struct Document {
     bytes: Bytes,
     etag: HeaderValue,
+}
+
+impl Document {
+    /// The clusters of a process, and above all its forks, mostly have the same documents, and keep one copy of each.
+    fn shared(bytes: Vec<u8>) -> Result<Arc<Self>, ApiError> {
+        static BY_HASH: Mutex<BTreeMap<String, Weak<Document>>> = Mutex::new(BTreeMap::new());
+        let hash: String = digest(&SHA256, &bytes).as_ref().iter().map(|byte| format!("{byte:02X}")).collect();
+        let mut by_hash = BY_HASH.lock();
+        if let Some(known) = by_hash.get(&hash).and_then(Weak::upgrade) {
+            return Ok(known);
+        }
+        let etag = HeaderValue::try_from(format!("\"{hash}\"")).map_err(ApiError::internal)?;
+        let document = Arc::new(Self { bytes: bytes.into_boxed_slice().into(), etag });
+        by_hash.retain(|_, other| other.strong_count() > 0);
+        by_hash.insert(hash, Arc::downgrade(&document));
+        Ok(document)
+    }
 }
 
 /// The documents that have been asked for since the catalog last changed. Only paths that exist get in.
@@ -131,10 +148,7 @@ fn document(discovery: &Discovery, path: &str, format: Format) -> Result<Option<
     if format.encoding == Encoding::Protobuf && value.get("apiVersion").is_none() {
         value["apiVersion"] = "v1".into();
     }
-    let bytes = format.encoding.encode(&value)?;
-    let hash: String = digest(&SHA256, &bytes).as_ref().iter().map(|byte| format!("{byte:02X}")).collect();
-    let etag = HeaderValue::try_from(format!("\"{hash}\"")).map_err(ApiError::internal)?;
-    Ok(Some(cache.1.entry(key).or_insert(Arc::new(Document { bytes: bytes.into(), etag })).clone()))
+    Ok(Some(cache.1.entry(key).or_insert(Document::shared(format.encoding.encode(&value)?)?).clone()))
 }
 
 fn build(discovery: &Discovery, catalog: &Catalog, path: &str, format: Format) -> Option<Value> {

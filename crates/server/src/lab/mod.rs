@@ -121,7 +121,6 @@ fn require_every_right(server: &Server, asked: &Attributes) -> Result<(), ApiErr
 }
 
 /// An administrator's request to a lab.
-#[allow(dead_code)]
 struct Call<'a> {
     server: &'a Server,
     lab: &'a Lab,
@@ -130,7 +129,6 @@ struct Call<'a> {
     request: Request,
 }
 
-#[allow(dead_code)]
 impl Call<'_> {
     /// The method and the rest of the path, to match on.
     fn action(&self) -> (&str, &str) {

@@ -43,7 +43,7 @@ impl Args {
 }
 
 fn text(time: &Time) -> String {
-    match SignedDuration::try_from_secs_f64(time.ahead_seconds) {
+    match SignedDuration::try_from_secs_f64(time.ahead_seconds.round()) {
         Ok(ahead) if ahead.is_positive() => format!("{:.0} ({ahead:#} ahead of real time)\n", time.now),
         _ => format!("{:.0}\n", time.now),
     }

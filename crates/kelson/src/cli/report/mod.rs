@@ -57,13 +57,16 @@ impl Report {
     /// What cannot be read, or not within `patience`, is named in the report.
     pub(super) async fn read(reader: &Reader, patience: Duration) -> Self {
         let mut attempts = Attempts { deadline: real::now() + patience, gaps: Vec::new() };
-        let (mut refused_requests, mut is_kelson) = (Vec::new(), false);
+        let (mut refused_requests, mut is_kelson, mut cluster_time) = (Vec::new(), false, None);
         // First, so that it does not list what this report is refused.
         let read = async {
             let version = reader.get_json("/version").await.map_err(|failure| failure.gap(REFUSALS))?;
             is_kelson = version["gitVersion"].as_str().is_some_and(|version| version.contains("+kelson"));
             // Other servers keep no such record, and would only log a strange request.
-            if is_kelson { read_refusals(reader, &mut refused_requests).await } else { Ok(()) }
+            if is_kelson {
+                cluster_time = read_refusals(reader, &mut refused_requests).await?;
+            }
+            Ok(())
         };
         attempts.make(REFUSALS, Box::pin(read)).await;
 
@@ -90,7 +93,7 @@ impl Report {
         unseen.retain(|new| attempts.gaps.iter().all(|gap| !gap.what.eq_ignore_ascii_case(&new.what)));
         attempts.gaps.append(&mut unseen);
 
-        let (warnings, time) = (warnings.newest_first(&placed), Clock::real().now());
+        let (warnings, time) = (warnings.newest_first(&placed), cluster_time.unwrap_or_else(|| Clock::real().now()));
         Self { not_ready, warnings, refused_requests, services, not_read: attempts.gaps, time, has_nodes }
     }
 
@@ -129,11 +132,12 @@ impl Attempts {
     }
 }
 
-async fn read_refusals(reader: &Reader, refusals: &mut Vec<Refusal>) -> Result<(), Gap> {
+/// Returns the cluster's time, which may have been advanced.
+async fn read_refusals(reader: &Reader, refusals: &mut Vec<Refusal>) -> Result<Option<Timestamp>, Gap> {
     let gap = |failure: Failure| failure.gap(REFUSALS);
     let mut list = match reader.get_json("/kelson/refusals").await {
         // An older kelson.
-        Err(Failure { code: Some(404), .. }) => return Ok(()),
+        Err(Failure { code: Some(404), .. }) => return Ok(None),
         list => list.map_err(gap)?,
     };
     let items = list.get_mut("items").map(serde_json::Value::take).unwrap_or_default();
@@ -141,7 +145,7 @@ async fn read_refusals(reader: &Reader, refusals: &mut Vec<Refusal>) -> Result<(
     if let Scope::Namespace(namespace) = &reader.scope {
         refusals.retain(|refusal| refusal.namespace == *namespace);
     }
-    Ok(())
+    Ok(list["now"].as_str().and_then(|now| now.parse().ok()))
 }
 
 #[cfg(test)]
