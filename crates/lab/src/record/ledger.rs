@@ -48,7 +48,8 @@ pub(super) struct Queue<T> {
 }
 
 fn weight<T: Entry>(entry: &T) -> usize {
-    size_of::<T>() + entry.heap_bytes()
+    // The queue that holds it may be half empty.
+    2 * size_of::<T>() + entry.heap_bytes()
 }
 
 impl<T: Entry> Ledger<T> {
@@ -114,7 +115,7 @@ mod tests {
 
     impl Entry for (String, i64) {
         fn heap_bytes(&self) -> usize {
-            100 - size_of::<Self>()
+            100 - 2 * size_of::<Self>()
         }
 
         fn time(&self) -> Timestamp {

@@ -73,10 +73,6 @@ impl Rights {
             is_cut: state.is_cut,
         }
     }
-
-    pub fn users(&self) -> BTreeSet<String> {
-        self.0.lock().groups.keys().cloned().collect()
-    }
 }
 
 impl State {

@@ -16,21 +16,9 @@ pub use unused::{UnusedRight, UnusedRights};
 
 use kelson_catalog::Catalog;
 
-use crate::record::Recording;
-
-/// How many users a note names.
-const MAX_USERS_NAMED: usize = 20;
-
-impl Recording {
-    /// A name with a typing mistake would otherwise look like a client that did nothing.
-    fn note_on_stranger(&self, user: &str) -> String {
-        let mut users = Vec::from_iter(self.rights.users());
-        // kelson's controllers are many, and rarely meant.
-        users.sort_by_key(|user| user.starts_with("system:kube-") || user.contains(":kube-system:"));
-        let more = if users.len() > MAX_USERS_NAMED { " and more" } else { "" };
-        users.truncate(MAX_USERS_NAMED);
-        format!("Nothing is recorded of the user {user:?}. There is of {}{more}.", users.join(", "))
-    }
+/// A name with a typing mistake would otherwise look like a client that did nothing.
+fn note_on_stranger(user: &str) -> String {
+    format!("Nothing is recorded of the user {user:?}. Without --user, `kelson requests` shows every user's name.")
 }
 
 /// The name of the resource that is stored under a prefix. A custom one may have lost its definition.

@@ -52,7 +52,7 @@ impl Recording {
     pub fn roles(&self, user: &str, names: Names, rbac: &Rbac, namespaces: &[Stored]) -> Roles {
         let (usage, versions) = (self.rights.of_user(user), self.changes.all());
         let mut notes = BTreeSet::from_iter(usage.is_cut.then(|| CUT_NOTE.to_owned()));
-        notes.extend(usage.rights.is_empty().then(|| self.note_on_stranger(user)));
+        notes.extend(usage.rights.is_empty().then(|| super::note_on_stranger(user)));
         let refused = self.requests(Some(user), 0).0.into_iter().filter(|it| it.code == 403 && it.fault.is_none());
         notes.extend(refused.map(|it| format!("The server refused {} {} at least once.", it.verb, it.target())));
 
@@ -112,7 +112,7 @@ fn is_allowed_by(roles: &[HeldRole], right: &Right) -> bool {
 
 /// For the other verbs, such as `bind`, the name is all that keeps the right from being every right.
 fn is_ordinary(verb: &str) -> bool {
-    super::unused::VERBS.contains(&verb)
+    super::unused::VERBS.contains(&verb) || verb.starts_with("impersonate-on:")
 }
 
 /// The prefix, namespace and name of each object that the server has named.

@@ -81,7 +81,7 @@ impl Recording {
             fights,
             cut,
             history_cut,
-            notes: Vec::from_iter(stranger.map(|user| self.note_on_stranger(user))),
+            notes: Vec::from_iter(stranger.map(super::note_on_stranger)),
             log: if with_log { log } else { Vec::new() },
         }
     }

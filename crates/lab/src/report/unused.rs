@@ -12,6 +12,8 @@ use crate::record::{Recording, Right};
 
 /// What the verb `*` is spelled out as, once a part of it is used.
 pub(super) const VERBS: [&str; 8] = ["get", "list", "watch", "create", "update", "patch", "delete", "deletecollection"];
+/// kelson gives every user this binding, so nobody has asked for it in vain.
+const DOMAIN_READERS: (&str, &str) = ("kube-public", "system:cluster-domain-reader");
 /// A rule grants the product of its lists, so a small one can name billions of rights.
 const MAX_HELD: usize = 100_000;
 
@@ -55,13 +57,13 @@ impl Recording {
     pub fn unused_rights(&self, user: &str, rbac: &Rbac) -> Result<UnusedRights, ApiError> {
         let (usage, mut holder) = (self.rights.of_user(user), bare_user(user));
         let mut notes = Vec::from_iter(usage.is_cut.then(|| CUT_NOTE.to_owned()));
-        notes.extend(usage.rights.is_empty().then(|| self.note_on_stranger(user)));
+        notes.extend(usage.rights.is_empty().then(|| super::note_on_stranger(user)));
         if usage.groups.contains(MASTERS) {
             notes.push(format!("The user is in the group {MASTERS}, which has every right whatever its bindings say."));
         }
         holder.groups.extend(usage.groups);
         let mut held = rbac.roles_of(&holder);
-        held.retain(|role| !is_common(role));
+        held.retain(|role| !is_common(role) && (&*role.namespace, &*role.binding) != DOMAIN_READERS);
         if held.iter().flat_map(|role| &*role.rules).map(size).fold(0, usize::saturating_add) > MAX_HELD {
             return Err(ApiError::bad_request(format!("the user's roles grant more than {MAX_HELD} rights")));
         }
