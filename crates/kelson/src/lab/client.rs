@@ -34,7 +34,10 @@ impl Client {
         };
         let body = body.collect().await.context("the cluster's answer broke off")?.to_bytes();
         if head.status.is_success() {
-            return serde_json::from_slice(&body).context("cannot read the cluster's answer");
+            // A history quotes objects, which the server lets nest deeper than serde_json does.
+            let mut parser = serde_json::Deserializer::from_slice(&body);
+            parser.disable_recursion_limit();
+            return T::deserialize(&mut parser).context("cannot read the cluster's answer");
         }
         let status: Value = serde_json::from_slice(&body).unwrap_or_default();
         bail!(

@@ -83,7 +83,7 @@ async fn the_values_of_a_secret_are_shown_only_on_request() {
     let cluster = start().await;
     for value in ["hunter2", "hunter3"] {
         let copy = json!({"kubectl.kubernetes.io/last-applied-configuration": json!({"stringData": {"key": value}}).to_string()});
-        let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"annotations": copy}, "stringData": {"key": value}});
+        let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "a", "annotations": copy}, "stringData": {"key": value}});
         ask(&cluster, "ann system:masters", "APPLY /api/v1/namespaces/default/secrets/a?fieldManager=a", secret).await;
     }
     for format in ["", " -o json"] {
@@ -94,6 +94,16 @@ async fn the_values_of_a_secret_are_shown_only_on_request() {
             assert!(!hidden.contains(value) && shown.contains(value), "{value}: {hidden}\n{shown}");
         }
     }
+}
+
+#[tokio::test]
+async fn the_deepest_object_has_a_history() {
+    let cluster = start().await;
+    let data = (0..240).fold(json!(1), |inner, _| json!({"a-long-name": inner}));
+    let revision = json!({"metadata": {"name": "a"}, "revision": 1, "data": data});
+    let line = "POST /apis/apps/v1/namespaces/default/controllerrevisions";
+    assert_eq!(ask(&cluster, "ann system:masters", line, revision).await, 201);
+    assert_eq!(command(&cluster, "history controllerrevision/a").matches("a-long-name:").count(), 240);
 }
 
 #[tokio::test]

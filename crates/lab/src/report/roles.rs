@@ -52,9 +52,11 @@ impl Recording {
     pub fn roles(&self, user: &str, names: Names, rbac: &Rbac, namespaces: &[Stored]) -> Roles {
         let (usage, versions) = (self.rights.of_user(user), self.changes.all());
         let mut notes = BTreeSet::from_iter(usage.is_cut.then(|| CUT_NOTE.to_owned()));
-        notes.extend(usage.rights.is_empty().then(|| super::note_on_stranger(user)));
         let refused = self.requests(Some(user), 0).0.into_iter().filter(|it| it.code == 403 && it.fault.is_none());
         notes.extend(refused.map(|it| format!("The server refused {} {} at least once.", it.verb, it.target())));
+        if usage.rights.is_empty() && notes.is_empty() {
+            notes.insert(super::note_on_stranger(user));
+        }
 
         let common: Vec<_> = rbac.roles_of(&bare_user(user)).into_iter().filter(is_common).collect();
         let (generated, settled) = (generated_names(&versions), settled_namespaces(user, namespaces, &versions));
