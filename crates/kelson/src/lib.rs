@@ -12,9 +12,11 @@ mod cluster_version;
 mod control_plane;
 mod credentials;
 mod default_route;
+mod fork;
 mod host;
 mod instance;
 mod kubeconfig;
+pub mod lab;
 mod manifests;
 mod options;
 mod peers;
@@ -27,3 +29,15 @@ pub use cluster::{Cluster, ClusterBuilder, Error};
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/testing.md")]
 struct TestingGuide;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/lab.md")]
+struct LabGuide;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/faults.md")]
+struct FaultsGuide;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/recording.md")]
+struct RecordingGuide;

@@ -18,7 +18,7 @@ use kelson_object::User;
 use crate::authentication::Peer;
 use crate::exchange::Exchange;
 use crate::load::{self, Claimant};
-use crate::{Request, Response, Server, attributes, impersonation, response};
+use crate::{Request, Response, Server, attributes, impersonation, lab, response};
 
 /// The longest that a request may take to be answered. `?timeout=` can only shorten it.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
@@ -82,12 +82,14 @@ impl Server {
         proven?;
         exchange.authenticated();
         let attributes = asked.insert(parsed?);
+        exchange.visit.begin(self, attributes, address.is_none());
         // The right to impersonate is the real user's; every right after that is the assumed one's.
         if let Some(wanted) = impersonation::take_user(request.headers_mut())? {
             let registry = self.registry();
             let assumed = self.impersonation().assume(registry.authorizer(), registry.profile(), attributes, wanted)?;
             exchange.audit.impersonated(&assumed);
-            attributes.user = assumed.user;
+            let real = std::mem::replace(&mut attributes.user, assumed.user);
+            exchange.visit.impersonated(attributes, real);
         }
         let attributes = &*attributes;
         // Authorization comes before routing, so a stranger learns nothing of what exists and takes no seat.
@@ -95,15 +97,26 @@ impl Server {
         exchange.authorized(self, attributes, &mut request);
         tracing::debug!(user = attributes.user.name, method = %request.method(), path = request.uri().path(), "request");
 
+        // The lab must answer when the cluster is made to fail, and its calls may wait for as long as they are told to.
+        if let Some(route) = lab::Route::of(attributes) {
+            return Box::pin(route.respond(self, attributes, request)).await;
+        }
+        let _write = self.lab().and_then(|lab| lab.note_write(attributes, &request));
+        if let Some(lab) = self.lab() {
+            lab.prepare_for(attributes, address.is_none()).await;
+        }
         // The query of a proxied request is for the far end.
         let limit =
             time_limit(request.uri().query().filter(|_| attributes.subresource != "proxy").unwrap_or_default())?;
         let claimant = Claimant::new(attributes, address.is_none(), limit);
         let route = |request| router::route(self, attributes, request);
-        let answered = real::timeout(
-            limit,
-            load::admit(self.load(), self.registry(), self.aggregator(), attributes, claimant, request, route),
-        )
+        // A request that a fault holds up has no seat.
+        let answered = real::timeout(limit, async {
+            exchange.visit.before(self, attributes, &mut request).await?;
+            let (load, registry, aggregator) = (self.load(), self.registry(), self.aggregator());
+            let response = load::admit(load, registry, aggregator, attributes, claimant, request, route).await?;
+            exchange.visit.after(self, attributes, response.status()).await.map(|()| response)
+        })
         .await;
         let response = answered.map_err(|_| ApiError::timeout(format!("the request took over {limit:?}")))??;
         let response = response::in_form_of(self.registry().profile(), response)?;
@@ -152,6 +165,7 @@ mod tests {
                 address,
                 proxy_identity: None,
                 flags: Vec::new(),
+                has_lab: false,
             },
         );
         server.health().register("bug", Probe::Readiness, || panic!("on purpose"));

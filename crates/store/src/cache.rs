@@ -3,7 +3,7 @@
 use std::{
     collections::HashMap,
     panic::{AssertUnwindSafe, catch_unwind},
-    sync::Arc,
+    sync::{Arc, OnceLock},
 };
 
 use kelson_clock::Clock;
@@ -11,7 +11,7 @@ use parking_lot::{ReentrantMutex, RwLock, RwLockReadGuard, RwLockWriteGuard};
 use tokio::sync::{Notify, watch};
 
 use crate::{
-    Change, Revision,
+    Change, Revision, Witness,
     history::{History, Retention},
     table::Table,
     watch_cache::{Observer, WatchCache},
@@ -35,6 +35,7 @@ pub(crate) struct Cache {
     pub retention: Retention,
     /// Told when changes are packed, since those have an age limit.
     pub packed: Notify,
+    pub witness: OnceLock<Arc<dyn Witness>>,
 }
 
 pub(crate) struct State {
@@ -44,12 +45,17 @@ pub(crate) struct State {
     pub collections: Vec<WatchCache>,
     /// The sum over all histories of the bytes that their recent changes take.
     pub recent_bytes: usize,
+    /// Of all collections.
+    pub observer: Option<StoreObserver>,
 }
+
+type StoreObserver = Arc<dyn Fn(&str, &Change) + Send + Sync>;
 
 impl Cache {
     pub fn new(state: State, retention: Retention, clock: Clock) -> Self {
         let (published, publishing) = (watch::Sender::new(state.revision), ReentrantMutex::new(()));
-        Self { state: RwLock::new(state), publishing, published, clock, retention, packed: Notify::new() }
+        let (packed, witness) = Default::default();
+        Self { state: RwLock::new(state), publishing, published, clock, retention, packed, witness }
     }
 
     pub fn read(&self) -> RwLockReadGuard<'_, State> {
@@ -84,7 +90,7 @@ impl Cache {
         let (mut observed, mut fired) = (Vec::new(), Vec::new());
         // Packing first means that a batch, however large, reaches its watchers as it is.
         self.pack_history();
-        {
+        let observer_of_all = {
             let (now, mut state) = (self.clock.instant(), self.write());
             if forgets_history {
                 let unknown = state.revision.next();
@@ -105,6 +111,10 @@ impl Cache {
             if forgets_history {
                 state.start_at(revision);
             }
+            state.observer.clone()
+        };
+        if let Some(observer) = observer_of_all {
+            changes.iter().for_each(|(id, change)| observer(&id.prefix, change));
         }
         for (observers, id, change) in observed {
             for observer in observers.iter() {
@@ -146,7 +156,14 @@ impl Cache {
 impl State {
     /// An empty cache, whose history starts at `revision`.
     pub fn new(revision: Revision) -> Self {
-        Self { revision, opened_at: revision, ids: HashMap::new(), collections: Vec::new(), recent_bytes: 0 }
+        Self {
+            revision,
+            opened_at: revision,
+            ids: HashMap::new(),
+            collections: Vec::new(),
+            recent_bytes: 0,
+            observer: None,
+        }
     }
 
     /// Moves to `revision`, with no history before it.

@@ -6,7 +6,8 @@ use kelson_clock::Clock;
 use tokio::task::AbortHandle;
 
 use crate::{
-    Change, Cipher, Collection, CollectionSpec, Error, EtcdSettings, OpenError, Plain, Revision, Snapshot, Write,
+    Change, Cipher, Collection, CollectionSpec, Error, EtcdSettings, OpenError, Plain, Revision, Snapshot, Witness,
+    Write,
     backend::Backend,
     cache::{Cache, State},
     embedded::{Embedded, Volatile},
@@ -94,7 +95,7 @@ impl Store {
     }
 
     fn new(cache: Arc<Cache>, backend: Box<dyn Backend>, options: Options, is_shared: bool) -> Self {
-        let ageing = tokio::spawn(history::age(cache.clone())).abort_handle();
+        let ageing = tokio::spawn(cache.clock.track(history::age(cache.clone()))).abort_handle();
         Self(Arc::new(Inner { cache, backend, cipher: options.cipher, is_shared, ageing }))
     }
 
@@ -148,9 +149,20 @@ impl Store {
         Collection { cache: self.0.cache.clone(), id, indexed_field, kind }
     }
 
+    /// Tells `witness` of every later change whose write names no witness of its own. The first that is set stays.
+    pub fn set_witness(&self, witness: Arc<dyn Witness>) {
+        self.0.cache.witness.get_or_init(|| witness);
+    }
+
     /// The revision that reads see now.
     pub fn revision(&self) -> Revision {
         self.0.cache.read().revision
+    }
+
+    /// Like [`Collection::observe`], for the later changes of every collection, each with its prefix. There is
+    /// room for one such observer.
+    pub fn observe_all(&self, observer: impl Fn(&str, &Change) + Send + Sync + 'static) {
+        self.0.cache.write().observer = Some(Arc::new(observer));
     }
 
     /// Makes sure that later reads see every write that any server has answered so far.

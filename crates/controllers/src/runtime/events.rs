@@ -52,7 +52,7 @@ impl Event {
     }
 }
 
-pub(super) struct Recorder(mpsc::Sender<Pending>);
+pub(super) struct Recorder(mpsc::Sender<Box<Pending>>);
 
 struct Pending {
     api: Api,
@@ -75,7 +75,7 @@ struct History {
 impl Recorder {
     pub fn start(clock: Clock) -> Self {
         let (sender, waiting) = mpsc::channel(MAX_WAITING + KEPT_FOR_WARNINGS);
-        tokio::spawn(write_all(waiting, clock));
+        tokio::spawn(clock.track(write_all(waiting, clock.clone())));
         Self(sender)
     }
 
@@ -88,16 +88,17 @@ impl Recorder {
         message.truncate(message.floor_char_boundary(MAX_MESSAGE_BYTES));
         let (api, component, key, uid) = (actor.api.clone(), actor.component, about.key(), about.uid.clone());
         let about = ObjectReference { field_path: field_path.into(), ..about.reference(resource) };
-        place.send(Pending { api, component, about, key, uid, severity, reason, message });
+        place.send(Box::new(Pending { api, component, about, key, uid, severity, reason, message }));
     }
 }
 
-async fn write_all(mut waiting: mpsc::Receiver<Pending>, clock: Clock) {
+async fn write_all(mut waiting: mpsc::Receiver<Box<Pending>>, clock: Clock) {
     let (mut histories, mut time) = (HashMap::new(), Timestamp::MIN);
     while let Some(pending) = waiting.recv().await {
         if waiting.is_closed() {
             return;
         }
+        let _busy = clock.busy();
         if histories.len() >= MAX_OBJECTS {
             histories.clear();
         }
