@@ -142,4 +142,5 @@ def interrupted_move(target: str) -> Results:
         yield "the same command finishes it", subprocess.run([*move, *etcd.flags], check=False).returncode == 0
         found = {name: item["data"] for name, item in objects(group.add(target), MAPS).items()}
         yield "with what the folder holds now, though it was used in between", found == wanted
-        yield "and leaves no key of its own", not etcd.records("/registry/kelson")
+        kept = list(etcd.records("/registry/kelson"))
+        yield "and leaves no key of its own but the version", kept == ["/registry/kelson/version"]

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 use kelson_meta::{FieldErrors, FieldPath, names, net};
-use kelson_table::Change;
+use kelson_table::{Change, Gate};
 use kelson_types::Json;
 use kelson_types::core::v1::{Node, Taint};
 use serde_json::Value;
@@ -53,6 +53,13 @@ impl Strategy for Node {
         round_up(&mut status.allocatable);
         if status.allocatable.is_empty() {
             status.allocatable.clone_from(&status.capacity);
+        }
+    }
+
+    /// Kubernetes drops this from a new node, but not from a write to the status.
+    fn drop_disabled(&mut self, old: Option<&Self>, profile: Profile) {
+        if old.is_none() && !profile.is_on(Gate::NodeDeclaredFeatures) {
+            self.status.declared_features.clear();
         }
     }
 
