@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Install the pinned programs that the checks need into .tools/, without root.
 
-Usage: install.py [GROUP...], where a group is clients (the default), kubernetes, etcd, node, go, java or lint.
+Usage: install.py [GROUP...], where a group is clients (the default), kubernetes, etcd, node, go, java, kopf or lint.
 Prints a PATH that finds them.
 """
 
@@ -24,6 +24,7 @@ PYTHON = TOOLS / "python/bin/python"
 
 PYTHON_PACKAGES = {
     "clients": ["PyYAML==6.0.5", "kubernetes==34.1.0"],
+    "kopf": ["kopf==1.45.2"],
     "lint": ["mypy==2.5.0", "ruff==0.17.8", "types-PyYAML==6.0.12.20261223"],
 }
 CONDA_PACKAGES = {
@@ -46,7 +47,7 @@ ETCD_PACKAGES = ["etcd-server", "etcd-client"]
 JAVA_VERSION = 17
 FABRIC8_POM = PROJECT / "conformance/fabric8/pom.xml"
 COPY_JARS = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies"
-GROUPS = [*CONDA_PACKAGES, "etcd"]
+GROUPS = [*CONDA_PACKAGES, "etcd", "kopf"]
 
 RATTLER = "py-rattler==0.30.0"
 RATTLER_SCRIPT = """
@@ -80,7 +81,7 @@ def install(*groups: str) -> None:
                 install_etcd()
             elif group == "java":
                 install_java()
-            elif group != "go" or not has_go():
+            elif group in CONDA_PACKAGES and (group != "go" or not has_go()):
                 once(group, CONDA_PACKAGES[group], conda_forge)
 
 

@@ -227,6 +227,11 @@ fn register_checks(server: &Server, running: &Arc<Running>) {
 pub(crate) struct Connector(Server);
 
 impl Connector {
+    #[cfg(feature = "cli")]
+    pub(crate) fn server(&self) -> &Server {
+        &self.0
+    }
+
     /// It may outlive the cluster, and then fails.
     pub(crate) fn admin(&self) -> kube::Client {
         let (service, stopping) = (self.0.in_process(superuser("admin")), self.0.stopping().clone());

@@ -43,7 +43,7 @@ pub use blocking::adopt_thread;
 pub use body::Body;
 pub use health::{Health, Probe};
 pub use in_process::InProcess;
-pub use lab::{Controls, Lab};
+pub use lab::{Controls, Cue, Director, Lab, Turn};
 pub use listener::{Listener, Tls};
 pub use load::Limits;
 pub use openapi::{Cache as OpenApiCache, Shared as SharedOpenApi};

@@ -42,7 +42,8 @@ impl Server {
             let outcome = AssertUnwindSafe(stages).catch_unwind().await;
             exchange.has_panicked = outcome.is_err();
             let panicked = |_| Err(ApiError::internal("the request hit a bug in kelson; the server's log has more"));
-            let outcome = outcome.unwrap_or_else(panicked);
+            let mut outcome = outcome.unwrap_or_else(panicked);
+            exchange.visit.review(&server, asked.as_ref(), &mut outcome).await;
             if let Some(failure) = exchange.failure(&outcome) {
                 server.refusals().record(asked.as_ref(), failure, server.registry().clock().now());
             }
@@ -92,6 +93,9 @@ impl Server {
             exchange.visit.impersonated(attributes, real);
         }
         let attributes = &*attributes;
+        if address.is_some() {
+            exchange.visit.cue(self, attributes, request.uri().query().unwrap_or_default()).await?;
+        }
         // Authorization comes before routing, so a stranger learns nothing of what exists and takes no seat.
         self.registry().authorizer().require_and_annotate(attributes, &exchange.audit.annotations())?;
         exchange.authorized(self, attributes, &mut request);

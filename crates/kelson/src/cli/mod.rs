@@ -9,6 +9,7 @@ mod dump;
 mod envtest;
 mod etcd;
 mod etcd_stand_in;
+mod explore;
 mod join_config;
 mod kubeconfig;
 mod lab;
@@ -51,6 +52,8 @@ enum Command {
     Down(down::Down),
     /// Run a command against a throwaway cluster
     Run(Box<run::Run>),
+    /// Find the bugs of an operator, by disturbing it while a scenario runs
+    Explore(Box<explore::Explore>),
     /// Say what is not ready in any cluster, and why
     Status(status::Status),
     #[command(flatten)]
@@ -99,11 +102,13 @@ fn dispatch(arguments: Vec<OsString>) -> Result<ExitCode> {
             let pinned = envtest::pinned_version(Path::new(&arguments[0]))?;
             return process::block_on(async |host| apiserver::run(host, flags(), pinned).await);
         }
+        Some(explore::keeper::NAME) => return explore::keeper::run(&arguments[1..]),
         _ => Cli::parse_from(&arguments).command,
     };
     match command {
         Command::Up(up) => process::block_on(async |host| up.run(host).await),
         Command::Run(run) => process::block_on(async |host| run.run(host).await),
+        Command::Explore(explore) => process::block_on(async |host| Ok(explore.run(host).await)),
         Command::Down(down) => process::block_on(async |_| down.run().await),
         Command::Status(status) => process::block_on(async |_| status.run().await),
         Command::Lab(command) => process::block_on(async |_| command.run().await),

@@ -23,6 +23,11 @@ impl Credentials {
         Ok(Self { authority, admin })
     }
 
+    #[cfg(feature = "cli")]
+    pub fn issue(&self, user: &str, groups: &[&str]) -> Result<Identity> {
+        Ok(self.authority.issue(&Subject::client(user, groups)?, LIFETIME, kelson_clock::Clock::real().now())?)
+    }
+
     /// A new key to sign the tokens of service accounts.
     pub fn token_key() -> Result<SigningKey> {
         Ok(SigningKey::from_pem(&PrivateKey::generate()?.to_pem())?)

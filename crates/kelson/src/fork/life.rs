@@ -71,6 +71,12 @@ impl Fork {
         Entries::for_fork(self.info.server.clone(), trusted, self.credentials.admin.clone())
     }
 
+    #[cfg(feature = "cli")]
+    pub(crate) fn kubeconfig_for(&self, user: &str, groups: &[&str]) -> Result<Entries> {
+        let (identity, trusted) = (self.credentials.issue(user, groups)?, self.blueprint.trusted.borrow().clone());
+        Ok(Entries::for_fork(self.info.server.clone(), trusted, identity))
+    }
+
     /// For a client in this process. It also gives the way to fork the fork.
     pub(crate) async fn connect(&self) -> Result<(Connector, Weak<Origin>)> {
         self.is_wanted.notify_one();

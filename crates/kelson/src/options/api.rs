@@ -34,7 +34,7 @@ impl ApiOptions {
     }
 }
 
-pub(super) fn parse_duration(text: &str) -> Result<Duration, &'static str> {
+pub(crate) fn parse_duration(text: &str) -> Result<Duration, &'static str> {
     let duration = text.parse().ok().filter(SignedDuration::is_positive);
     duration.map(SignedDuration::unsigned_abs).ok_or("must be a positive duration, such as 90s or 1h30m")
 }

@@ -26,6 +26,8 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
+#[cfg(feature = "cli")]
+pub(crate) use self::api::parse_duration;
 pub(crate) use self::certificates::CertificateOptions;
 pub(crate) use self::controllers::token_signer;
 pub(crate) use self::serving::ServingOptions;

@@ -8,6 +8,7 @@ mod clock;
 mod cluster;
 mod controllers;
 mod envtest;
+mod explore;
 mod faults;
 mod forks;
 mod join_config;

@@ -87,6 +87,16 @@ impl Changes {
         self.ledger.lock().queues().flat_map(|queue| &queue.entries).cloned().collect()
     }
 
+    /// In the order in which they were made.
+    pub fn after(&self, revision: Revision) -> Vec<Version> {
+        let ledger = self.ledger.lock();
+        let newer =
+            ledger.queues().flat_map(|queue| queue.entries.iter().rev().take_while(|it| it.revision > revision));
+        let mut versions: Vec<_> = newer.cloned().collect();
+        versions.sort_by_key(|version| version.revision);
+        versions
+    }
+
     pub fn cut_of(&self, prefix: &str) -> Option<Cut> {
         self.ledger.lock().queue(prefix)?.cut
     }

@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use kelson_access::RightsWitness;
 use kelson_clock::Clock;
-use kelson_store::Witness;
+use kelson_store::{Body, Key, Revision, Witness};
 
 pub use changes::Trace;
 pub(crate) use changes::{Author, Changes, Version};
@@ -38,6 +38,14 @@ impl Recording {
             changes: Arc::new(Changes::new(clock.clone(), MAX_CHANGE_BYTES)),
             rights: Arc::new(Rights::new(MAX_RIGHT_BYTES)),
         }
+    }
+
+    /// Each change since a revision, in order: its revision, the object's prefix and key, and what is now stored there.
+    pub fn changes_after(
+        &self,
+        revision: Revision,
+    ) -> impl Iterator<Item = (Revision, Arc<str>, Key, Option<Body>)> + use<> {
+        self.changes.after(revision).into_iter().map(|it| (it.revision, it.prefix, it.key, it.new))
     }
 
     /// What the store and the authorizer must tell.

@@ -2,6 +2,7 @@
 
 mod clock;
 mod controls;
+mod director;
 mod faults;
 mod forks;
 mod reports;
@@ -24,6 +25,7 @@ use serde::de::DeserializeOwned;
 use tokio_util::sync::CancellationToken;
 
 pub use self::controls::Controls;
+pub use self::director::{Cue, Director, Turn};
 pub(crate) use self::visit::{StaleAt, Visit};
 use self::writers::{UnderWay, Writers};
 use crate::{Body, Request, Response, Server, attributes, response};
@@ -37,6 +39,7 @@ pub struct Lab {
     pub faults: Faults,
     pub recording: Recording,
     controls: OnceLock<Arc<dyn Controls>>,
+    director: OnceLock<Arc<dyn Director>>,
     writers: Writers,
     /// Held by the one advance of the clock that is under way.
     advancing: tokio::sync::Mutex<()>,
@@ -47,8 +50,13 @@ impl Lab {
         let (faults, recording) = (Faults::new(stopping.clone()), Recording::new(registry.clock()));
         let (of_changes, of_rights) = recording.witnesses();
         registry.set_witnesses(of_changes, of_rights);
-        let (controls, writers, advancing) = Default::default();
-        Self { faults, recording, controls, writers, advancing }
+        let (controls, director, writers, advancing) = Default::default();
+        Self { faults, recording, controls, director, writers, advancing }
+    }
+
+    /// The first that is set stays. It must not hold the server.
+    pub fn set_director(&self, director: Arc<dyn Director>) {
+        let _ = self.director.set(director);
     }
 
     /// The first that is attached stays. It must not hold the server.

@@ -9,10 +9,10 @@ use kelson_lab::record::Pending;
 use kelson_meta::ApiError;
 use kelson_object::User;
 
-use super::Route;
+use super::{Cue, Director, Route};
 use crate::body::MAX_BODY_BYTES;
 use crate::resources::{self, Query};
-use crate::{Body, Request, Server};
+use crate::{Body, Request, Response, Server};
 
 /// Marks a list or a watch that is to show this older revision.
 #[derive(Clone, Copy)]
@@ -24,6 +24,7 @@ pub(crate) struct Visit {
     pending: Option<Pending>,
     impersonator: Option<Arc<User>>,
     is_own: bool,
+    directed: Option<(Arc<dyn Director>, Box<Cue>)>,
 }
 
 impl Visit {
@@ -39,6 +40,40 @@ impl Visit {
         if let Some(pending) = &mut self.pending {
             pending.impersonated(asked, &real.name);
             self.impersonator = Some(real);
+        }
+    }
+
+    /// Gives the director, if there is one, its turn before a request from outside the process.
+    pub async fn cue(&mut self, server: &Server, asked: &Attributes, query: &str) -> Result<(), ApiError> {
+        let director = server.lab().and_then(|lab| lab.director.get()).filter(|_| self.pending.is_some());
+        let Some(director) = director else { return Ok(()) };
+        let is_watch = asked.verb == Verb::Watch;
+        let options = Query::parse(query).list_options("").ok().filter(|_| is_watch || asked.verb == Verb::List);
+        let resumed = options.as_ref().filter(|options| is_watch && options.send_initial_events != Some(true));
+        let cue = Cue {
+            sender: self.impersonator.as_ref().unwrap_or(&asked.user).name.clone(),
+            allows_stale: options.as_ref().is_some_and(|options| options.allows_stale(is_watch)),
+            resumes_after: resumed.and_then(|options| Some(options.revision().ok()??.0)),
+            ..Cue::default()
+        };
+        let (director, cue) = self.directed.insert((director.clone(), Box::new(cue)));
+        director.before(server, asked, cue).await
+    }
+
+    /// Gives the director its turn before the answer.
+    pub async fn review(
+        &mut self,
+        server: &Server,
+        asked: Option<&Attributes>,
+        outcome: &mut Result<Response, ApiError>,
+    ) {
+        let Some(((director, mut cue), asked)) = self.directed.take().zip(asked) else { return };
+        cue.code = outcome.as_ref().map_or_else(ApiError::code, |response| response.status().as_u16());
+        if let Some(trace) = self.pending.as_ref().and_then(|pending| pending.trace.as_ref()) {
+            (cue.revision, cue.created) = (trace.revision().map(|revision| revision.0), trace.created_name());
+        }
+        if let Err(error) = director.after(server, asked, &cue).await {
+            *outcome = Err(error);
         }
     }
 
