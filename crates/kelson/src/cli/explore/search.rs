@@ -138,6 +138,7 @@ impl<'a> Search<'a> {
         claim: &mut Claim,
     ) -> Result<Verdict> {
         let (looks_wrong, is_following) = (Notify::new(), Cell::new(false));
+        let suspected = Cell::new(Ending::Differs);
         let first = async {
             let (mut slot, mut seat) = (Some(slot), None);
             let suspect = |problem: Option<&Problem>| {
@@ -145,6 +146,7 @@ impl<'a> Search<'a> {
                 slot.take_if(|_| seat.is_some());
                 let Some(problem) = problem else { return true };
                 self.report.borrow_mut().disturbances[index].verdict = Verdict::Unconfirmed;
+                suspected.set(problem.ending);
                 is_following.set(self.claim(claim, problem));
                 if !is_following.get() {
                     looks_wrong.notify_one();
@@ -155,7 +157,7 @@ impl<'a> Search<'a> {
         };
         let replays = async {
             looks_wrong.notified().await;
-            self.replays(&planned.disturbance).await
+            self.replays(&planned.disturbance, suspected.get()).await
         };
         let mut replays = std::pin::pin!(futures::future::maybe_done(replays));
         let mut first = std::pin::pin!(first);
@@ -170,6 +172,7 @@ impl<'a> Search<'a> {
             Ending::ScenarioImpatient => return Ok(Verdict::ScenarioImpatient),
             _ => self.report.borrow_mut().disturbances[index].verdict = Verdict::Unconfirmed,
         }
+        suspected.set(problem.ending);
         looks_wrong.notify_one();
         replays.as_mut().await;
         let replays = replays.take_output().transpose()?.unwrap_or_default();
@@ -213,22 +216,21 @@ impl<'a> Search<'a> {
     }
 
     /// Empty if any of them goes right. They are paced differently, so that the pacing cannot be the cause.
-    async fn replays(&self, disturbance: &Disturbance) -> Result<Vec<(Ending, EndState)>> {
+    async fn replays(&self, disturbance: &Disturbance, suspected: Ending) -> Result<Vec<(Ending, EndState)>> {
         let waits = Waits { patience: self.baseline.waits.grace, ..self.baseline.waits };
-        let (mut replays, mut pacing) = (Vec::new(), Pacing::Slow);
-        while replays.len() < 2 {
+        let replay = async |pacing| {
             let _slot = self.slot().await?;
-            let (problem, outcome) = self.run(Some(disturbance), pacing, waits, |_| true).await?;
-            pacing = match problem.ending {
-                _ if !outcome.was_disturbed => return Ok(Vec::new()),
-                Ending::Passed | Ending::ScenarioImpatient => return Ok(Vec::new()),
-                Ending::ScenarioFailed | Ending::ScenarioHangs => Pacing::Unheld,
-                Ending::Differs | Ending::NeverSettles => Pacing::Held,
-            };
-            replays.push((problem.ending, outcome.state));
-        }
+            let (Problem { ending, .. }, outcome) = self.run(Some(disturbance), pacing, waits, |_| true).await?;
+            let goes_wrong = outcome.was_disturbed && !matches!(ending, Ending::Passed | Ending::ScenarioImpatient);
+            anyhow::Ok(goes_wrong.then_some((ending, outcome.state)))
+        };
+        let is_scenarios = matches!(suspected, Ending::ScenarioFailed | Ending::ScenarioHangs);
+        let other_pacing = if is_scenarios { Pacing::Unheld } else { Pacing::Held };
+        let (Some(slow), Some(other)) = tokio::try_join!(replay(Pacing::Slow), replay(other_pacing))? else {
+            return Ok(Vec::new());
+        };
         self.call_witnesses().await?;
-        Ok(replays)
+        Ok(vec![slow, other])
     }
 
     /// At least one undisturbed run comes after the replays, so that what merely follows the clock is seen to vary.
