@@ -53,7 +53,7 @@ fn needed_features(old: &PodSpec, new: &PodSpec) -> Vec<&'static str> {
         (Gate::InPlacePodVerticalScalingMemoryBackedVolumes, old.volumes != new.volumes),
     ]
     .into_iter()
-    .filter_map(|(gate, is_needed)| is_needed.then(|| gate.name()))
+    .filter_map(|(gate, is_needed)| is_needed.then_some(gate.name()))
     .collect()
 }
 
