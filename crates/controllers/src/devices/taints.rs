@@ -189,7 +189,7 @@ mod tests {
         for (effect, conditions, pods, evicted, expected) in cases {
             let spec = json!({"deviceSelector": {}, "taint": taint(effect)});
             let rule = json!({"metadata": {"generation": 1}, "spec": spec, "status": {"conditions": conditions}});
-            let users = |_: &ResourceClaim| vec![Arc::new(object(json!({}))); pods];
+            let users = |_: &ResourceClaim| (0..pods).map(|_| Arc::new(object(json!({})))).collect();
             let plan = report(&object(rule.clone()), &[claim(&json!([]))], users, evicted, at("00:00:00"));
             assert_plan(plan, expected, &rule.to_string());
         }
