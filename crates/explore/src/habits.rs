@@ -69,7 +69,8 @@ impl Trace {
         self.own().filter(move |request| request.is_write() && request.at > done)
     }
 
-    fn reaction(&self) -> Duration {
+    /// The longest that the operator took to act on a change.
+    pub fn reaction(&self) -> Duration {
         let pairs = self.changes().zip(self.changes().skip(1)).filter(|(_, next)| next.actor == Actor::Operator);
         pairs.map(|(last, next)| next.at.saturating_sub(last.at)).max().unwrap_or_default()
     }

@@ -40,11 +40,10 @@ impl Run<'_> {
                 silence = silence.max(state.last_change.saturating_duration_since(last));
                 last = last.max(state.last_change);
                 // An operator that exits after each pass, or never looks again, is never seen to look.
-                let allowance = if state.has_operator_looked(ROUND) || state.trace.exits > 1 {
-                    self.waits.quiet
-                } else {
-                    self.waits.patience
-                };
+                let has_looked = state.has_operator_looked(ROUND) && state.has_operator_gone_round();
+                let usual = if has_looked || state.trace.exits > 1 { self.waits.quiet } else { self.waits.patience };
+                // On a busy machine, the operator's earlier delays tell how long the next may be.
+                let allowance = usual.max(state.trace.reaction().mul_f64(1.5).min(self.waits.patience));
                 if silence > tolerated || last.elapsed() >= allowance.max(self.waits.quiet) && !state.is_in_hot_loop() {
                     return Ok(silence);
                 }
@@ -104,9 +103,12 @@ impl Run<'_> {
             let is_still = self.stage.state().last_change.elapsed() >= self.waits.quiet;
             let is_as_expected = is_still && self.exit.get().is_some() && differences().is_empty();
             let Some(progress) = self.progress(&self.stage.state(), is_as_expected) else { continue };
+            let is_mid_round = |ending| ending == Ending::Differs && !self.stage.state().has_operator_gone_round();
             match progress.next(&self.stage.habits, self.waits) {
                 Next::End(ending) => return Problem { ending, differences: differences() },
-                Next::Suspect(ending) if !is_suspected && ending != Ending::ScenarioImpatient => {
+                Next::Suspect(ending)
+                    if !is_suspected && ending != Ending::ScenarioImpatient && !is_mid_round(ending) =>
+                {
                     let problem = Problem { ending, differences: differences() };
                     is_suspected = true;
                     if !suspect(Some(&problem)) {

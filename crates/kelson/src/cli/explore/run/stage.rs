@@ -91,6 +91,8 @@ pub(super) struct Life {
     reads: BTreeSet<String>,
     reads_since_change: HashSet<(String, String, String)>,
     looked: Option<Instant>,
+    /// It has read the same thing twice since the last change.
+    has_gone_round: bool,
 }
 
 impl Life {
@@ -177,7 +179,7 @@ impl State {
         (self.changes, self.last_change) = (self.changes + 1, real::now());
         self.touches.clear();
         if let Some(life) = &mut self.operator {
-            (life.looked, life.reads_since_change) = Default::default();
+            (life.looked, life.has_gone_round, life.reads_since_change) = Default::default();
         }
     }
 
@@ -206,6 +208,7 @@ impl State {
                 request.name.clone(),
             ));
             life.looked = life.looked.or((ends_silence || is_repeat).then_some(now));
+            life.has_gone_round |= is_repeat;
             life.watches |= request.verb == "watch";
             if life.reads.insert(request.resource.clone()) {
                 life.last_novelty = Some(now);
@@ -265,6 +268,11 @@ impl State {
     pub fn has_operator_looked(&self, time: Duration) -> bool {
         let has_looked = |life: &Life| life.watches || life.looked.is_some_and(|looked| looked.elapsed() >= time);
         self.operator.as_ref().is_some_and(has_looked)
+    }
+
+    /// A poller has finished a whole round without a change, however slow the machine makes that.
+    pub fn has_operator_gone_round(&self) -> bool {
+        self.operator.as_ref().is_some_and(|life| life.watches || life.has_gone_round)
     }
 
     pub fn is_calm(&self, habits: &Habits, quiet: Duration) -> bool {
