@@ -30,7 +30,7 @@ impl Endpoint for TokenRequests {
             if api.profile().is_on(Gate::TokenRequestServiceAccountUIDValidation) {
                 return Err(mismatch);
             }
-            call.warnings.add("the request names another UID than the service account has".to_owned());
+            call.warnings.add("the request names another UID than the service account has");
         }
         let mut objects =
             Objects { namespace: call.namespace.clone(), serviceaccount: reference(&account), ..Objects::default() };

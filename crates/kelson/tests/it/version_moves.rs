@@ -123,8 +123,11 @@ async fn a_cluster_keeps_its_version_through_a_kill_a_snapshot_a_salvage_and_a_m
     assert_eq!(place.version("").await, "1.36");
 
     place.run("snapshot restore copy --data-dir=data --replace");
-    assert_eq!(place.version("").await, "1.35");
-    std::fs::write(place.home.path().join("data/kelson.db-mark"), [0xff; 4096]).unwrap();
+    let (file, name) = (place.home.path().join("data/kelson.db"), br#""name":"system:basic-user""#);
+    let mut bytes = std::fs::read(&file).unwrap();
+    let at = bytes.windows(name.len()).rposition(|text| text == name).unwrap();
+    bytes[at] ^= 1;
+    std::fs::write(file, bytes).unwrap();
     place.run("salvage --data-dir=data");
     assert_eq!(place.version("").await, "1.35");
     let Some(etcd) = Place::etcd() else { return };

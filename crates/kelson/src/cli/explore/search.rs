@@ -24,6 +24,9 @@ const WITNESSES: usize = 8;
 /// The ID of the finding that a look turned out to be. The first run to show that look holds the lock until it knows.
 type Lead = Option<String>;
 
+/// By how a run ended, and the signatures of what differed.
+type Leads = HashMap<(Ending, BTreeSet<String>), std::sync::Arc<Mutex<Lead>>>;
+
 pub(super) struct Search<'a> {
     learner: &'a Learner<'a>,
     baseline: &'a Baseline,
@@ -35,7 +38,7 @@ pub(super) struct Search<'a> {
     slots: Semaphore,
     /// For runs that only wait out the patience, and so leave their slots to others.
     waiting_room: Semaphore,
-    leads: RefCell<HashMap<(Ending, BTreeSet<String>), std::sync::Arc<Mutex<Lead>>>>,
+    leads: RefCell<Leads>,
     long_run: OnceCell<()>,
     /// The signatures of what differs when the scenario only waits for the operator after each step.
     up_to_timing: OnceCell<BTreeSet<String>>,
