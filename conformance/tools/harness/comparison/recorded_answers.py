@@ -20,7 +20,7 @@ SUFFIXES = (".answers.json", ".later.json")
 
 def recorded_answers(cases: Path) -> dict[str, dict[str, Answers]]:
     """By version, and then by the name of the case."""
-    oldest, later = (json.loads(file.read_text()) if file.exists() else {} for file in map(cases.with_suffix, SUFFIXES))
+    oldest, later = map(_read, map(cases.with_suffix, SUFFIXES))
     current = {name: {str(number): it for number, it in enumerate(steps, 1)} for name, steps in oldest.items()}
     answers = {}
     for version in VERSIONS:
@@ -39,6 +39,10 @@ def write_answers(cases: Path, answers: dict[str, dict[str, Answers]]) -> None:
         if lines := _lines({name: it and delta(answers[before].get(name, {}), it) for name, it in changed}):
             blocks.append(f'"{version}": {{\n{lines}\n}}')
     _write(later, ",\n".join(blocks))
+
+
+def _read(file: Path) -> dict[str, Any]:
+    return dict(json.loads(file.read_text())) if file.exists() else {}
 
 
 def _lines(entries: dict[str, Any]) -> str:

@@ -168,7 +168,10 @@ pub fn report(
     let warning =
         bound.report(deployment, deployment.spec.replicas, &deployment.status.conditions, &mut status.conditions, now);
     let noted = deployment.metadata.annotation(REVISION);
-    let revision = sets.new.as_ref().and_then(|set| set.metadata.annotation(REVISION)).or(noted);
+    // An edit can overtake the first report, which would have noted the set that is now an old one.
+    let was_overtaken = deployment.status.observed_generation == 0 && deployment.metadata.generation > 1;
+    let current = sets.new.as_ref().or(sets.old.last().filter(|_| was_overtaken));
+    let revision = current.and_then(|set| set.metadata.annotation(REVISION)).or(noted);
     if status != deployment.status || revision != noted {
         // Through the status, as any other change to an annotation would be a new generation.
         let body = fields!(apps::v1::Deployment {
@@ -309,6 +312,14 @@ mod tests {
                 "",
             );
         }
+    }
+
+    #[test]
+    fn a_pause_that_overtakes_the_first_report_still_notes_the_revision() {
+        let (mut deployment, sets) = rollout(json!({"paused": true}), "old=2");
+        (deployment.metadata.generation, deployment.status.observed_generation) = (2, 0);
+        let plan = report(&deployment, &sets, |_| true, PodBound::default(), Profile::default(), at("00:00:00"));
+        assert_plan(plan, "patch a/status revision=1", "");
     }
 
     #[test]
