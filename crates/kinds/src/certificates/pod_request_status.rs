@@ -3,6 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 use kelson_meta::{FieldErrors, FieldPath};
 use kelson_pki::{Certificate, SigningRequest};
+use kelson_table::Change;
 use kelson_types::certificates::v1::{PodCertificateRequest, PodCertificateRequestStatus as Status};
 
 use super::pod_request::MIN_SECONDS;
@@ -10,6 +11,7 @@ use crate::Context;
 use crate::checks::Checks;
 use crate::common::validate_conditions;
 
+const NO_DOT_BEFORE_THE_INDEX: Change = Change::since("1.38");
 const STATUS: FieldPath = FieldPath::new("status");
 const CHAIN: FieldPath = FieldPath::new("status.certificateChain");
 const OUTCOMES: &[&str] = &["Issued", "Denied", "Failed"];
@@ -25,10 +27,9 @@ pub(super) fn outcome(status: &Status) -> Option<&str> {
 
 pub(super) fn validate(request: &PodCertificateRequest, old: &Status, context: &Context, errors: &mut FieldErrors) {
     let (status, path, mut outcomes) = (&request.status, STATUS.child("conditions"), 0);
-    for (index, condition) in status.conditions.iter().enumerate() {
-        // Kubernetes writes a dot before the index.
+    for (index, (condition, plain)) in path.items(&status.conditions).enumerate() {
         let index = format!("[{index}]");
-        let path = path.child(&index);
+        let path = if context.profile.has(NO_DOT_BEFORE_THE_INDEX) { plain } else { path.child(&index) };
         if errors.one_of(&path.child("type"), &condition.r#type, OUTCOMES) {
             outcomes += 1;
             if outcomes > 1 {

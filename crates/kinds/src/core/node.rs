@@ -18,7 +18,6 @@ use crate::{Column, Context, MetadataAccess, Profile, Rules, Strategy};
 const POD_CIDRS: FieldPath = FieldPath::new("spec.podCIDRs");
 const PRINTS_ARCHITECTURE: Change = Change::since("1.36");
 const NEW_PROVIDER_IS_INVALID: Change = Change::since("1.37");
-const NEW_BLOCK_IS_INVALID: Change = Change::since("1.38");
 const MAX_FEATURE_BYTES: usize = 253;
 const MAX_PREEMPTION_OWNERS: usize = 20;
 
@@ -85,8 +84,7 @@ impl Strategy for Node {
         validate_node(self, &LegacyAddresses::new(context.profile).sparing(&old.spec.pod_cidrs), errors);
         let (new, old, has) = (&self.spec, &old.spec, |change| context.profile.has(change));
         if !old.pod_cidrs.is_empty() {
-            let as_invalid = has(NEW_BLOCK_IS_INVALID) && new.pod_cidrs.len() == old.pod_cidrs.len();
-            refuse_change(&POD_CIDRS, &new.pod_cidrs, &old.pod_cidrs, as_invalid, errors);
+            errors.forbid_change(&POD_CIDRS, &new.pod_cidrs, &old.pod_cidrs);
         }
         if !old.provider_id.is_empty() {
             let path = FieldPath::new("spec.providerID");
