@@ -14,7 +14,9 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let [choice, message @ ..] = input else { return };
     let _ = protobuf::decode(Default::default(), message);
     let (api_version, kind) = KINDS[usize::from(*choice) % KINDS.len()];
-    let Ok(mut object) = protobuf::decode(Default::default(), &protobuf::envelope(api_version, kind, message)) else { return };
+    let Ok(mut object) = protobuf::decode(Default::default(), &protobuf::envelope(api_version, kind, message)) else {
+        return;
+    };
     let schema = builtin::schema(Default::default(), api_version, kind).unwrap();
     if normalise(&mut object, schema).is_err() {
         return;
