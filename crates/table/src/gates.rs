@@ -75,6 +75,10 @@ pub fn gates(version: Version) -> impl Iterator<Item = GateState> {
 pub struct Gates([u64; GATES.len().div_ceil(64)]);
 
 impl Gates {
+    pub(crate) fn on_by_default(version: Version) -> Self {
+        DEFAULTS[version.index()]
+    }
+
     pub fn contains(&self, gate: Gate) -> bool {
         self.0[gate as usize / 64] & (1 << (gate as usize % 64)) != 0
     }

@@ -16,6 +16,7 @@
 
 mod gated;
 mod gates;
+mod line;
 mod profile;
 mod resources;
 mod roles;
@@ -24,6 +25,8 @@ mod version;
 
 pub use gated::gates_of_field;
 pub use gates::{Gate, GateState, Gates, Stage, gates};
+pub use line::Tags;
+use line::{columns, in_version};
 pub use profile::{Change, Profile};
 pub use resources::{Resource, Subresource, resources, served_resources};
 pub use roles::{DefaultRole, default_roles};
@@ -52,44 +55,8 @@ impl<T> PerVersion<T> {
     }
 }
 
-/// The flags and settings at the end of a line.
-#[derive(Clone, Copy, Debug)]
-pub struct Tags(&'static str);
-
-impl Tags {
-    pub fn has(self, flag: &str) -> bool {
-        self.0.split(' ').any(|word| word == flag)
-    }
-
-    pub fn get(self, setting: &str) -> Option<&'static str> {
-        self.0.split(' ').find_map(|word| word.strip_prefix(setting)?.strip_prefix('='))
-    }
-
-    /// The parts of a comma-separated setting.
-    pub fn list(self, setting: &str) -> Vec<&'static str> {
-        self.get(setting).map(|parts| parts.split(',').collect()).unwrap_or_default()
-    }
-}
-
-fn columns<const N: usize>(line: &'static str) -> ([&'static str; N], Tags) {
-    let mut words = line.trim_start().splitn(N + 1, ' ');
-    (std::array::from_fn(|_| words.next().unwrap_or_default()), Tags(words.next().unwrap_or_default()))
-}
-
-/// The line without its bounds, if this version has it.
-fn in_version(line: &'static str, version: Version) -> Option<&'static str> {
-    // All versions are written with the same number of digits, so they compare as text.
-    let bound = |line: &'static str, setting: &str| {
-        let (rest, bound) = line.split_at_checked(line.len().checked_sub(version.name().len())?)?;
-        Some((rest.strip_suffix(setting)?, bound))
-    };
-    let (line, until) = bound(line, " until=").unwrap_or((line, version.name()));
-    let (line, since) = bound(line, " since=").unwrap_or((line, version.name()));
-    (!line.starts_with('#') && (since..=until).contains(&version.name())).then_some(line)
-}
-
 fn lines(text: &'static str, version: Version) -> impl Iterator<Item = &'static str> {
-    text.lines().filter_map(move |line| in_version(line, version))
+    text.lines().filter_map(move |line| in_version(line, version.name()))
 }
 
 /// Each wanted block's first line, and the text up to the next, whose [`lines`] are its members.
@@ -102,7 +69,7 @@ fn blocks(
     let heads = file.split_inclusive('\n').filter_map(move |line| {
         let start = end;
         end += line.len();
-        let head = (!line.starts_with('\t')).then(|| in_version(line.trim_end(), version))??;
+        let head = (!line.starts_with('\t')).then(|| in_version(line.trim_end(), version.name()))??;
         is_wanted(head).then_some((head, start..end))
     });
     let mut heads = heads.peekable();

@@ -1,8 +1,6 @@
 //! Which Kubernetes a cluster is.
 
-use std::sync::LazyLock;
-
-use crate::{Gate, Gates, Stage, Version, gates};
+use crate::{Gate, Gates, Version};
 
 /// A version, and the feature gates that are on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -25,8 +23,7 @@ impl Change {
 impl Profile {
     /// With every gate at its default.
     pub fn of(version: Version) -> Self {
-        static DEFAULTS: LazyLock<[Gates; Version::COUNT]> = LazyLock::new(defaults);
-        Self { version, on: DEFAULTS[version.index()] }
+        Self { version, on: Gates::on_by_default(version) }
     }
 
     pub fn version(&self) -> Version {
@@ -69,24 +66,10 @@ impl Default for Profile {
     }
 }
 
-fn defaults() -> [Gates; Version::COUNT] {
-    let (mut defaults, mut known) = ([Gates::default(); Version::COUNT], Gates::default());
-    for version in Version::all() {
-        for state in gates(version) {
-            let (earlier, from_now) = defaults.split_at_mut(version.index());
-            from_now.iter_mut().for_each(|on| on.set(state.gate, state.is_on_by_default()));
-            if !known.contains(state.gate) && state.stage() == Stage::Deprecated {
-                earlier.iter_mut().for_each(|on| on.set(state.gate, true));
-            }
-            known.set(state.gate, true);
-        }
-    }
-    defaults
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::gates;
 
     fn profile(version: &str) -> Profile {
         Profile::of(version.parse().unwrap())

@@ -33,8 +33,7 @@ impl Version {
 
     /// Such as `1.37`.
     pub fn name(self) -> &'static str {
-        let release = self.release();
-        release.match_indices('.').nth(1).map_or(release, |(at, _)| &release[..at])
+        NAMES[self.index()]
     }
 
     /// The 37 of 1.37.
