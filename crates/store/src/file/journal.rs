@@ -60,7 +60,8 @@ impl FileJournal {
         let (paths, lock, loaded) = read().map_err(|fault: Fault| fault.at(path))?;
         let Loaded { database, summary, state, .. } = reseal(&paths, loaded, &cipher)?;
         let mut journal = Self::new(database, summary, paths, cipher, lock).map_err(|fault| fault.at(path))?;
-        match journal.declare_open() {
+        // The parked reserve has just been let go, and no other program should get its room.
+        match journal.declare_open().and_then(|()| journal.reserve.claim(&journal.database, 0)) {
             // Reads need no room, and the first write tries again.
             Ok(()) | Err(Fault::DiskFull) => Ok((journal, state)),
             Err(fault) => Err(fault.at(path)),
