@@ -182,6 +182,14 @@ pub fn percent(text: &str) -> Verdict {
     require(!digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit()), "must be a percentage, such as 25%")
 }
 
+/// Checks the start of a name. It may end in a dash, since more will follow it.
+pub fn prefix(text: &str, rule: impl FnOnce(&str) -> Verdict) -> Verdict {
+    match text.strip_suffix('-') {
+        Some(stem) if !stem.is_empty() => rule(&format!("{stem}a")),
+        _ => rule(text),
+    }
+}
+
 /// `prefix` and five random characters, with the prefix cut so that the whole fits a DNS label.
 pub fn generate_name(prefix: &str, rng: &mut fastrand::Rng) -> String {
     let kept = prefix.get(..prefix.floor_char_boundary(LABEL_MAX - SUFFIX_LENGTH)).unwrap_or_default();

@@ -27,9 +27,7 @@ pub fn validate_metadata(
     errors: &mut FieldErrors,
 ) {
     if !meta.generate_name.is_empty() {
-        // Characters will follow, so the prefix may end with a dash.
-        let stem = meta.generate_name.strip_suffix('-').filter(|stem| !stem.is_empty());
-        if let Err(why) = name_rule(&stem.map_or_else(|| meta.generate_name.clone(), |stem| format!("{stem}a"))) {
+        if let Err(why) = names::prefix(&meta.generate_name, name_rule) {
             errors.invalid(&path.child("generateName"), &meta.generate_name, why);
         }
     }

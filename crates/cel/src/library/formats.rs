@@ -1,6 +1,6 @@
 //! Kubernetes' named string formats: `format.dns1123Label().validate(self)`.
 
-use kelson_meta::names::{self, Verdict};
+use kelson_meta::names;
 use kelson_schema::custom::has_format;
 
 use super::{Call, Cost, Function, function};
@@ -31,9 +31,9 @@ formats! {
     "dns1123Label" => names::dns_label,
     "dns1123Subdomain" => names::dns_subdomain,
     "dns1035Label" => names::dns_1035_label,
-    "dns1123LabelPrefix" => |text| as_prefix(text, names::dns_label),
-    "dns1123SubdomainPrefix" => |text| as_prefix(text, names::dns_subdomain),
-    "dns1035LabelPrefix" => |text| as_prefix(text, names::dns_1035_label),
+    "dns1123LabelPrefix" => |text| names::prefix(text, names::dns_label),
+    "dns1123SubdomainPrefix" => |text| names::prefix(text, names::dns_subdomain),
+    "dns1035LabelPrefix" => |text| names::prefix(text, names::dns_1035_label),
     "qualifiedName" => names::qualified_name,
     "labelValue" => names::label_value,
     "uri" => |text| has_format("uri", text).then_some(()).ok_or("must be an absolute URL or path"),
@@ -45,14 +45,6 @@ formats! {
 
 fn named<'a>(name: &str) -> Option<Value<'a>> {
     FORMATS.iter().find(|format| format.name == name).map(Value::Format)
-}
-
-/// A prefix may end in a dash, since more will follow it.
-fn as_prefix(text: &str, check: fn(&str) -> Verdict) -> Verdict {
-    match text.strip_suffix('-') {
-        Some(stem) if !stem.is_empty() => check(&format!("{stem}a")),
-        _ => check(text),
-    }
 }
 
 /// Gives what is wrong, or nothing.

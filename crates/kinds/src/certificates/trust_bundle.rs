@@ -53,7 +53,7 @@ fn validate_names(bundle: &ClusterTrustBundle, errors: &mut FieldErrors) {
     errors
         .empty_or_matching(&FieldPath::new("metadata.name"), &bundle.metadata.name, |it| trust_bundle_name(it, signer));
     errors.empty_or_matching(&FieldPath::new("metadata.generateName"), &bundle.metadata.generate_name, |prefix| {
-        trust_bundle_name(&prefix.strip_suffix('-').map_or_else(|| prefix.to_owned(), |it| format!("{it}a")), signer)
+        names::prefix(prefix, |it| trust_bundle_name(it, signer))
     });
     if !signer.is_empty() {
         validate_signer(signer, &SIGNER, errors);

@@ -111,9 +111,8 @@ fn validate_env_from(source: &EnvFromSource, index: usize, list_path: &FieldPath
     ];
     for (field, name) in objects.iter().flatten() {
         // Kubernetes checks these names as prefixes, which may end in a dash.
-        errors.required_matching(&path.child(field).child("name"), *name, |name| match name.strip_suffix('-') {
-            Some(stem) if !stem.is_empty() => names::dns_subdomain(&format!("{stem}a")),
-            _ => names::dns_subdomain(name),
+        errors.required_matching(&path.child(field).child("name"), *name, |name| {
+            names::prefix(name, names::dns_subdomain)
         });
     }
     if objects.iter().flatten().count() != 1 {
