@@ -40,6 +40,8 @@ NODE_PACKAGES = [
     *("containerd", "runc", "containernetworking-plugins", "busybox-static", "nftables"),
     *("libnftables1", "libnftnl11", "libmnl0", "libxtables12", "libjansson4", "libedit2", "libbsd0", "libseccomp2"),
 ]
+# For the portmap plugin.
+IPTABLES_PACKAGES = ["iptables", "libip4tc2", "libip6tc2", "libnetfilter-conntrack3", "libnfnetlink0"]
 GO_VERSION = (1, 26)
 # Kubernetes 1.34 needs etcd 3.5.13 or later, which conda-forge does not have.
 ETCD_MODULE = "go.etcd.io/etcd/server/v3@v3.5.21"
@@ -77,6 +79,7 @@ def install(*groups: str) -> None:
                 once(f"{group}-pypi", PYTHON_PACKAGES[group], pip)
             if group == "node":
                 once("runtime", NODE_PACKAGES, debian)
+                once("iptables", IPTABLES_PACKAGES, debian)
             if group == "etcd":
                 install_etcd()
             elif group == "java":

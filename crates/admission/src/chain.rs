@@ -65,7 +65,7 @@ impl Chain {
             },
             lifecycle: settings.is_enabled("NamespaceLifecycle").then(|| NamespaceLifecycle::new(store)),
             quotas: settings.is_enabled("ResourceQuota").then(|| Quotas::new(store, profile)),
-            plugins: safeguards.into_iter().chain(enabled).collect(),
+            plugins: safeguards.into_iter().chain(enabled).chain(crate::network_policies::warning(settings)).collect(),
             dispatchers: settings.enabled(profile).filter_map(|name| build_dispatcher(name, profile, store)).collect(),
         }
     }

@@ -9,6 +9,7 @@ mod limit_ranger;
 mod matching;
 mod metrics;
 mod namespace_lifecycle;
+mod network_policies;
 mod node_restriction;
 mod node_taint;
 mod optional;

@@ -70,11 +70,18 @@ pub struct Settings {
     /// How long a pod stays on a node that is not ready, unless it says otherwise.
     pub not_ready_toleration_seconds: i64,
     pub unreachable_toleration_seconds: i64,
+    /// The pod network is known to enforce none.
+    pub warns_of_network_policies: bool,
 }
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { switched: BTreeMap::new(), not_ready_toleration_seconds: 300, unreachable_toleration_seconds: 300 }
+        Self {
+            switched: BTreeMap::new(),
+            not_ready_toleration_seconds: 300,
+            unreachable_toleration_seconds: 300,
+            warns_of_network_policies: false,
+        }
     }
 }
 

@@ -85,6 +85,10 @@ pub struct PortRange {
 }
 
 impl PortRange {
+    pub fn ports(self) -> std::ops::RangeInclusive<u16> {
+        self.first..=self.last
+    }
+
     pub(super) fn size(self) -> usize {
         usize::from(self.last - self.first) + 1
     }

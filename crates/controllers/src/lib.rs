@@ -19,6 +19,7 @@ mod networking;
 mod nodes;
 pub mod objects;
 mod policies;
+pub mod real_nodes;
 mod repair;
 pub mod runtime;
 mod scheduler;

@@ -242,7 +242,7 @@ impl Connector {
         kube::Client::new(tower::service_fn(call), "default")
     }
 
-    fn client(&self, name: &str) -> kube::Client {
+    pub(crate) fn client(&self, name: &str) -> kube::Client {
         kube::Client::new(self.0.in_process(superuser(name)), "default")
     }
 }

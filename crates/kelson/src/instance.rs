@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use kelson_clock::Clock;
-use kelson_server::Settings;
+use kelson_server::{Listener, Settings};
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::cluster_version::Opened;
@@ -49,6 +49,7 @@ impl Instance {
         // Early clients now wait in the socket's backlog, and their first answer is from a server that is ready.
         let socket = options.serving.bind()?;
         let port = socket.local_addr()?.port();
+        let node_socket = options.serving.bind_for_node(port)?;
         let cluster_ip = options.network.api_service_ip();
         let api_service = ApiService { cluster_ip, repairs_endpoints: options.network.repairs_endpoints() };
         let advertised = SocketAddr::new(options.serving.advertised_address(cluster_ip.is_ipv6()), port);
@@ -110,7 +111,14 @@ impl Instance {
             tracing::info!("some controllers are not ready yet; /readyz?verbose names them");
         }
         certificates.start(plane.server(), published);
-        let listening = AbortOnDropHandle::new(host.serving().spawn(listener.serve(plane.server().clone())));
+        let for_node = node_socket.map(|it| Listener::with(it, listener.tls().clone()).serve(plane.server().clone()));
+        let serving = listener.serve(plane.server().clone());
+        let listening = AbortOnDropHandle::new(host.serving().spawn(async {
+            match for_node {
+                Some(for_node) => _ = tokio::join!(serving, for_node),
+                None => serving.await,
+            }
+        }));
         Ok((Self { plane, listening, kubeconfig }, told))
     }
 

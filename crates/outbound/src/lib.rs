@@ -6,6 +6,7 @@
 mod answer;
 mod client;
 mod connect;
+mod measurements;
 mod no_proxy;
 mod proxy;
 mod resolve;
@@ -26,6 +27,7 @@ pub use answer::{Answer, Raw};
 pub use client::{Client, MAX_HEADERS, RequestBody};
 pub use kelson_pki::Identity;
 pub use kelson_pki::tls::Trust;
+pub use measurements::{Measurement, Measurements, NodeMeasurements};
 pub use no_proxy::NoProxy;
 pub use proxy::{ProxySettings, proxy_variable};
 pub use resolve::Fault;
@@ -47,6 +49,8 @@ pub struct Settings {
     pub own_address: Option<SocketAddr>,
     /// Present if the server was started with simulated nodes.
     pub simulator: Option<Arc<dyn Simulator>>,
+    /// Present if the server gathers what the pods of real nodes use.
+    pub measurements: Option<Arc<Measurements>>,
     /// An admission webhook's failure policy holds even if only simulated pods are behind it.
     pub strict_webhooks: bool,
 }
@@ -168,6 +172,10 @@ impl Outbound {
 
     pub fn simulation(&self) -> &Simulation {
         &self.0.simulation
+    }
+
+    pub fn measurements(&self) -> Option<&Measurements> {
+        self.0.settings.measurements.as_deref()
     }
 
     /// Whether the target is a Service with pods, all simulated, in a cluster where no real one could join them.

@@ -10,7 +10,7 @@ use x509_parser::oid_registry::OID_X509_EXT_SUBJECT_ALT_NAME;
 use x509_parser::time::ASN1Time;
 use x509_parser::x509::X509Version;
 
-use crate::{Error, Name, PrivateKey, Result, SigningRequest, pem, signature};
+use crate::{AlternativeName, Error, Name, PrivateKey, Result, SigningRequest, pem, signature};
 
 #[derive(Clone, Debug)]
 pub struct Certificate {
@@ -79,6 +79,17 @@ impl Certificate {
         parse(&self.der).is_ok_and(|own| own.public_key().raw == request.content.public_key)
     }
 
+    pub fn key_fingerprint(&self) -> String {
+        parse(&self.der).map(|own| crate::key::fingerprint(own.public_key().raw)).unwrap_or_default()
+    }
+
+    /// The DNS names and IP addresses that it is for.
+    pub fn hosts(&self) -> Vec<AlternativeName> {
+        let Ok(parsed) = parse(&self.der) else { return Vec::new() };
+        let names = parsed.subject_alternative_name().ok().flatten();
+        names.iter().flat_map(|names| &names.value.general_names).map(AlternativeName::of).collect()
+    }
+
     /// A DNS name with an empty part, or a mail address that is not one name at one domain.
     pub fn malformed_alternative_name(&self) -> Option<String> {
         let parsed = parse(&self.der).ok()?;
@@ -96,12 +107,12 @@ impl Certificate {
         &self.der
     }
 
-    pub(crate) fn is_signed_by(&self, authority: &Self) -> bool {
+    pub fn is_signed_by(&self, authority: &Self) -> bool {
         let (Ok(own), Ok(signer)) = (parse(&self.der), parse(&authority.der)) else { return false };
         own.issuer().as_raw() == authority.subject && signature::verify_certificate(&own, &signer).is_ok()
     }
 
-    pub(crate) fn to_pem(&self) -> String {
+    pub fn to_pem(&self) -> String {
         pem::encode_certificate(&self.der)
     }
 }

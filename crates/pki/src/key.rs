@@ -56,6 +56,10 @@ impl PrivateKey {
         Some(pem::encode("EC PRIVATE KEY", &der))
     }
 
+    pub fn fingerprint(&self) -> String {
+        fingerprint(&self.public_key_info())
+    }
+
     /// The public key without its algorithm.
     pub(crate) fn public_bits(&self) -> &[u8] {
         self.0.public_key_raw()
@@ -96,6 +100,12 @@ impl PrivateKey {
             });
         }))
     }
+}
+
+/// The SHA-256 of a SubjectPublicKeyInfo, in hexadecimal. It outlasts the renewal of a certificate.
+pub(crate) fn fingerprint(public_key_info: &[u8]) -> String {
+    let digest = ring::digest::digest(&ring::digest::SHA256, public_key_info);
+    digest.as_ref().iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 pub(crate) fn decode(text: &str) -> Result<PrivateKeyDer<'static>> {

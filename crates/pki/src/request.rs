@@ -1,12 +1,14 @@
 //! Reading a PKCS #10 request for a certificate.
 
+use std::net::IpAddr;
+
 use x509_parser::certification_request::X509CertificationRequest;
 use x509_parser::cri_attributes::ParsedCriAttribute;
 use x509_parser::extensions::{GeneralName, ParsedExtension};
 use x509_parser::prelude::FromDer;
 
 use crate::issue::Content;
-use crate::{Error, KeyType, Name, Result, pem, signature};
+use crate::{Error, KeyType, Name, Result, key, pem, signature};
 
 /// What a request asks to have certified. Its other extensions, such as being a CA, are never granted.
 #[derive(Debug)]
@@ -17,12 +19,25 @@ pub struct SigningRequest {
     pub(crate) content: Content,
 }
 
-/// What kind of thing an alternative name names.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum AlternativeName {
-    /// A DNS name or an IP address.
-    Host,
+    Dns(String),
+    Address(IpAddr),
     Other,
+}
+
+impl AlternativeName {
+    pub(crate) fn of(name: &GeneralName) -> Self {
+        match *name {
+            GeneralName::DNSName(name) => Self::Dns(name.to_owned()),
+            GeneralName::IPAddress(bytes) => {
+                let address = <[u8; 4]>::try_from(bytes).map(IpAddr::from);
+                let address = address.or_else(|_| <[u8; 16]>::try_from(bytes).map(IpAddr::from));
+                address.map_or(Self::Other, Self::Address)
+            }
+            _ => Self::Other,
+        }
+    }
 }
 
 impl SigningRequest {
@@ -45,16 +60,17 @@ impl SigningRequest {
             ParsedExtension::SubjectAlternativeName(names) => Some((extension.value, &names.general_names)),
             _ => None,
         });
-        let kinds = alternatives.iter().flat_map(|(_, names)| *names).map(|name| match name {
-            GeneralName::DNSName(_) | GeneralName::IPAddress(_) => AlternativeName::Host,
-            _ => AlternativeName::Other,
-        });
+        let kinds = alternatives.iter().flat_map(|(_, names)| *names).map(AlternativeName::of);
         let content = Content {
             name: info.subject.as_raw().to_vec(),
             public_key: info.subject_pki.raw.to_vec(),
             alternative_names: alternatives.map(|(der, _)| der.to_vec()),
         };
         Ok(Self { name, alternative_names: kinds.collect(), key_type, content })
+    }
+
+    pub fn key_fingerprint(&self) -> String {
+        key::fingerprint(&self.content.public_key)
     }
 
     /// The name that a request asks for, whether or not it is properly signed.

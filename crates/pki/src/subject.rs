@@ -11,6 +11,8 @@ use crate::{Certificate, Error, PrivateKey, Purpose, Result, Usages, pem};
 
 const COMMON_NAME: &[u64] = &[2, 5, 4, 3];
 const ORGANIZATION: &[u64] = &[2, 5, 4, 10];
+const EXTENSION_REQUEST: &[u64] = &[1, 2, 840, 113549, 1, 9, 14];
+const ALTERNATIVE_NAMES: &[u64] = &[2, 5, 29, 17];
 /// The tags of a GeneralName.
 const DNS_NAME: u64 = 2;
 const IP_ADDRESS: u64 = 7;
@@ -43,6 +45,11 @@ impl Subject {
     }
 
     pub fn server(name: &str, hosts: &[String]) -> Result<Self> {
+        Self::client(name, &[])?.serving(hosts)
+    }
+
+    /// The same name, as that of a server on these hosts.
+    pub fn serving(self, hosts: &[String]) -> Result<Self> {
         let encode = |host: &String| match host.parse() {
             Ok(IpAddr::V4(address)) => Ok((IP_ADDRESS, address.octets().to_vec())),
             Ok(IpAddr::V6(address)) => Ok((IP_ADDRESS, address.octets().to_vec())),
@@ -59,21 +66,23 @@ impl Subject {
                 }
             });
         });
-        Ok(Self { hosts: Some(hosts), ..Self::client(name, &[])? })
+        Ok(Self { hosts: Some(hosts), ..self })
     }
 
     pub fn is_named_in(&self, certificate: &Certificate) -> bool {
         certificate.subject == self.name && certificate.alternative_names == self.hosts
     }
 
-    /// A request, as PEM, that `key` be certified under this name. It asks for no hosts.
+    /// A request, as PEM, that `key` be certified under this name and for these hosts.
     pub fn signing_request(&self, key: &PrivateKey) -> Result<String> {
         let unsigned = construct_der(|der| {
             der.write_sequence(|fields| {
                 fields.next().write_u8(0);
                 fields.next().write_der(&self.name);
                 fields.next().write_der(&key.public_key_info());
-                fields.next().write_tagged_implicit(Tag::context(0), |attributes| attributes.write_set(|_| {}));
+                fields.next().write_tagged_implicit(Tag::context(0), |attributes| {
+                    attributes.write_set(|set| self.hosts.iter().for_each(|hosts| ask_for_hosts(set.next(), hosts)));
+                });
             });
         });
         Ok(pem::encode("CERTIFICATE REQUEST", &key.signed(&unsigned)?))
@@ -87,4 +96,18 @@ impl Subject {
     pub(crate) fn content(&self, key: &PrivateKey) -> Content {
         Content { name: self.name.clone(), public_key: key.public_key_info(), alternative_names: self.hosts.clone() }
     }
+}
+
+/// The attribute of a request that lists extensions, with the one for alternative names.
+fn ask_for_hosts(der: DERWriter, hosts: &[u8]) {
+    let extension = construct_der(|der| {
+        der.write_sequence(|fields| {
+            fields.next().write_oid(&ObjectIdentifier::from_slice(ALTERNATIVE_NAMES));
+            fields.next().write_bytes(hosts);
+        });
+    });
+    der.write_sequence(|fields| {
+        fields.next().write_oid(&ObjectIdentifier::from_slice(EXTENSION_REQUEST));
+        fields.next().write_set(|values| values.next().write_sequence(|list| list.next().write_der(&extension)));
+    });
 }

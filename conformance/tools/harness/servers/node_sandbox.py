@@ -18,6 +18,7 @@ from install import debian_mirror
 NODE = "node-1"
 NEIGHBOUR_IP = "192.0.2.2"
 UNSHARE = ["unshare", "--net", "--mount", "--pid", "--uts", "--ipc", "--cgroup", "--kill-child", "--mount-proc"]
+DIES_WITH_PARENT = ["setpriv", "--pdeathsig=KILL"]
 NEEDED_CONTROLLERS = {"cpu", "cpuacct", "cpuset", "devices", "freezer", "memory", "pids"}
 # A kubelet insists on these host-wide values, so it is shown files that hold them.
 KERNEL_SETTINGS = {
@@ -59,20 +60,27 @@ def run_inside(command: list[str], env: dict[str, str]) -> int:
         scratch = undo.enter_context(tempfile.TemporaryDirectory(prefix="real-node-"))
         cgroups = [Path(f"/sys/fs/cgroup/{names}{path}", Path(scratch).name) for names, path in own_cgroups().items()]
         for cgroup in cgroups:
-            cgroup.mkdir()
             undo.callback(remove_cgroup, cgroup)
-            for name in ("cpuset.cpus", "cpuset.mems"):
-                if (cgroup / name).exists():
-                    (cgroup / name).write_text((cgroup.parent / name).read_text())
+            make_cgroup(cgroup)
 
         def join_cgroups() -> None:
             for cgroup in cgroups:
                 (cgroup / "cgroup.procs").write_text("0")
 
-        sandbox = subprocess.Popen([*UNSHARE, *command, scratch], env=env, preexec_fn=join_cgroups)
+        sandbox = subprocess.Popen([*DIES_WITH_PARENT, *UNSHARE, *command, scratch], env=env, preexec_fn=join_cgroups)
         undo.callback(sandbox.wait)
         undo.callback(sandbox.kill)
+        # A second signal must not cut the clean-up short.
+        for interruption in (signal.SIGTERM, signal.SIGINT):
+            undo.callback(signal.signal, interruption, signal.SIG_IGN)
         return sandbox.wait()
+
+
+def make_cgroup(cgroup: Path) -> None:
+    cgroup.mkdir()
+    for name in ("cpuset.cpus", "cpuset.mems"):
+        if (cgroup / name).exists():
+            (cgroup / name).write_text((cgroup.parent / name).read_text())
 
 
 def remove_cgroup(cgroup: Path) -> None:

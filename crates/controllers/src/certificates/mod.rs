@@ -2,7 +2,7 @@
 
 mod approval;
 mod expiry;
-mod request;
+pub(crate) mod request;
 mod signing;
 mod trust_bundle;
 

@@ -4,7 +4,7 @@ mod backends;
 mod endpoints;
 mod hints;
 mod mirroring;
-mod model;
+pub(crate) mod model;
 mod packing;
 mod pod_ranges;
 mod service_ranges;

@@ -83,6 +83,11 @@ impl Node {
         self.status.declared_features.iter().any(|name| name == feature.name())
     }
 
+    /// The first internal IPv4 address that it reports.
+    pub fn address(&self) -> Option<std::net::Ipv4Addr> {
+        self.status.addresses.iter().filter(|it| it.r#type == "InternalIP").find_map(|it| it.address.parse().ok())
+    }
+
     pub fn zone(&self) -> Option<&str> {
         self.metadata.label(Self::ZONE)
     }

@@ -2,7 +2,7 @@
 
 use kelson_types::core::v1::PersistentVolumeClaimSpec;
 
-use super::{Condition, Meta, NodeSelectorTerms, ResourceList, Resources, Selector};
+use super::{Condition, Labels, Meta, NodeSelectorTerms, ResourceList, Resources, Selector};
 use crate::{
     runtime::{Key, kind},
     typed::Partial,
@@ -45,6 +45,11 @@ view! {
         pub volume_attributes_class_name: String,
         pub volume_mode: String,
         pub volume_name: String,
+        pub data_source_ref: DataSource,
+    }
+
+    pub struct DataSource: core::v1::TypedObjectReference {
+        pub kind: String,
     }
 }
 kind!(Claim);
@@ -138,6 +143,8 @@ view! {
         pub provisioner: String,
         pub reclaim_policy: String,
         pub volume_binding_mode: String,
+        pub parameters: Labels,
+        pub mount_options: Vec<String>,
         pub allowed_topologies: Vec<TopologyTerm>,
     }
 

@@ -18,6 +18,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, Command};
 use tokio::sync::oneshot;
 
+use super::node::OwnNode;
 use super::server_lock::ServerLock;
 use super::{client_config, process};
 use crate::host::Host;
@@ -120,6 +121,7 @@ pub(super) async fn serve(
     host: &Host,
     options: &Options,
     storage: Result<Storage>,
+    node: Result<Option<OwnNode>>,
     folder: &Path,
     kubeconfig: Option<&Path>,
 ) -> Result<ExitCode> {
@@ -140,18 +142,25 @@ pub(super) async fn serve(
             saved.save(&folder.join(KUBECONFIG_FILE), Some(folder))?;
             kubeconfig.map_or(Ok(()), |path| saved.save(path, Some(folder))).map(|()| lock)
         };
+        let mut node = node?;
         let (instance, lock) = Instance::start_telling(host, options, &storage?, announce).await?;
-        anyhow::Ok((instance.ready().await?, lock))
+        let instance = instance.ready().await?;
+        OwnNode::start(&mut node, host, &instance).await?;
+        anyhow::Ok((instance, node, lock))
     };
     let started = tokio::select! {
         started = start => started,
         () = &mut stop => return Ok(ExitCode::FAILURE),
     };
-    let outcome = started.as_ref().map(|(it, _)| &it.kubeconfig().server).map_err(|error| format!("{error:#}"));
+    let outcome = started.as_ref().map(|(it, ..)| &it.kubeconfig().server).map_err(|error| format!("{error:#}"));
     // If the command has gone, `stop` says so.
     let _ = socket.write_all(&serde_json::to_vec(&outcome)?).and_then(|()| socket.shutdown(std::net::Shutdown::Write));
-    let Ok((instance, _lock)) = started else { return Ok(ExitCode::FAILURE) };
-    stop.await;
+    let Ok((instance, mut node, _lock)) = started else { return Ok(ExitCode::FAILURE) };
+    tokio::select! {
+        () = stop => {}
+        never = OwnNode::run(&mut node) => never,
+    }
+    OwnNode::stop(node).await;
     instance.stop().await;
     Ok(ExitCode::SUCCESS)
 }

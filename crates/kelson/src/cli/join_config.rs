@@ -40,7 +40,7 @@ const BINDINGS: [(&str, &str, &str); 3] = [
 ];
 const PROXY_LIFETIME: SignedDuration = SignedDuration::from_hours(365 * 24);
 /// By custom, the DNS Service has this address of the Service range.
-const DNS_OFFSET: u8 = 10;
+pub(super) const DNS_OFFSET: u8 = 10;
 const DIAL_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(clap::Args)]
@@ -78,7 +78,7 @@ pub(super) struct JoinConfig {
 }
 
 impl JoinConfig {
-    pub(super) async fn run(self) -> Result<ExitCode> {
+    pub(super) async fn run(mut self) -> Result<ExitCode> {
         let output = self.output.clone().unwrap_or_else(|| self.node.clone().into());
         let is_unused = !output.exists() || output.read_dir().is_ok_and(|mut entries| entries.next().is_none());
         ensure!(is_unused, "{} is in the way: remove it, or pass another --output", output.display());
@@ -90,6 +90,10 @@ impl JoinConfig {
         let domain = published(&client, "kube-public", "cluster-domain", "clusterDomain").await?;
         let authority =
             published(&client, "kube-system", "extension-apiserver-authentication", "client-ca-file").await?;
+        if let Some(own) = super::node::published_settings(&client).await {
+            self.signed_serving_certificate |= own.has(kelson_node::BuiltIn::KubeletVerification);
+            self.cluster_dns.get_or_insert(own.dns.into());
+        }
         let dns = match self.cluster_dns {
             Some(dns) => dns,
             None => usual_dns_address(&client).await?,
@@ -102,7 +106,7 @@ impl JoinConfig {
         private_file::create_folder(&output)?;
         let proxy = cluster.issue("system:kube-proxy", &[], PROXY_LIFETIME).await?;
         allow_joining(&client).await?;
-        let token = create_token(&client, &self.node, expiry).await?;
+        let token = create_token(&client, &format!("for joining {}", self.node), JOINING_GROUP, expiry).await?;
         let kubeconfig = |user, credential| cluster.kubeconfig(Some(&server), user, credential);
         let files = [
             ("client-ca.crt", authority),
@@ -170,7 +174,7 @@ fn absolute_path(text: &str) -> Result<PathBuf, &'static str> {
     text.starts_with('/').then(|| text.into()).ok_or("must be an absolute path")
 }
 
-fn https_url(text: &str) -> Result<String, &'static str> {
+pub(super) fn https_url(text: &str) -> Result<String, &'static str> {
     let is_https = text.parse().is_ok_and(|url: http::Uri| url.scheme_str() == Some("https"));
     is_https.then(|| text.to_owned()).ok_or("must be a URL such as https://192.0.2.1:6443")
 }
@@ -231,18 +235,18 @@ async fn allow_joining(client: &Client) -> Result<()> {
     Ok(())
 }
 
-async fn create_token(client: &Client, node: &str, expiry: Timestamp) -> Result<String> {
+pub(super) async fn create_token(client: &Client, description: &str, group: &str, expiry: Timestamp) -> Result<String> {
     let (id, secret) = (random_word(6)?, random_word(16)?);
     let token = serde_json::from_value(json!({
         "metadata": {"name": format!("bootstrap-token-{id}")},
         "type": "bootstrap.kubernetes.io/token",
         "stringData": {
-            "description": format!("for joining {node}"),
+            "description": description,
             "token-id": id,
             "token-secret": secret,
             "expiration": format!("{expiry:.0}"),
             "usage-bootstrap-authentication": "true",
-            "auth-extra-groups": JOINING_GROUP,
+            "auth-extra-groups": group,
         },
     }))?;
     let secrets = Api::<Secret>::namespaced(client.clone(), "kube-system");

@@ -15,6 +15,7 @@ mod kubeconfig;
 mod lab;
 mod logging;
 mod move_to_etcd;
+mod node;
 mod process;
 mod reader;
 mod report;
@@ -69,7 +70,11 @@ enum Command {
     Salvage(salvage::Salvage),
     /// Copy a stopped cluster's objects into an empty etcd
     MoveToEtcd(move_to_etcd::MoveToEtcd),
-    /// Write the files with which a machine joins the cluster as a node
+    /// Print the command with which another machine joins a cluster that was started with --node
+    JoinToken(node::JoinTokenCommand),
+    /// Make this machine a node of a cluster, or undo that
+    Node(Box<node::NodeCommand>),
+    /// Write the files with which a machine joins the cluster, for a kubelet that you run yourself
     JoinConfig(join_config::JoinConfig),
     /// Print a folder of programs with which envtest starts kelson
     Envtest(envtest::Envtest),
@@ -117,6 +122,8 @@ fn dispatch(arguments: Vec<OsString>) -> Result<ExitCode> {
         Command::Snapshot(command) => process::block_on(async |_| command.run().await),
         Command::Salvage(salvage) => salvage.run(),
         Command::MoveToEtcd(command) => process::block_on(async |_| command.run().await),
+        Command::JoinToken(command) => process::block_on(async |_| command.run().await),
+        Command::Node(command) => process::block_on(async |_| command.run().await),
         Command::JoinConfig(join) => process::block_on(async |_| join.run().await),
         Command::Envtest(envtest) => envtest.run(),
         Command::Apiserver { flags } => process::block_on(async |host| apiserver::run(host, flags, None).await),

@@ -15,7 +15,7 @@ use rustix::io::Errno;
 use rustix::process::{FlockType, Pid, PidfdFlags, Signal, fcntl_getlk, pidfd_open, pidfd_send_signal};
 use tokio::net::unix::pipe;
 
-const FILE: &str = "kelson.lock";
+pub(super) const FILE: &str = "kelson.lock";
 
 /// The process must not open the file a second time, because closing that would release the lock.
 pub(super) struct ServerLock {

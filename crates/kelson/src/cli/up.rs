@@ -9,6 +9,7 @@ use tracing::Level;
 
 use super::background::{self, Background};
 use super::logging::{LogOptions, announce};
+use super::node::{OwnNode, OwnNodeOptions};
 use super::server_lock::ServerLock;
 use super::{down, process, terminal};
 use crate::host::Host;
@@ -35,6 +36,9 @@ pub(super) struct Up {
     background_folder: Option<PathBuf>,
 
     #[command(flatten)]
+    node: OwnNodeOptions,
+
+    #[command(flatten)]
     storage: StorageOptions,
 
     #[command(flatten)]
@@ -45,11 +49,12 @@ pub(super) struct Up {
 }
 
 impl Up {
-    pub(super) async fn run(self, host: &Host) -> Result<ExitCode> {
+    pub(super) async fn run(mut self, host: &Host) -> Result<ExitCode> {
         self.log.install();
         if let Some(folder) = &self.background_folder {
             let storage = self.storage.given_or_default();
-            return background::serve(host, &self.options, storage, folder, self.kubeconfig.as_deref()).await;
+            let node = self.node.prepare(&mut self.options, Some(folder)).await;
+            return background::serve(host, &self.options, storage, node, folder, self.kubeconfig.as_deref()).await;
         }
         let manifests = Manifests::read(&self.apply)?;
         match self.detach {
@@ -59,9 +64,10 @@ impl Up {
         Ok(ExitCode::SUCCESS)
     }
 
-    async fn serve(&self, host: &Host, manifests: Manifests) -> Result<()> {
+    async fn serve(&mut self, host: &Host, manifests: Manifests) -> Result<()> {
         let stop = process::stop_requested()?;
         let storage = self.storage.given_or_default()?;
+        let mut node = self.node.prepare(&mut self.options, storage.folder.as_deref()).await?;
         let save = |kubeconfig: &Kubeconfig| {
             let lock = lock(&storage);
             Ok((self.save(kubeconfig, &storage, lock.as_ref())?, lock))
@@ -69,17 +75,19 @@ impl Up {
         let (instance, ((kubeconfig, _temporary), _lock)) =
             Instance::start_telling(host, &self.options, &storage, save).await?;
         let serve = async {
+            OwnNode::start(&mut node, host, &instance).await?;
             if !self.apply.is_empty() {
                 manifests.apply(&instance.connector().admin()).await?;
             }
             announce_ready(&instance.kubeconfig().server, &kubeconfig)?;
             process::notify_systemd();
-            std::future::pending().await
+            OwnNode::run(&mut node).await
         };
         let outcome = tokio::select! {
             failure = serve => failure,
             () = stop => Ok(()),
         };
+        OwnNode::stop(node).await;
         instance.stop().await;
         outcome
     }

@@ -23,12 +23,16 @@ pub(crate) struct AdmissionOptions {
     /// Kubernetes leaves NodeRestriction off unless asked, and only the command that stands in for it does the same.
     #[arg(skip = true)]
     pub restricts_nodes_by_default: bool,
+
+    #[arg(skip)]
+    pub warns_of_network_policies: bool,
 }
 
 impl AdmissionOptions {
     pub(super) fn configure(&self, settings: &mut Settings) -> Result<()> {
         settings.not_ready_toleration_seconds = self.default_not_ready_toleration_seconds;
         settings.unreachable_toleration_seconds = self.default_unreachable_toleration_seconds;
+        settings.warns_of_network_policies = self.warns_of_network_policies;
         settings.switch("NodeRestriction", self.restricts_nodes_by_default).map_err(|why| anyhow!(why))?;
         let (enabled, disabled) = (names(&self.enable_admission_plugins), names(&self.disable_admission_plugins));
         for name in &enabled {

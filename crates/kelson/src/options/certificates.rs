@@ -19,9 +19,9 @@ pub(crate) struct CertificateOptions {
     #[arg(long, value_name = "FILE", requires = "cluster_signing_cert_file")]
     cluster_signing_key_file: Option<PathBuf>,
 
-    /// How long the certificates last that kelson makes for itself and its administrator
+    /// How long the certificates last that kelson makes for itself, its administrator and its nodes
     #[arg(long, value_name = "DURATION", default_value = "365d", value_parser = parse_lifetime)]
-    certificate_lifetime: SignedDuration,
+    pub certificate_lifetime: SignedDuration,
 
     /// How long the certificates last of the authorities that kelson makes
     #[arg(long, value_name = "DURATION", default_value = "3650d", value_parser = parse_lifetime)]

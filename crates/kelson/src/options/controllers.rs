@@ -13,15 +13,15 @@ use crate::credentials::CertificateManager;
 pub(crate) struct ControllerOptions {
     /// The controllers to run: all, none, or a list such as garbage-collector,namespace or all,-deployment
     #[arg(long, value_name = "LIST", default_value = "all", allow_hyphen_values = true)]
-    controllers: Selection,
+    pub controllers: Selection,
 
     /// Add no pods to a workload that asks for more than this many
     #[arg(long, value_name = "PODS", default_value_t = PodBound::default().0, value_parser = clap::value_parser!(u32).range(1..))]
     max_workload_pods: u32,
 
-    /// Give each node a pod CIDR from this range, or from one of each family
+    /// Give each node a pod CIDR from this range, or from one of each family [default with --node: 10.244.0.0/16]
     #[arg(long, value_name = "CIDRS", value_delimiter = ',')]
-    cluster_cidr: Vec<IpNet>,
+    pub cluster_cidr: Vec<IpNet>,
 
     /// The prefix length of a node's IPv4 pod CIDR
     #[arg(long, value_name = "BITS", default_value_t = 24, requires = "cluster_cidr")]

@@ -14,9 +14,10 @@ use crate::credentials::CertificateManager;
 #[derive(clap::Args)]
 #[command(next_help_heading = "Kubelets")]
 pub(crate) struct KubeletOptions {
-    /// Require that a kubelet's serving certificate is from these PEM authorities [default: it is not checked]
+    /// Require that a kubelet's serving certificate is from these PEM authorities [default: the cluster's with
+    /// --node, and otherwise it is not checked]
     #[arg(long, value_name = "FILE")]
-    kubelet_certificate_authority: Option<PathBuf>,
+    pub kubelet_certificate_authority: Option<PathBuf>,
 
     /// The client certificate that kelson shows to kubelets [default: one from the cluster's authority]
     #[arg(long, value_name = "FILE", requires = "kubelet_client_key")]
@@ -30,6 +31,10 @@ pub(crate) struct KubeletOptions {
     #[arg(long, value_name = "TYPES", value_delimiter = ',', value_parser = ADDRESS_TYPES)]
     #[arg(default_value = "InternalIP,ExternalIP,InternalDNS,ExternalDNS,Hostname")]
     kubelet_preferred_address_types: Vec<String>,
+
+    /// Without the flag, require a certificate from the cluster's own authority.
+    #[arg(skip)]
+    pub verifies_by_default: bool,
 }
 
 impl KubeletOptions {
@@ -37,6 +42,7 @@ impl KubeletOptions {
         let (credentials, clock) = (manager.subscribe(), manager.clock().clone());
         let trust = match &self.kubelet_certificate_authority {
             Some(file) => Trust::Bundle(authorities_in("--kubelet-certificate-authority", file)?.into()),
+            None if self.verifies_by_default => Trust::Bundle(manager.credentials().authority.bundle().into()),
             None => Trust::Anyone,
         };
         let identity = match self.kubelet_client_certificate.clone().zip(self.kubelet_client_key.clone()) {

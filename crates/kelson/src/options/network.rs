@@ -10,7 +10,7 @@ use super::Switch;
 pub(crate) struct NetworkOptions {
     /// The range of cluster IPs, or one of each family
     #[arg(long, value_name = "CIDRS", default_value = "10.96.0.0/16")]
-    service_cluster_ip_range: ServiceRanges,
+    pub service_cluster_ip_range: ServiceRanges,
 
     /// The range of node ports
     #[arg(long, value_name = "FIRST-LAST", default_value = "30000-32767")]
@@ -35,6 +35,9 @@ pub(crate) struct NetworkOptions {
     /// How the `kubernetes` Service and its endpoints are kept right; none leaves them to you
     #[arg(long, value_name = "TYPE", default_value = "lease", value_parser = ["lease", "none"])]
     endpoint_reconciler_type: String,
+
+    #[arg(skip)]
+    pub measurements: Option<std::sync::Arc<outbound::Measurements>>,
 }
 
 impl NetworkOptions {
@@ -51,6 +54,7 @@ impl NetworkOptions {
             routes: self.webhook_route.clone(),
             proxy: ProxySettings::from_environment(),
             strict_webhooks: self.strict_webhooks,
+            measurements: self.measurements.clone(),
             ..Default::default()
         }
     }

@@ -56,11 +56,22 @@ pub(crate) struct ServingOptions {
     /// Allow only these TLS 1.2 cipher suites, by their IANA names
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
     tls_cipher_suites: Vec<String>,
+
+    /// The address of the server's own node, at which pods and other nodes reach the API.
+    #[arg(skip)]
+    pub node_address: Option<IpAddr>,
 }
 
 impl ServingOptions {
     pub(crate) fn bind(&self) -> Result<TcpListener> {
         socket::listen(SocketAddr::new(self.bind_address, self.secure_port), self.bind_network)
+    }
+
+    /// A second socket, if the first does not cover the node's address.
+    pub(crate) fn bind_for_node(&self, port: u16) -> Result<Option<TcpListener>> {
+        let covers_ipv4 = self.bind_address.is_unspecified() && self.bind_network != Network::Tcp6;
+        let uncovered = self.node_address.filter(|address| *address != self.bind_address && !covers_ipv4);
+        uncovered.map(|address| socket::listen(SocketAddr::new(address, port), self.bind_network)).transpose()
     }
 
     pub(crate) fn bind_any_port(&self) -> Result<TcpListener> {
@@ -80,7 +91,11 @@ impl ServingOptions {
     pub(crate) fn advertised_address(&self, prefer_ipv6: bool) -> IpAddr {
         let given = self.advertise_address.filter(|address| !address.is_unspecified());
         let bound = Some(self.bind_address).filter(|address| !address.is_loopback() && !address.is_unspecified());
-        given.or(bound).or_else(|| default_route::address(prefer_ipv6)).unwrap_or(self.local_address())
+        given
+            .or(self.node_address)
+            .or(bound)
+            .or_else(|| default_route::address(prefer_ipv6))
+            .unwrap_or(self.local_address())
     }
 
     /// The listener, and the PEM that a client must trust to accept it. Both stay current.
@@ -92,6 +107,7 @@ impl ServingOptions {
     ) -> Result<(Listener, watch::Receiver<String>)> {
         names.extend(["localhost", "127.0.0.1", "::1"].map(String::from));
         names.push(self.local_address().to_string());
+        names.extend(self.node_address.map(|address| address.to_string()));
         names.extend(self.tls_san.iter().cloned());
         names.sort();
         names.dedup();

@@ -44,7 +44,7 @@ pub(crate) struct Aggregator {
     check_locals: Notify,
 }
 
-/// An APIService that names a Service, or the simulation's own metrics.
+/// An APIService that names a Service, or this server's own metrics.
 pub(crate) struct Remote {
     name: String,
     pub group: String,
@@ -92,8 +92,10 @@ impl Aggregator {
                 }
             });
         };
-        if registry.outbound().simulation().is_on() {
+        if resource_metrics::are_served(registry) {
             aggregator.set_remote(simulated::METRICS, Some(simulated::metrics_spec()));
+        }
+        if registry.outbound().simulation().is_on() {
             follow("", "nodes", |this, _, _| this.on_node());
         }
         follow(GROUP, PLURAL, Self::on_api_service);
@@ -142,7 +144,7 @@ impl Aggregator {
         let spec = names_service.then(|| tree_of(object).ok()).flatten().map(|mut tree| tree["spec"].take());
         // Handing over the core group, or the APIServices themselves, could not be undone.
         let spec = spec.filter(|spec| spec["group"].as_str().is_some_and(|group| group != GROUP));
-        let stands_in = !exists && object.name() == simulated::METRICS && self.registry.outbound().simulation().is_on();
+        let stands_in = !exists && object.name() == simulated::METRICS && resource_metrics::are_served(&self.registry);
         self.set_remote(object.name(), if stands_in { Some(simulated::metrics_spec()) } else { spec });
     }
 

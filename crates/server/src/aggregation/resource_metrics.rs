@@ -1,4 +1,4 @@
-//! `metrics.k8s.io` for simulated pods and nodes, which `kubectl top` and autoscalers read.
+//! `metrics.k8s.io` for the pods and nodes that kelson simulates or runs, which `kubectl top` and autoscalers read.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -7,7 +7,7 @@ use http::header::ACCEPT;
 use jiff::Timestamp;
 use kelson_catalog::{Attributes, Stored, Verb};
 use kelson_meta::{ApiError, FieldSelector, GroupResource, LabelSelector, Quantity, QuantityFormat};
-use kelson_outbound::Usage;
+use kelson_outbound::{Measurements, Usage};
 use kelson_registry::Registry;
 use kelson_types::core::v1::PodCondition;
 use kelson_types::meta::v1::APIResource;
@@ -21,13 +21,18 @@ use crate::{Request, Response, blocking, response};
 pub(super) const GROUP: &str = "metrics.k8s.io";
 const WINDOW_SECONDS: i64 = 15;
 
-/// One pod's or node's usage now.
+/// One pod's or node's latest usage.
 struct Sample {
     object: Stored,
+    time: Timestamp,
     window_seconds: i64,
     total: Usage,
     /// A node has none.
     containers: Vec<(String, Usage)>,
+}
+
+pub(super) fn are_served(registry: &Registry) -> bool {
+    registry.outbound().simulation().is_on() || registry.outbound().measurements().is_some()
 }
 
 pub(super) fn resources() -> Vec<APIResource> {
@@ -89,7 +94,7 @@ fn negotiate(request: &Request) -> Result<(Encoding, bool), ApiError> {
         (Some("Table"), Some("v1")) => Some((accepted.encoding, true)),
         _ => None,
     });
-    chosen.ok_or_else(|| ApiError::not_acceptable("simulated metrics are served as JSON or YAML, whole or as a Table"))
+    chosen.ok_or_else(|| ApiError::not_acceptable("resource metrics are served as JSON or YAML, whole or as a Table"))
 }
 
 struct Selection<'a> {
@@ -130,21 +135,28 @@ impl Meter<'_> {
         pods.into_iter().filter(|pod| selection.matches(pod)).filter_map(|pod| self.pod(pod)).collect()
     }
 
-    /// Nothing unless it is simulated and some container runs.
+    /// Nothing unless some container runs.
     fn pod(&self, object: Stored) -> Option<Sample> {
+        if let Some(measurements) = self.registry.outbound().measurements() {
+            return measured_pod(measurements, object);
+        }
         let containers = self.registry.outbound().simulation().simulator_of(&object)?.usage(object.body().json());
         let total = containers.iter().map(|(_, usage)| *usage).reduce(sum)?;
         // An autoscaler distrusts a sample whose window began before the pod was ready.
         let window_seconds =
             (self.now.as_second() - readiness_changed_at(&object).as_second()).clamp(0, WINDOW_SECONDS);
-        Some(Sample { object, window_seconds, total, containers })
+        Some(Sample { object, time: self.now, window_seconds, total, containers })
     }
 
-    /// A node uses what its pods use.
+    /// A simulated node uses what its pods use.
     fn nodes(&self, selection: &Selection) -> Vec<Sample> {
         let registry = self.registry;
         let mut nodes = registry.cached("", "nodes", "");
-        nodes.retain(|node| selection.matches(node) && registry.outbound().simulation().is_simulated(node));
+        nodes.retain(|node| selection.matches(node));
+        if let Some(measurements) = registry.outbound().measurements() {
+            return nodes.into_iter().filter_map(|node| measured_node(measurements, node)).collect();
+        }
+        nodes.retain(|node| registry.outbound().simulation().is_simulated(node));
         let mut totals: HashMap<&str, Usage> = nodes.iter().map(|node| (node.name(), Usage::default())).collect();
         for pod in registry.cached("", "pods", "") {
             if let Some(total) = pod.field("spec.nodeName").and_then(|node| totals.get_mut(node))
@@ -155,12 +167,34 @@ impl Meter<'_> {
         }
         let sample = |node: &Stored| Sample {
             object: node.clone(),
+            time: self.now,
             window_seconds: WINDOW_SECONDS,
             total: totals.get(node.name()).copied().unwrap_or_default(),
             containers: Vec::new(),
         };
         nodes.iter().map(sample).collect()
     }
+}
+
+/// Only the pod's own node is believed about it.
+fn measured_pod(measurements: &Measurements, object: Stored) -> Option<Sample> {
+    let node = measurements.of(object.field("spec.nodeName")?)?;
+    let measured = node.pods.get(&kelson_catalog::part::<String>(&object, "metadata.uid"))?;
+    let time = measured.iter().map(|(_, it)| it.time).min()?;
+    let containers: Vec<_> = measured.iter().map(|(name, it)| (name.clone(), it.usage)).collect();
+    let total = containers.iter().map(|(_, usage)| *usage).reduce(sum)?;
+    Some(Sample { object, time, window_seconds: WINDOW_SECONDS, total, containers })
+}
+
+fn measured_node(measurements: &Measurements, object: Stored) -> Option<Sample> {
+    let whole = measurements.of(object.name())?.whole?;
+    Some(Sample {
+        object,
+        time: whole.time,
+        window_seconds: WINDOW_SECONDS,
+        total: whole.usage,
+        containers: Vec::new(),
+    })
 }
 
 fn readiness_changed_at(pod: &Stored) -> Timestamp {
@@ -197,8 +231,7 @@ impl Sample {
     }
 
     fn to_value(&self, now: Timestamp) -> Value {
-        let mut value =
-            json!({"metadata": self.metadata(now), "timestamp": Time::from(now).to_value(), "window": self.window()});
+        let mut value = json!({"metadata": self.metadata(now), "timestamp": Time::from(self.time).to_value(), "window": self.window()});
         let container = |(name, usage): &(String, Usage)| json!({"name": name, "usage": quantities(*usage)});
         match &self.containers[..] {
             [] => value["usage"] = quantities(self.total),

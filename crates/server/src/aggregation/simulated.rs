@@ -1,4 +1,4 @@
-//! What answers for an APIService whose pods run no code: nothing, or for resource metrics, the simulation's own.
+//! What answers for an APIService whose pods run no code: nothing, or for resource metrics, this server's own.
 
 use http::StatusCode;
 use kelson_catalog::Attributes;
@@ -10,10 +10,10 @@ use serde_json::{Value, json};
 use super::{Aggregator, Remote, State, resource_metrics};
 use crate::{Request, Response, response};
 
-/// The APIService that the simulation stands in for while there is no object of this name.
+/// The APIService that this server stands in for while there is no object of this name.
 pub(super) const METRICS: &str = "v1beta1.metrics.k8s.io";
 
-/// It names no Service, which marks it as the simulation's own.
+/// It names no Service, which marks it as this server's own.
 pub(super) fn metrics_spec() -> Value {
     json!({"group": resource_metrics::GROUP, "version": "v1beta1", "groupPriorityMinimum": 100, "versionPriority": 100})
 }

@@ -62,7 +62,7 @@ impl Run {
     pub(super) async fn run(self, host: &Host) -> Result<ExitCode> {
         self.log.install();
         if let Some(folder) = &self.background_folder {
-            return background::serve(host, &self.options, Ok(self.storage()), folder, None).await;
+            return background::serve(host, &self.options, Ok(self.storage()), Ok(None), folder, None).await;
         }
         let manifests = Manifests::read(&self.apply)?;
         let dump = self.dump.as_deref().map(Dump::prepare).transpose()?;

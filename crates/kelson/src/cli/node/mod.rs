@@ -1,0 +1,128 @@
+//! The commands for real nodes. They work only on Linux.
+
+mod join_token;
+mod own;
+mod reset;
+mod usage;
+
+use std::net::{IpAddr, Ipv4Addr};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use kelson_node::{Agent, Api, JoinToken, NodeFolder, NodeOptions, Prepared, Settings};
+use tracing::Level;
+
+pub(super) use self::join_token::JoinTokenCommand;
+pub(super) use self::own::{OwnNode, OwnNodeOptions};
+use super::join_config::https_url;
+use super::logging::{LogOptions, announce};
+use super::server_lock::ServerLock;
+use super::{process, terminal};
+use crate::default_route;
+
+#[derive(clap::Args)]
+#[command(args_conflicts_with_subcommands = true)]
+pub(super) struct NodeCommand {
+    #[command(subcommand)]
+    action: Option<Action>,
+
+    /// The URL of the cluster's API [default: the one that the node last used]
+    #[arg(long, value_name = "URL", value_parser = https_url)]
+    server: Option<String>,
+
+    /// What `kelson join-token` printed. A node that has joined needs none
+    #[arg(long, value_name = "TOKEN", env = "KELSON_TOKEN", hide_env_values = true)]
+    token: Option<String>,
+
+    #[command(flatten)]
+    options: NodeOptions,
+
+    #[command(flatten)]
+    log: LogOptions,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Stop the node and its pods, and remove what kelson made on this machine
+    Reset(reset::Reset),
+    /// Import images into the node that runs on this machine, without a registry
+    Import {
+        /// OCI or Docker archives, as `docker save` writes them
+        #[arg(value_name = "FILE", required = true)]
+        archives: Vec<PathBuf>,
+
+        #[command(flatten)]
+        folder: NodeFolder,
+    },
+}
+
+impl NodeCommand {
+    pub(super) async fn run(self) -> Result<ExitCode> {
+        self.log.install();
+        match self.action {
+            Some(Action::Reset(reset)) => reset.run().await?,
+            Some(Action::Import { archives, folder }) => {
+                require_root()?;
+                kelson_node::import_images(&folder.layout()?, &archives).await?;
+            }
+            None => self.serve().await?,
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+
+    async fn serve(self) -> Result<()> {
+        let mut stop = std::pin::pin!(process::stop_requested()?);
+        // clap would repeat a mistyped token, which is nearly all of a secret.
+        let token: Option<JoinToken> =
+            self.token.as_deref().map(str::parse).transpose().map_err(|why| anyhow!("{why}"))?;
+        let address = node_address(self.options.node_ip.map(IpAddr::V4).or_else(|| default_route::address(false)))?;
+        let start = async {
+            let server = self.server.as_deref().map(|url| url.trim_end_matches('/'));
+            let (node, entry) = Prepared::check_for_joining(self.options, address, server, token.as_ref()).await?;
+            let lock = ServerLock::take(&node.layout.folder)?;
+            anyhow::Ok((Agent::start(node, entry).await?, lock))
+        };
+        let (mut agent, _lock) = tokio::select! {
+            started = start => started?,
+            () = &mut stop => return Ok(()),
+        };
+        announce_node(agent.node());
+        process::notify_systemd();
+        tokio::select! {
+            () = stop => {}
+            never = agent.run() => never,
+        }
+        stop_agent(agent).await;
+        Ok(())
+    }
+}
+
+/// Nothing if the cluster was not started with `--node`, or this user may not know.
+pub(super) async fn published_settings(client: &kube::Client) -> Option<Settings> {
+    Settings::read(&Api(client.clone())).await.ok().flatten()
+}
+
+fn node_address(found: Option<IpAddr>) -> Result<Ipv4Addr> {
+    let ipv4 = found.and_then(|address| if let IpAddr::V4(address) = address { Some(address) } else { None });
+    ipv4.filter(|address| !address.is_loopback())
+        .context("a node needs an IPv4 address other than loopback: pass --node-ip")
+}
+
+fn require_root() -> Result<()> {
+    ensure!(rustix::process::geteuid().is_root(), "this needs root: run it with sudo");
+    Ok(())
+}
+
+fn say(line: &str) {
+    announce(Level::INFO, terminal::line(line));
+}
+
+fn announce_node(Prepared { name, address, layout, .. }: &Prepared) {
+    say(&format!("This machine is the node {name}, at {address}. Its programs log to {}.", layout.logs().display()));
+}
+
+async fn stop_agent(agent: Agent) {
+    agent.stop().await;
+    say("The node's pods keep running. `kelson node reset` removes them.");
+}
