@@ -107,6 +107,7 @@ def be_init(scratch: Path, name: str) -> None:
     (own / "resolv.conf").write_text(f"nameserver {GATEWAY}\n")
     node_sandbox.mount_kernel_files(own)
     shell(f"""
+        umount {scratch}/cgroup/*
         cd {own}
         mkdir -p run/shared run/tools lib/root log
         mkdir -m 1777 tmp
