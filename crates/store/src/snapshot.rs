@@ -25,6 +25,10 @@ impl Snapshot {
         self.revision
     }
 
+    pub fn iter(&self) -> impl Iterator<Item = &Object> {
+        self.tables.iter().flat_map(|(_, table)| table.iter().map(|object| &**object))
+    }
+
     /// The state of a new store that starts from here.
     pub(crate) fn to_state(&self) -> State {
         let mut state = State::new(self.revision);

@@ -1,4 +1,4 @@
-"""What a fork costs, from one that is never used to one whose controllers all run."""
+"""What a fork costs, from one that is never used to one that runs a Deployment."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from harness.stress.many_definitions import DEFINITIONS, definition, schema
 
 T = TypeVar("T")
 FORKS, DEFINITION_COUNT = 1000, 200
-# Only so many are written to, and so many of those get all their controllers.
+# Only so many are written to, and so many of those get a Deployment.
 WRITTEN, AWAKE = 200, 50
 MAPS = f"{CORE}/configmaps"
 # The server gives freed memory back within this time.
@@ -44,6 +44,15 @@ def fill(parent: KeptConnections, definitions: int, objects: int) -> None:
         call(parent, "POST", f"/apis/{version}/things{kind}", thing)
         call(parent, "POST", MAPS, {"metadata": metadata, "data": {"text": "x" * 500}})
     call(parent, "POST", "/kelson/settle", {"timeout": "35s"})
+
+
+def deploy(client: Client) -> None:
+    """This starts the controllers of workloads, the scheduler and the garbage collector."""
+    labels = {"app": "web"}
+    template = {"metadata": {"labels": labels}, "spec": {"containers": [{"name": "web", "image": "web"}]}}
+    body = {"metadata": {"name": "web"}, "spec": {"selector": {"matchLabels": labels}, "template": template}}
+    call(client, "POST", "/apis/apps/v1/namespaces/default/deployments", body)
+    call(client, "POST", "/kelson/settle", {"timeout": "35s"})
 
 
 def fork(target: str, size: Size) -> Figures:
@@ -78,6 +87,8 @@ def fork(target: str, size: Size) -> Figures:
         yield "fork-read-kib", (kib := kib + added)
         added = each(forks[: size.of(WRITTEN)], lambda it: call(it, "POST", MAPS, {"metadata": {"name": "own"}}))[1]
         yield "fork-written-kib", (kib := kib + added)
-        milliseconds, added = each(forks[: size.of(AWAKE)], lambda it: call(it, "DELETE", f"{MAPS}/own"))
+        milliseconds, added = each(forks[: size.of(WRITTEN)], lambda it: call(it, "DELETE", f"{MAPS}/own"))
         yield "fork-first-delete-ms", milliseconds
-        yield "fork-awake-kib", kib + added
+        yield "fork-deleted-kib", (kib := kib + added)
+        added = each(forks[: size.of(AWAKE)], deploy)[1]
+        yield "fork-deployed-kib", kib + added

@@ -28,7 +28,7 @@ pub(super) struct Rest {
 /// The changes that may give a controller work.
 pub enum Interest {
     Resources(Box<[Resource]>),
-    /// Any deletion, and any object that has an owner or is being deleted.
+    /// The deletion of an owner, and any change to an object that has an owner or is being deleted.
     Ownership,
 }
 
@@ -55,32 +55,67 @@ impl Rest {
 
 /// One controller's wait for its start.
 pub(super) struct Standby {
-    /// Absent once it has been woken.
-    rest: Mutex<Option<Arc<Rest>>>,
-    woken: Notify,
+    stage: Mutex<Stage>,
+    advanced: Notify,
+}
+
+enum Stage {
+    Resting(Arc<Rest>),
+    Listing(Arc<Rest>),
+    Started,
 }
 
 impl Standby {
     pub fn new(rest: Option<Arc<Rest>>) -> Self {
-        Self { rest: Mutex::new(rest), woken: Notify::new() }
+        Self { stage: Mutex::new(rest.map_or(Stage::Started, Stage::Resting)), advanced: Notify::new() }
     }
 
+    /// Absent once it has been woken.
     pub fn rest(&self) -> Option<Arc<Rest>> {
-        self.rest.lock().clone()
-    }
-
-    pub fn wake_if(&self, is_concerned: &dyn Fn(&Interest) -> bool) {
-        if self.rest.lock().take_if(|rest| is_concerned(&rest.interest)).is_some() {
-            self.woken.notify_one();
+        match &*self.stage.lock() {
+            Stage::Resting(rest) => Some(rest.clone()),
+            Stage::Listing(_) | Stage::Started => None,
         }
     }
 
+    /// Tells whether it is concerned and has yet to list.
+    pub fn wake_if(&self, is_concerned: &dyn Fn(&Interest) -> bool) -> bool {
+        let mut stage = self.stage.lock();
+        let (Stage::Resting(rest) | Stage::Listing(rest)) = &*stage else { return false };
+        if !is_concerned(&rest.interest) {
+            return false;
+        }
+        *stage = Stage::Listing(rest.clone());
+        self.advanced.notify_waiters();
+        true
+    }
+
+    pub fn mark_started(&self) {
+        *self.stage.lock() = Stage::Started;
+        self.advanced.notify_waiters();
+    }
+
+    /// Returns when it is woken, or a key is nearly due.
     pub async fn wait(&self, clock: &Clock) {
+        let woken = self.reaches(|stage| !matches!(stage, Stage::Resting(_)));
         match self.rest().map(|rest| rest.left(clock)) {
-            None => {}
-            Some(Duration::MAX) => self.woken.notified().await,
-            Some(left) => _ = Box::pin(clock.timeout(left, self.woken.notified())).await,
+            None | Some(Duration::MAX) => woken.await,
+            Some(left) => _ = Box::pin(clock.timeout(left, woken)).await,
         }
-        *self.rest.lock() = None;
+        self.wake_if(&|_| true);
+    }
+
+    pub async fn started(&self) {
+        self.reaches(|stage| matches!(stage, Stage::Started)).await;
+    }
+
+    async fn reaches(&self, is_wanted: fn(&Stage) -> bool) {
+        loop {
+            let advanced = self.advanced.notified();
+            if is_wanted(&self.stage.lock()) {
+                return;
+            }
+            advanced.await;
+        }
     }
 }

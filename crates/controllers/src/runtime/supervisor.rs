@@ -7,7 +7,7 @@ use std::{
 };
 
 use futures::FutureExt;
-use kelson_clock::Busy;
+use kelson_clock::{Busy, real};
 use parking_lot::Mutex;
 use tokio::{sync::watch, task::JoinSet};
 
@@ -22,6 +22,8 @@ use super::{
 const RESTART_DELAY: Duration = Duration::from_secs(1);
 /// A key that caused a panic rests longer than its controller, so that the other keys get their turn.
 const QUARANTINE: Duration = Duration::from_secs(10);
+/// A controller that is slow to list must not hold up a write for long, nor more than one.
+const START_PATIENCE: Duration = Duration::from_secs(10);
 
 /// One line of `/readyz?verbose`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -117,7 +119,18 @@ impl Running {
 
     /// Starts those controllers on standby for which there may be work now.
     pub fn wake(&self, is_concerned: &dyn Fn(&Interest) -> bool) {
-        self.health.iter().for_each(|health| health.standby.wake_if(is_concerned));
+        self.health.iter().for_each(|health| _ = health.standby.wake_if(is_concerned));
+    }
+
+    /// As [`Running::wake`], and returns once they have listed, so that they see the next change as it happens.
+    pub async fn start(&self, is_concerned: &(dyn Fn(&Interest) -> bool + Sync)) {
+        let starting: Vec<_> =
+            self.health.iter().map(|health| &health.standby).filter(|it| it.wake_if(is_concerned)).collect();
+        for standby in starting {
+            if real::timeout(START_PATIENCE, standby.started()).await.is_err() {
+                standby.mark_started();
+            }
+        }
     }
 
     /// For a copy of the cluster. It holds only while the cluster is idle, and is absent if a controller is unwell.
@@ -210,6 +223,7 @@ impl Supervisor {
         for reflector in &instance.needs {
             reflector.current().await;
         }
+        self.health.standby.mark_started();
         if self.ready == Ready::OnceListed {
             self.health.problem.send_replace(None);
         }

@@ -6,14 +6,14 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use kelson_clock::real;
-use kelson_controllers::{Handover, Running};
+use kelson_controllers::{Handover, Interest, Running};
 use kelson_meta::ApiError;
 use kelson_registry::Registry;
 use kelson_server::{Controls, OpenApiCache, Server};
 use kelson_store::Store;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
-use tokio::sync::{OnceCell, OwnedSemaphorePermit};
+use tokio::sync::OwnedSemaphorePermit;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
@@ -22,8 +22,6 @@ use super::{Blueprint, Fork};
 
 /// How long a fork waits for a moment of rest in its parent. Without one, all its controllers start at once.
 const REST_PATIENCE: Duration = Duration::from_millis(5);
-/// A controller that is slow to list must not hold up a deletion for long.
-const START_PATIENCE: Duration = Duration::from_secs(10);
 
 /// By their numbers.
 type Forks = Mutex<BTreeMap<u64, Arc<Fork>>>;
@@ -36,7 +34,8 @@ pub(crate) struct Origin {
     registry: Arc<Registry>,
     openapi: OpenApiCache,
     controllers: Vec<Weak<Running>>,
-    all_started: OnceCell<()>,
+    /// Whether any controller was on standby at first.
+    has_standby: bool,
     forks: Arc<Forks>,
     lives: TaskTracker,
     stopping: CancellationToken,
@@ -59,14 +58,13 @@ impl Drop for Listed {
 
 impl Origin {
     pub(crate) fn new(blueprint: Arc<Blueprint>, store: Store, server: &Server, controllers: &[Arc<Running>]) -> Self {
-        let stands_by = controllers.iter().any(|running| running.stands_by());
         Self {
             blueprint,
             store,
             registry: server.registry().clone(),
             openapi: server.openapi_cache().clone(),
             controllers: controllers.iter().map(Arc::downgrade).collect(),
-            all_started: OnceCell::new_with((!stands_by).then_some(())),
+            has_standby: controllers.iter().any(|running| running.stands_by()),
             forks: Arc::default(),
             lives: TaskTracker::new(),
             stopping: server.stopping().clone(),
@@ -152,11 +150,17 @@ impl Controls for Origin {
         self.running().flat_map(|running| running.outstanding().map(named).collect::<Vec<_>>()).collect()
     }
 
-    fn start_all_controllers(&self) -> Boxed<'_, ()> {
-        let start = async || {
-            self.running().for_each(|running| running.wake(&|_| true));
-            let _ = real::timeout(START_PATIENCE, self.store.clock().idle()).await;
+    fn start_watchers_of<'a>(&'a self, group: &'a str, resource: &'a str) -> Option<Boxed<'a, ()>> {
+        let is_concerned = move |interest: &Interest| match interest {
+            Interest::Resources(watched) => watched.iter().any(|it| it.plural == resource && it.group() == group),
+            // The garbage collector finds out by itself that an owner has gone.
+            Interest::Ownership => false,
         };
-        Box::pin(async move { _ = self.all_started.get_or_init(start).await })
+        let start = async move {
+            for running in self.running() {
+                running.start(&is_concerned).await;
+            }
+        };
+        self.has_standby.then(|| Box::pin(start) as _)
     }
 }

@@ -1,18 +1,23 @@
 //! Which change in a fork's store starts which of its controllers.
 
-use std::sync::Arc;
+use std::collections::HashSet;
+use std::sync::{Arc, LazyLock};
 
 use kelson_controllers::runtime::Resource;
 use kelson_controllers::{Interest, Running};
-use kelson_store::{Change, Store};
+use kelson_store::{Change, Snapshot, Store};
+use serde::Deserialize;
 
 pub(crate) fn wake_on_changes(store: &Store, controllers: &[Arc<Running>]) {
     let controllers: Vec<_> = controllers.iter().map(Arc::downgrade).collect();
+    // Any later owner comes with a dependent's change, which starts the garbage collector.
+    let snapshot = store.snapshot();
+    let owners = LazyLock::new(move || owners_in(&snapshot));
     store.observe_all(move |prefix, change| {
         let is_concerned = |interest: &Interest| match interest {
             Interest::Resources(watched) => watched.iter().any(|resource| prefix_of(resource) == prefix),
             // Events own nothing, and expire by themselves.
-            Interest::Ownership => prefix != "events" && bears_on_ownership(change),
+            Interest::Ownership => prefix != "events" && bears_on_ownership(change, |uid| owners.contains(uid)),
         };
         controllers.iter().filter_map(|running| running.upgrade()).for_each(|running| running.wake(&is_concerned));
     });
@@ -25,7 +30,20 @@ fn prefix_of(resource: &Resource) -> String {
     }
 }
 
-fn bears_on_ownership(change: &Change) -> bool {
+fn bears_on_ownership(change: &Change, is_owner: impl Fn(&str) -> bool) -> bool {
     let has = |field| change.previous.iter().chain([&change.object]).any(|object| object.body().raw(field).is_some());
-    change.stored().is_none() || has("metadata.ownerReferences") || has("metadata.deletionTimestamp")
+    let uid = || serde_json::from_slice::<String>(change.object.body().raw("metadata.uid")?).ok();
+    has("metadata.ownerReferences")
+        || has("metadata.deletionTimestamp")
+        || change.stored().is_none() && uid().is_none_or(|uid| is_owner(&uid))
+}
+
+/// The UIDs that any object names as its owners.
+fn owners_in(snapshot: &Snapshot) -> HashSet<String> {
+    #[derive(Deserialize)]
+    struct Reference {
+        uid: String,
+    }
+    let lists = snapshot.iter().filter_map(|object| object.body().raw("metadata.ownerReferences"));
+    lists.filter_map(|list| serde_json::from_slice::<Vec<Reference>>(list).ok()).flatten().map(|it| it.uid).collect()
 }

@@ -93,6 +93,7 @@ async fn each_controller_starts_when_there_is_work_for_it() {
 
     // Only a controller that saw the deletion cleans up after these.
     let deletions = [
+        (format!("{WIDGETS}/owner"), format!("{MAPS}/dependent")),
         (format!("{DEFAULT}/services/manual"), format!("{DEFAULT}/endpoints/manual")),
         (
             "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/widgets.example.com".into(),
@@ -105,6 +106,16 @@ async fn each_controller_starts_when_there_is_work_for_it() {
         disappears(&fork.client(), &leftover).await;
         assert_eq!(get(client, &leftover).await.code, 200);
     }
+
+    // Here a controller deletes the Service.
+    let holder = create(client, MAPS, named("holder")).await;
+    let service = json!({"metadata": owned("held", &holder), "spec": {"ports": [{"port": 80}]}});
+    create(client, &format!("{DEFAULT}/services"), service).await;
+    create(client, &format!("{DEFAULT}/endpoints"), named("held")).await;
+    settle(&parent).await;
+    let fork = parent.fork().await.unwrap();
+    delete(&fork.client(), &format!("{MAPS}/holder")).await;
+    disappears(&fork.client(), &format!("{DEFAULT}/endpoints/held")).await;
 }
 
 #[tokio::test]

@@ -17,6 +17,7 @@ pub trait Controls: Send + Sync {
     /// The controllers that have work now, each with its keys.
     fn outstanding(&self) -> Vec<(&'static str, Vec<String>)>;
 
-    /// Returns once every controller watches, so that none of a fork's misses a client's deletion.
-    fn start_all_controllers(&self) -> BoxFuture<'_, ()>;
+    /// Starts a fork's controllers that watch this resource, and waits until they have listed it. It is absent in a
+    /// cluster whose controllers all started with it.
+    fn start_watchers_of<'a>(&'a self, group: &'a str, resource: &'a str) -> Option<BoxFuture<'a, ()>>;
 }

@@ -73,12 +73,14 @@ impl Lab {
         self.writers.begin(asked, request)
     }
 
-    /// A controller that starts after a deletion cannot see what was deleted, so in a fork they all start before.
-    pub(crate) async fn prepare_for(&self, asked: &Attributes, is_in_process: bool) {
-        let deletes = matches!(asked.verb, Verb::Delete | Verb::DeleteCollection) && asked.is_resource();
-        let is_controller = is_in_process && asked.user.name.starts_with("system:");
-        if let Some(controls) = self.controls.get().filter(|_| deletes && !is_controller) {
-            controls.start_all_controllers().await;
+    /// A controller that starts after a deletion cannot see what was deleted, so in a fork it starts before. An update
+    /// can delete too, by taking away the last finalizer.
+    pub(crate) async fn prepare_for(&self, asked: &Attributes) {
+        let may_delete = matches!(asked.verb, Verb::Delete | Verb::DeleteCollection | Verb::Update | Verb::Patch)
+            || asked.subresource == "eviction";
+        let controls = self.controls.get().filter(|_| may_delete && asked.is_resource());
+        if let Some(started) = controls.and_then(|it| it.start_watchers_of(&asked.group, &asked.resource)) {
+            started.await;
         }
     }
 }
