@@ -117,3 +117,35 @@
   - {delete: "/api/v1/namespaces?labelSelector=a%3Db", code: 405}
   - {get: /api/v1/namespaces/$NS/configmaps/a/status, code: 404}
   - {get: /api/v1/namespaces/$NS/configmaps/a%25b, code: 400}
+
+- name: strict validation lists a built-in object's faults in the order of its JSON
+  steps:
+  - post: &strict-maps /api/v1/namespaces/$NS/configmaps?fieldValidation=Strict
+    body: '{"zz": 1, "metadata": {"name": "a", "y": 1, "name": "a"}, "data": {"k": "1", "k": "2", "k": "3"}, "aa": {"b": 1, "b": 2}, "aa": 2}'
+    code: 400
+    says: ['error: unknown field "zz", unknown field "metadata.y", duplicate field "metadata.name", duplicate field "data.k", unknown field "aa"']
+
+- name: a key that is repeated in YAML is named by the line of its value
+  steps:
+  - post: *strict-maps
+    type: application/yaml
+    body: "zz: 1\nmetadata:\n  name: a\n  name: a\ndata:\n  k: a\n  k:\n    b\naa: 1\n"
+    code: 400
+    says: ['errors:\n  line 4: key "name" already set in map\n  line 8: key "k" already set in map, unknown field "aa", unknown field "zz"']
+  - patch: /api/v1/namespaces/$NS/configmaps/a?fieldValidation=Strict&fieldManager=m
+    type: apply
+    body: "{\"apiVersion\": \"v1\", \"kind\": \"ConfigMap\",\n\"metadata\": {\"name\": \"a\", \"name\": \"a\"}}"
+    code: 400
+    says: ['line 2: key "name" already set in map']
+
+- name: only what can be read has a table
+  steps:
+  - post: &own-review /apis/authorization.k8s.io/v1/selfsubjectaccessreviews
+    accept: &table-only application/json;as=Table;v=v1;g=meta.k8s.io
+    body: &about-pods {spec: {resourceAttributes: {verb: get, resource: pods}}}
+    code: 406
+  - {post: *own-review, accept: "application/json;as=Table;v=v1;g=meta.k8s.io,application/json", body: *about-pods, only: [kind]}
+  - {post: /api/v1/namespaces/$NS/serviceaccounts/default/token, accept: *table-only, body: {spec: {}}, code: 406}
+  - {post: /api/v1/namespaces/$NS/pods, body: {metadata: {name: p}, spec: {containers: [{name: c, image: i}]}}, quiet: true}
+  - {get: /api/v1/namespaces/$NS/pods/p/status, accept: *table-only, only: [kind]}
+  - {get: /api/v1/namespaces/$NS/pods/p/ephemeralcontainers, accept: *table-only, code: 406}

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use bytes::Bytes;
 use kelson_meta::ApiError;
 use serde_json::Value;
 
@@ -11,15 +12,24 @@ use crate::Result;
 #[derive(Clone)]
 pub struct Sent {
     pub tree: Value,
-    /// The paths of the fields that the body had more than once.
-    pub duplicates: Vec<String>,
+    pub duplicates: Duplicates,
+    /// The body, if it was JSON.
+    pub json: Option<Bytes>,
     /// Decodes the body again, which spares a write a copy of the tree that only a lost race would need.
     pub again: Option<Arc<dyn Fn() -> Result<Self> + Send + Sync>>,
 }
 
+/// The fields that a body had more than once.
+#[derive(Clone)]
+pub enum Duplicates {
+    Paths(Vec<String>),
+    /// Of YAML, each as a remark that names its line.
+    Lines(Vec<String>),
+}
+
 impl From<Value> for Sent {
     fn from(tree: Value) -> Self {
-        Self { tree, duplicates: Vec::new(), again: None }
+        Self { tree, duplicates: Duplicates::Paths(Vec::new()), json: None, again: None }
     }
 }
 

@@ -18,7 +18,7 @@ mod verb;
 pub use annotations::AuditAnnotations;
 pub use authorizer::{Attributes, Authorizer, Decision};
 pub use catalog::{Catalog, SharedCatalog};
-pub use change::{Change, PatchType, Sent};
+pub use change::{Change, Duplicates, PatchType, Sent};
 pub use collections::{PORT_CLAIMS, SERVER_LEASES, collection, prefix_of};
 pub use form::{Form, Model, part, tree_of};
 // All that an answer needs of the store: an object's shared bytes, its revision, and the type to write beside them.

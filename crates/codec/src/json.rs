@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use crate::limits::Allowance;
+pub use crate::locate::appearances;
 use crate::tree::{self, Dialect};
 use crate::{DecodeError, Parsed};
 

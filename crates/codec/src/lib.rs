@@ -3,6 +3,7 @@
 mod error;
 pub mod json;
 mod limits;
+mod locate;
 pub mod protobuf;
 mod tree;
 pub mod yaml;

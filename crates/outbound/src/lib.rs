@@ -211,9 +211,11 @@ pub struct Webhook {
 }
 
 impl Webhook {
-    /// Posts a review and returns the answer. An error says which route was taken, and why.
+    /// Posts a review and returns the answer. An error has the URL, and says which route was taken, and why.
     pub async fn post(&self, review: Vec<u8>, timeout: std::time::Duration) -> Result<Answer, String> {
-        self.client.post_json(&format!("{}?timeout={}s", self.path, timeout.as_secs()), review.into(), timeout).await
+        let path = format!("{}?timeout={}s", self.path, timeout.as_secs());
+        let answer = self.client.post_json(&path, review.into(), timeout).await;
+        answer.map_err(|why| format!("Post \"https://{}{path}\": {why}", self.client.authority()))
     }
 }
 

@@ -27,7 +27,7 @@ enum Node {
 pub(super) struct Composer {
     events: Events,
     allowance: Allowance,
-    overrides_repeat: bool,
+    is_request: bool,
     /// None while the anchored node is still being read.
     anchors: HashMap<String, Option<Node>>,
     aliased_values: usize,
@@ -35,10 +35,10 @@ pub(super) struct Composer {
 }
 
 impl Composer {
-    pub fn new(text: &str, overrides_repeat: bool) -> Result<Self, String> {
+    pub fn new(text: &str, is_request: bool) -> Result<Self, String> {
         let (events, allowance) = (Events::new(text)?, Allowance::for_body(text.as_bytes()));
         let (anchors, duplicates) = Default::default();
-        Ok(Self { events, allowance, overrides_repeat, anchors, aliased_values: 0, duplicates })
+        Ok(Self { events, allowance, is_request, anchors, aliased_values: 0, duplicates })
     }
 
     /// The next document, with the number of its first line.
@@ -133,8 +133,8 @@ impl Composer {
             }
             if is_merge_key(&event) {
                 for (key, value) in self.merged(path, depth)?.into_iter().rev().flatten() {
-                    if members.insert(key.clone(), value).is_some() && self.overrides_repeat {
-                        self.note_duplicate(&path.child(&key));
+                    if members.insert(key.clone(), value).is_some() && self.is_request {
+                        self.note_duplicate(path, &key, self.events.line);
                     }
                     merged_keys.insert(key);
                 }
@@ -142,9 +142,9 @@ impl Composer {
             }
             let key = self.key(event, path, depth)?;
             let event = self.events.next()?;
-            let value = self.value(event, &path.child(&key), depth)?;
-            if members.contains_key(&key) && (self.overrides_repeat || !merged_keys.remove(&key)) {
-                self.note_duplicate(&path.child(&key));
+            let (line, value) = (self.events.line, self.value(event, &path.child(&key), depth)?);
+            if members.contains_key(&key) && (self.is_request || !merged_keys.remove(&key)) {
+                self.note_duplicate(path, &key, line);
             }
             members.insert(key, value);
         }
@@ -167,9 +167,12 @@ impl Composer {
         mappings.collect::<Option<_>>().ok_or_else(|| self.refuse("<< takes a mapping, or a list of mappings"))
     }
 
-    fn note_duplicate(&mut self, path: &FieldPath) {
+    fn note_duplicate(&mut self, parent: &FieldPath, key: &str, line_of_value: u64) {
         if self.duplicates.len() < MAX_DUPLICATES {
-            self.duplicates.push(path.to_string());
+            self.duplicates.push(match self.is_request {
+                true => format!("line {line_of_value}: key {key:?} already set in map"),
+                false => parent.child(key).to_string(),
+            });
         }
     }
 }

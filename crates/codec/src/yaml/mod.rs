@@ -21,7 +21,8 @@ pub fn parse(file: &[u8]) -> Result<Parsed, DecodeError> {
     read(&decode(file)?, false)
 }
 
-/// As [`parse`], but a key that overrides a merged one counts as repeated, as it does for Kubernetes' field validation.
+/// As [`parse`], but with repeated keys as Kubernetes' field validation has them. Each is a remark with its line, and a key
+/// that overrides a merged one counts too.
 pub fn parse_request(body: &[u8]) -> Result<Parsed, DecodeError> {
     read(&decode(body)?, true)
 }
@@ -60,15 +61,16 @@ fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, DecodeError> {
     Ok(text)
 }
 
-fn read(text: &str, overrides_repeat: bool) -> Result<Parsed, DecodeError> {
-    // Apply bodies are mostly JSON, which parses many times faster.
+fn read(text: &str, is_request: bool) -> Result<Parsed, DecodeError> {
+    // Apply bodies are mostly JSON, which parses many times faster, but tells no lines.
     if text.trim_start().starts_with('{')
         && let Ok(parsed) =
             json::parse_within(text.as_bytes(), Dialect::Yaml, &mut Allowance::for_body(text.as_bytes()), 0)
+        && (parsed.duplicates.is_empty() || !is_request)
     {
         return Ok(parsed);
     }
-    let first = Composer::new(text, overrides_repeat).and_then(|mut composer| composer.document()).map_err(failure)?;
+    let first = Composer::new(text, is_request).and_then(|mut composer| composer.document()).map_err(failure)?;
     Ok(first.map_or(Parsed { value: Value::Null, duplicates: Vec::new() }, |(_, parsed)| parsed))
 }
 

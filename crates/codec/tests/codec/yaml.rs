@@ -33,7 +33,7 @@ fn strings_that_other_readers_would_mistake_are_quoted() {
 fn a_key_that_overrides_a_merged_one_is_repeated_only_in_a_request() {
     let text = b"a: {<<: {k: 1}, k: 2}";
     assert!(yaml::parse(text).unwrap().duplicates.is_empty());
-    assert_eq!(yaml::parse_request(text).unwrap().duplicates, ["a.k"]);
+    assert_eq!(yaml::parse_request(text).unwrap().duplicates, [r#"line 1: key "k" already set in map"#]);
 }
 
 #[test]

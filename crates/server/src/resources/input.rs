@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use bytes::Bytes;
 use http::HeaderMap;
-use kelson_catalog::{PatchType, Sent, UNSAFE_DELETE_OPTION};
+use kelson_catalog::{Duplicates, PatchType, Sent, UNSAFE_DELETE_OPTION};
 use kelson_codec::{Parsed, json, protobuf, yaml};
 use kelson_meta::ApiError;
 use kelson_table::Version;
@@ -32,12 +33,12 @@ pub(super) fn name_of(sent: &Sent) -> &str {
 }
 
 /// The name in the body of a create, or an empty one if that cannot be read.
-pub(crate) fn name_in(version: Version, headers: &HeaderMap, body: &[u8]) -> String {
+pub(crate) fn name_in(version: Version, headers: &HeaderMap, body: &Bytes) -> String {
     let sent = negotiate::input(headers, false).and_then(|encoding| decode(version, encoding, body));
     sent.map(|sent| name_of(&sent).to_owned()).unwrap_or_default()
 }
 
-fn decode(version: Version, encoding: Encoding, bytes: &[u8]) -> Result<Sent, ApiError> {
+fn decode(version: Version, encoding: Encoding, bytes: &Bytes) -> Result<Sent, ApiError> {
     if bytes.is_empty() {
         return Err(ApiError::bad_request("the request has no body"));
     }
@@ -48,7 +49,10 @@ fn decode(version: Version, encoding: Encoding, bytes: &[u8]) -> Result<Sent, Ap
         Encoding::Yaml => blocking::run(|| yaml::parse_request(bytes))?,
         Encoding::Protobuf => return Ok(protobuf::decode(version, bytes)?.into()),
     };
-    Ok(Sent { tree: value, duplicates, again: None })
+    Ok(match encoding {
+        Encoding::Json => Sent { duplicates: Duplicates::Paths(duplicates), json: Some(bytes.clone()), ..value.into() },
+        _ => Sent { duplicates: Duplicates::Lines(duplicates), ..value.into() },
+    })
 }
 
 fn is_json(bytes: &[u8]) -> bool {
@@ -78,7 +82,7 @@ pub(super) async fn delete_options(
 fn from_body(
     version: Version,
     encoding: Encoding,
-    bytes: &[u8],
+    bytes: &Bytes,
     audit: &AuditContext,
 ) -> Result<DeleteOptions, ApiError> {
     let mut tree = decode(version, encoding, bytes)?.tree;

@@ -128,8 +128,7 @@ async fn serve(
         Verb::Watch => Shape::Stream,
         _ => Shape::One,
     };
-    let renderer =
-        Renderer::new(call, negotiate::output(&head.headers, call.form(), shape)?, &query, registry.clock())?;
+    let renderer = Renderer::new(call, negotiate::output(&head.headers, call, shape)?, &query, registry.clock())?;
     let audit: AuditContext = head.extensions.get().cloned().unwrap_or_default();
     if *verb == Verb::Get {
         let answer = Answer::Ok(registry.verbs().get(call, query.text("resourceVersion")).await?);

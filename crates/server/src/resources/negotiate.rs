@@ -2,7 +2,7 @@
 
 use http::HeaderMap;
 use http::header::{ACCEPT, CONTENT_TYPE, HeaderName, USER_AGENT};
-use kelson_catalog::{Form, PatchType};
+use kelson_catalog::{Call, Form, PatchType, Verb};
 use kelson_codec::protobuf;
 use kelson_meta::ApiError;
 
@@ -78,16 +78,26 @@ fn offered(is_custom: bool) -> String {
     }
 }
 
-pub(super) fn output(headers: &HeaderMap, form: &Form, shape: Shape) -> Result<Output, ApiError> {
-    let (encoding, projection) = choose(header(headers, ACCEPT), form.is_custom, shape)?;
+pub(super) fn output(headers: &HeaderMap, call: &Call, shape: Shape) -> Result<Output, ApiError> {
+    let has_table = || match call.subresource_name() {
+        "" => call.resource.verbs.contains(&Verb::Get),
+        name => ["status", "scale"].contains(&name),
+    };
+    let (encoding, projection) = choose(header(headers, ACCEPT), call.form().is_custom, has_table, shape)?;
     let agent = header(headers, USER_AGENT);
     let for_people = ["curl", "Wget", "Mozilla"].iter().any(|tool| agent.starts_with(tool));
     Ok(Output { encoding, projection, for_people })
 }
 
 /// The first of the most wanted media types that can be served.
-fn choose(accept: &str, is_custom: bool, shape: Shape) -> Result<(Encoding, Projection), ApiError> {
-    let best = media::choose(accept, |accepted| Offer::new(accepted, is_custom));
+fn choose(
+    accept: &str,
+    is_custom: bool,
+    has_table: impl Fn() -> bool,
+    shape: Shape,
+) -> Result<(Encoding, Projection), ApiError> {
+    let is_served = |offer: &Offer| !matches!(offer.projection, Projection::Table(_)) || has_table();
+    let best = media::choose(accept, |accepted| Offer::new(accepted, is_custom).filter(is_served));
     let refuse = |why: String| ApiError::not_acceptable(why);
     let offer =
         best.ok_or_else(|| refuse(format!("only the following media types are accepted: {}", offered(is_custom))))?;
@@ -153,7 +163,7 @@ mod tests {
             ("application/json;as=Table;v=v9;g=meta.k8s.io,application/json", false, Some((Json, Whole))),
         ];
         for (accept, is_custom, expected) in cases {
-            assert_eq!(choose(accept, is_custom, Shape::One).ok(), expected, "{accept}");
+            assert_eq!(choose(accept, is_custom, || true, Shape::One).ok(), expected, "{accept}");
         }
     }
 }

@@ -1,6 +1,7 @@
 //! The subresources that are connections to a kubelet or a workload. The registry says where each leads.
 
 mod channels;
+mod links;
 mod log;
 mod proxy;
 mod spdy;

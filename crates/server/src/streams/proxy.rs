@@ -8,6 +8,7 @@ use kelson_registry::Registry;
 use tokio_util::sync::CancellationToken;
 use url::{Position, Url};
 
+use super::links::Links;
 use super::uri;
 use crate::authentication::FOR_KUBELET;
 use crate::relay::relay;
@@ -60,13 +61,14 @@ pub(super) async fn serve(
     };
     *request.uri_mut() = uri(&destination.path, &query)?;
     let (asked, prefix) = (request.uri().clone(), uri(&prefix, "")?);
-    let relocate = |location: &str| {
-        let asked = format!("http://{}{asked}", destination.client.authority());
-        through_proxy(location, &asked, host.as_ref().and_then(|host| host.to_str().ok()), prefix.path())
-    };
+    let (workload, own_host) = (destination.client.authority(), host.as_ref().and_then(|host| host.to_str().ok()));
+    let relocate =
+        |location: &str| through_proxy(location, &format!("http://{workload}{asked}"), own_host, prefix.path());
     let unreachable = |why| ApiError::unavailable(format!("error trying to reach service: {why}"));
     let response = relay(&destination.client, request, vouch, relocate, stopping).await;
-    response.map_err(|error| error.into_api_error(unreachable))
+    let response = response.map_err(|error| error.into_api_error(unreachable))?;
+    let hosts = Vec::from_iter(own_host.into_iter().chain([workload]));
+    Links { prefix: prefix.path(), hosts: &hosts }.rewrite(response).await
 }
 
 /// Where the proxy's client finds what a workload calls `location`, unless that is outside the workload. `asked` is

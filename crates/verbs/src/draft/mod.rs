@@ -4,9 +4,10 @@
 mod confine;
 mod ownership;
 mod patch;
+mod remarks;
 mod status_metadata;
 
-use kelson_catalog::{Call, Change, FieldValidation, Form, PatchType, Result, Sent};
+use kelson_catalog::{Call, Change, Duplicates, FieldValidation, Form, PatchType, Result, Sent};
 use kelson_clock::Clock;
 use kelson_merge::{Live, Scope, Writer};
 use kelson_meta::{ApiError, FieldErrors, FieldPath};
@@ -15,6 +16,7 @@ use kelson_schema::custom::normalise_applied;
 use serde_json::Value;
 
 use self::patch::{Reach, patched};
+use self::remarks::Remarks;
 use self::status_metadata::StatusGuard;
 
 pub use self::status_metadata::{Allowance, StatusMetadata};
@@ -86,11 +88,11 @@ impl Drafter {
                 let base = base.as_ref().map(|object| Live { object, managed_fields });
                 let applied = writer.apply(base, body, call.options.force == Some(true)).await;
                 let tree = form.with_type(applied.map_err(Into::<ApiError>::into)?);
-                (conform(call, Sent { tree, duplicates, again: None }, Source::Apply)?, Reach::All)
+                (conform(call, Sent { duplicates, ..tree.into() }, Source::Apply)?, Reach::All)
             }
             Change::Patch(patch_type, Sent { tree: patch, duplicates, .. }) => {
                 let (tree, reach) = patched(form, current()?, patch_type, patch)?;
-                (conform(call, Sent { tree, duplicates, again: None }, Source::Patch)?, reach)
+                (conform(call, Sent { duplicates, ..tree.into() }, Source::Patch)?, reach)
             }
         };
         check_identity(call, &mut tree)?;
@@ -133,7 +135,7 @@ fn remove_type(tree: &mut Value) -> Result<(), String> {
 }
 
 /// Makes a tree fit its schema, and deals with unknown and repeated fields as the client asked.
-fn conform(call: &Call, Sent { mut tree, duplicates, .. }: Sent, source: Source) -> Result<Value> {
+fn conform(call: &Call, Sent { mut tree, duplicates, json, .. }: Sent, source: Source) -> Result<Value> {
     let form = call.form();
     let refuse = |why: String| {
         let why = format!("{} in version {:?} cannot be handled as a {0}: {why}", form.kind, form.version);
@@ -151,16 +153,19 @@ fn conform(call: &Call, Sent { mut tree, duplicates, .. }: Sent, source: Source)
         prune(form, &mut tree)
     };
     let unknown = unknown.map_err(refuse)?;
-    let duplicates = duplicates.iter().map(|path| format!("duplicate field \"{path}\""));
-    let remarks: Vec<String> =
-        duplicates.chain(unknown.iter().map(|path| format!("unknown field \"{path}\""))).collect();
-    match call.options.validation() {
-        FieldValidation::Strict if !remarks.is_empty() => {
-            return Err(refuse(format!("strict decoding error: {}", remarks.join(", "))));
-        }
-        FieldValidation::Warn => call.warnings.extend(remarks),
-        FieldValidation::Strict | FieldValidation::Ignore => {}
+    let (Duplicates::Paths(repeated) | Duplicates::Lines(repeated)) = &duplicates;
+    let validation = call.options.validation();
+    if unknown.is_empty() && repeated.is_empty() || matches!(validation, FieldValidation::Ignore) {
+        return Ok(tree);
     }
+    let remarks = match json {
+        Some(body) if !form.is_custom => Remarks::in_order_of(&body, repeated, &unknown),
+        _ => Remarks::grouped(duplicates, unknown, form.is_custom),
+    };
+    if matches!(validation, FieldValidation::Strict) {
+        return Err(refuse(remarks.into_error()));
+    }
+    call.warnings.extend(remarks.into_warnings());
     Ok(tree)
 }
 
