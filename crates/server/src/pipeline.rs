@@ -107,7 +107,7 @@ impl Server {
         }
         let _write = self.lab().and_then(|lab| lab.note_write(attributes, &request));
         if let Some(lab) = self.lab() {
-            lab.prepare_for(attributes).await;
+            lab.prepare_for(attributes, address.is_none()).await;
         }
         // The query of a proxied request is for the far end.
         let limit =

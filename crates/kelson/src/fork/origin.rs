@@ -13,7 +13,7 @@ use kelson_server::{Controls, OpenApiCache, Server};
 use kelson_store::Store;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
-use tokio::sync::OwnedSemaphorePermit;
+use tokio::sync::{OnceCell, OwnedSemaphorePermit};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
@@ -22,6 +22,8 @@ use super::{Blueprint, Fork};
 
 /// How long a fork waits for a moment of rest in its parent. Without one, all its controllers start at once.
 const REST_PATIENCE: Duration = Duration::from_millis(5);
+/// A garbage collector that is slow to list must not hold up a deletion for long.
+const START_PATIENCE: Duration = Duration::from_secs(10);
 
 /// By their numbers.
 type Forks = Mutex<BTreeMap<u64, Arc<Fork>>>;
@@ -36,6 +38,7 @@ pub(crate) struct Origin {
     controllers: Vec<Weak<Running>>,
     /// Whether any controller was on standby at first.
     has_standby: bool,
+    collector_started: OnceCell<()>,
     forks: Arc<Forks>,
     lives: TaskTracker,
     stopping: CancellationToken,
@@ -58,13 +61,15 @@ impl Drop for Listed {
 
 impl Origin {
     pub(crate) fn new(blueprint: Arc<Blueprint>, store: Store, server: &Server, controllers: &[Arc<Running>]) -> Self {
+        let has_standby = controllers.iter().any(|running| running.stands_by());
         Self {
             blueprint,
             store,
             registry: server.registry().clone(),
             openapi: server.openapi_cache().clone(),
             controllers: controllers.iter().map(Arc::downgrade).collect(),
-            has_standby: controllers.iter().any(|running| running.stands_by()),
+            has_standby,
+            collector_started: OnceCell::new_with((!has_standby).then_some(())),
             forks: Arc::default(),
             lives: TaskTracker::new(),
             stopping: server.stopping().clone(),
@@ -162,5 +167,13 @@ impl Controls for Origin {
             }
         };
         self.has_standby.then(|| Box::pin(start) as _)
+    }
+
+    fn start_collector(&self) -> Boxed<'_, ()> {
+        let start = async || {
+            self.running().for_each(|running| running.wake(&|interest| matches!(interest, Interest::Ownership)));
+            let _ = real::timeout(START_PATIENCE, self.store.clock().idle()).await;
+        };
+        Box::pin(async move { _ = self.collector_started.get_or_init(start).await })
     }
 }

@@ -20,4 +20,7 @@ pub trait Controls: Send + Sync {
     /// Starts a fork's controllers that watch this resource, and waits until they have listed it. It is absent in a
     /// cluster whose controllers all started with it.
     fn start_watchers_of<'a>(&'a self, group: &'a str, resource: &'a str) -> Option<BoxFuture<'a, ()>>;
+
+    /// Returns once a fork's garbage collector watches every resource.
+    fn start_collector(&self) -> BoxFuture<'_, ()>;
 }

@@ -75,12 +75,17 @@ impl Lab {
 
     /// A controller that starts after a deletion cannot see what was deleted, so in a fork it starts before. An update
     /// can delete too, by taking away the last finalizer.
-    pub(crate) async fn prepare_for(&self, asked: &Attributes) {
-        let may_delete = matches!(asked.verb, Verb::Delete | Verb::DeleteCollection | Verb::Update | Verb::Patch)
-            || asked.subresource == "eviction";
-        let controls = self.controls.get().filter(|_| may_delete && asked.is_resource());
-        if let Some(started) = controls.and_then(|it| it.start_watchers_of(&asked.group, &asked.resource)) {
+    pub(crate) async fn prepare_for(&self, asked: &Attributes, is_in_process: bool) {
+        let deletes = matches!(asked.verb, Verb::Delete | Verb::DeleteCollection);
+        let may_delete = deletes || matches!(asked.verb, Verb::Update | Verb::Patch) || asked.subresource == "eviction";
+        let Some(controls) = self.controls.get().filter(|_| may_delete && asked.is_resource()) else { return };
+        if let Some(started) = controls.start_watchers_of(&asked.group, &asked.resource) {
             started.await;
+        }
+        // Once a kind is gone, the collector cannot ask whether an owner of that kind exists.
+        let is_controller = is_in_process && asked.user.name.starts_with("system:");
+        if deletes && asked.group == "apiextensions.k8s.io" && !is_controller {
+            controls.start_collector().await;
         }
     }
 }
