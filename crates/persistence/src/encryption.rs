@@ -95,8 +95,7 @@ impl Rule {
 fn resource(name: &str) -> Result<(String, String), String> {
     let (plural, group) = name.split_once('.').unwrap_or((name, ""));
     let builtin = keys::resource_at(&keys::prefix_of(group, plural)) == Some((group, plural));
-    let is_builtin_group =
-        kelson_table::Version::all().flat_map(kelson_table::resources).any(|resource| resource.group == group);
+    let is_builtin_group = kelson_table::is_built_in_group(group);
     let is_custom = group.contains('.') && !is_builtin_group && !name.contains(char::is_uppercase);
     if builtin || is_custom || (plural == "*" && name != "*" && (group == "*" || is_builtin_group)) {
         return Ok((plural.to_owned(), group.to_owned()));

@@ -28,7 +28,7 @@ pub use gates::{Gate, GateState, Gates, Stage, gates};
 pub use line::Tags;
 use line::{columns, in_version};
 pub use profile::{Change, Profile};
-pub use resources::{Resource, Subresource, resources, served_resources};
+pub use resources::{Resource, Subresource, is_built_in_group, resources, served_resources};
 pub use roles::{DefaultRole, default_roles};
 pub use types::{Field, GoType, Struct, find_struct, structs};
 pub use version::{UnknownVersion, Version};

@@ -1,6 +1,11 @@
 //! The resources that Kubernetes serves by default.
 
+use std::collections::BTreeSet;
+use std::sync::LazyLock;
+
 use crate::{PerVersion, Profile, Version, blocks, columns, gated, lines};
+
+const RESOURCES: &str = include_str!("../data/resources.txt");
 
 #[derive(Clone, Debug)]
 pub struct Resource {
@@ -31,9 +36,9 @@ pub struct Subresource {
 
 /// In the order of discovery: groups by priority, the preferred version first, then by name.
 pub fn resources(version: Version) -> &'static [Resource] {
-    static RESOURCES: PerVersion<Vec<Resource>> = PerVersion::new();
-    RESOURCES.get(version, || {
-        let blocks = blocks(include_str!("../data/resources.txt"), version, |_| true);
+    static PARSED: PerVersion<Vec<Resource>> = PerVersion::new();
+    PARSED.get(version, || {
+        let blocks = blocks(RESOURCES, version, |_| true);
         blocks.map(|(head, members)| resource(head, lines(members, version))).collect()
     })
 }
@@ -41,6 +46,15 @@ pub fn resources(version: Version) -> &'static [Resource] {
 /// Those of the version's [`resources`] whose gates are on.
 pub fn served_resources(profile: Profile) -> impl Iterator<Item = &'static Resource> {
     resources(profile.version()).iter().filter(move |it| gated::serves(profile, it.group, it.plural))
+}
+
+/// Whether any version has resources in this API group.
+pub fn is_built_in_group(group: &str) -> bool {
+    static GROUPS: LazyLock<BTreeSet<&str>> = LazyLock::new(|| {
+        let heads = RESOURCES.lines().filter(|line| !line.starts_with(['#', '\t']));
+        heads.map(|head| columns::<1>(head).0[0].split_once('/').map_or("", |(group, _)| group)).collect()
+    });
+    GROUPS.contains(group)
 }
 
 fn resource(head: &'static str, members: impl Iterator<Item = &'static str>) -> Resource {

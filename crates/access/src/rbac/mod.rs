@@ -23,7 +23,7 @@ pub struct Rbac(Arc<RwLock<Index>>);
 #[derive(Default)]
 struct Index {
     /// By namespace and name.
-    roles: HashMap<String, HashMap<String, Arc<[PolicyRule]>>>,
+    roles: HashMap<String, HashMap<String, Stored>>,
     users: Grants,
     groups: Grants,
 }
@@ -86,7 +86,7 @@ impl Rbac {
             held.extend(grants.iter().map(|(binding, grant)| ((namespace, binding), &grant.role)));
         }
         let with_rules = held.into_iter().filter_map(|((namespace, binding), role)| {
-            let rules = index.role(role, namespace)?.clone();
+            let rules = index.role(role, namespace)?;
             Some(HeldRole { namespace: namespace.clone(), binding: binding.clone(), role: role.clone(), rules })
         });
         with_rules.collect()
@@ -94,7 +94,7 @@ impl Rbac {
 
     /// The rules of the role that a binding in `namespace` refers to.
     pub fn role(&self, role: &RoleRef, namespace: &str) -> Option<Arc<[PolicyRule]>> {
-        self.0.read().role(role, namespace).cloned()
+        self.0.read().role(role, namespace)
     }
 }
 
@@ -115,13 +115,13 @@ impl Authorizer for Rbac {
 }
 
 impl Index {
-    fn role(&self, role: &RoleRef, namespace: &str) -> Option<&Arc<[PolicyRule]>> {
+    fn role(&self, role: &RoleRef, namespace: &str) -> Option<Arc<[PolicyRule]>> {
         let namespace = match role.kind.as_str() {
             "ClusterRole" => "",
             "Role" if !namespace.is_empty() => namespace,
             _ => return None,
         };
-        self.roles.get(namespace)?.get(&role.name)
+        self.roles.get(namespace)?.get(&role.name).map(rules_in)
     }
 
     /// Visits the roles that are bound to a user, cluster-wide ones first, with each binding's namespace and name.
@@ -138,7 +138,7 @@ impl Index {
             let subjects = self.users.get(&user.name).into_iter().chain(of_groups);
             for (binding, grant) in subjects.filter_map(|grants| grants.get(scope)).flatten() {
                 match self.role(&grant.role, scope) {
-                    Some(rules) => visit((scope, binding), grant, rules)?,
+                    Some(rules) => visit((scope, binding), grant, &rules)?,
                     None => missing.push(format!(
                         "{}.{GROUP} {:?} not found",
                         grant.role.kind.to_lowercase(),
@@ -152,7 +152,7 @@ impl Index {
 
     fn replace_role(&mut self, old: Option<&Stored>, new: Option<&Stored>) {
         if let Some(role) = new {
-            self.roles.entry(role.namespace().to_owned()).or_default().insert(role.name().to_owned(), rules_in(role));
+            self.roles.entry(role.namespace().to_owned()).or_default().insert(role.name().to_owned(), role.clone());
         } else if let Some(role) = old {
             edit_entry(&mut self.roles, role.namespace(), |roles| {
                 roles.remove(role.name());
@@ -205,7 +205,7 @@ impl Index {
     }
 }
 
-/// They are kept on the object, so that the forks of a cluster parse and hold them once.
+/// They are parsed when first needed, and kept on the object, so that the forks of a cluster hold them once.
 fn rules_in(role: &Stored) -> Arc<[PolicyRule]> {
     let parse = || Arc::<[PolicyRule]>::from(part::<Vec<PolicyRule>>(role, "rules"));
     role.view().get_or_init(|| Box::new(parse())).downcast_ref().cloned().unwrap_or_else(parse)

@@ -2,6 +2,7 @@
 
 use std::{
     any::{Any, TypeId},
+    cell::RefCell,
     collections::HashMap,
     hash::{BuildHasher, Hash, RandomState},
     ops::Deref,
@@ -58,7 +59,14 @@ impl<T: Hash + Eq + Send + Sync + 'static> From<T> for Shared<T> {
 
 impl<T: Default + Hash + Eq + Send + Sync + 'static> Default for Shared<T> {
     fn default() -> Self {
-        T::default().into()
+        // Most fields are absent, so this must take no lock and hash nothing.
+        thread_local!(static DEFAULTS: RefCell<Vec<Arc<Erased>>> = const { RefCell::new(Vec::new()) });
+        let known = DEFAULTS.with_borrow(|all| all.iter().find(|it| it.is::<T>())?.clone().downcast().ok());
+        known.map(Self).unwrap_or_else(|| {
+            let made = Self::from(T::default());
+            DEFAULTS.with_borrow_mut(|all| all.push(made.0.clone()));
+            made
+        })
     }
 }
 

@@ -41,7 +41,7 @@ impl Resource {
 
     /// Whether it is neither a custom resource nor one of an aggregated API.
     pub fn is_built_in(&self) -> bool {
-        is_built_in(self.group())
+        kelson_table::is_built_in_group(self.group())
     }
 
     /// `pods` or `deployments.apps`: the same in every version.
@@ -64,10 +64,6 @@ impl Resource {
     pub fn path(&self, key: &Key) -> String {
         format!("{}/{}", self.collection(key.namespace()), escape(key.name()))
     }
-}
-
-pub(super) fn is_built_in(group: &str) -> bool {
-    kelson_table::Version::all().flat_map(kelson_table::resources).any(|resource| resource.group == group)
 }
 
 /// Makes text safe as one path segment or query value. Owner references can name anything.

@@ -10,7 +10,7 @@ use kelson_meta::ApiError;
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
-use super::{Result, resource::is_built_in};
+use super::Result;
 
 /// Real time, like the limit on a request.
 const PATIENCE: Duration = Duration::from_secs(1);
@@ -86,7 +86,7 @@ impl Drop for Overdue<'_> {
 
 fn extension_group(path: &str) -> Option<&str> {
     let (group, _) = path.strip_prefix("/apis/")?.split_once('/')?;
-    (!is_built_in(group)).then_some(group)
+    (!kelson_table::is_built_in_group(group)).then_some(group)
 }
 
 #[cfg(test)]
