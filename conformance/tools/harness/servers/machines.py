@@ -59,7 +59,7 @@ def start(scratch: Path, count: int) -> None:
         ip link set lan up
     """)
     for names in node_sandbox.own_cgroups():
-        shell(f"mkdir -p {scratch}/cgroup/{names}; mount -t cgroup -o {names} cgroup {scratch}/cgroup/{names}")
+        node_sandbox.mount_hierarchy(names, scratch / "cgroup")
     variables = shlex.join(f"{name}={value}" for name, value in environment().items())
     on_node = scratch / "bin/on-node"
     on_node.write_text(f"""#!/bin/sh

@@ -32,9 +32,9 @@ KERNEL_SETTINGS = {
 
 
 def own_cgroups() -> dict[str, str]:
-    """This process's path in each cgroup v1 hierarchy that has controllers."""
+    """This process's path in each cgroup v1 hierarchy."""
     lines = (line.split(":", 2) for line in Path("/proc/self/cgroup").read_text().splitlines())
-    return {names: path for _, names, path in lines if names and not names.startswith("name=")}
+    return {names.removeprefix("name="): path for _, names, path in lines if names}
 
 
 def obstacle() -> str | None:
@@ -138,13 +138,19 @@ def mount_kernel_files(scratch: Path) -> None:
         mount -o remount,bind,ro /proc/sys
     """)
     for names in own_cgroups():
-        shell(f"mkdir /sys/fs/cgroup/{names}; mount -t cgroup -o {names} cgroup /sys/fs/cgroup/{names}")
+        mount_hierarchy(names, Path("/sys/fs/cgroup"))
         for name in set(names.split(",")) - {names}:
             Path("/sys/fs/cgroup", name).symlink_to(names)
     for name, value in KERNEL_SETTINGS.items():
         shown = scratch / name.replace("/", ".")
         shown.write_text(f"{value}\n")
         shell(f"mount --bind {shown} /proc/sys/{name}")
+
+
+def mount_hierarchy(names: str, parent: Path) -> None:
+    """systemd's has a name and no controller."""
+    options = "none,name=systemd" if names == "systemd" else names
+    shell(f"mkdir -p {parent}/{names}; mount -t cgroup -o {options} cgroup {parent}/{names}")
 
 
 def shell(script: str) -> None:
