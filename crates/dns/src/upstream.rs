@@ -19,7 +19,6 @@ const TIMEOUT: Duration = Duration::from_secs(2);
 const REREAD_AFTER: Duration = Duration::from_secs(5);
 /// Also ends a loop through a server that forwards back to this one.
 const MAX_EXCHANGES: usize = 512;
-const MAX_DATAGRAM: usize = 4096;
 const HEADER_BYTES: usize = 12;
 
 #[derive(Clone, Copy, Debug)]
@@ -86,11 +85,11 @@ async fn ask(server: SocketAddr, query: &[u8], transport: Transport) -> io::Resu
     let socket = UdpSocket::bind((any, 0)).await?;
     socket.connect(server).await?;
     socket.send(query).await?;
-    let mut answer = vec![0; MAX_DATAGRAM];
+    let mut answer = Vec::with_capacity(u16::MAX.into());
     loop {
-        let length = socket.recv(&mut answer).await?;
+        answer.clear();
+        let length = socket.recv_buf(&mut answer).await?;
         if length >= HEADER_BYTES && answer.get(..2) == query.get(..2) {
-            answer.truncate(length);
             return Ok(answer);
         }
     }

@@ -129,7 +129,8 @@ impl Entries {
                 return Ok(());
             }
             self.put_credentials(&mut config)?;
-            private_file::write(&path, &to_text(config)?)
+            private_file::write(&path, &to_text(config)?)?;
+            private_file::hand_to_sudo_user(&path)
         };
         refreshed().with_context(|| format!("cannot update {}", path.display()))
     }
@@ -211,7 +212,8 @@ fn edit_file(path: &Path, flag: &str, merge: impl Fn(&str) -> Result<String>) ->
     }
     // Our own entries can be written again, so only other people's are worth a wait for the disk.
     let is_all_ours = after == merge("")?;
-    if is_all_ours { private_file::write_unsynced(&path, &after) } else { private_file::write(&path, &after) }
+    if is_all_ours { private_file::write_unsynced(&path, &after) } else { private_file::write(&path, &after) }?;
+    private_file::hand_to_sudo_user(&path)
 }
 
 fn parse(text: &str) -> Result<Map<String, Value>> {

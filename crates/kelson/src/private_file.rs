@@ -2,7 +2,7 @@
 
 use std::fs::DirBuilder;
 use std::io::{self, Write};
-use std::os::unix::fs::DirBuilderExt;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::Path;
 
 use anyhow::{Context, Result};
@@ -49,6 +49,18 @@ pub(crate) fn write_all(folder: &Path, files: &[(String, String)]) -> Result<()>
         })
     })?;
     sync_folder(folder)
+}
+
+/// Under sudo, a file in one of the user's own folders becomes that user's, who could otherwise not read it.
+pub(crate) fn hand_to_sudo_user(path: &Path) -> Result<()> {
+    let id = |name| std::env::var(name).ok()?.parse::<u32>().ok();
+    let Some(user) = id("SUDO_UID").filter(|_| rustix::process::geteuid().is_root()) else { return Ok(()) };
+    let folder = std::path::absolute(path)?.parent().and_then(|folder| folder.metadata().ok());
+    if folder.is_some_and(|folder| folder.uid() == user) {
+        let handed = std::os::unix::fs::lchown(path, Some(user), id("SUDO_GID"));
+        handed.with_context(|| format!("cannot give {} to the user who ran sudo", path.display()))?;
+    }
+    Ok(())
 }
 
 /// A temporary file beside `path` that holds `text`.

@@ -8,13 +8,15 @@ mod agent;
 mod cluster;
 mod machine;
 mod options;
+mod prepared;
 mod programs;
 mod reset;
 mod session;
 
-pub use agent::{Agent, Entry, Plans, Prepared};
-pub use cluster::{Api, BuiltIn, JoinToken, Settings, hosts_at, install, key_at, pinned_authority};
+pub use agent::Agent;
+pub use cluster::{Api, BuiltIn, Entry, JoinToken, Settings, hosts_at, install, key_at, pinned_authority};
 pub use machine::{Layout, Volumes};
 pub use options::{NodeFolder, NodeOptions};
+pub use prepared::{Plans, Prepared};
 pub use programs::import_images;
 pub use reset::reset;

@@ -17,7 +17,8 @@ pub struct NodeOptions {
     #[arg(long, value_name = "NAME", value_parser = node_name)]
     pub node_name: Option<String>,
 
-    /// The IPv4 address at which other machines reach this one [default: that of the default route]
+    /// The IPv4 address at which other machines reach this one [default: the one from which it reaches the
+    /// server, or the server's advertised one]
     #[arg(long, value_name = "IP")]
     pub node_ip: Option<Ipv4Addr>,
 

@@ -24,8 +24,7 @@ pub async fn reset(layout: &Layout, volumes: &[String]) -> Result<bool> {
     let footprint = Footprint::load(layout)?;
     if let Some(footprint) = &footprint {
         futures::future::try_join_all(Session::PROGRAMS.map(stop_leftover)).await?;
-        // Without a configuration, nothing was ever started.
-        if layout.config().exists() || footprint.network_file.is_some() {
+        if layout.has_run() {
             remove_pods(layout, footprint).await.context("cannot remove the pods")?;
             network::tear_down().await.context("cannot remove the network")?;
             if !footprint.had_host_port_rules {

@@ -18,15 +18,13 @@ use serde_json::{Value, json};
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::agent::{Prepared, own_client};
-use crate::cluster::{Api, Role};
+use crate::Prepared;
+use crate::cluster::{Api, Role, own_client};
 use crate::machine::{Footprint, Volumes, facts, files, network};
 use crate::programs::runtime::Runtime;
 use crate::programs::{Supervised, config, import_images};
 use crate::{BuiltIn, Layout, Settings};
 
-const NETWORK_FILE: &str = "10-kelson.conflist";
-const USUAL_NETWORK_FOLDER: &str = "/etc/cni/net.d";
 /// A kubelet that starts without a network looks for one only every few seconds.
 const NETWORK_PATIENCE: Duration = Duration::from_secs(3);
 const START_PATIENCE: Duration = Duration::from_secs(60);
@@ -45,7 +43,8 @@ impl Session {
     /// The first also imports the images, and waits for the kubelet.
     pub async fn start(node: &Prepared, server: &str, settings: &Settings, is_first: bool) -> Result<Self> {
         let layout = &node.layout;
-        let network_file = network_folder(node, settings)?.join(NETWORK_FILE);
+        files::create_folder(&layout.config())?;
+        let network_file = network_folder(node, settings)?.join(network::FILE);
         let socket =
             note_network_file(layout, settings.has(BuiltIn::PodNetwork).then_some(&network_file))?.runtime_socket();
         let mut programs = Vec::new();
@@ -120,7 +119,7 @@ impl Session {
 
 fn network_folder(node: &Prepared, settings: &Settings) -> Result<PathBuf> {
     let is_private = node.options.container_runtime_endpoint.is_none() && settings.has(BuiltIn::PodNetwork);
-    let usual = if is_private { node.layout.config().join("cni") } else { USUAL_NETWORK_FOLDER.into() };
+    let usual = if is_private { node.layout.config().join("cni") } else { network::USUAL_FOLDER.into() };
     Ok(std::path::absolute(node.options.cni_conf_dir.as_ref().unwrap_or(&usual))?)
 }
 

@@ -90,9 +90,9 @@ impl JoinConfig {
         let domain = published(&client, "kube-public", "cluster-domain", "clusterDomain").await?;
         let authority =
             published(&client, "kube-system", "extension-apiserver-authentication", "client-ca-file").await?;
-        if let Some(own) = super::node::published_settings(&client).await {
-            self.signed_serving_certificate |= own.has(kelson_node::BuiltIn::KubeletVerification);
-            self.cluster_dns.get_or_insert(own.dns.into());
+        if let Some((dns, verifies)) = super::node::demands_on_kubelets(&client).await {
+            self.signed_serving_certificate |= verifies;
+            self.cluster_dns.get_or_insert(dns);
         }
         let dns = match self.cluster_dns {
             Some(dns) => dns,

@@ -1,6 +1,7 @@
 //! `kelson up`: a cluster that keeps its data.
 
 use std::io::Write;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -144,6 +145,9 @@ fn lock(storage: &Storage) -> Option<ServerLock> {
 
 fn announce_ready(server: &str, kubeconfig: &Path) -> Result<()> {
     let export = format!("export KUBECONFIG={}", process::shell_word(kubeconfig)?);
+    if std::env::var_os("SUDO_UID").is_some() && kubeconfig.metadata().is_ok_and(|file| file.uid() == 0) {
+        announce(Level::INFO, "The kubeconfig is root's. For one of your own, pass --kubeconfig ~/kelson.kubeconfig.");
+    }
     announce(Level::INFO, format!("kelson is ready at {server}. To use it, paste this into a shell:"));
     // Nobody may be reading this, which is no reason to stop serving.
     let _ = writeln!(std::io::stdout(), "{export}");

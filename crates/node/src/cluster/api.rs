@@ -66,7 +66,11 @@ impl Api {
         self.send(Method::PATCH, path, "application/merge-patch+json", Some(patch)).await
     }
 
+    /// Sends no write if none is needed. After a boot, a webhook whose pods are yet to start would refuse it.
     pub(crate) async fn apply(&self, path: &str, object: &Value) -> Result<Value> {
+        if let Some(present) = self.get(path).await?.filter(|present| holds(present, object)) {
+            return Ok(present);
+        }
         let path = format!("{path}?fieldManager=kelson&force=true");
         self.send(Method::PATCH, &path, "application/apply-patch+yaml", Some(object)).await
     }
@@ -84,6 +88,13 @@ impl Api {
             other => anyhow!("{}", anyhow::Error::new(other).root_cause()),
         })
     }
+}
+
+/// Whether an object has all of these fields, with these values.
+pub(super) fn holds(object: &Value, fields: &Value) -> bool {
+    let mut merged = object.clone();
+    json_patch::merge(&mut merged, fields);
+    merged == *object
 }
 
 fn config(server: &str, authority: &str) -> Result<Config> {

@@ -52,6 +52,14 @@ impl Role {
     }
 }
 
+#[derive(PartialEq)]
+pub(crate) enum State {
+    Current,
+    Due,
+    /// Missing, expired, or for another key, name or address.
+    Unusable,
+}
+
 pub(crate) struct Credentials<'a> {
     pub layout: &'a Layout,
     pub name: &'a str,
@@ -70,15 +78,21 @@ impl Credentials<'_> {
         files::write(&path, &key.to_pem()).map(|()| key)
     }
 
-    /// Whether the certificate is missing or wrong, or due for renewal.
-    pub fn needs(&self, role: Role) -> Result<bool> {
+    pub fn state(&self, role: Role) -> Result<State> {
         let kept = role.identity(self.layout)?.and_then(|kept| Certificate::first_in(&kept.certificate).ok());
-        let Some(kept) = kept else { return Ok(true) };
+        let Some(kept) = kept else { return Ok(State::Unusable) };
         let authorities = Certificate::all_in(&self.published.client_authority)?;
-        let Some(signer) = authorities.iter().find(|authority| kept.is_signed_by(authority)) else { return Ok(true) };
+        let Some(signer) = authorities.iter().find(|authority| kept.is_signed_by(authority)) else {
+            return Ok(State::Unusable);
+        };
         let (now, renews) = (Clock::real().now(), self.published.settings.has(BuiltIn::CredentialRenewal));
         let is_due = renews && now >= kept.renewal_time(self.lifetime()) && kept.valid.end < signer.valid.end;
-        Ok(is_due || now >= kept.valid.end || !kept.is_for(&self.key(role)?) || !self.subject(role)?.is_named_in(&kept))
+        let is_right = kept.is_for(&self.key(role)?) && self.subject(role)?.is_named_in(&kept);
+        Ok(match (is_right && now < kept.valid.end, is_due) {
+            (false, _) => State::Unusable,
+            (true, true) => State::Due,
+            (true, false) => State::Current,
+        })
     }
 
     /// Asks as `api`. An administrator approves its own request.

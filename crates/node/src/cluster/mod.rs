@@ -2,14 +2,16 @@
 
 mod api;
 mod credentials;
+mod entry;
 mod handshake;
 mod objects;
 mod settings;
 mod token;
 
 pub use api::Api;
-pub(crate) use api::is_refusal;
-pub(crate) use credentials::{Credentials, Role};
+pub(crate) use credentials::{Credentials, Role, State};
+pub use entry::Entry;
+pub(crate) use entry::{Membership, own_client};
 pub use handshake::{hosts_at, key_at, pinned_authority};
 pub use objects::install;
 pub(crate) use objects::register;

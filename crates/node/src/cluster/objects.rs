@@ -9,6 +9,7 @@ use kelson_controllers::real_nodes::{
 };
 use serde_json::{Value, json};
 
+use super::api::holds;
 use super::settings::{CLIENT_AUTHORITY, CONFIG_MAPS, SERVER_AUTHORITY, SETTINGS};
 use super::{Api, BuiltIn, Settings};
 
@@ -162,6 +163,9 @@ pub(crate) async fn register(
         (holder, None) => holder.is_none(),
     };
     ensure!(is_free, "the node {name} is another machine now: run `kelson node reset`, and pass another --node-name");
+    if holds(&present, &node) {
+        return Ok(());
+    }
     node["metadata"]["uid"] = present["metadata"]["uid"].clone();
     api.merge(&path, &node).await.map(drop)
 }

@@ -1,7 +1,7 @@
 //! What kind of machine this is.
 
 use std::fs;
-use std::net::Ipv4Addr;
+use std::net::{Ipv4Addr, SocketAddr, UdpSocket};
 use std::path::Path;
 
 use anyhow::{Context, Result};
@@ -59,6 +59,16 @@ pub fn addresses() -> Result<Vec<(Ipv4Addr, String)>> {
         if_addrs::IfAddr::V6(_) => None,
     };
     Ok(interfaces.into_iter().filter_map(with_name).collect())
+}
+
+/// The machine's own address on the way to a server. No packet is sent.
+pub async fn address_toward(url: &str) -> Option<Ipv4Addr> {
+    let url: http::Uri = url.parse().ok()?;
+    let server =
+        tokio::net::lookup_host((url.host()?, url.port_u16().unwrap_or(443))).await.ok()?.find(SocketAddr::is_ipv4)?;
+    let socket = UdpSocket::bind((Ipv4Addr::UNSPECIFIED, 0)).ok()?;
+    let SocketAddr::V4(own) = socket.connect(server).and_then(|()| socket.local_addr()).ok()? else { return None };
+    Some(*own.ip()).filter(|address| !address.is_loopback())
 }
 
 /// Of the interface that has this address.

@@ -21,12 +21,25 @@ impl Layout {
         self.footprint().exists()
     }
 
+    /// Until then, nothing outside this folder has been changed.
+    pub(crate) fn has_run(&self) -> bool {
+        self.config().exists()
+    }
+
     pub fn logs(&self) -> PathBuf {
         self.folder.join("logs")
     }
 
     pub(crate) fn credentials(&self) -> PathBuf {
         self.folder.join("credentials")
+    }
+
+    pub(crate) fn server_authority(&self) -> PathBuf {
+        self.credentials().join("server-ca.crt")
+    }
+
+    pub(crate) fn client_authority(&self) -> PathBuf {
+        self.credentials().join("client-ca.crt")
     }
 
     pub(crate) fn membership(&self) -> PathBuf {

@@ -16,6 +16,9 @@ use crate::programs::{find, run, run_with_input};
 pub const BRIDGE: &str = "kelson0";
 /// The name of the CNI network, of the nftables table, and in the comments of iptables rules.
 pub const NAME: &str = "kelson";
+/// The file that configures the CNI plugins, and where runtimes look for it.
+pub const FILE: &str = "10-kelson.conflist";
+pub const USUAL_FOLDER: &str = "/etc/cni/net.d";
 /// Marks kelson's routes. No routing daemon has registered it.
 const PROTOCOL: &str = "107";
 const BRIDGE_FILTER: &str = "/proc/sys/net/bridge/bridge-nf-call-iptables";

@@ -3,7 +3,7 @@
 //! A folder's path follows from its volume's name, and never from the volume's spec. Out of the pods' reach, a record
 //! holds the UID of the volume that it was made for, and no other volume can have it deleted.
 
-use std::fs::{self, Permissions};
+use std::fs::{self, File, Permissions};
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 
@@ -36,12 +36,17 @@ impl Volumes {
         if files::unless_missing(folder.symlink_metadata())?.is_some() {
             return Ok(());
         }
-        files::write(&record, uid)?;
-        files::create_folder(&self.folder)?;
+        // The draft comes before the record, so a record with no folder at all shows that data has gone missing.
+        let draft = self.folder.join(format!(".{name}"));
+        let is_lost = record.exists() && !draft.exists();
+        ensure!(!is_lost, "{} is missing: bring it back, or create it to go on without its data", folder.display());
+        files::create_folder(&draft)?;
         // A pod may run as any user. The folder above keeps the machine's own users out.
-        let draft = tempfile::tempdir_in(&self.folder)?;
         let opened = fs::set_permissions(&draft, Permissions::from_mode(0o777));
-        opened.and_then(|()| fs::rename(&draft, &folder)).with_context(|| format!("cannot create {}", folder.display()))
+        let context = || format!("cannot create {}", folder.display());
+        opened.and_then(|()| File::open(&self.folder)?.sync_all()).with_context(context)?;
+        files::write(&record, uid)?;
+        fs::rename(&draft, &folder).with_context(context)
     }
 
     pub(crate) fn delete(&self, name: &str, uid: &str) -> Result<()> {
@@ -91,6 +96,16 @@ mod tests {
             volumes.delete("pvc-1", "real").unwrap();
         }
         assert!(!folder.exists() && foreign.exists() && volumes.list().unwrap().is_empty());
+    }
+
+    #[test]
+    fn a_lost_folder_is_not_replaced_by_an_empty_one() {
+        let (_scratch, volumes) = volumes();
+        volumes.make("pvc-1", "a").unwrap();
+        fs::rename(volumes.folder.join("pvc-1"), volumes.folder.join(".pvc-1")).unwrap();
+        volumes.make("pvc-1", "a").expect("a creation that was cut short is finished");
+        fs::remove_dir(volumes.folder.join("pvc-1")).unwrap();
+        assert!(volumes.make("pvc-1", "a").unwrap_err().to_string().contains("is missing"));
     }
 
     #[test]

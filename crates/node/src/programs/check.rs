@@ -3,7 +3,7 @@
 use std::net::{Ipv4Addr, TcpListener};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use kelson_controllers::real_nodes::{DNS_PORT, KUBELET_PORT};
 
 use super::command::{find, is_program, run};
@@ -39,12 +39,13 @@ pub(crate) struct Needs<'a> {
     pub options: &'a NodeOptions,
     pub layout: &'a Layout,
     pub plans: &'a Plans,
-    pub address: Ipv4Addr,
+    pub address: Option<Ipv4Addr>,
 }
 
 pub(crate) struct Found {
     /// The folder of the CNI plugins.
     pub plugins: PathBuf,
+    pub address: Ipv4Addr,
     /// Those of Kubernetes' own programs.
     versions: Vec<(&'static str, [u32; 3])>,
 }
@@ -92,7 +93,8 @@ pub(crate) async fn check(needs: &Needs<'_>) -> Result<Found> {
     } else {
         problems.extend(needs.machine_problems().await?);
     }
-    report(&problems, &commands).map(|()| Found { plugins, versions })
+    report(&problems, &commands)?;
+    Ok(Found { plugins, versions, address: needs.address.context("the node has no address")? })
 }
 
 fn report(problems: &[String], commands: &[String]) -> Result<()> {
@@ -152,7 +154,7 @@ impl Needs<'_> {
         let unreadable =
             |file: &PathBuf| Some(format!("cannot read {}: {}", file.display(), std::fs::File::open(file).err()?));
         problems.extend(self.options.image_archive.iter().filter_map(unreadable));
-        match Footprint::load(self.layout)? {
+        match Footprint::load(self.layout)?.filter(|_| self.layout.has_run()) {
             Some(earlier) if earlier.runtime != self.options.container_runtime_endpoint => problems.push(format!(
                 "this node's pods are in the runtime at {}: to change the runtime, run `kelson node reset` first",
                 earlier.runtime_socket().display()
@@ -166,11 +168,10 @@ impl Needs<'_> {
     fn address_problems(&self) -> Result<Vec<String>> {
         let addresses = facts::addresses()?;
         let mut problems = Vec::new();
-        if self.address.is_loopback() || !addresses.iter().any(|(own, _)| *own == self.address) {
-            problems.push(format!(
-                "{} is not an address at which others can reach this machine: pass --node-ip",
-                self.address
-            ));
+        match self.address.filter(|address| !address.is_loopback()) {
+            Some(address) if addresses.iter().any(|(own, _)| *own == address) => {}
+            Some(address) => problems.push(format!("{address} is not this machine's: pass its own as --node-ip")),
+            None => problems.push("it needs an IPv4 address other than loopback: pass one as --node-ip".into()),
         }
         for (address, interface) in addresses.iter().filter(|(_, interface)| interface != network::BRIDGE) {
             let Some(ranges) = self.plans.ranges.filter(|_| self.plans.has(BuiltIn::PodNetwork)) else { break };
@@ -190,7 +191,9 @@ impl Needs<'_> {
             anyhow::Ok(files::list(folder)?.iter().flatten().any(is_foreign))
         };
         let mut problems = Vec::new();
-        if has_more(&self.layout.folder, &[Volumes::FOLDERS[0], Volumes::FOLDERS[1], "kelson.lock"])? {
+        if !self.layout.has_node()
+            && has_more(&self.layout.folder, &[Volumes::FOLDERS[0], Volumes::FOLDERS[1], "kelson.lock"])?
+        {
             problems
                 .push(format!("{} holds other files: pass a new or empty --node-dir", self.layout.folder.display()));
         }
@@ -198,6 +201,16 @@ impl Needs<'_> {
             problems.push(format!(
                 "{KUBELET_FOLDER} holds another kubelet's data: remove that node first, or if it is kelson's, pass its --node-dir"
             ));
+        }
+        if self.options.container_runtime_endpoint.is_some() && self.plans.has(BuiltIn::PodNetwork) {
+            let folder = self.options.cni_conf_dir.as_deref().unwrap_or(network::USUAL_FOLDER.as_ref());
+            let is_config = |name: &str| [".conf", ".conflist", ".json"].iter().any(|suffix| name.ends_with(suffix));
+            // A runtime takes the first by name.
+            let earlier =
+                files::list(folder)?.into_iter().flatten().filter(|it| is_config(it) && **it < *network::FILE);
+            problems.extend(earlier.map(|name| {
+                format!("the runtime would use the network in {}: move that file away", folder.join(name).display())
+            }));
         }
         let proxy_ports = PROXY_PORTS.into_iter().filter(|_| self.plans.has(BuiltIn::KubeProxy));
         let ports =

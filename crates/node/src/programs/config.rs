@@ -8,9 +8,6 @@ use serde_json::{Value, json};
 use crate::cluster::{Role, Settings};
 use crate::machine::{KUBELET_FOLDER, Layout, RUN_FOLDER, facts};
 
-pub const SERVER_AUTHORITY: &str = "server-ca.crt";
-pub const CLIENT_AUTHORITY: &str = "client-ca.crt";
-
 /// The kubelet's fields that kelson must decide. The Node exists before the kubelet could register it.
 const OWN_FIELDS: [&str; 14] = [
     "authentication",
@@ -74,9 +71,11 @@ impl Containerd<'_> {
         let (plugins, networks, uses_systemd) = (quoted(self.plugins)?, quoted(self.networks)?, self.uses_systemd);
         let pause_image = self.pause_image.map(|image| format!("sandbox_image = {}", json!(image))).unwrap_or_default();
         let restricts_scores = !facts::may_lower_oom_scores();
+        let oom_score = if restricts_scores { 0 } else { -999 };
         Ok(format!(
             r#"version = 2
 root = {root}
+oom_score = {oom_score}
 state = "{RUN_FOLDER}/containerd"
 disabled_plugins = ["io.containerd.internal.v1.opt"]
 
@@ -116,7 +115,7 @@ pub fn kubelet(layout: &Layout, settings: &Settings, runtime: &Path, given: &Val
         "authentication": {
             "anonymous": {"enabled": false},
             "webhook": {"enabled": true},
-            "x509": {"clientCAFile": layout.credentials().join(CLIENT_AUTHORITY)},
+            "x509": {"clientCAFile": layout.client_authority()},
         },
         "authorization": {"mode": "Webhook"},
         "tlsCertFile": certificate,
@@ -152,7 +151,7 @@ pub fn proxy(name: &str, settings: &Settings, kubeconfig: &Path) -> Value {
 }
 
 pub fn kubeconfig(layout: &Layout, server: &str, role: Role) -> Value {
-    let ([certificate, key], authority) = (role.files(layout), layout.credentials().join(SERVER_AUTHORITY));
+    let ([certificate, key], authority) = (role.files(layout), layout.server_authority());
     json!({
         "apiVersion": "v1",
         "kind": "Config",

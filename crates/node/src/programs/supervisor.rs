@@ -31,6 +31,8 @@ const STOP_GRACE: Duration = Duration::from_secs(10);
 const STOP_POLL: Duration = Duration::from_millis(20);
 const MAX_LOG_BYTES: u64 = 10 << 20;
 const LOG_CHECK: Duration = Duration::from_secs(10);
+/// Half of Go's default. It saves about 6 MiB on an idle node, and a lower value costs CPU for little more.
+const HEAP_GROWTH_PERCENT: &str = "50";
 const SHOWN_LINES: usize = 5;
 const SHOWN_BYTES: u64 = 4096;
 
@@ -79,6 +81,11 @@ impl Program {
         let log = log.with_context(|| format!("cannot open {}", self.log.display()))?;
         let mut command = command(self.name)?;
         command.args(&self.arguments).stdout(log.try_clone()?).stderr(log).current_dir("/").process_group(0);
+        command.env("GOGC", std::env::var_os("GOGC").unwrap_or(HEAP_GROWTH_PERCENT.into()));
+        // Only containerd leaves the cluster, for images. The others reach the API as kelson does, directly.
+        if self.name != "containerd" {
+            command.env_remove("HTTPS_PROXY").env_remove("https_proxy");
+        }
         let child = command.spawn().with_context(|| format!("cannot start {}", self.name))?;
         let record = child.id().and_then(|id| Some(format!("{id} {}", start_time(id)?))).unwrap_or_default();
         fs::write(process_file(self.name), record).with_context(|| format!("cannot write to {RUN_FOLDER}"))?;

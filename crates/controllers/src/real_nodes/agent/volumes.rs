@@ -47,7 +47,10 @@ impl Controller for Keeper {
         if *key == deletions() {
             return self.delete_waste().await;
         }
-        let is_needed = |volume: &Arc<Volume>| node_of(volume) == Some(self.node.name()) && !is_waste(volume);
+        let is_needed = |volume: &Arc<Volume>| {
+            let is_ending = volume.status.phase == "Released" || is_waste(volume);
+            node_of(volume) == Some(self.node.name()) && !is_ending
+        };
         let Some(volume) = self.volumes.get(key).filter(is_needed) else { return Ok(()) };
         let made = self.machine.make_volume(key.name(), &volume.metadata.uid).await;
         made.map_err(|why| self.failure(&volume, "VolumeFailedCreate", why))

@@ -9,8 +9,8 @@ use std::net::{IpAddr, Ipv4Addr};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, anyhow, ensure};
-use kelson_node::{Agent, Api, JoinToken, NodeFolder, NodeOptions, Prepared, Settings};
+use anyhow::{Result, anyhow, ensure};
+use kelson_node::{Agent, Api, BuiltIn, JoinToken, NodeFolder, NodeOptions, Prepared, Settings};
 use tracing::Level;
 
 pub(super) use self::join_token::JoinTokenCommand;
@@ -76,10 +76,10 @@ impl NodeCommand {
         // clap would repeat a mistyped token, which is nearly all of a secret.
         let token: Option<JoinToken> =
             self.token.as_deref().map(str::parse).transpose().map_err(|why| anyhow!("{why}"))?;
-        let address = node_address(self.options.node_ip.map(IpAddr::V4).or_else(|| default_route::address(false)))?;
+        let usual = default_route::address(false).and_then(ipv4);
         let start = async {
             let server = self.server.as_deref().map(|url| url.trim_end_matches('/'));
-            let (node, entry) = Prepared::check_for_joining(self.options, address, server, token.as_ref()).await?;
+            let (node, entry) = Prepared::check_for_joining(self.options, usual, server, token.as_ref()).await?;
             let lock = ServerLock::take(&node.layout.folder)?;
             anyhow::Ok((Agent::start(node, entry).await?, lock))
         };
@@ -98,15 +98,14 @@ impl NodeCommand {
     }
 }
 
-/// Nothing if the cluster was not started with `--node`, or this user may not know.
-pub(super) async fn published_settings(client: &kube::Client) -> Option<Settings> {
-    Settings::read(&Api(client.clone())).await.ok().flatten()
+/// For a cluster with `--node`: its DNS address, and whether it verifies kubelets.
+pub(super) async fn demands_on_kubelets(client: &kube::Client) -> Option<(IpAddr, bool)> {
+    let settings = Settings::read(&Api(client.clone())).await.ok()??;
+    Some((settings.dns.into(), settings.has(BuiltIn::KubeletVerification)))
 }
 
-fn node_address(found: Option<IpAddr>) -> Result<Ipv4Addr> {
-    let ipv4 = found.and_then(|address| if let IpAddr::V4(address) = address { Some(address) } else { None });
-    ipv4.filter(|address| !address.is_loopback())
-        .context("a node needs an IPv4 address other than loopback: pass --node-ip")
+fn ipv4(address: IpAddr) -> Option<Ipv4Addr> {
+    if let IpAddr::V4(address) = address { Some(address) } else { None }
 }
 
 fn require_root() -> Result<()> {

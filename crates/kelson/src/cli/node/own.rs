@@ -13,7 +13,7 @@ use kelson_controllers::{Environment, Running};
 use kelson_node::{Agent, Api, BuiltIn, Entry, NodeOptions, Plans, Prepared, Settings};
 
 use super::usage::UsageBoard;
-use super::{announce_node, node_address, say, stop_agent};
+use super::{announce_node, ipv4, say, stop_agent};
 use crate::cli::join_config::DNS_OFFSET;
 use crate::cli::server_lock::ServerLock;
 use crate::host::Host;
@@ -72,8 +72,7 @@ impl OwnNodeOptions {
     }
 
     async fn prepare_node(&self, options: &mut Options, data: Option<&Path>) -> Result<OwnNode> {
-        let given = self.machine.node_ip.map(IpAddr::V4);
-        let address = node_address(given.or_else(|| Some(options.serving.advertised_address(false))))?;
+        let address = self.machine.node_ip.or_else(|| ipv4(options.serving.advertised_address(false)));
         let wishes = self.configure(options, address)?;
         let folder = self.machine.folder.layout()?.folder;
         let data = data.map(std::path::absolute).transpose()?;
@@ -90,7 +89,7 @@ impl OwnNodeOptions {
         Ok(OwnNode { _lock: ServerLock::take(&folder)?, prepared: Some(prepared), wishes, running: None })
     }
 
-    fn configure(&self, options: &mut Options, address: Ipv4Addr) -> Result<Wishes> {
+    fn configure(&self, options: &mut Options, address: Option<Ipv4Addr>) -> Result<Wishes> {
         let has = |part| !self.disable.contains(&part);
         let controllers = &mut options.controllers;
         let left_out: Vec<_> =
@@ -114,12 +113,12 @@ impl OwnNodeOptions {
             "--disable=kubelet-verification contradicts --kubelet-certificate-authority"
         );
 
-        options.serving.node_address = Some(address.into());
+        options.serving.node_address = address.map(IpAddr::V4);
         options.kubelet.verifies_by_default = has(BuiltIn::KubeletVerification);
         options.admission.warns_of_network_policies = has(BuiltIn::PodNetwork);
         options.network.measurements = has(BuiltIn::Metrics).then(Arc::default);
         let IpAddr::V4(advertised) = options.serving.advertised_address(false) else {
-            bail!("--node needs an IPv4 --advertise-address")
+            bail!("--node has no IPv6: pass an IPv4 --advertise-address")
         };
         let (certificate_lifetime, disabled) =
             (options.certificates.certificate_lifetime, self.disable.iter().copied().collect());
