@@ -77,11 +77,17 @@ impl Agent {
 
     /// Renews the certificates and follows the cluster's settings, for ever.
     pub async fn run(&mut self) -> ! {
-        let mut next_renewal = real::now();
+        let (mut next_renewal, mut was_answered) = (real::now(), true);
         loop {
             real::sleep(CHECK_INTERVAL).await;
-            // The kubelet reports a server that is away.
-            let Ok(published) = Published::read(&self.entry.api).await else { continue };
+            if let Err(error) = network::repair(&self.entry.published.settings, self.node.address).await {
+                tracing::warn!("cannot put the firewall rules back: {error:#}");
+            }
+            let published = Published::read(&self.entry.api).await;
+            if let (true, Err(error)) = (std::mem::replace(&mut was_answered, published.is_ok()), &published) {
+                tracing::warn!("the node has lost {}, and its pods keep running: {error:#}", self.entry.server);
+            }
+            let Ok(published) = published else { continue };
             let mut has_changed = published != self.entry.published;
             self.entry.published = published;
             for role in Role::ALL {

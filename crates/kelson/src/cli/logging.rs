@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use kelson_clock::Clock;
 use serde_json::json;
 use tracing::Level;
-use tracing_subscriber::filter::Targets;
+use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
 
 static IS_JSON: AtomicBool = AtomicBool::new(false);
@@ -33,6 +33,8 @@ impl LogOptions {
         };
         // Libraries stay at warnings: their debug lines can hold headers and bodies, and so secrets.
         let filter = Targets::new().with_default(Level::WARN).with_target("kelson", level);
+        // The client logs each failed connection, which its caller reports in its own words.
+        let filter = filter.with_target("kube_client", LevelFilter::OFF);
         let lines = tracing_subscriber::fmt::layer().with_writer(stderr).with_target(false).log_internal_errors(false);
         let lines = match self.logging_format.as_str() {
             "json" => lines.json().flatten_event(true).boxed(),

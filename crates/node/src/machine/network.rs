@@ -42,6 +42,14 @@ pub async fn set_up(settings: &Settings, address: Ipv4Addr) -> Result<()> {
     allow_forwarding(Some(settings.pod_range)).await
 }
 
+/// A firewall that is reloaded may flush every table.
+pub async fn repair(settings: &Settings, address: Ipv4Addr) -> Result<()> {
+    match run("nft", &["list", "table", "ip", NAME]).await {
+        Ok(_) => Ok(()),
+        Err(_) => set_up(settings, address).await,
+    }
+}
+
 /// One transaction, so that no packet meets half of it.
 fn ruleset(settings: &Settings, address: Ipv4Addr) -> String {
     let (pods, server, api_port) = (settings.pod_range, settings.api.ip(), settings.api.port());
