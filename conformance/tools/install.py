@@ -172,7 +172,11 @@ def debian_13(folder: Path, packages: list[str]) -> None:
     debian(folder, packages, "trixie")
 
 
-def debian(folder: Path, packages: list[str], release: str = "") -> None:
+def debian_with_needs(folder: Path, packages: list[str]) -> None:
+    debian(folder, packages, with_needs=True)
+
+
+def debian(folder: Path, packages: list[str], release: str = "", with_needs: bool = False) -> None:
     """Unpacks packages without installing them. Those of this machine's release fit its C library."""
     release = release or platform.freedesktop_os_release().get("VERSION_CODENAME", "stable")
     with tempfile.TemporaryDirectory() as scratch:
@@ -188,8 +192,13 @@ def debian(folder: Path, packages: list[str], release: str = "") -> None:
         }
         apt = ["apt-get", "-qq", *(f"-o{name}={value}" for name, value in settings.items())]
         run(*apt, "update")
-        run(*apt, "download", *packages, cwd=scratch)
-        for package in Path(scratch).glob("*.deb"):
+        if with_needs:
+            # As for a machine that has nothing installed.
+            bare = ["-oDir::State::status=/dev/null", "-oDebug::NoLocking=true"]
+            run(*apt, *bare, "install", "--download-only", "--no-install-recommends", *packages)
+        else:
+            run(*apt, "download", *packages, cwd=scratch)
+        for package in Path(scratch).glob("**/*.deb"):
             run("dpkg", "-x", package, folder)
 
 

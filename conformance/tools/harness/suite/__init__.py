@@ -1,0 +1,1 @@
+"""What `upstream` needs to run the conformance suite of Kubernetes."""
