@@ -104,7 +104,9 @@ def make(scratch: Path, agnhost: Path, sample_apiserver: Path) -> dict[str, Imag
     web = Image([shell, page], {"Cmd": ["sh", "-c", f"trap 'exit 0' TERM; httpd -f -h /{PAGES} & wait"]})
 
     def picture(name: str) -> Image:
-        data = fill(scratch / name, {"data.json": json.dumps({"image": f"{name}.jpg"})})
+        # The spec on image volumes reads both files.
+        system = 'NAME="A stand-in for an image on Alpine Linux"\n'
+        data = fill(scratch / name, {"data.json": json.dumps({"image": f"{name}.jpg"}), "etc/os-release": system})
         return Image([*tools, data], {"Entrypoint": ["/agnhost", "test-webserver"]})
 
     dns_tools = Image(tools, {"Cmd": ["bash"]})
