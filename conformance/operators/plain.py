@@ -35,7 +35,7 @@ def provide(widget: Any, entries: list[Any]) -> None:
     if not entries:
         made_here.add(name)
         create({"metadata": {"generateName": f"{name}-"}, "data": data})
-    elif entries[0]["data"] != data:
+    elif entries[0]["data"] != data and VARIANT != "goes-by-name":
         request("PATCH", f"{ENTRIES}/{entries[0]['metadata']['name']}", {"data": data})
     status = {"size": size}
     if VARIANT == "late" and widget.get("status") != status:
