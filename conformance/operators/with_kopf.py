@@ -1,10 +1,14 @@
 """An operator on kopf. A Widget gets a worker: a ConfigMap with a generated name. $BUG names a bug to plant."""
 
 import os
+import sys
 from typing import Any
 
-import kopf
-from api import request
+# The checks' Python has this client too. kopf needs none, but would import it, and so take three times as long to start.
+sys.modules["kubernetes"] = None  # type: ignore[assignment]
+
+import kopf  # noqa: E402
+from api import request  # noqa: E402
 
 BUG = os.environ["BUG"]
 
@@ -31,3 +35,7 @@ def provide(name: str, namespace: str | None, spec: kopf.Spec, reason: str, **_:
         worker = {"metadata": {"generateName": f"{name}-", "labels": {"widget": name}}, "data": data}
         kopf.append_owner_reference(worker)
         request("POST", maps, worker)
+
+
+kopf.configure()
+kopf.run(standalone=True, namespaces=["default"])
