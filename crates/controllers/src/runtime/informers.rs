@@ -70,6 +70,15 @@ impl Informers {
         Api::new((self.environment.connect)(user), self.manager)
     }
 
+    /// Returns when each informer that runs now has listed, or has failed to.
+    pub(super) async fn listed(&self) {
+        let reflectors: Vec<_> =
+            self.running.lock().iter().filter_map(|it| Some(it.upgrade()?.reflector.clone())).collect();
+        for reflector in reflectors {
+            let _ = reflector.state.subscribe().wait_for(|state| *state != State::Listing).await;
+        }
+    }
+
     pub(super) fn of_kind<T: Kind>(&self) -> Arc<Informer> {
         let decode: Decode = |text| Ok(Arc::new(serde_json::from_str::<T>(text)?));
         self.of_built_in(T::RESOURCE, T::FIELDS, TypeId::of::<T>(), decode)

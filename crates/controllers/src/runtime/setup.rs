@@ -1,10 +1,11 @@
 //! How a controller is declared and put together.
 
 use std::sync::{Arc, Weak};
+use std::time::Duration;
 
 use async_trait::async_trait;
 use jiff::Timestamp;
-use kelson_clock::{Clock, Random};
+use kelson_clock::{Clock, Random, real};
 use kelson_table::{Gate, Profile};
 use parking_lot::Mutex;
 use tokio::sync::watch;
@@ -14,6 +15,9 @@ use super::{
     Api, Cache, Executor, Informers, Key, Kind, Object, Plan, Resource, Result, WorkQueue,
     reflector::{Listener, Reflector},
 };
+
+/// One API that hangs must not hold up the work on all others.
+const LISTING_PATIENCE: Duration = Duration::from_millis(200);
 
 #[async_trait]
 pub trait Controller: Send + Sync {
@@ -141,6 +145,11 @@ impl Setup {
         followed.retain(|other| other.strong_count() > 0 && !other.ptr_eq(&reflector));
         followed.push(reflector);
         MetadataInformer { cache: Cache::new(informer, Arc::new(actor)), _listeners: kept }
+    }
+
+    /// For work that readiness does not wait for, and that would slow the other controllers' start.
+    pub async fn let_others_list(&self) {
+        let _ = real::timeout(LISTING_PATIENCE, self.executor.actor.informers.listed()).await;
     }
 
     /// Calls `react` after each change to a setting, until the controller stops.

@@ -45,7 +45,9 @@ struct Cli {
     command: Command,
 }
 
+// A start builds the flags of only its own command.
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Command {
     /// Start a cluster that keeps its data
     Up(Box<up::Up>),
@@ -139,5 +141,15 @@ mod tests {
     #[test]
     fn the_flags_are_consistent() {
         super::Cli::command().debug_assert();
+    }
+
+    /// The doc comment of a struct of flags would, as it is read later.
+    #[test]
+    fn nothing_replaces_the_description_of_a_command() {
+        let (listed, mut built) = (super::Cli::command(), super::Cli::command());
+        built.build();
+        for (listed, built) in listed.get_subcommands().zip(built.get_subcommands()) {
+            assert_eq!(listed.get_about(), built.get_about(), "{}", listed.get_name());
+        }
     }
 }

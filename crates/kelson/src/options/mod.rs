@@ -36,7 +36,7 @@ pub(crate) use self::version::VersionOptions;
 #[cfg(feature = "cli")]
 pub(crate) use self::version::{AskedVersion, VersionFlag};
 
-/// A command whose defaults differ changes them with `mut_arg`, so that its help stays true.
+// A command whose defaults differ changes them with `mut_arg`, so that its help stays true.
 #[derive(clap::Args)]
 pub(crate) struct Options {
     // These two come first, because each later field takes its values away.

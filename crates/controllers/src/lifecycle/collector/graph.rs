@@ -98,6 +98,9 @@ impl Graph {
 
     /// Starts and stops watches to match what the server offers.
     pub async fn discover(self: &Arc<Self>) -> Result {
+        if self.view().watched.is_empty() {
+            self.setup.let_others_list().await;
+        }
         let offered = Discovery::read(&self.setup.api()).await?;
         let (before, now) = (self.view(), self.queue.clock().instant());
         let (mut watched, mut started) = (BTreeMap::new(), Vec::new());

@@ -51,7 +51,7 @@ impl Command {
     }
 }
 
-/// The flags of every command that reports.
+// The flags of every command that reports.
 #[derive(clap::Args)]
 pub(super) struct Common {
     /// Print the result in this format

@@ -32,7 +32,7 @@ enum Command {
     Apply(apply::Args),
 }
 
-/// Which cluster and namespace to work on, chosen as kubectl does.
+// Which cluster and namespace to work on, chosen as kubectl does.
 #[derive(clap::Args)]
 #[command(next_help_heading = "Cluster")]
 struct Target {
