@@ -12,7 +12,6 @@ from harness.suite.archives import Image
 from install import TOOLS, debian, debian_with_needs, install, once
 
 SOURCES = Path(__file__).parent
-# Debian's busybox has a shell that drops variables with a dash in their names, so bash is the shell.
 SHELL_PACKAGES = ["busybox-static", "bash-static"]
 NETWORK_PACKAGES = ["bind9-dnsutils", "curl", "hostname", "libc-bin", "netcat-openbsd"]
 NETWORK_PROGRAMS = ["curl", "dig", "getent", "hostname", "nc.openbsd", "nslookup"]
@@ -45,8 +44,9 @@ def shell_layer(layer: Path) -> Path:
     once("shell", SHELL_PACKAGES, debian)
     busybox = find(TOOLS / "shell", "busybox")
     fill(layer, {"bin/busybox": busybox, "bin/bash": find(TOOLS / "shell", "bash-static"), **ACCOUNTS})
-    for applet in set(subprocess.check_output([busybox, "--list"], text=True).split()) - {"busybox"}:
-        (layer / "bin" / applet).symlink_to("bash" if applet == "sh" else "busybox")
+    for applet in set(subprocess.check_output([busybox, "--list"], text=True).split()) - {"busybox", "sh"}:
+        (layer / "bin" / applet).symlink_to("busybox")
+    compiled(layer, "shell.c", "bin/sh")
     for folder in ("home", "root", "tmp", "usr/bin", "var/log"):
         (layer / folder).mkdir(parents=True)
     (layer / "tmp").chmod(0o1777)
@@ -87,7 +87,7 @@ def agnhost_layer(layer: Path, agnhost: Path) -> Path:
 
 
 def compiled(layer: Path, source: str, name: str, mode: int = 0o755) -> Path:
-    (layer / name).parent.mkdir(parents=True)
+    (layer / name).parent.mkdir(parents=True, exist_ok=True)
     subprocess.run(["cc", "-static", "-Os", "-s", SOURCES / source, "-o", layer / name], check=True)
     (layer / name).chmod(mode)
     return layer

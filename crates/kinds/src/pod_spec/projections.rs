@@ -119,7 +119,13 @@ fn validate_certificate(
     let post_quantum = if profile.is_on(Gate::PodCertificateMLDSA) { POST_QUANTUM_KEY_TYPES } else { &[] };
     errors.one_of(&path.child("keyType"), &certificate.key_type, &[KEY_TYPES, post_quantum].concat());
     let lifetimes = pod_certificate_lifetimes(&certificate.signer_name);
-    errors.within(&path.child("maxExpirationSeconds"), certificate.max_expiration_seconds, lifetimes);
+    if let Some(seconds) = certificate.max_expiration_seconds.filter(|it| !lifetimes.contains(&(*it).into())) {
+        // Clients match on these words.
+        let (sign, bound) =
+            if i64::from(seconds) < *lifetimes.start() { (">=", lifetimes.start()) } else { ("<=", lifetimes.end()) };
+        let why = format_args!("if provided, maxExpirationSeconds must be {sign} {bound}");
+        errors.invalid(&path.child("maxExpirationSeconds"), seconds, why);
+    }
 
     let files = certificate_files(certificate);
     if files.iter().all(|(_, file)| file.is_empty()) {
