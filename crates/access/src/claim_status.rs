@@ -8,24 +8,24 @@ use kelson_types::resource::v1::{AllocatedDeviceStatus, AllocationResult, Resour
 
 use crate::users::associated_node;
 
-pub(crate) fn check(
+pub(crate) async fn check(
     authorizer: &dyn Authorizer,
     call: &Call,
     new: &ResourceClaimStatus,
     old: &ResourceClaimStatus,
-    errors: &mut FieldErrors,
-) {
+) -> FieldErrors {
+    let mut errors = FieldErrors::default();
     let verb = if call.options.is_patch { Verb::Patch } else { Verb::Update };
     if new.allocation != old.allocation || new.reserved_for != old.reserved_for {
         // Devices belong to the whole cluster, so a right within a namespace is not enough.
         let (subresource, namespace, name) = ("binding".into(), String::new(), String::new());
         let binding = Attributes { subresource, namespace, name, ..call.attributes(verb.clone()) };
-        if let Err(refusal) = authorizer.require(&binding) {
+        if let Err(refusal) = authorizer.require(&binding).await {
             errors.forbidden(&FieldPath::new("status.allocation"), refusal.message());
         }
     }
     // The status of devices goes with their allocation.
-    let Some(allocation) = &new.allocation else { return };
+    let Some(allocation) = &new.allocation else { return errors };
     let is_on_node = associated_node(&call.user).is_some_and(|node| only_node(allocation) == Some(node));
     for driver in changed_drivers(&new.devices, &old.devices) {
         let question = |scope: &str| Attributes {
@@ -33,12 +33,13 @@ pub(crate) fn check(
             name: driver.into(),
             ..call.attributes(format!("{scope}:{verb}").as_str().into())
         };
-        if !(is_on_node && authorizer.allows(&question("associated-node")))
-            && let Err(refusal) = authorizer.require(&question("arbitrary-node"))
+        if !(is_on_node && authorizer.allows(&question("associated-node")).await)
+            && let Err(refusal) = authorizer.require(&question("arbitrary-node")).await
         {
             errors.forbidden(&FieldPath::new("status.devices"), refusal.message());
         }
     }
+    errors
 }
 
 /// The node that an allocation selects by its name and by nothing else.

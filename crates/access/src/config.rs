@@ -1,12 +1,17 @@
 //! The settings of authentication and authorization.
 
-use crate::authorizers::Mode;
-use crate::tokens::{ServiceAccountTokens, TokenFile};
+use std::sync::Arc;
+
+use kelson_config::authorization::Mode;
+
+use crate::authorizers::AuthorizerChain;
+use crate::tokens::{Issuers, ServiceAccountTokens, TokenFile, TokenWebhook};
 
 #[derive(Clone, Debug)]
 pub struct AccessConfig {
-    /// Asked in this order; the first to allow a request decides.
-    pub modes: Vec<Mode>,
+    pub authorizers: AuthorizerChain,
+    pub issuers: Option<Issuers>,
+    pub token_webhook: Option<Arc<TokenWebhook>>,
     pub static_tokens: TokenFile,
     pub accepts_bootstrap_tokens: bool,
     /// Without this, service accounts get no tokens.
@@ -19,7 +24,9 @@ impl Default for AccessConfig {
     fn default() -> Self {
         let (static_tokens, accepts_bootstrap_tokens, service_accounts, published_authentication) = Default::default();
         Self {
-            modes: vec![Mode::Node, Mode::Rbac],
+            authorizers: AuthorizerChain::new([Mode::Node, Mode::Rbac]),
+            issuers: None,
+            token_webhook: None,
             static_tokens,
             accepts_bootstrap_tokens,
             service_accounts,

@@ -38,7 +38,7 @@ impl Impersonation {
     ///
     /// The narrowest mode is tried first, unless the user's last success was unconstrained. The refusal is that of the
     /// first, so it names the sort of right that the user is known to hold.
-    pub fn assume(
+    pub async fn assume(
         &self,
         authorizer: &dyn Authorizer,
         profile: Profile,
@@ -55,7 +55,11 @@ impl Impersonation {
         for mode in modes {
             let constraint: Option<Verb> = mode.map(|mode| format!("impersonate:{}", mode.name()).as_str().into());
             let check = Check { authorizer, request, verb: constraint.clone().unwrap_or(Verb::Impersonate) };
-            if let Err(error) = mode.map_or_else(|| check.unconstrained(&wanted), |it| check.constrained(it, &wanted)) {
+            let outcome = match mode {
+                Some(mode) => check.constrained(mode, &wanted).await,
+                None => check.unconstrained(&wanted).await,
+            };
+            if let Err(error) = outcome {
                 refusals.push(error);
                 continue;
             }
@@ -125,51 +129,61 @@ struct Check<'a> {
 }
 
 impl Check<'_> {
-    fn unconstrained(&self, wanted: &User) -> Result<()> {
+    async fn require(&self, question: Attributes) -> Result<()> {
+        self.authorizer.require(&question).await
+    }
+
+    async fn unconstrained(&self, wanted: &User) -> Result<()> {
         let core = |resource, name| Attributes { group: String::new(), ..self.question(resource, name) };
-        self.authorizer.require(&match account_of(&wanted.name) {
+        let identity = match account_of(&wanted.name) {
             Some((namespace, name)) => Attributes { namespace: namespace.into(), ..core("serviceaccounts", name) },
             None => core("users", &wanted.name),
-        })?;
-        wanted.groups.iter().try_for_each(|group| self.authorizer.require(&core("groups", group)))?;
-        self.each_extra(wanted)?;
-        self.uid(wanted)
-    }
-
-    fn constrained(&self, mode: Mode, wanted: &User) -> Result<()> {
-        let verb = format!("impersonate-on:{}:{}", mode.name(), self.request.verb).as_str().into();
-        self.authorizer.require(&Attributes { verb, ..self.request.clone() })?;
-        match mode {
-            // The right is to whichever node the account is on, so it cannot be given for one by name.
-            Mode::AssociatedNode => self.authorizer.require(&self.question("nodes", "*")),
-            Mode::ArbitraryNode(name) => self.authorizer.require(&self.question("nodes", name)),
-            Mode::ServiceAccount { namespace, name } => self
-                .authorizer
-                .require(&Attributes { namespace: namespace.into(), ..self.question("serviceaccounts", name) }),
-            Mode::UserInfo => {
-                self.authorizer.require(&self.question("users", &wanted.name))?;
-                self.uid(wanted)?;
-                self.constrained_groups(&wanted.groups)?;
-                self.constrained_extra(wanted)
-            }
+        };
+        self.require(identity).await?;
+        for group in &wanted.groups {
+            self.require(core("groups", group)).await?;
         }
+        self.each_extra(wanted).await?;
+        self.uid(wanted).await
     }
 
-    fn uid(&self, wanted: &User) -> Result<()> {
-        if wanted.uid.is_empty() { Ok(()) } else { self.authorizer.require(&self.question("uids", &wanted.uid)) }
+    async fn constrained(&self, mode: Mode<'_>, wanted: &User) -> Result<()> {
+        let verb = format!("impersonate-on:{}:{}", mode.name(), self.request.verb).as_str().into();
+        self.require(Attributes { verb, ..self.request.clone() }).await?;
+        let identity = match mode {
+            // The right is to whichever node the account is on, so it cannot be given for one by name.
+            Mode::AssociatedNode => self.question("nodes", "*"),
+            Mode::ArbitraryNode(name) => self.question("nodes", name),
+            Mode::ServiceAccount { namespace, name } => {
+                Attributes { namespace: namespace.into(), ..self.question("serviceaccounts", name) }
+            }
+            Mode::UserInfo => self.question("users", &wanted.name),
+        };
+        self.require(identity).await?;
+        // Only a user's identity has any of these.
+        self.uid(wanted).await?;
+        self.constrained_groups(&wanted.groups).await?;
+        self.constrained_extra(wanted).await
     }
 
-    fn constrained_groups(&self, groups: &[String]) -> Result<()> {
+    async fn uid(&self, wanted: &User) -> Result<()> {
+        if wanted.uid.is_empty() { Ok(()) } else { self.require(self.question("uids", &wanted.uid)).await }
+    }
+
+    async fn constrained_groups(&self, groups: &[String]) -> Result<()> {
         if let Some(group) = groups.iter().find(|group| group.is_empty() || *group == MASTERS) {
             return Err(self.question("groups", group).forbidden("only the verb impersonate can give this group"));
         }
-        if groups.len() >= MANY && self.authorizer.allows(&self.question("groups", "*")) {
+        if groups.len() >= MANY && self.require(self.question("groups", "*")).await.is_ok() {
             return Ok(());
         }
-        groups.iter().try_for_each(|group| self.authorizer.require(&self.question("groups", group)))
+        for group in groups {
+            self.require(self.question("groups", group)).await?;
+        }
+        Ok(())
     }
 
-    fn constrained_extra(&self, wanted: &User) -> Result<()> {
+    async fn constrained_extra(&self, wanted: &User) -> Result<()> {
         for (key, values) in &wanted.extra {
             if names::domain_prefixed_path(key).is_err()
                 || key.contains(char::is_uppercase)
@@ -180,15 +194,19 @@ impl Check<'_> {
                 return Err(self.question("userextras", "").forbidden(&why));
             }
         }
-        if wanted.extra.values().flatten().count() >= MANY && self.authorizer.allows(&self.extra("*", "*")) {
+        if wanted.extra.values().flatten().count() >= MANY && self.require(self.extra("*", "*")).await.is_ok() {
             return Ok(());
         }
-        self.each_extra(wanted)
+        self.each_extra(wanted).await
     }
 
-    fn each_extra(&self, wanted: &User) -> Result<()> {
-        let mut pairs = wanted.extra.iter().flat_map(|(key, values)| values.iter().map(move |value| (key, value)));
-        pairs.try_for_each(|(key, value)| self.authorizer.require(&self.extra(key, value)))
+    async fn each_extra(&self, wanted: &User) -> Result<()> {
+        for (key, values) in &wanted.extra {
+            for value in values {
+                self.require(self.extra(key, value)).await?;
+            }
+        }
+        Ok(())
     }
 
     fn extra(&self, key: &str, value: &str) -> Attributes {

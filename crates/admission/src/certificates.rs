@@ -35,7 +35,7 @@ impl Plugin for CertificateApproval {
     }
 
     async fn validate(&self, request: &Request<'_>, _object: Option<&dyn Object>) -> Result<()> {
-        require_right_on_signer(request, Verb::Approve)
+        require_right_on_signer(request, Verb::Approve).await
     }
 }
 
@@ -47,7 +47,7 @@ impl Plugin for CertificateSigning {
 
     async fn validate(&self, request: &Request<'_>, object: Option<&dyn Object>) -> Result<()> {
         let [old, new] = [request.old, object].map(|object| signing_request(object).map(|it| &it.status));
-        if old == new { Ok(()) } else { require_right_on_signer(request, Verb::Sign) }
+        if old == new { Ok(()) } else { require_right_on_signer(request, Verb::Sign).await }
     }
 }
 
@@ -89,7 +89,7 @@ impl Plugin for ClusterTrustBundleAttest {
         let signer = &bundle.spec.signer_name;
         if signer.is_empty()
             || typed(request.old).map(beyond_collection) == Some(beyond_collection(bundle))
-            || has_right_on_signer(request, "attest".into(), signer)
+            || has_right_on_signer(request, "attest".into(), signer).await
         {
             return Ok(());
         }
@@ -107,7 +107,7 @@ impl Plugin for PodCertificateSigning {
         let [Some(old), Some(new)] = [request.old, object].map(typed::<PodCertificateRequest>) else { return Ok(()) };
         let signer = &old.spec.signer_name;
         let mut errors = FieldErrors::default();
-        if old.status != new.status && !has_right_on_signer(request, Verb::Sign, signer) {
+        if old.status != new.status && !has_right_on_signer(request, Verb::Sign, signer).await {
             let why = format_args!("user {:?} is not permitted to sign for {signer:?}", request.call.user.name);
             errors.forbidden(&FieldPath::new("spec.signerName"), why);
         }
@@ -126,20 +126,24 @@ fn signing_request(object: Option<&dyn Object>) -> Option<&CertificateSigningReq
 }
 
 /// The right may name the signer, or its domain as in `example.com/*`.
-fn has_right_on_signer(request: &Request, verb: Verb, signer: &str) -> bool {
+async fn has_right_on_signer(request: &Request<'_>, verb: Verb, signer: &str) -> bool {
     let on_signers = Attributes {
         resource: "signers".into(),
         subresource: String::new(),
         namespace: String::new(),
         ..request.call.attributes(verb)
     };
-    let names = [signer.to_owned(), format!("{}/*", signer.split('/').next().unwrap_or_default())];
-    names.into_iter().any(|name| request.cluster.authorizer.allows(&Attributes { name, ..on_signers.clone() }))
+    for name in [signer.to_owned(), format!("{}/*", signer.split('/').next().unwrap_or_default())] {
+        if request.cluster.authorizer.allows(&Attributes { name, ..on_signers.clone() }).await {
+            return true;
+        }
+    }
+    false
 }
 
-fn require_right_on_signer(request: &Request, verb: Verb) -> Result<()> {
+async fn require_right_on_signer(request: &Request<'_>, verb: Verb) -> Result<()> {
     let signer = signing_request(request.old).map_or("", |old| &old.spec.signer_name);
-    if has_right_on_signer(request, verb.clone(), signer) {
+    if has_right_on_signer(request, verb.clone(), signer).await {
         return Ok(());
     }
     let why = format!("user not permitted to {verb} requests with signerName {signer:?}");

@@ -1,6 +1,6 @@
 //! The enabled plugins, in the order in which they run.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use async_trait::async_trait;
 use kelson_access::Authorizers;
@@ -10,7 +10,7 @@ use kelson_object::Object;
 use kelson_outbound::Outbound;
 use kelson_store::{Store, Write};
 use kelson_table::{Gate, Profile};
-use kelson_verbs::{Admission, Charges, Proposal};
+use kelson_verbs::{Admission, Charges, Proposal, Verbs};
 
 use crate::metrics::WebhookMetrics;
 use crate::namespace_lifecycle::NamespaceLifecycle;
@@ -19,13 +19,15 @@ use crate::reinvocation::{self, Dispatcher};
 use crate::resource_quota::Quotas;
 use crate::settings::Settings;
 use crate::{
-    certificates, default_classes, escalation, limit_ranger, node_restriction, node_taint, optional, owner_permissions,
-    pod_resize, pod_security, pod_topology, policies, priority, runtime_class, safeguards, service_account,
-    tolerations, volumes, webhooks,
+    certificates, default_classes, escalation, event_rate_limit, limit_ranger, namespaces, node_restriction,
+    node_taint, optional, owner_permissions, pod_resize, pod_security, pod_topology, policies, priority, runtime_class,
+    safeguards, service_account, tolerations, volumes, webhooks,
 };
 
 pub struct Chain {
     cluster: Cluster,
+    /// Whether a missing namespace is made, which comes before all else.
+    provides_namespaces: bool,
     /// Kept apart because it also guards the commit.
     lifecycle: Option<NamespaceLifecycle>,
     /// Kept apart because its charges are part of the commit.
@@ -62,12 +64,22 @@ impl Chain {
                 outbound: outbound.clone(),
                 random: random.clone(),
                 metrics: WebhookMetrics::register(metrics),
+                configuration: settings.configuration.clone(),
+                verbs: Weak::new(),
             },
+            provides_namespaces: settings.is_enabled("NamespaceAutoProvision"),
             lifecycle: settings.is_enabled("NamespaceLifecycle").then(|| NamespaceLifecycle::new(store)),
-            quotas: settings.is_enabled("ResourceQuota").then(|| Quotas::new(store, profile)),
+            quotas: settings
+                .is_enabled("ResourceQuota")
+                .then(|| Quotas::new(store, profile, &settings.configuration.limited_resources)),
             plugins: safeguards.into_iter().chain(enabled).chain(crate::network_policies::warning(settings)).collect(),
             dispatchers: settings.enabled(profile).filter_map(|name| build_dispatcher(name, profile, store)).collect(),
         }
+    }
+
+    pub fn writing_through(mut self, verbs: Weak<Verbs>) -> Self {
+        self.cluster.verbs = verbs;
+        self
     }
 
     fn request<'a>(&'a self, proposal: &Proposal<'a>) -> Request<'a> {
@@ -80,6 +92,9 @@ impl Chain {
 impl Admission for Chain {
     async fn mutate(&self, proposal: &Proposal<'_>, object: Option<&mut Box<dyn Object>>) -> Result<()> {
         let request = self.request(proposal);
+        if self.provides_namespaces && request.call.needs_admission {
+            Box::pin(namespaces::provide(&request)).await?;
+        }
         if let Some(lifecycle) = self.lifecycle.as_ref().filter(|_| request.call.needs_admission) {
             lifecycle.admit(&request).await?;
         }
@@ -112,6 +127,7 @@ impl Admission for Chain {
 
 /// Gives nothing for the plugins that the chain holds apart, and for those whose feature is off.
 fn build(name: &str, profile: Profile, store: &Store, settings: &Settings) -> Option<Box<dyn Plugin>> {
+    let configuration = &*settings.configuration;
     Some(match name {
         "AlwaysDeny" => Box::new(optional::AlwaysDeny),
         "AlwaysPullImages" => Box::new(optional::AlwaysPullImages),
@@ -123,17 +139,22 @@ fn build(name: &str, profile: Profile, store: &Store, settings: &Settings) -> Op
         "DefaultStorageClass" => Box::new(default_classes::DefaultStorageClass),
         "DefaultTolerationSeconds" => Box::new(tolerations::DefaultSeconds::new(settings)),
         "DenyServiceExternalIPs" => Box::new(optional::DenyExternalIps),
+        "EventRateLimit" => Box::new(event_rate_limit::EventRateLimit::new(&configuration.event_limits)),
         "ExtendedResourceToleration" => Box::new(tolerations::ExtendedResources),
+        "ImagePolicyWebhook" => Box::new(configuration.image_policy.clone()?),
         "LimitPodHardAntiAffinityTopology" => Box::new(optional::HostAntiAffinityOnly),
         "LimitRanger" => Box::new(limit_ranger::LimitRanger::new(store)),
+        "NamespaceExists" => Box::new(namespaces::NamespaceExists),
         "NodeDeclaredFeatureValidator" if profile.is_on(Gate::NodeDeclaredFeatures) => {
             Box::new(pod_resize::NodeDeclaredFeatures)
         }
         "NodeRestriction" => Box::new(node_restriction::NodeRestriction),
         "OwnerReferencesPermissionEnforcement" => Box::new(owner_permissions::OwnerPermissions),
         "PersistentVolumeClaimResize" => Box::new(volumes::PersistentVolumeClaimResize),
+        "PodNodeSelector" => Box::new(configuration.node_selectors.clone()),
         "PodResizeValidator" => Box::new(pod_resize::PodResize),
         "PodSecurity" => Box::new(pod_security::PodSecurity::new(store)),
+        "PodTolerationRestriction" => Box::new(configuration.tolerations.clone()),
         "PodTopologyLabels" if profile.is_on(Gate::PodTopologyLabelsAdmission) => {
             Box::new(pod_topology::PodTopologyLabels::new(store))
         }

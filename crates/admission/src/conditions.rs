@@ -1,5 +1,6 @@
 //! CEL over an admission request: what expressions see of it, and match conditions.
 
+use std::cell::{OnceCell, RefCell};
 use std::sync::{Arc, OnceLock};
 
 use kelson_catalog::{Attributes, Authorizer, Decision};
@@ -12,21 +13,31 @@ use serde_json::Value;
 use crate::plugin::Request;
 
 impl Request<'_> {
-    /// The input for expressions, from a [review](Self::review). It has no parameters and no namespace yet.
-    pub(super) fn input<'a>(&'a self, review: &'a Value) -> Input<'a> {
-        Input {
-            object: &review["object"],
-            old_object: &review["oldObject"],
-            request: review,
-            params: &Value::Null,
-            namespace: &Value::Null,
-            authorizer: self,
+    /// Runs expressions on a [review](Self::review). Their input has no parameters and no namespace yet.
+    ///
+    /// An evaluation cannot wait. If it asks what only an authorization webhook knows, it is run again with the answer.
+    pub(super) async fn evaluate<T>(&self, review: &Value, run: impl Fn(Input) -> T) -> T {
+        let mut answers = Vec::new();
+        loop {
+            let open = {
+                let inquiry = Inquiry { request: self, answers: RefCell::new(&mut answers), open: OnceCell::new() };
+                let outcome = run(Input {
+                    object: &review["object"],
+                    old_object: &review["oldObject"],
+                    request: review,
+                    params: &Value::Null,
+                    namespace: &Value::Null,
+                    authorizer: &inquiry,
+                });
+                let Some(open) = inquiry.open.into_inner() else { return outcome };
+                open
+            };
+            let decision = self.cluster.authorizer.authorize(&self.question(open.clone())).await;
+            answers.push((open, answer_of(decision)));
         }
     }
-}
 
-impl cel::Authorizer for Request<'_> {
-    fn check(&self, access: Access) -> cel::Decision {
+    fn question(&self, access: Access) -> Attributes {
         let user = match access.service_account {
             Some((namespace, name)) => Arc::new(User {
                 name: format!("system:serviceaccount:{namespace}:{name}"),
@@ -39,7 +50,7 @@ impl cel::Authorizer for Request<'_> {
         // A selector that does not parse narrows nothing, so the question is about all objects.
         let field_selector = Some(access.field_selector).filter(|text| FieldSelector::parse(text).is_ok());
         let label_selector = Some(access.label_selector).filter(|text| LabelSelector::parse(text).is_ok());
-        let attributes = Attributes {
+        Attributes {
             user,
             verb: verb.as_str().into(),
             path,
@@ -51,11 +62,40 @@ impl cel::Authorizer for Request<'_> {
             name,
             field_selector: field_selector.unwrap_or_default(),
             label_selector: label_selector.unwrap_or_default(),
-        };
-        match self.cluster.authorizer.authorize(&attributes) {
-            Decision::Allow(reason) => cel::Decision { allowed: true, reason },
-            Decision::NoOpinion(reason) | Decision::Deny(reason) => cel::Decision { allowed: false, reason },
         }
+    }
+}
+
+struct Inquiry<'a> {
+    request: &'a Request<'a>,
+    answers: RefCell<&'a mut Vec<(Access, cel::Decision)>>,
+    /// The first question that had no answer yet. What the evaluation made of it does not count.
+    open: OnceCell<Access>,
+}
+
+impl cel::Authorizer for Inquiry<'_> {
+    fn check(&self, access: Access) -> cel::Decision {
+        if let Some((_, answer)) = self.answers.borrow().iter().find(|(asked, _)| *asked == access) {
+            return answer.clone();
+        }
+        let question = self.request.question(access.clone());
+        let decision =
+            self.open.get().is_none().then(|| self.request.cluster.authorizer.authorize(&question).ready().ok());
+        match decision.flatten() {
+            Some(decision) => self.answers.borrow_mut().push_mut((access, answer_of(decision))).1.clone(),
+            None => {
+                self.open.get_or_init(|| access);
+                cel::Decision::default()
+            }
+        }
+    }
+}
+
+fn answer_of(decision: Decision) -> cel::Decision {
+    match decision {
+        Decision::Allow(reason) => cel::Decision { allowed: true, reason, error: String::new() },
+        Decision::NoOpinion(reason) | Decision::Deny(reason) => cel::Decision { reason, ..Default::default() },
+        Decision::Failed { reason, error, .. } => cel::Decision { allowed: false, reason, error },
     }
 }
 

@@ -27,20 +27,24 @@ impl Plugin for EscalationGuard {
             return Ok(());
         }
         if let Some(role) = object.downcast_ref::<Role>() {
-            check_role(request, &role.rules)
+            check_role(request, &role.rules).await
         } else if let Some(role) = object.downcast_ref::<ClusterRole>() {
             // A selector can gather any role, now or later.
             let gathers = |role: &ClusterRole| {
                 role.aggregation_rule.as_ref().is_some_and(|it| !it.cluster_role_selectors.is_empty())
             };
             let aggregates = gathers(role) || request.old.and_then(<dyn Object>::downcast_ref).is_some_and(gathers);
-            if aggregates { check_role(request, &rules::everything()) } else { check_role(request, &role.rules) }
+            if aggregates {
+                check_role(request, &rules::everything()).await
+            } else {
+                check_role(request, &role.rules).await
+            }
         } else if let Some(binding) = object.downcast_ref::<RoleBinding>() {
-            check_binding(request, &binding.role_ref)
+            check_binding(request, &binding.role_ref).await
+        } else if let Some(binding) = object.downcast_ref::<ClusterRoleBinding>() {
+            check_binding(request, &binding.role_ref).await
         } else {
-            object
-                .downcast_ref::<ClusterRoleBinding>()
-                .map_or(Ok(()), |binding| check_binding(request, &binding.role_ref))
+            Ok(())
         }
     }
 }
@@ -53,21 +57,18 @@ fn without_ownership(object: &dyn Object) -> Value {
     tree
 }
 
-fn check_role(request: &Request, granted: &[PolicyRule]) -> Result<()> {
-    if request.cluster.authorizer.allows(&request.call.attributes(Verb::Escalate)) {
+async fn check_role(request: &Request<'_>, granted: &[PolicyRule]) -> Result<()> {
+    if request.cluster.authorizer.allows(&request.call.attributes(Verb::Escalate)).await {
         return Ok(());
     }
     require_held(request, granted)
 }
 
-fn check_binding(request: &Request, role: &RoleRef) -> Result<()> {
+async fn check_binding(request: &Request<'_>, role: &RoleRef) -> Result<()> {
     let (authorizer, call) = (&request.cluster.authorizer, request.call);
     let resource = if role.kind == "Role" { "roles" } else { "clusterroles" };
-    if authorizer.allows(&Attributes {
-        resource: resource.into(),
-        name: role.name.clone(),
-        ..call.attributes(Verb::Bind)
-    }) {
+    let bind = Attributes { resource: resource.into(), name: role.name.clone(), ..call.attributes(Verb::Bind) };
+    if authorizer.allows(&bind).await {
         return Ok(());
     }
     let missing = || ApiError::not_found(&GroupResource::new(GROUP, resource), &role.name);

@@ -23,7 +23,7 @@ impl Plugin for OwnerPermissions {
         if owners == before {
             return Ok(());
         }
-        if request.old.is_some() && cluster.authorizer.require(&call.attributes(Verb::Delete)).is_err() {
+        if request.old.is_some() && !cluster.authorizer.allows(&call.attributes(Verb::Delete)).await {
             return Err(request.refusal(object, "cannot set an ownerRef on a resource you can't delete"));
         }
         let blocks = |owner: &&OwnerReference| owner.block_owner_deletion == Some(true);
@@ -41,7 +41,7 @@ impl Plugin for OwnerPermissions {
                 name: owner.name.clone(),
                 ..call.attributes(Verb::Update)
             };
-            if cluster.authorizer.require(&finalizers).is_err() {
+            if !cluster.authorizer.allows(&finalizers).await {
                 let why = format!(
                     "cannot set blockOwnerDeletion without the right to update the finalizers of {} {}",
                     owner.kind, owner.name

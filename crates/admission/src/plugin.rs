@@ -1,6 +1,6 @@
 //! What a plugin is, and what it is shown.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use async_trait::async_trait;
 use kelson_access::Authorizers;
@@ -10,11 +10,12 @@ use kelson_meta::ApiError;
 use kelson_object::Object;
 use kelson_outbound::Outbound;
 use kelson_store::Store;
-use kelson_verbs::{Drafter, Operation};
+use kelson_verbs::{Drafter, Operation, Verbs};
 
+use crate::configuration::Configuration;
 use crate::metrics::WebhookMetrics;
 
-/// What plugins may consult. They read the store's cache, and write nothing.
+/// What plugins may consult. They read the store's cache.
 pub(crate) struct Cluster {
     pub profile: kelson_table::Profile,
     pub store: Store,
@@ -23,6 +24,9 @@ pub(crate) struct Cluster {
     pub outbound: Outbound,
     pub random: Random,
     pub metrics: WebhookMetrics,
+    pub configuration: Arc<Configuration>,
+    /// For the one plugin that writes.
+    pub verbs: Weak<Verbs>,
 }
 
 /// A write that is being admitted. A patch or an apply shows as the create or update that it amounts to.

@@ -19,6 +19,7 @@ use kelson_types::resource::v1::{DeviceClass, ResourceClaim};
 use kelson_verbs::Charges;
 use tokio::sync::Mutex;
 
+use crate::limited_resources::{self, LimitedResource};
 use crate::quota_recount::{Recounts, is_kept_by_controller};
 
 const QUEUES: usize = 32;
@@ -29,18 +30,20 @@ pub(crate) struct Quotas {
     queues: [Mutex<()>; QUEUES],
     hasher: RandomState,
     recounts: Recounts,
+    limited: Vec<LimitedResource>,
     store: Store,
     profile: Profile,
 }
 
 impl Quotas {
-    pub fn new(store: &Store, profile: Profile) -> Self {
+    pub fn new(store: &Store, profile: Profile, limited: &[LimitedResource]) -> Self {
         let queues = std::array::from_fn(|_| Mutex::new(()));
         Self {
             quotas: Lookup::new(store, "", "resourcequotas"),
             queues,
             hasher: RandomState::new(),
             recounts: Recounts::default(),
+            limited: limited.to_vec(),
             store: store.clone(),
             profile,
         }
@@ -105,16 +108,26 @@ impl Quotas {
             "" => old.is_none() || quota::is_itemised(resource),
             part => part == "resize" || (part == "status" && call.resource.is("", "persistentvolumeclaims")),
         };
-        if !can_cost || !call.needs_admission || !call.resource.namespaced || self.quotas.collection.cached().is_empty()
-        {
+        let has_no_rules = || self.limited.is_empty() && self.quotas.collection.cached().is_empty();
+        if !can_cost || !call.needs_admission || !call.resource.namespaced || has_no_rules() {
             return Ok(Vec::new());
         }
         let refusal = |why: String| ApiError::forbidden(resource, &object.meta().name, why);
         let extended = object.downcast_ref().map(|claim| self.extended_resources(call, claim)).transpose()?;
+        // An object that was there before its quota went can still be changed, as long as it uses no more.
+        let basis = self.basis(extended.as_ref());
+        let is_unchanged = |old| {
+            quota::usage(resource, old, basis) == quota::usage(resource, object, basis)
+                && limited_resources::has_same_scopes(&self.limited, old, object)
+        };
+        if !self.limited.is_empty() && !old.is_some_and(is_unchanged) {
+            let quotas = self.quotas.all_cached(&call.namespace)?;
+            limited_resources::check(&self.limited, &quotas, call, object, basis)?;
+        }
         let mut costs = Vec::new();
         for stored in self.quotas.collection.cached().all(Some(&call.namespace)) {
             let quota = Lookup::<ResourceQuota>::parse(&stored)?;
-            let cost = cost(call, &quota, object, old, self.basis(extended.as_ref())).map_err(refusal)?;
+            let cost = cost(call, &quota, object, old, basis).map_err(refusal)?;
             if !cost.is_empty() {
                 costs.push((stored, cost));
             }

@@ -1,22 +1,32 @@
 //! The plugins by name: their order, and which are on.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
+use kelson_config::admission::Document;
 use kelson_table::{Change, Profile};
+
+use crate::configuration::Configuration;
 
 /// Every plugin, in the order in which they run, and whether Kubernetes has it on by default.
 const PLUGINS: &[(&str, bool)] = &[
     ("AlwaysAdmit", false),
+    ("NamespaceAutoProvision", false),
     ("NamespaceLifecycle", true),
+    ("NamespaceExists", false),
     ("LimitPodHardAntiAffinityTopology", false),
     ("LimitRanger", true),
     ("ServiceAccount", true),
     ("NodeRestriction", false),
     ("TaintNodesByCondition", true),
     ("AlwaysPullImages", false),
+    ("ImagePolicyWebhook", false),
     ("PodSecurity", true),
+    ("PodNodeSelector", false),
     ("Priority", true),
     ("DefaultTolerationSeconds", true),
+    ("PodTolerationRestriction", false),
+    ("EventRateLimit", false),
     ("ExtendedResourceToleration", false),
     ("DefaultStorageClass", true),
     ("StorageObjectInUseProtection", true),
@@ -54,19 +64,10 @@ const LIFETIMES: &[(&str, Change, Option<Change>)] = &[
     ("AuthorizationConditionsEnforcer", Change::since("1.38"), None),
 ];
 
-/// Kubernetes has these too, all off by default.
-const UNSUPPORTED: &[&str] = &[
-    "EventRateLimit",
-    "ImagePolicyWebhook",
-    "NamespaceAutoProvision",
-    "NamespaceExists",
-    "PodNodeSelector",
-    "PodTolerationRestriction",
-];
-
 #[derive(Clone, Debug)]
 pub struct Settings {
     switched: BTreeMap<&'static str, bool>,
+    pub(crate) configuration: Arc<Configuration>,
     /// How long a pod stays on a node that is not ready, unless it says otherwise.
     pub not_ready_toleration_seconds: i64,
     pub unreachable_toleration_seconds: i64,
@@ -78,6 +79,7 @@ impl Default for Settings {
     fn default() -> Self {
         Self {
             switched: BTreeMap::new(),
+            configuration: Arc::default(),
             not_ready_toleration_seconds: 300,
             unreachable_toleration_seconds: 300,
             warns_of_network_policies: false,
@@ -90,14 +92,35 @@ impl Settings {
     pub fn switch(&mut self, name: &str, on: bool) -> Result<(), String> {
         match PLUGINS.iter().find(|(known, _)| *known == name) {
             Some((name, _)) => _ = self.switched.insert(name, on),
-            None if UNSUPPORTED.contains(&name) && on => return Err(format!("kelson does not have the plugin {name}")),
-            None if UNSUPPORTED.contains(&name) => {}
             None => {
                 let known: Vec<_> = PLUGINS.iter().map(|(name, _)| *name).collect();
                 return Err(format!("there is no plugin {name:?}; there are {}", known.join(", ")));
             }
         }
         Ok(())
+    }
+
+    /// Call it once the plugins are switched. Returns the names of those whose document has no effect.
+    pub fn configure(&mut self, documents: Vec<Document>) -> Result<Vec<String>, String> {
+        let (mut configuration, mut unused) = (Configuration::default(), Vec::new());
+        for (index, document) in documents.into_iter().enumerate() {
+            let name = document.plugin.clone();
+            if PLUGINS.iter().all(|(known, _)| *known != name) {
+                return Err(format!("plugins[{index}].name: there is no plugin {name:?}"));
+            }
+            if !self.is_enabled(&name) || !configuration.add(document)? {
+                unused.push(name);
+            }
+        }
+        let lacking = [
+            ("EventRateLimit", configuration.event_limits.is_empty()),
+            ("ImagePolicyWebhook", configuration.image_policy.is_none()),
+        ];
+        if let Some((name, _)) = lacking.iter().find(|(name, is_lacking)| *is_lacking && self.is_enabled(name)) {
+            return Err(format!("the plugin {name} is enabled, and needs a configuration"));
+        }
+        self.configuration = Arc::new(configuration);
+        Ok(unused)
     }
 
     /// Refuses a plugin that was switched, but that the cluster's version does not have.
@@ -139,8 +162,8 @@ mod tests {
         assert_eq!(settings.switch("AlwaysPullImages", true), Ok(()));
         assert_eq!(settings.switch("ServiceAccount", false), Ok(()));
         assert!(settings.is_enabled("AlwaysPullImages") && !settings.is_enabled("ServiceAccount"));
-        assert_eq!(settings.switch("EventRateLimit", false), Ok(()));
-        assert!(settings.switch("EventRateLimit", true).unwrap_err().contains("does not have"));
+        assert_eq!(settings.switch("EventRateLimit", true), Ok(()));
+        assert!(settings.configure(Vec::new()).unwrap_err().contains("needs a configuration"));
         assert!(settings.switch("serviceaccount", false).unwrap_err().contains("there is no plugin"));
     }
 }

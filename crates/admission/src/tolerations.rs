@@ -11,7 +11,7 @@ use kelson_types::core::v1::{Pod, Toleration};
 use crate::plugin::{Plugin, Request, typed_mut};
 use crate::settings::Settings;
 
-fn tolerating(key: &str, effect: &str, toleration_seconds: Option<i64>) -> Toleration {
+pub(super) fn tolerating(key: &str, effect: &str, toleration_seconds: Option<i64>) -> Toleration {
     Toleration {
         key: key.into(),
         operator: "Exists".into(),

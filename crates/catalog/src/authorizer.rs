@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use kelson_meta::FieldErrors;
+use kelson_meta::{ApiError, FieldErrors};
 use kelson_object::{Object, User};
 
-use crate::{AuditAnnotations, Call, Result, Verb};
+use crate::{AuditAnnotations, Call, Eventually, Result, Verb};
 
 /// What a request asks to do. A request for a path outside the resources has an empty `resource`.
 #[derive(Clone, Debug, Default)]
@@ -31,7 +31,7 @@ impl Attributes {
     }
 
     /// The refusal, in the words that clients match on.
-    pub fn forbidden(&self, reason: &str) -> kelson_meta::ApiError {
+    pub fn forbidden(&self, reason: &str) -> ApiError {
         let Self { user, verb, path, group, resource, subresource, namespace, name, .. } = self;
         let slash = if subresource.is_empty() { "" } else { "/" };
         let target = match (self.is_resource(), namespace.as_str()) {
@@ -47,7 +47,7 @@ impl Attributes {
         };
         let colon = if reason.is_empty() { "" } else { ": " };
         let why = format!("User {:?} cannot {verb} {target}{colon}{reason}", user.name);
-        kelson_meta::ApiError::forbidden(&kelson_meta::GroupResource::new(group, resource), name, why)
+        ApiError::forbidden(&kelson_meta::GroupResource::new(group, resource), name, why)
     }
 }
 
@@ -58,34 +58,56 @@ pub enum Decision {
     /// Nothing allows it, so it is refused.
     NoOpinion(String),
     Deny(String),
+    /// Nothing allows it, and an authorizer that might have could not be asked.
+    Failed {
+        /// Whether that authorizer's failure policy is to deny.
+        denies: bool,
+        reason: String,
+        error: String,
+    },
 }
 
-/// Decides from state in memory, so it never waits.
+/// It decides from state in memory, and waits only if it has to ask a webhook.
 pub trait Authorizer: Send + Sync {
-    fn authorize(&self, attributes: &Attributes) -> Decision;
+    fn authorize<'a>(&'a self, attributes: &'a Attributes) -> Eventually<'a, Decision>;
 
-    /// Reports the changed fields that need a right of their own, which the caller of an allowed update lacks.
-    fn check_fields(&self, _call: &Call, _new: &dyn Object, _old: &dyn Object, _errors: &mut FieldErrors) {}
+    /// The changed fields that need a right of their own, which the caller of an allowed update lacks.
+    fn check_fields<'a>(
+        &'a self,
+        call: &'a Call,
+        new: &'a dyn Object,
+        old: &'a dyn Object,
+    ) -> Eventually<'a, FieldErrors>;
 
-    fn allows(&self, attributes: &Attributes) -> bool {
-        matches!(self.authorize(attributes), Decision::Allow(_))
+    fn allows<'a>(&'a self, attributes: &'a Attributes) -> Eventually<'a, bool> {
+        self.authorize(attributes).map(|decision| matches!(decision, Decision::Allow(_)))
     }
 
-    /// Fails with 403 unless the request is allowed.
-    fn require(&self, attributes: &Attributes) -> Result<()> {
-        self.require_and_annotate(attributes, &AuditAnnotations::default())
+    /// For a further right that a request turns out to need. Fails with 403 unless it is held.
+    fn require<'a>(&'a self, attributes: &'a Attributes) -> Eventually<'a, Result<()>> {
+        self.authorize(attributes).map(|decision| match decision {
+            Decision::Allow(_) => Ok(()),
+            Decision::NoOpinion(why) | Decision::Deny(why) | Decision::Failed { error: why, .. } => {
+                Err(attributes.forbidden(&why))
+            }
+        })
     }
+}
 
-    /// Also tells the audit log what was decided, and why.
-    fn require_and_annotate(&self, attributes: &Attributes, audit: &AuditAnnotations) -> Result<()> {
-        let decision = self.authorize(attributes);
-        let (Decision::Allow(reason) | Decision::NoOpinion(reason) | Decision::Deny(reason)) = &decision;
-        let verdict = if matches!(decision, Decision::Allow(_)) { "allow" } else { "forbid" };
+impl Decision {
+    /// For the request itself. It also tells the audit log what was decided, and why.
+    pub fn enforce(self, attributes: &Attributes, audit: &AuditAnnotations) -> Result<()> {
+        let (verdict, reason) = match &self {
+            Self::Allow(reason) => ("allow", reason),
+            Self::NoOpinion(reason) | Self::Deny(reason) => ("forbid", reason),
+            // The cause is in the log. It tells of the server's own network, and the client may be anyone.
+            Self::Failed { .. } => {
+                audit.add("authorization.k8s.io/reason", "internal error");
+                return Err(ApiError::internal("an authorization webhook failed; the server's log has the cause"));
+            }
+        };
         audit.add("authorization.k8s.io/decision", verdict);
         audit.add("authorization.k8s.io/reason", reason);
-        match decision {
-            Decision::Allow(_) => Ok(()),
-            Decision::NoOpinion(reason) | Decision::Deny(reason) => Err(attributes.forbidden(&reason)),
-        }
+        if matches!(self, Self::Allow(_)) { Ok(()) } else { Err(attributes.forbidden(reason)) }
     }
 }

@@ -7,19 +7,24 @@ mod authorizer;
 mod catalog;
 mod change;
 mod collections;
+mod eventually;
 mod form;
 mod lookup;
 mod metrics;
 mod options;
 mod resource;
 mod store_error;
+mod tally;
+mod token_bucket;
 mod verb;
+mod waits;
 
 pub use annotations::AuditAnnotations;
 pub use authorizer::{Attributes, Authorizer, Decision};
 pub use catalog::{Catalog, SharedCatalog};
 pub use change::{Change, Duplicates, PatchType, Sent};
 pub use collections::{PORT_CLAIMS, SERVER_LEASES, collection, prefix_of};
+pub use eventually::Eventually;
 pub use form::{Form, Model, part, tree_of};
 // All that an answer needs of the store: an object's shared bytes, its revision, and the type to write beside them.
 pub use kelson_store::{Object as ServedObject, Revision, TypeMeta};
@@ -33,7 +38,10 @@ pub use resource::{
     RetryQueues, Storage, Subresource, TELLS_REVISION, View, Warnings,
 };
 pub use store_error::api_error;
+pub use tally::Tally;
+pub use token_bucket::TokenBucket;
 pub use verb::{OtherVerb, Verb};
+pub use waits::{Waiting, count_waits, waited};
 
 /// An object as the store keeps it, in the version that was asked for.
 pub type Stored = std::sync::Arc<ServedObject>;

@@ -30,8 +30,12 @@ pub struct Recent<M> {
 }
 
 impl<M: Metric + TypedMetric + Clone> Recent<M> {
+    pub fn new(make: fn() -> M) -> Self {
+        Self { series: Arc::default(), make }
+    }
+
     pub fn register(metrics: &mut Registry, name: &str, help: &str, make: fn() -> M) -> Self {
-        let family = Self { series: Arc::default(), make };
+        let family = Self::new(make);
         metrics.register(name, help, family.clone());
         family
     }

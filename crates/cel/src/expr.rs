@@ -121,6 +121,26 @@ pub(crate) enum Fold {
     Sorted,
 }
 
+impl Expr {
+    /// The expressions directly within this one.
+    pub fn operands(&self) -> Vec<&Self> {
+        match &self.op {
+            Op::Literal(_) | Op::Slot(_) | Op::Variable(_) => Vec::new(),
+            Op::Select { operand, .. } => vec![operand],
+            Op::Index { operand, index: other, .. } | Op::MapOptional { operand, body: other, .. } => {
+                vec![operand, other]
+            }
+            Op::List(items) => items.iter().map(|item| &item.value).collect(),
+            Op::Map(entries) => entries.iter().flat_map(|(key, item)| [key, &item.value]).collect(),
+            Op::Initialiser { fields, .. } => fields.iter().map(|(_, item)| &item.value).collect(),
+            Op::Logic { operands, .. } | Op::Fallback { operands, .. } => operands.iter().collect(),
+            Op::Conditional(operands) => operands.iter().collect(),
+            Op::Loop(it) => [&it.range, &it.body].into_iter().chain(&it.filter).collect(),
+            Op::Call { arguments, .. } => arguments.iter().collect(),
+        }
+    }
+}
+
 impl Literal {
     pub fn kind(&self) -> Kind {
         match self {

@@ -3,10 +3,11 @@
 //! The `cel` crate parses. The rest is here, because Kubernetes needs what that crate lacks: a type checker, a cost
 //! estimate, a run-time budget, values that know their schema, and its own libraries.
 //!
-//! [`Rules`] and [`check_rules`] serve custom resources; [`admission`] serves policies and match conditions.
+//! [`Rules`] and [`check_rules`] serve custom resources; [`admission`] serves policies and match conditions; [`identity`] serves
+//! the files for authentication and authorization.
 //!
 //! A module imports only those before it: `blocking` and `error`, `meter` and `types`, `value`, `library`, `expr`, then
-//! `compile`, `estimate` and `eval`, and last `admission`, `device`, `rules` and `shard`.
+//! `compile`, `estimate` and `eval`, and last `admission`, `device`, `identity`, `rules` and `shard`.
 
 pub mod admission;
 mod blocking;
@@ -16,6 +17,7 @@ mod error;
 mod estimate;
 mod eval;
 mod expr;
+pub mod identity;
 mod library;
 mod meter;
 mod rules;

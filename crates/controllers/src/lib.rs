@@ -40,6 +40,7 @@ pub use networking::{PodRangeError, PodRanges};
 pub use repair::{SelfRepair, start_self_repair};
 pub use runtime::{Check, Connect, Environment, Handover, Interest, QueueMetrics, Running};
 use runtime::{Informers, Spec};
+pub use scheduler::SchedulerMetrics;
 pub use selection::{Selection, UnknownController};
 pub use simulation::{ContainerUsage, Settings as SimulationSettings, Simulation};
 pub use workloads::PodBound;
@@ -74,6 +75,7 @@ pub struct Config {
     pub pod_ranges: PodRanges,
     pub simulation: Simulation,
     pub queue_metrics: QueueMetrics,
+    pub scheduler_metrics: SchedulerMetrics,
 }
 
 fn informers(environment: Environment) -> Arc<Informers> {

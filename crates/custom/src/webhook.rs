@@ -79,7 +79,8 @@ impl ConversionWebhook {
         let (uid, count) = (self.random.uid(), objects.len());
         let request = json!({"uid": uid, "desiredAPIVersion": desired, "objects": objects});
         let review = json!({"apiVersion": self.review_version, "kind": "ConversionReview", "request": request});
-        let client = self.client.get_or_init(|| self.outbound.webhook(&self.client_config)).as_ref()?;
+        let client =
+            self.client.get_or_init(|| self.outbound.webhook(&self.client_config, &Default::default())).as_ref()?;
         let review = review.to_string().into_bytes();
         let room = MAX_GROWTH * review.len() + SPARE_BYTES;
         converted_objects(&client.post(review, TIMEOUT).await?, &self.review_version, &uid, count, room)

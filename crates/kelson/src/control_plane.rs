@@ -23,7 +23,6 @@ use crate::peers::{self, Membership};
 
 /// How long a stop waits to give up its leases in etcd, if that is slow.
 const HANDOVER_DEADLINE: Duration = Duration::from_secs(3);
-const AUDIT_GRACE: Duration = Duration::from_millis(500);
 
 /// Dropping it ends all its tasks.
 pub(crate) struct ControlPlane {
@@ -74,7 +73,7 @@ impl ControlPlane {
         let version = registry.profile().version();
         let server = Server::new(registry, settings);
         let _stops_server = server.stopping().clone().drop_guard();
-        server.start_aggregation().await.context("cannot register the APIs")?;
+        server.start_upkeep().await.context("cannot register the APIs")?;
         register_store_checks(&server, &store);
         let (halting, invalidated) = (server.clone(), store.clone());
         let left_behind = cluster_version::left_behind(&store, version);
@@ -114,6 +113,7 @@ impl ControlPlane {
         let (clock, random) = (self.store.clock().clone(), self.server.registry().random().clone());
         let environment = Environment { profile: self.server.registry().profile(), connect, clock, random, handover };
         let queue_metrics = config.queue_metrics.clone();
+        self.server.registry().metrics().write().register_collector(Box::new(config.scheduler_metrics.clone()));
         let selected = if self.store.is_shared() {
             let (name, probe) = (self.advertised.to_string(), Arc::new(peers::kube_apiserver_probe(&self.store)));
             let (selected, candidacy) = kelson_controllers::start_elected(environment.clone(), config, &name, probe);
@@ -194,7 +194,7 @@ impl ControlPlane {
             tracing::error!(%error, "the store did not close cleanly");
         }
         if let Some(audit) = server.audit()
-            && timeout(AUDIT_GRACE, audit.flush()).await.is_err()
+            && !audit.flush().await
         {
             tracing::error!("the last audit events were not written");
         }

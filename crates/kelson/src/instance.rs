@@ -64,7 +64,9 @@ impl Instance {
         let mut names = options.network.api_service_names();
         names.push(advertised.ip().to_string());
         let (listener, trusted) = options.serving.listener(socket, names, &mut certificates)?;
-        let (authenticator, access) = options.access.load(&certificates.credentials(), opened.profile)?;
+        let mut reloaders = Vec::new();
+        let (authenticator, access) =
+            options.access.load(&certificates.credentials(), opened.profile, &mut reloaders)?;
         let published = options.access.follow(&authenticator, &access, &mut certificates);
         let proxy_identity = options.access.proxy_identity(&mut certificates)?;
 
@@ -92,7 +94,7 @@ impl Instance {
                 api_service,
                 advertised,
                 limits,
-                allow_anonymous: settings.authenticator.allow_anonymous,
+                anonymous: settings.authenticator.anonymous.clone(),
                 proxy_identity: settings.proxy_identity.clone(),
                 flags: settings.flags.clone(),
                 places: Default::default(),
@@ -100,8 +102,10 @@ impl Instance {
         };
         // As late as can be, so that a wrong flag does not move the cluster. The future is large, and mostly unused.
         Box::pin(opened.settle(advertised)).await?;
-        let mut plane = ControlPlane::start(opened.store, config, settings, api_service).await?;
+        let mut plane = ControlPlane::start(opened.store.clone(), config, settings, api_service).await?;
         saving.finish()?;
+        reloaders.into_iter().for_each(|reloader| reloader.start(plane.server()));
+        storage.at_rest.iter().for_each(|at_rest| at_rest.follow(plane.server(), &opened.store));
 
         let kubeconfig = Kubeconfig::new(format!("https://{address}"), trusted, &mut certificates);
         let told = tell(&kubeconfig)?;

@@ -54,6 +54,9 @@ pub(crate) struct ClusterEntry {
 pub(crate) enum Credential {
     Certificate(Identity),
     Token(String),
+    /// The arguments with which kubectl runs a plugin of its own, which prints a token.
+    #[cfg(feature = "cli")]
+    Plugin(Vec<String>),
 }
 
 pub(crate) struct TemporaryKubeconfig {
@@ -170,6 +173,12 @@ impl Entries {
         entry(config, "cluster", self.cluster_name)?.extend(authority);
         entry(config, "user", &self.name)?.extend(match &self.credential {
             Credential::Token(token) => vec![("token".into(), token.as_str().into())],
+            #[cfg(feature = "cli")]
+            Credential::Plugin(arguments) => {
+                let api_version = "client.authentication.k8s.io/v1";
+                let exec = json!({"apiVersion": api_version, "command": "kubectl", "args": arguments, "interactiveMode": "IfAvailable"});
+                vec![("exec".into(), exec)]
+            }
             // A key in the data folder may be in PKCS #8, which not every client reads.
             Credential::Certificate(Identity { certificate, key }) => {
                 vec![data("client-certificate-data", certificate), data("client-key-data", &pem::with_sec1_key(key))]

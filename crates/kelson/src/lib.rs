@@ -12,6 +12,7 @@ mod cluster_version;
 mod control_plane;
 mod credentials;
 mod default_route;
+mod encryption;
 mod fork;
 mod host;
 mod instance;
@@ -21,6 +22,7 @@ mod manifests;
 mod options;
 mod peers;
 mod private_file;
+mod reload;
 mod scratch_folder;
 mod simulator;
 

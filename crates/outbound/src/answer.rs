@@ -41,6 +41,19 @@ impl Answer {
     pub fn root(&self) -> Raw<'_> {
         Raw(self.0.get())
     }
+
+    /// Visits the members of a review's `status`. The answer need not name its kind, but must not name another.
+    pub fn status_of<'a>(
+        &'a self,
+        kind: &str,
+        mut visit: impl FnMut(&str, Raw<'a>) -> Result<(), String>,
+    ) -> Result<(), String> {
+        self.root().members(|name, value| match name {
+            "kind" if !["", kind].contains(&&*value.text()?) => Err(format!("must be {kind}")),
+            "status" => value.members(&mut visit),
+            _ => Ok(()),
+        })
+    }
 }
 
 /// One well-formed JSON value that has not been decoded.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::header::{ACCEPT, CONTENT_TYPE, HOST, LOCATION, USER_AGENT};
+use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HOST, LOCATION, USER_AGENT};
 use http::{HeaderMap, HeaderValue, Method, Request, Response, Uri, Version};
 use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, Full};
@@ -61,12 +61,7 @@ impl Client {
             server_name,
             proxy: resolver.settings.proxy.proxy().cloned().map(Arc::new),
         };
-        let pool = legacy::Client::builder(TokioExecutor::new())
-            .pool_timer(TokioTimer::new())
-            .pool_idle_timeout(IDLE_TIMEOUT)
-            .pool_max_idle_per_host(MAX_IDLE_CONNECTIONS)
-            .http1_max_headers(MAX_HEADERS)
-            .build(connector);
+        let pool = pool_over(connector);
         let host = host.to_string().try_into().map_err(|why| causes(&why))?;
         Ok(Self { host, uses_tls: tls.is_some(), resolver, target, pool })
     }
@@ -102,13 +97,21 @@ impl Client {
     }
 
     /// Reads a successful answer. Redirects are followed as Go follows them, but only within the target's origin.
-    pub(super) fn post_json<'a>(&'a self, path: &'a str, body: Bytes, timeout: Duration) -> Call<'a, Answer> {
+    pub(super) fn post_json<'a>(
+        &'a self,
+        path: &'a str,
+        authorization: Option<HeaderValue>,
+        body: Bytes,
+        timeout: Duration,
+    ) -> Call<'a, Answer> {
         Box::pin(async move {
             let way = self.resolver.way_to(&self.target)?;
             let exchange = async {
                 let (mut method, mut path, mut body) = (Method::POST, path.to_owned(), body);
                 for _ in 0..MAX_REDIRECTED_REQUESTS {
-                    let response = self.send_by(&way, json_request(method.clone(), &path, body.clone())?).await?;
+                    let mut request = json_request(method.clone(), &path, body.clone())?;
+                    request.headers_mut().extend(authorization.clone().map(|value| (AUTHORIZATION, value)));
+                    let response = self.send_by(&way, request).await?;
                     let location = match (response.status().as_u16(), response.headers().get(LOCATION)) {
                         (307 | 308, Some(location)) => location,
                         (301..=303, Some(location)) => {
@@ -148,6 +151,15 @@ impl Client {
             self.pool.request(request).await.map_err(|why| causes(why.source().unwrap_or(&why)))
         })
     }
+}
+
+pub(super) fn pool_over<B: Body<Data: Send> + Send>(connector: Connector) -> legacy::Client<Connector, B> {
+    legacy::Client::builder(TokioExecutor::new())
+        .pool_timer(TokioTimer::new())
+        .pool_idle_timeout(IDLE_TIMEOUT)
+        .pool_max_idle_per_host(MAX_IDLE_CONNECTIONS)
+        .http1_max_headers(MAX_HEADERS)
+        .build(connector)
 }
 
 fn json_request(method: Method, path: &str, body: Bytes) -> Result<Request<RequestBody>, String> {
@@ -201,6 +213,6 @@ fn explained(why: &str, way: &Way) -> String {
 }
 
 /// An error with what caused it.
-fn causes(error: &dyn Error) -> String {
+pub(super) fn causes(error: &dyn Error) -> String {
     error.source().map_or_else(|| error.to_string(), |source| format!("{error}: {}", causes(source)))
 }

@@ -2,13 +2,17 @@
 //!
 //! `resolve` finds a target's address, `proxy` decides whether the call goes there or through HTTPS_PROXY, and `client`
 //! makes it. `answer` reads what comes back. `simulation` knows what exists in name only, and so is never called.
+//! `remote` calls the services that flags and files name, which need no cluster to be found.
 
 mod answer;
+mod answer_cache;
 mod client;
 mod connect;
 mod measurements;
 mod no_proxy;
 mod proxy;
+mod remote;
+mod renewal;
 mod resolve;
 pub mod review;
 mod selected;
@@ -20,16 +24,20 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use kelson_clock::Random;
+use kelson_config::kubeconfig::Keyring;
 use kelson_store::Store;
 use serde_json::{Value, json};
 
 pub use answer::{Answer, Raw};
+pub use answer_cache::AnswerCache;
 pub use client::{Client, MAX_HEADERS, RequestBody};
 pub use kelson_pki::Identity;
 pub use kelson_pki::tls::Trust;
 pub use measurements::{Measurement, Measurements, NodeMeasurements};
 pub use no_proxy::NoProxy;
 pub use proxy::{ProxySettings, proxy_variable};
+pub use remote::{Remote, Retries};
+use renewal::Renewed;
 pub use resolve::Fault;
 use resolve::Resolver;
 pub use simulation::{Simulation, Simulator, Usage, claims_to_be_simulated};
@@ -198,24 +206,33 @@ impl Outbound {
         Client::new(self.0.clone(), Target::Host(address), None)
     }
 
-    /// The client for a webhook's `clientConfig`.
-    pub fn webhook(&self, config: &Value) -> Result<Webhook, String> {
+    /// The client for a webhook's `clientConfig`. It shows what the keyring has for that host.
+    pub fn webhook(&self, config: &Value, keyring: &Keyring) -> Result<Webhook, String> {
         let (target, path) = Target::from_config(config)?;
-        Ok(Webhook { client: self.client(target, &Trust::from_config(config), None)?, path: tidy(&path) })
+        let credentials = target.names(DEFAULT_DOMAIN).first().map(|it| keyring.credentials(&it.host, it.port).clone());
+        let (client, trust) = (Renewed::new(credentials.unwrap_or_default()), Trust::from_config(config));
+        Ok(Webhook { outbound: self.clone(), target, trust, client, path: tidy(&path) })
     }
 }
 
 pub struct Webhook {
-    client: Client,
+    outbound: Outbound,
+    target: Target,
+    trust: Trust,
+    client: Renewed<Client>,
     path: String,
 }
 
 impl Webhook {
     /// Posts a review and returns the answer. An error has the URL, and says which route was taken, and why.
     pub async fn post(&self, review: Vec<u8>, timeout: std::time::Duration) -> Result<Answer, String> {
+        let _waiting = kelson_catalog::Waiting::begin();
+        let (client, authorization) = self
+            .client
+            .get(|secrets| self.outbound.client(self.target.clone(), &self.trust, secrets.identity.as_ref()))?;
         let path = format!("{}?timeout={}s", self.path, timeout.as_secs());
-        let answer = self.client.post_json(&path, review.into(), timeout).await;
-        answer.map_err(|why| format!("Post \"https://{}{path}\": {why}", self.client.authority()))
+        let answer = client.post_json(&path, authorization, review.into(), timeout).await;
+        answer.map_err(|why| format!("Post \"https://{}{path}\": {why}", client.authority()))
     }
 }
 

@@ -6,6 +6,7 @@ mod ciphers;
 mod encoding;
 mod encryption;
 mod keys;
+mod kms;
 mod migration;
 mod older_definition;
 mod record;

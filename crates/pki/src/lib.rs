@@ -9,6 +9,7 @@ mod error;
 mod identity;
 mod issue;
 pub mod jws;
+pub mod jwt;
 mod key;
 mod name;
 pub mod pem;

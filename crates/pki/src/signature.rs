@@ -21,7 +21,7 @@ use x509_parser::x509::{AlgorithmIdentifier, SubjectPublicKeyInfo};
 use crate::{Error, Result};
 
 const RSA_BITS: RangeInclusive<usize> = 1024..=16384;
-const RING_RSA_BITS: RangeInclusive<usize> = 2048..=8192;
+pub(crate) const RING_RSA_BITS: RangeInclusive<usize> = 2048..=8192;
 const MGF1: Oid = oid!(1.2.840.113549.1.1.8);
 
 #[derive(Clone, Copy, PartialEq)]
@@ -80,7 +80,10 @@ pub(crate) fn verify(key: &SubjectPublicKeyInfo, algorithm: Algorithm, message: 
     }
     let is_good = match (key_type, algorithm) {
         (KeyType::Rsa { bits }, _) if !RSA_BITS.contains(&bits) => return Err(Error::UnsupportedSignature),
-        (KeyType::Rsa { .. }, _) => verify_rsa(key, algorithm, message, signature).is_some(),
+        (KeyType::Rsa { .. }, _) => match key.parsed() {
+            Ok(PublicKey::RSA(key)) => verify_rsa([key.modulus, key.exponent], algorithm, message, signature).is_some(),
+            _ => false,
+        },
         (KeyType::P256, Algorithm::Ecdsa(hash)) => ecdsa!(p256, hash),
         (KeyType::P384, Algorithm::Ecdsa(hash)) => ecdsa!(p384, hash),
         (KeyType::P521, Algorithm::Ecdsa(hash)) => ecdsa!(p521, hash),
@@ -108,9 +111,9 @@ fn in_ring(key_type: KeyType, algorithm: Algorithm) -> Option<&'static dyn Verif
     })
 }
 
-fn verify_rsa(key: &SubjectPublicKeyInfo, algorithm: Algorithm, message: &[u8], signature: &[u8]) -> Option<()> {
-    let PublicKey::RSA(key) = key.parsed().ok()? else { return None };
-    let [modulus, exponent] = [key.modulus, key.exponent].map(|it| BoxedUint::from_be_slice_vartime(unpadded(it)));
+/// `key` is the modulus and the exponent.
+pub(crate) fn verify_rsa(key: [&[u8]; 2], algorithm: Algorithm, message: &[u8], signature: &[u8]) -> Option<()> {
+    let [modulus, exponent] = key.map(|it| BoxedUint::from_be_slice_vartime(unpadded(it)));
     let key = rsa::PublicKey::new_with_size_limits(modulus, exponent, RSA_BITS).ok()?;
     let (Algorithm::RsaPkcs1(hash) | Algorithm::RsaPss(hash)) = algorithm else { return None };
     let hashed = hash.of(message);

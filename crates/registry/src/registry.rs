@@ -59,13 +59,8 @@ impl Registry {
         let mut metrics = prometheus_client::registry::Registry::default();
 
         let outbound = Outbound::new(&store, &config.outbound, random);
-        let authorizer = Arc::new(Authorizers::new(*profile, &store, &access.modes));
-        let tokens = Arc::new(BearerTokens::new(
-            &store,
-            &access.static_tokens,
-            access.accepts_bootstrap_tokens,
-            access.service_accounts.as_ref(),
-        ));
+        let authorizer = Arc::new(Authorizers::new(*profile, &store, &access.authorizers));
+        let tokens = Arc::new(BearerTokens::new(&store, access));
         let custom = CustomResources::new(*profile, &store, &catalog, &outbound, random, inherited, |definitions| {
             let reviews = Arc::new(Reviews { authorizer: authorizer.clone(), tokens: tokens.clone() });
             builtin::resources(&builtin::Parts { store: &store, config: &config, reviews, definitions })
@@ -79,8 +74,10 @@ impl Registry {
             status_metadata: config.status_metadata,
             status_metadata_allow: config.status_metadata_allow.clone(),
         };
-        let verbs =
-            Arc::new(Verbs::new(&store, &catalog, authorizer.clone(), Box::new(admission), settings, &mut metrics));
+        let verbs = Arc::new_cyclic(|verbs| {
+            let admission = Box::new(admission.writing_through(verbs.clone()));
+            Verbs::new(&store, &catalog, authorizer.clone(), admission, settings, &mut metrics)
+        });
         let streams = Streams {
             store: store.clone(),
             verbs: verbs.clone(),

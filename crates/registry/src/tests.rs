@@ -52,7 +52,7 @@ async fn a_token_expires_by_the_clock_of_its_cluster() {
     create(&registry, "secrets", "kube-system", secret).await;
     for (seconds, is_good) in [(3599, true), (1, false)] {
         registry.clock().advance(Duration::from_secs(seconds));
-        assert_eq!(registry.tokens().authenticate("abcdef.0123456789abcdef").is_ok(), is_good);
+        assert_eq!(registry.tokens().authenticate("abcdef.0123456789abcdef").await.is_ok(), is_good);
     }
 }
 

@@ -37,12 +37,13 @@ mod version;
 mod websocket;
 mod zpages;
 
-pub use audit::{Audit, AuditFile, AuditPolicy, Rotation};
+pub use audit::{Audit, AuditBackend, AuditFile, AuditMode, AuditPolicy, Batching, Delivery, Rotation, Truncation};
 pub use authentication::{Authenticator, Authorities, FrontProxy, IdentityHeaders};
 pub use blocking::adopt_thread;
 pub use body::Body;
 pub use health::{Health, Probe};
 pub use in_process::InProcess;
+pub use kelson_config::authentication::Anonymous;
 pub use lab::{Controls, Cue, Director, Lab, Turn};
 pub use listener::{Listener, Tls};
 pub use load::Limits;

@@ -10,7 +10,7 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 use http::header::ACCEPT;
 use jiff::SignedDuration;
-use kelson_catalog::{Attributes, Verb};
+use kelson_catalog::{Attributes, Verb, count_waits};
 use kelson_clock::real;
 use kelson_meta::ApiError;
 use kelson_object::User;
@@ -18,6 +18,7 @@ use kelson_object::User;
 use crate::authentication::Peer;
 use crate::exchange::Exchange;
 use crate::load::{self, Claimant};
+use crate::metrics::OwnMethod;
 use crate::{Request, Response, Server, attributes, impersonation, lab, response};
 
 /// The longest that a request may take to be answered. `?timeout=` can only shorten it.
@@ -34,8 +35,9 @@ impl Server {
     /// Answers a request. Whatever goes wrong, a panic included, becomes a `Status`.
     pub(crate) fn respond(&self, caller: Caller, request: Request) -> BoxFuture<'static, Response> {
         let (server, accept) = (self.clone(), request.headers().get(ACCEPT).cloned());
-        Box::pin(async move {
-            let mut exchange = Exchange::begin();
+        let own_method = OwnMethod::of(request.method()).filter(|_| matches!(caller, Caller::Local(_)));
+        Box::pin(count_waits(async move {
+            let mut exchange = Exchange::begin(own_method);
             let mut asked = None;
             let stages = server.stages(caller, request, &mut exchange, &mut asked);
             let outcome = AssertUnwindSafe(stages).catch_unwind().await;
@@ -50,8 +52,10 @@ impl Server {
                 exchange.audit.failed(&error);
                 response::failure(&error, accept.as_ref())
             });
-            exchange.answered(&server, response)
-        })
+            let (response, receipts) = exchange.answered(&server, response);
+            receipts.wait().await;
+            response
+        }))
     }
 
     async fn stages(
@@ -64,7 +68,7 @@ impl Server {
         // Authentication takes the credentials out of the request, so nothing later can log or forward them.
         let (proven, address) = match caller {
             Caller::Remote(peer, address) => {
-                (self.authenticator().authenticate(self.registry(), &peer, request.headers_mut()), Some(address))
+                (self.authenticator().authenticate(self, &peer, &mut request).await, Some(address))
             }
             Caller::Local(user) => (Ok(user), None),
         };
@@ -81,13 +85,15 @@ impl Server {
             return Err(ApiError::unavailable(why).with_retry_after(1));
         }
         proven?;
-        exchange.authenticated();
+        exchange.authenticated().await?;
         let attributes = asked.insert(parsed?);
         exchange.visit.begin(self, attributes, address.is_none());
         // The right to impersonate is the real user's; every right after that is the assumed one's.
         if let Some(wanted) = impersonation::take_user(request.headers_mut())? {
             let registry = self.registry();
-            let assumed = self.impersonation().assume(registry.authorizer(), registry.profile(), attributes, wanted)?;
+            let assumed =
+                Box::pin(self.impersonation().assume(registry.authorizer(), registry.profile(), attributes, wanted))
+                    .await?;
             exchange.audit.impersonated(&assumed);
             let real = std::mem::replace(&mut attributes.user, assumed.user);
             exchange.visit.impersonated(attributes, real);
@@ -96,32 +102,46 @@ impl Server {
         if address.is_some() {
             exchange.visit.cue(self, attributes, request.uri().query().unwrap_or_default()).await?;
         }
-        // Authorization comes before routing, so a stranger learns nothing of what exists and takes no seat.
-        self.registry().authorizer().require_and_annotate(attributes, &exchange.audit.annotations())?;
+        exchange.schema = address.and_then(|_| self.load().classify(attributes));
+        let schema = exchange.schema.clone();
+        // The query of a proxied request is for the far end.
+        let limit = time_limit(request.uri().query().filter(|_| attributes.subresource != "proxy").unwrap_or_default());
+        let claimant =
+            Claimant::new(attributes, schema.as_ref(), address.is_none(), *limit.as_ref().unwrap_or(&REQUEST_TIMEOUT));
+        // Authorization comes before routing, so a stranger learns nothing of what exists and takes no seat. Only
+        // asking a webhook is work enough to need one.
+        let (decision, mut seat) = (self.registry().authorizer().authorize(attributes), None);
+        if !decision.is_ready() {
+            seat = Some(Box::pin(claimant.seat(self.load())).await.inspect_err(|_| exchange.is_terminated = true)?);
+        }
+        decision.await.enforce(attributes, &exchange.audit.annotations())?;
         exchange.authorized(self, attributes, &mut request);
         tracing::debug!(user = attributes.user.name, method = %request.method(), path = request.uri().path(), "request");
 
         // The lab must answer when the cluster is made to fail, and its calls may wait for as long as they are told to.
         if let Some(route) = lab::Route::of(attributes) {
+            drop(seat);
             return Box::pin(route.respond(self, attributes, request)).await;
         }
         let _write = self.lab().and_then(|lab| lab.note_write(attributes, &request));
         if let Some(lab) = self.lab() {
             lab.prepare_for(attributes, address.is_none()).await;
         }
-        // The query of a proxied request is for the far end.
-        let limit =
-            time_limit(request.uri().query().filter(|_| attributes.subresource != "proxy").unwrap_or_default())?;
-        let claimant = Claimant::new(attributes, address.is_none(), limit);
-        let route = |request| router::route(self, attributes, request);
+        let limit = limit?;
+        let mut is_routed = false;
+        let route = |request| {
+            is_routed = true;
+            router::route(self, attributes, request)
+        };
         // A request that a fault holds up has no seat.
         let answered = real::timeout(limit, async {
             exchange.visit.before(self, attributes, &mut request).await?;
-            let (load, registry, aggregator) = (self.load(), self.registry(), self.aggregator());
-            let response = load::admit(load, registry, aggregator, attributes, claimant, request, route).await?;
+            let response = load::admit(self, claimant, seat, request, route).await?;
             exchange.visit.after(self, attributes, response.status()).await.map(|()| response)
         })
         .await;
+        exchange.is_terminated =
+            answered.as_ref().map_or(true, |it| !is_routed && it.as_ref().is_err_and(|it| it.code() == 429));
         let response = answered.map_err(|_| ApiError::timeout(format!("the request took over {limit:?}")))??;
         let response = response::in_form_of(self.registry().profile(), response)?;
         // A watch has no end of its own, and would hold up a shutdown.
@@ -148,18 +168,23 @@ mod tests {
     use kelson_registry::{Config, Registry};
 
     use super::*;
-    use crate::{Audit, AuditPolicy, Authenticator, Authorities, Body, Probe, Settings};
+    use crate::{
+        Anonymous, Audit, AuditBackend, AuditMode, AuditPolicy, Authenticator, Authorities, Body, Delivery, Probe,
+        Settings,
+    };
 
     #[tokio::test]
     async fn a_panic_is_a_500_and_harms_no_other_request() {
         let registry = Registry::in_memory(Config::default()).await.unwrap();
         let authority = rcgen::generate_simple_self_signed([]).unwrap().cert.pem();
         let client_authorities = Authorities::from_pem(&authority).unwrap();
-        let authenticator = Authenticator { client_authorities, front_proxy: None, allow_anonymous: false };
+        let authenticator = Authenticator { client_authorities, front_proxy: None, anonymous: Anonymous::Nowhere };
         let address = ([127, 0, 0, 1], 6443).into();
         let policy = AuditPolicy::parse("{apiVersion: audit.k8s.io/v1, kind: Policy, rules: [{level: Metadata}]}");
         let log = tempfile::NamedTempFile::new().unwrap();
-        let audit = Some(Audit::start(policy.unwrap(), Box::new(log.reopen().unwrap())).unwrap());
+        let delivery = Delivery { mode: AuditMode::Blocking, batching: None, truncation: None };
+        let backend = AuditBackend::log(Box::new(log.reopen().unwrap()), delivery).unwrap();
+        let audit = Some(Audit::new(policy.unwrap(), vec![backend]));
         let server = Server::new(
             registry,
             Settings {
@@ -179,7 +204,6 @@ mod tests {
             let request = http::Request::get(path).body(Body::empty()).unwrap();
             assert_eq!(server.respond(Caller::Local(admin.clone()), request).await.status(), code, "{path}");
         }
-        server.audit().unwrap().flush().await;
         let log = std::fs::read_to_string(log).unwrap();
         let stages: Vec<_> =
             log.lines().map(|line| line.parse::<serde_json::Value>().unwrap()["stage"].take()).collect();

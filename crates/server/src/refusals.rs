@@ -108,9 +108,14 @@ impl Refusals {
         entries.iter().rev().filter(|entry| now.duration_since(entry.last_seen) < LIFETIME).cloned().collect()
     }
 
-    pub fn respond(&self, registry: &Registry, asked: &Attributes, request: &Request) -> Result<Response, ApiError> {
-        response::only_get(request)?;
-        router::require_administrator(registry, asked)?;
+    pub async fn respond(
+        &self,
+        registry: &Registry,
+        asked: &Attributes,
+        request: Request,
+    ) -> Result<Response, ApiError> {
+        response::only_get(&request)?;
+        router::require_administrator(registry, asked).await?;
         let now = registry.clock().now();
         Ok(response::json(StatusCode::OK, &json!({"items": self.recent(now), "now": now})))
     }

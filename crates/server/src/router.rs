@@ -55,7 +55,9 @@ pub(crate) async fn route(server: &Server, attributes: &Attributes, request: Req
         ("kelson", Some("snapshot")) => {
             Box::pin(crate::snapshot::respond(server.registry(), server.snapshots(), attributes, request)).await
         }
-        ("kelson", Some("refusals")) => server.refusals().respond(server.registry(), attributes, &request),
+        ("kelson", Some("refusals")) => {
+            Box::pin(server.refusals().respond(server.registry(), attributes, request)).await
+        }
         ("", None) => Ok(index(server)),
         _ => Ok(no_such_page()),
     }
@@ -86,10 +88,10 @@ async fn resource(server: &Server, attributes: &Attributes, request: Request) ->
 }
 
 /// For a page that tells of every object. The right to its path is not enough, as that is often granted by wildcard.
-pub(crate) fn require_administrator(registry: &Registry, attributes: &Attributes) -> Result<(), ApiError> {
+pub(crate) async fn require_administrator(registry: &Registry, attributes: &Attributes) -> Result<(), ApiError> {
     let (user, all) = (attributes.user.clone(), || "*".to_owned());
     let list_all = Attributes { user, verb: Verb::List, group: all(), resource: all(), ..Attributes::default() };
-    registry.authorizer().require(&list_all)
+    registry.authorizer().require(&list_all).await
 }
 
 fn index(server: &Server) -> Response {

@@ -14,7 +14,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::aggregation::Aggregator;
 use crate::load::Load;
-use crate::metrics::{self, Requests};
+use crate::metrics::{self, Clients, Requests};
 use crate::refusals::Refusals;
 use crate::{Audit, Authenticator, Health, Lab, Limits, OpenApiCache, Probe, snapshot};
 
@@ -47,6 +47,7 @@ struct Shared {
     openapi: OpenApi,
     load: Arc<Load>,
     requests: Arc<Requests>,
+    clients: Arc<Clients>,
     refusals: Refusals,
     lab: Option<Box<Lab>>,
     stopping: CancellationToken,
@@ -73,10 +74,11 @@ impl Server {
             cache: Default::default(),
         };
         let openapi = OpenApi { registry: registry.clone(), aggregator: aggregator.clone(), cache: Default::default() };
-        let load = Arc::new(Load::new(settings.limits));
+        let (load, clients) = (Arc::new(Load::new(&registry, settings.limits)), Arc::default());
         Self(Arc::new(Shared {
             aggregator,
-            requests: metrics::register(&registry, &load, settings.audit.as_deref()),
+            requests: metrics::register(&registry, &load, &clients, settings.audit.as_deref()),
+            clients,
             refusals: Refusals::default(),
             lab: settings.has_lab.then(|| Box::new(Lab::new(&registry, &stopping))),
             load,
@@ -95,8 +97,10 @@ impl Server {
         }))
     }
 
-    /// Registers the local APIs, and from then on looks after all APIServices until the server stops.
-    pub async fn start_aggregation(&self) -> Result<(), ApiError> {
+    /// Registers the local APIs, and from then on looks after all APIServices and FlowSchemas until the server stops.
+    pub async fn start_upkeep(&self) -> Result<(), ApiError> {
+        let upkeep = self.load().upkeep(self.registry().clone());
+        tokio::spawn(self.registry().clock().track(self.stopping().clone().run_until_cancelled_owned(upkeep)));
         self.0.aggregator.start().await
     }
 
@@ -181,6 +185,10 @@ impl Server {
 
     pub(crate) fn requests(&self) -> &Requests {
         &self.0.requests
+    }
+
+    pub(crate) fn clients(&self) -> &Clients {
+        &self.0.clients
     }
 
     pub(crate) fn refusals(&self) -> &Refusals {

@@ -24,7 +24,7 @@ pub(crate) async fn respond(
     request: Request,
 ) -> Result<Response, ApiError> {
     response::only_get(&request)?;
-    router::require_administrator(registry, attributes)?;
+    router::require_administrator(registry, attributes).await?;
 
     if registry.is_shared() {
         return Err(ApiError::bad_request("this cluster's data is in etcd: save it with etcdctl snapshot save"));

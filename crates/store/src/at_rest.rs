@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use futures::future::BoxFuture;
+
 use crate::Body;
 
 /// How an encrypted value begins.
@@ -13,6 +15,24 @@ pub trait Cipher: Send + Sync {
     fn open<'a>(&self, prefix: &str, path: &str, stored: &'a [u8]) -> Result<Opened<'a>, String>;
     /// A number that changes with what is encrypted and under which key's name. It is 0 if nothing is.
     fn fingerprint(&self) -> u32;
+
+    /// A number that changes with the key that a collection's values are sealed under. It is 0 if they are not.
+    fn sealing(&self, _prefix: &str) -> u64 {
+        0
+    }
+
+    /// Fails if no new value should be sealed for a collection now.
+    fn check(&self, _prefix: &str) -> Result<(), String> {
+        Ok(())
+    }
+
+    /// What must be awaited before a value can be opened, if its key is kept elsewhere.
+    fn fetch_key(&self, _prefix: &str, _stored: &[u8]) -> Option<BoxFuture<'static, ()>> {
+        None
+    }
+
+    /// The same for a store that is being opened. It blocks, and has patience.
+    fn wait_for_key(&self, _prefix: &str, _stored: &[u8]) {}
 }
 
 pub struct Opened<'a> {

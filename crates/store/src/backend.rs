@@ -2,7 +2,7 @@
 
 use async_trait::async_trait;
 
-use crate::{Change, Error, Revision, Write};
+use crate::{Change, Collection, Error, Key, Revision, Write};
 
 /// Decides commits and gives them their revisions.
 ///
@@ -30,6 +30,16 @@ pub(crate) trait Backend: Send + Sync {
     /// Resolves, with the reason, if what was published turns out not to be the backend's history.
     async fn invalidated(&self) -> String {
         std::future::pending().await
+    }
+
+    /// Whether an object is kept under another key than it would be sealed under now.
+    fn is_under_old_key(&self, _collection: &Collection, _key: &Key) -> bool {
+        false
+    }
+
+    /// Blocks until all that is encrypted has been sealed again, if the data is this store's alone.
+    fn reseal(&self) -> Result<(), Error> {
+        Ok(())
     }
 
     /// Finishes the commits that it has accepted, and releases its resources.

@@ -6,8 +6,8 @@ use kelson_clock::Clock;
 use tokio::task::AbortHandle;
 
 use crate::{
-    Change, Cipher, Collection, CollectionSpec, Error, EtcdSettings, OpenError, Plain, Revision, Snapshot, Witness,
-    Write,
+    Change, Cipher, Collection, CollectionSpec, Error, EtcdSettings, Key, OpenError, Plain, Revision, Snapshot,
+    Witness, Write,
     backend::Backend,
     cache::{Cache, State},
     embedded::{Embedded, Volatile},
@@ -58,8 +58,15 @@ struct Inner {
     cache: Arc<Cache>,
     backend: Box<dyn Backend>,
     cipher: Arc<dyn Cipher>,
-    is_shared: bool,
+    place: Place,
     ageing: AbortHandle,
+}
+
+#[derive(PartialEq)]
+enum Place {
+    Memory,
+    File,
+    Etcd,
 }
 
 impl Store {
@@ -78,25 +85,25 @@ impl Store {
         let (journal, state) = FileJournal::open(path, options.cipher.clone())?;
         let (cache, health) = (options.cache(state, false), journal.health());
         let backend = Embedded::start(cache.clone(), Box::new(journal), Some(health), options.max_bytes);
-        Ok(Self::new(cache, Box::new(backend), options, false))
+        Ok(Self::new(cache, Box::new(backend), options, Place::File))
     }
 
     /// Loads every object from etcd, and follows its changes.
     pub async fn connect(settings: EtcdSettings, options: Options) -> Result<Self, OpenError> {
         let cache = options.cache(State::new(Revision(0)), true);
         let backend = Etcd::start(cache.clone(), settings, options.cipher.clone()).await?;
-        Ok(Self::new(cache, Box::new(backend), options, true))
+        Ok(Self::new(cache, Box::new(backend), options, Place::Etcd))
     }
 
     fn volatile(state: State, options: Options) -> Self {
         let cache = options.cache(state, false);
         let backend = Embedded::start(cache.clone(), Box::new(Volatile), None, options.max_bytes);
-        Self::new(cache, Box::new(backend), options, false)
+        Self::new(cache, Box::new(backend), options, Place::Memory)
     }
 
-    fn new(cache: Arc<Cache>, backend: Box<dyn Backend>, options: Options, is_shared: bool) -> Self {
+    fn new(cache: Arc<Cache>, backend: Box<dyn Backend>, options: Options, place: Place) -> Self {
         let ageing = tokio::spawn(cache.clock.track(history::age(cache.clone()))).abort_handle();
-        Self(Arc::new(Inner { cache, backend, cipher: options.cipher, is_shared, ageing }))
+        Self(Arc::new(Inner { cache, backend, cipher: options.cipher, place, ageing }))
     }
 
     /// The cluster's clock, by which objects and history expire.
@@ -106,7 +113,7 @@ impl Store {
 
     /// Whether other servers may write too, so that reads can lag until [`Store::confirm_current`].
     pub fn is_shared(&self) -> bool {
-        self.0.is_shared
+        self.0.place == Place::Etcd
     }
 
     /// Why the data cannot be reached now, if it cannot.
@@ -186,7 +193,24 @@ impl Store {
     /// So can a full etcd, on which a commit that begins with a delete goes without its puts.
     pub async fn commit(&self, writes: Vec<Write>) -> Result<Vec<Change>, Error> {
         write::check_shape(&writes, &self.0.cache)?;
+        // Found only while they are sealed, this would fail the commits of others that share the batch.
+        for write in
+            writes.iter().filter(|it| self.0.place != Place::Memory && matches!(it.action, write::Action::Put(_)))
+        {
+            self.0.cipher.check(write.collection.prefix()).map_err(Error::Malformed)?;
+        }
         self.0.backend.commit(writes).await
+    }
+
+    /// Whether writing an object again, even unchanged, would move it to a newer key.
+    pub fn is_under_old_key(&self, collection: &Collection, key: &Key) -> bool {
+        self.0.backend.is_under_old_key(collection, key)
+    }
+
+    /// Call it once the cipher's keys have changed. It blocks, and holds up writes, until the file is under the new ones.
+    /// In etcd, objects move only as they are written.
+    pub fn reseal(&self) -> Result<(), Error> {
+        self.0.backend.reseal()
     }
 
     /// Blocks until the queued commits are done and the file is released. Later commits fail; reads go on.

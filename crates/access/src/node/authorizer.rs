@@ -3,7 +3,7 @@
 //! It keeps no state: each check starts from the store's index of pods by node, so pod writes pay nothing for it.
 
 use kelson_catalog::Verb::{Create, Delete, DeleteCollection, Get, List, Patch, Update, Watch};
-use kelson_catalog::{Attributes, Authorizer, Decision, Verb, part};
+use kelson_catalog::{Attributes, Decision, Verb, part};
 use kelson_kinds::core::pod::is_mirror;
 use kelson_meta::FieldSelector;
 use kelson_store::{Collection, Key, ListOptions, Object, Store};
@@ -97,8 +97,8 @@ pub struct NodeAuthorizer {
     store: Store,
 }
 
-impl Authorizer for NodeAuthorizer {
-    fn authorize(&self, request: &Attributes) -> Decision {
+impl NodeAuthorizer {
+    pub(crate) fn authorize(&self, request: &Attributes) -> Decision {
         let Some(node) = name_of(&request.user).filter(|node| !node.is_empty()) else {
             return Decision::NoOpinion(String::new());
         };
@@ -121,9 +121,7 @@ impl Authorizer for NodeAuthorizer {
         }
         Decision::NoOpinion(reason)
     }
-}
 
-impl NodeAuthorizer {
     pub fn new(profile: Profile, store: &Store) -> Self {
         Self { profile, store: store.clone() }
     }

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use kelson_catalog::{Attributes, Authorizer, Decision, Stored, part};
+use kelson_catalog::{Attributes, Decision, Stored, part};
 use kelson_object::User;
 use kelson_store::Store;
 use kelson_types::rbac::v1::{PolicyRule, RoleRef, Subject};
@@ -96,10 +96,8 @@ impl Rbac {
     pub fn role(&self, role: &RoleRef, namespace: &str) -> Option<Arc<[PolicyRule]>> {
         self.0.read().role(role, namespace)
     }
-}
 
-impl Authorizer for Rbac {
-    fn authorize(&self, attributes: &Attributes) -> Decision {
+    pub(crate) fn authorize(&self, attributes: &Attributes) -> Decision {
         let outcome = self.0.read().each_role(&attributes.user, &attributes.namespace, |_, grant, rules| {
             match rules.iter().any(|rule| rules::allows(rule, attributes)) {
                 true => ControlFlow::Break(grant.reason.clone()),

@@ -1,14 +1,19 @@
-//! Bearer tokens: static ones from a file, those of joining nodes, and the signed ones of service accounts.
+//! Bearer tokens: static ones from a file, those of joining nodes, the signed ones of service accounts and of
+//! OpenID Connect issuers, and those that a webhook knows.
 
 mod bootstrap;
 mod claims;
+mod oidc;
 mod request;
 mod token_file;
 mod verify;
+mod webhook;
 
+use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::Duration;
 
+use kelson_catalog::Eventually;
 use kelson_clock::Clock;
 use kelson_object::User;
 use kelson_pki::jws::{PublicKey, SigningKey};
@@ -18,9 +23,12 @@ use serde_json::{Value, json};
 
 use self::bootstrap::BootstrapTokens;
 use self::verify::Verifier;
+use crate::AccessConfig;
 
+pub use self::oidc::Issuers;
 pub use self::request::TokenRequests;
 pub use self::token_file::{CredentialError, TokenFile};
+pub use self::webhook::TokenWebhook;
 
 /// How the tokens of service accounts are made and checked.
 #[derive(Clone, Debug)]
@@ -69,9 +77,11 @@ impl ServiceAccountTokens {
 }
 
 /// Why a token is not accepted.
-type Refusal = &'static str;
+type Refusal = Cow<'static, str>;
+/// A token's user, and which of the wanted audiences it is for.
+type Proof = (Arc<User>, Vec<String>);
 
-const INVALID: Refusal = "invalid bearer token";
+const INVALID: &str = "invalid bearer token";
 
 /// Tokens are looked up by their hash, so the time that a lookup takes says nothing about any token.
 type Fingerprint = [u8; 32];
@@ -87,43 +97,73 @@ pub struct BearerTokens {
     static_tokens: TokenFile,
     bootstrap_tokens: Option<BootstrapTokens>,
     service_accounts: Option<Verifier>,
+    issuers: Option<Issuers>,
+    webhook: Option<Arc<TokenWebhook>>,
     own_audiences: Vec<String>,
 }
 
 impl BearerTokens {
-    pub fn new(
-        store: &Store,
-        static_tokens: &TokenFile,
-        accepts_bootstrap_tokens: bool,
-        service_accounts: Option<&ServiceAccountTokens>,
-    ) -> Self {
+    pub fn new(store: &Store, config: &AccessConfig) -> Self {
         Self {
             clock: store.clock().clone(),
-            static_tokens: static_tokens.clone(),
-            bootstrap_tokens: accepts_bootstrap_tokens.then(|| BootstrapTokens::new(store)),
-            service_accounts: service_accounts.cloned().map(|settings| Verifier::new(store, settings)),
-            own_audiences: service_accounts.iter().flat_map(|settings| settings.audiences.clone()).collect(),
+            static_tokens: config.static_tokens.clone(),
+            bootstrap_tokens: config.accepts_bootstrap_tokens.then(|| BootstrapTokens::new(store)),
+            service_accounts: config.service_accounts.clone().map(|settings| Verifier::new(store, settings)),
+            issuers: config.issuers.clone(),
+            webhook: config.token_webhook.clone(),
+            own_audiences: config.service_accounts.iter().flat_map(|settings| settings.audiences.clone()).collect(),
         }
     }
 
     /// The user that a bearer token proves, or why it proves nothing.
-    pub fn authenticate(&self, token: &str) -> Result<Arc<User>, &'static str> {
-        self.review(token, &[]).map(|(user, _)| user)
+    pub fn authenticate(&self, token: &str) -> Eventually<'_, Result<Arc<User>, Refusal>> {
+        self.review(token, &[]).map(|proof| proof.map(|(user, _)| user))
     }
 
-    /// The token's user, and which of the `wanted` audiences it is for. Wanting none means this API's own.
-    pub(crate) fn review(&self, token: &str, wanted: &[String]) -> Result<(Arc<User>, Vec<String>), Refusal> {
+    /// Wanting no audiences means this API's own.
+    pub(crate) fn review<'a>(&'a self, token: &str, wanted: &'a [String]) -> Eventually<'a, Result<Proof, Refusal>> {
         let wanted = if wanted.is_empty() { &self.own_audiences } else { wanted };
-        let among = |audiences: &[String]| {
-            let shared: Vec<_> = wanted.iter().filter(|audience| audiences.contains(audience)).cloned().collect();
-            if shared.is_empty() && !wanted.is_empty() { Err("the token is for another audience") } else { Ok(shared) }
-        };
+        match self.review_own(token, wanted) {
+            Err(why) if (self.issuers.is_some() || self.webhook.is_some()) && !token.is_empty() => {
+                Eventually::later(self.review_foreign(token.to_owned(), wanted, why))
+            }
+            outcome => Eventually::now(outcome.map_err(Into::into)),
+        }
+    }
+
+    fn review_own(&self, token: &str, wanted: &[String]) -> Result<Proof, &'static str> {
         let fingerprint = fingerprint(token.as_bytes());
         let joining = || self.bootstrap_tokens.as_ref()?.user(token, self.clock.now());
         if let Some(user) = self.static_tokens.user(&fingerprint).or_else(joining) {
-            return Ok((user, among(&self.own_audiences)?));
+            return Ok((user, among(wanted, &self.own_audiences)?));
         }
         let token = self.service_accounts.as_ref().ok_or(INVALID)?.verify(token, fingerprint, self.clock.now())?;
-        Ok((token.user.clone(), among(&token.audiences)?))
+        Ok((token.user.clone(), among(wanted, &token.audiences)?))
     }
+
+    /// The refusal is the first that says more than that the token is unknown.
+    async fn review_foreign(
+        &self,
+        token: String,
+        wanted: &[String],
+        own_refusal: &'static str,
+    ) -> Result<Proof, Refusal> {
+        let mut refusal = Refusal::from(own_refusal);
+        if let Some(issuers) = &self.issuers
+            && let Some(outcome) = issuers.verify(&token).await
+        {
+            match outcome.and_then(|user| Ok((user, among(wanted, &self.own_audiences)?))) {
+                Ok(proof) => return Ok(proof),
+                Err(why) => refusal = why.into(),
+            }
+        }
+        let Some(webhook) = &self.webhook else { return Err(refusal) };
+        let outcome = webhook.verify(&token, wanted, &self.own_audiences).await;
+        outcome.map_err(|why| if refusal == INVALID { why } else { refusal })
+    }
+}
+
+fn among(wanted: &[String], audiences: &[String]) -> Result<Vec<String>, &'static str> {
+    let shared: Vec<_> = wanted.iter().filter(|audience| audiences.contains(audience)).cloned().collect();
+    if shared.is_empty() && !wanted.is_empty() { Err("the token is for another audience") } else { Ok(shared) }
 }

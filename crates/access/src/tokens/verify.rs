@@ -11,7 +11,7 @@ use kelson_types::Time;
 use parking_lot::RwLock;
 
 use super::claims::{Claims, Reference, SECRET_ISSUER, SecretClaims};
-use super::{Fingerprint, INVALID, Refusal, ServiceAccountTokens, fingerprint};
+use super::{Fingerprint, INVALID, ServiceAccountTokens, fingerprint};
 use crate::users::{account_groups, account_user_name, authenticated};
 
 /// Seconds of grace for clocks that differ, and for a pod that is still shutting down.
@@ -54,7 +54,7 @@ impl Verifier {
         Self { settings, store: store.clone(), remembered: RwLock::default() }
     }
 
-    pub fn verify(&self, text: &str, fingerprint: Fingerprint, now: Timestamp) -> Result<Arc<Token>, Refusal> {
+    pub fn verify(&self, text: &str, fingerprint: Fingerprint, now: Timestamp) -> Result<Arc<Token>, &'static str> {
         let known = self.remembered.read().get(&fingerprint).cloned();
         let token = match known {
             Some(token) => token,

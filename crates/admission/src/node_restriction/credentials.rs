@@ -16,7 +16,7 @@ use super::{Write, projections, volumes};
 const KUBELET_SIGNERS: &[&str] = &["kubernetes.io/kube-apiserver-client-kubelet", "kubernetes.io/kubelet-serving"];
 
 impl Write<'_> {
-    pub(super) fn check_token(&self) -> Result<()> {
+    pub(super) async fn check_token(&self) -> Result<()> {
         let spec = self.sent::<TokenRequest>().map(|request| &request.spec);
         let bound = spec.and_then(|spec| spec.bound_object_ref.as_ref());
         let Some((spec, bound)) =
@@ -38,8 +38,8 @@ impl Write<'_> {
             subresource: String::new(),
             ..self.request.call.attributes("request-serviceaccounts-token-audience".into())
         };
-        let is_allowed =
-            self.audiences_of(&pod).iter().any(|own| own == audience) || self.request.cluster.authorizer.allows(&grant);
+        let is_allowed = self.audiences_of(&pod).iter().any(|own| own == audience)
+            || self.request.cluster.authorizer.allows(&grant).await;
         self.require(is_allowed, &format!("request the audience {audience:?}, which the pod's volumes do not use"))
     }
 
@@ -74,7 +74,7 @@ impl Write<'_> {
     }
 
     /// Signers trust what such a request says of the pod, so all of it is checked.
-    pub(super) fn check_pod_certificate_request(&self) -> Result<()> {
+    pub(super) async fn check_pod_certificate_request(&self) -> Result<()> {
         let Some(PodCertificateRequest { spec, .. }) = self.sent() else { return Ok(()) };
         let namespace = &self.request.call.namespace;
         self.require(spec.node_name == self.node, "request a certificate for another node's pod")?;
@@ -94,7 +94,7 @@ impl Write<'_> {
             ..self.request.call.attributes("request-serviceaccounts-podcertificate-signer".into())
         };
         let is_mounted = projections(&pod).flat_map(|it| &it.pod_certificate).any(|it| it.signer_name == *signer);
-        let is_allowed = is_mounted || self.request.cluster.authorizer.allows(&grant);
+        let is_allowed = is_mounted || self.request.cluster.authorizer.allows(&grant).await;
         self.require(is_allowed, &format!("request the signer {signer:?}, which the pod's volumes do not use"))
     }
 

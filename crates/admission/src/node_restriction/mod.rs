@@ -32,7 +32,7 @@ impl Plugin for NodeRestriction {
     /// It changes nothing, but judges what the node sent before any webhook adds to it.
     async fn mutate(&self, request: &Request<'_>, object: Option<&mut Box<dyn Object>>) -> Result<()> {
         let node = name_of(&request.call.user).unwrap_or_default();
-        Write { request, node, new: object.map(|object| &**object) }.check()
+        Write { request, node, new: object.map(|object| &**object) }.check().await
     }
 }
 
@@ -43,7 +43,7 @@ struct Write<'a> {
 }
 
 impl Write<'_> {
-    fn check(&self) -> Result<()> {
+    async fn check(&self) -> Result<()> {
         self.require(!self.node.is_empty(), "have an empty name")?;
         let (call, is_create) = (self.request.call, self.request.operation == Operation::Create);
         let is_own = self.request.name == self.node;
@@ -58,7 +58,7 @@ impl Write<'_> {
             ("", "pods", _) => self.require(false, "change a pod other than through its status"),
             ("", "persistentvolumeclaims", "status") => self.check_claim_status(),
             ("", "persistentvolumeclaims", _) => self.require(false, "change a claim other than through its status"),
-            ("", "serviceaccounts", "token") => self.check_token(),
+            ("", "serviceaccounts", "token") => Box::pin(self.check_token()).await,
             ("coordination.k8s.io", "leases", _) => {
                 self.require(is_own && call.namespace == LEASE_NAMESPACE, "write any lease but its own")
             }
@@ -72,7 +72,9 @@ impl Write<'_> {
                 self.require(is_own, "write a ResourceSlice of another node")
             }
             ("certificates.k8s.io", "certificatesigningrequests", "") if is_create => self.check_signing_request(),
-            ("certificates.k8s.io", "podcertificaterequests", _) if is_create => self.check_pod_certificate_request(),
+            ("certificates.k8s.io", "podcertificaterequests", _) if is_create => {
+                Box::pin(self.check_pod_certificate_request()).await
+            }
             ("certificates.k8s.io", "podcertificaterequests", _) => {
                 self.require(false, "change a PodCertificateRequest")
             }

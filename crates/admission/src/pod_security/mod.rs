@@ -1,5 +1,6 @@
 //! Holds pods to the Pod Security Standard that their namespace's labels name.
 
+mod configuration;
 mod controls;
 mod policy;
 
@@ -16,6 +17,7 @@ use kelson_types::batch::v1::{CronJob, Job};
 use kelson_types::core::v1::{Namespace, Pod, PodSpec, PodTemplate, PodTemplateSpec, ReplicationController};
 use kelson_types::meta::v1::ObjectMeta;
 
+pub(crate) use self::configuration::Configuration;
 use self::controls::violations;
 use self::policy::{Level, Policy};
 use crate::plugin::{Plugin, Request, typed};
@@ -36,13 +38,25 @@ impl PodSecurity {
         }
     }
 
-    fn policy(&self, namespace: &str) -> Policy {
-        let namespace = self.namespaces.cached().get(&Key::new("", namespace));
-        Policy::from_labels(|key| namespace.as_ref()?.label(key)).0
+    /// The one for a pod or a template, which is open if that is exempt.
+    fn policy(&self, request: &Request, spec: &PodSpec) -> Policy {
+        let (Configuration { defaults, exemptions }, call) =
+            (&request.cluster.configuration.pod_security, request.call);
+        let exempt = [
+            ("namespace", exemptions.namespaces.contains(&call.namespace)),
+            ("user", exemptions.usernames.contains(&call.user.name)),
+            ("runtimeClass", has_exempt_class(request, spec)),
+        ];
+        if let Some((reason, _)) = exempt.iter().find(|(_, is_exempt)| *is_exempt) {
+            call.audit.add("pod-security.kubernetes.io/exempt", reason);
+            return Policy::default();
+        }
+        let namespace = self.namespaces.cached().get(&Key::new("", &call.namespace));
+        defaults.with_labels(|key| namespace.as_ref()?.label(key)).0
     }
 
     fn admit_pod(&self, request: &Request, pod: &Pod) -> Result<()> {
-        let policy = self.policy(&request.call.namespace);
+        let policy = self.policy(request, &pod.spec);
         let images = |pod| all_containers(pod).map(|(list, _, container)| (list, container.image.clone()));
         // Only a new image can start something new, so other changes to an old pod always go through.
         if policy.is_open() || typed::<Pod>(request.old).is_some_and(|old| images(&old.spec).eq(images(&pod.spec))) {
@@ -59,17 +73,28 @@ impl PodSecurity {
     }
 
     fn admit_namespace(&self, request: &Request, namespace: &Namespace) -> Result<()> {
+        let Configuration { defaults, exemptions } = &request.cluster.configuration.pod_security;
         let policy_of =
-            |namespace: &Namespace| Policy::from_labels(|key| namespace.metadata.labels.get(key).map(String::as_str));
+            |namespace: &Namespace| defaults.with_labels(|key| namespace.metadata.labels.get(key).map(String::as_str));
         let (policy, errors) = policy_of(namespace);
-        let Some((old_policy, old_errors)) = typed(request.old).map(policy_of) else {
+        let (before, is_exempt) =
+            (typed(request.old).map(policy_of), exemptions.namespaces.contains(&namespace.metadata.name));
+        let is_news = before.as_ref().is_none_or(|(old, _)| old.enforce != policy.enforce);
+        if is_exempt && is_news && !policy.is_open() && policy != *defaults {
+            let name = request.name;
+            request
+                .call
+                .warnings
+                .add(format!("namespace {name:?} is exempt from Pod Security, so its labels have no effect"));
+        }
+        let Some((old_policy, old_errors)) = before else {
             return request.call.refuse_invalid(request.name, errors);
         };
         if errors != old_errors {
             request.call.refuse_invalid(request.name, errors)?;
         }
         let (new, old) = (policy.enforce, old_policy.enforce);
-        if new.level != Level::Privileged && (new.level > old.level || new.minor != old.minor) {
+        if !is_exempt && new.level != Level::Privileged && (new.level > old.level || new.minor != old.minor) {
             self.warn_of_existing_pods(request, policy)?;
         }
         Ok(())
@@ -84,7 +109,7 @@ impl PodSecurity {
                 .into_iter()
                 .map(|it| it.0)
                 .collect();
-            if !found.is_empty() {
+            if !found.is_empty() && !has_exempt_class(request, &pod.spec) {
                 offenders.entry(found.join(", ")).or_insert((stored.name(), 0)).1 += 1;
             }
         }
@@ -126,12 +151,17 @@ impl Plugin for PodSecurity {
         }
         // A template is never refused: a webhook may yet put its pods right.
         if let Some(template) = object.and_then(template_of) {
-            let policy = self.policy(&request.call.namespace);
+            let policy = self.policy(request, &template.spec);
             warn(request, policy, &template.metadata, &template.spec);
             audit(request, policy, &template.metadata, &template.spec);
         }
         Ok(())
     }
+}
+
+fn has_exempt_class(request: &Request, spec: &PodSpec) -> bool {
+    let exempt = &request.cluster.configuration.pod_security.exemptions.runtime_classes;
+    spec.runtime_class_name.as_ref().is_some_and(|class| exempt.contains(class))
 }
 
 fn warn(request: &Request, policy: Policy, metadata: &ObjectMeta, spec: &PodSpec) {

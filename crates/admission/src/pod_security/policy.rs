@@ -1,6 +1,7 @@
 //! The labels with which a namespace chooses its standards.
 
 use std::fmt;
+use std::str::FromStr;
 
 use kelson_meta::{FieldErrors, FieldPath};
 
@@ -33,7 +34,30 @@ impl fmt::Display for Standard {
     }
 }
 
-#[derive(Clone, Copy, Debug)]
+impl Default for Standard {
+    fn default() -> Self {
+        Self { level: Level::Privileged, minor: LATEST }
+    }
+}
+
+impl Standard {
+    pub fn parse_minor(version: &str) -> Result<u32, &'static str> {
+        let digits = version.strip_prefix("v1.").unwrap_or_default();
+        let minor = digits.parse().ok().filter(|minor: &u32| minor.to_string() == digits);
+        minor.or((version == "latest").then_some(LATEST)).ok_or("must be latest, or a release such as v1.34")
+    }
+}
+
+impl FromStr for Level {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let level = LEVELS.iter().find(|(name, _)| *name == text).map(|(_, level)| *level);
+        level.ok_or("must be one of privileged, baseline, restricted")
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(super) struct Policy {
     pub enforce: Standard,
     pub warn: Standard,
@@ -41,22 +65,18 @@ pub(super) struct Policy {
 }
 
 impl Policy {
-    /// An enforced level that cannot be read counts as the strictest.
-    pub fn from_labels<'a>(label: impl Fn(&str) -> Option<&'a str>) -> (Self, FieldErrors) {
+    /// This policy, as far as the labels do not override it. An enforced level that cannot be read counts as the
+    /// strictest.
+    pub fn with_labels<'a>(self, label: impl Fn(&str) -> Option<&'a str>) -> (Self, FieldErrors) {
         let mut errors = FieldErrors::default();
         let path = FieldPath::new("metadata.labels");
         let mut read = |level_key: &str, version_key: &str, unreadable: Level| {
             let level = label(level_key).map(|text| {
-                LEVELS.iter().find(|(name, _)| *name == text).map(|(_, level)| *level).unwrap_or_else(|| {
-                    errors.invalid(&path.key(level_key), text, "must be one of privileged, baseline, restricted");
-                    unreadable
-                })
+                text.parse().inspect_err(|why| errors.invalid(&path.key(level_key), text, why)).unwrap_or(unreadable)
             });
             let minor = label(version_key).map(|text| {
-                parse_minor(text).unwrap_or_else(|| {
-                    errors.invalid(&path.key(version_key), text, "must be latest, or a release such as v1.34");
-                    LATEST
-                })
+                let minor = Standard::parse_minor(text);
+                minor.inspect_err(|why| errors.invalid(&path.key(version_key), text, why)).unwrap_or(LATEST)
             });
             (level, minor)
         };
@@ -67,25 +87,18 @@ impl Policy {
         let audit =
             read("pod-security.kubernetes.io/audit", "pod-security.kubernetes.io/audit-version", Level::Privileged);
 
-        let enforce = Standard { level: enforce.0.unwrap_or(Level::Privileged), minor: enforce.1.unwrap_or(LATEST) };
-        // Without a level of its own, warn follows enforce, so that a workload is told before its pods are refused.
-        let warn = match warn {
-            (Some(level), minor) => Standard { level, minor: minor.unwrap_or(LATEST) },
-            (None, minor) => Standard { minor: minor.unwrap_or(enforce.minor), ..enforce },
+        let over = |(level, minor): (Option<_>, Option<_>), default: Standard| Standard {
+            level: level.unwrap_or(default.level),
+            minor: minor.unwrap_or(default.minor),
         };
-        let audit = Standard { level: audit.0.unwrap_or(Level::Privileged), minor: audit.1.unwrap_or(LATEST) };
-        (Self { enforce, warn, audit }, errors)
+        // Without a level of its own, warn follows enforce, so that a workload is told before its pods are refused.
+        let follows = warn.0.is_none() && enforce.0.is_some_and(|level| level > self.warn.level);
+        let enforce = over(enforce, self.enforce);
+        let warn = over(warn, if follows { enforce } else { self.warn });
+        (Self { enforce, warn, audit: over(audit, self.audit) }, errors)
     }
 
     pub fn is_open(&self) -> bool {
         [self.enforce, self.warn, self.audit].iter().all(|standard| standard.level == Level::Privileged)
     }
-}
-
-fn parse_minor(version: &str) -> Option<u32> {
-    if version == "latest" {
-        return Some(LATEST);
-    }
-    let digits = version.strip_prefix("v1.")?;
-    digits.parse().ok().filter(|minor: &u32| minor.to_string() == digits)
 }

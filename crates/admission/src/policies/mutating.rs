@@ -127,16 +127,17 @@ impl Mutator<'_> {
             return Ok(());
         }
         let mut review = request.review(resource, Some(&**self.object)).await?;
-        let holds = policy.conditions.hold(&Input { params, ..request.input(&review) });
+        let holds = request.evaluate(&review, |input| policy.conditions.hold(&Input { params, ..input })).await;
         if !holds.inspect_err(|why| self.fail(policy, Some(binding), FAILED, why)).unwrap_or(false) {
             return Ok(());
         }
         let (before, (scope, mutations)) = (review["object"].clone(), policy.compiled());
         for (returns, source) in mutations {
-            let outcome = {
-                let input = Input { params, namespace: &self.namespace, ..request.input(&review) };
-                mutated(request, resource, scope, &input, *returns, source)
+            let namespace = &self.namespace;
+            let mutate = |input: Input| {
+                mutated(request, resource, scope, &Input { params, namespace, ..input }, *returns, source)
             };
+            let outcome = request.evaluate(&review, mutate).await;
             match outcome {
                 Ok(tree) if tree == review["object"] => {}
                 Ok(tree) => {

@@ -75,7 +75,8 @@ impl Evaluator<'_> {
     ) -> Result<()> {
         let (review, namespace) = (self.review(resource).await?, self.namespace()?);
         for params in all_params {
-            let outcome = policy.judge(&Input { params, ..self.request.input(&review) }, &namespace);
+            let outcome =
+                self.request.evaluate(&review, |input| policy.judge(&Input { params, ..input }, &namespace)).await;
             for (index, failure) in outcome.failures {
                 self.act(policy, binding, index, failure);
             }

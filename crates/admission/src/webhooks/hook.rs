@@ -77,21 +77,24 @@ impl Hook {
         if let Some(target) = self.target.as_ref().filter(|target| request.cluster.outbound.passes_over(target)) {
             // Only match conditions need the review, which may take a conversion that simulated pods cannot make.
             let review = if self.conditions.is_empty() { None } else { request.review(&resource, object).await.ok() };
-            if review.map_or(Ok(true), |review| self.conditions_hold(request, &review))? {
-                self.pass_over(request, target);
+            if let Some(review) = review
+                && !self.conditions_hold(request, &review).await?
+            {
+                return Ok(None);
             }
+            self.pass_over(request, target);
             return Ok(None);
         }
         let mut review = request.review(&resource, object).await?;
-        if !self.conditions_hold(request, &review)? {
+        if !self.conditions_hold(request, &review).await? {
             return Ok(None);
         }
         review["uid"] = request.cluster.random.uid().into();
         Ok(Some((resource, review)))
     }
 
-    fn conditions_hold(&self, request: &Request, review: &Value) -> Result<bool> {
-        match self.conditions.hold(&request.input(review)) {
+    async fn conditions_hold(&self, request: &Request<'_>, review: &Value) -> Result<bool> {
+        match request.evaluate(review, |input| self.conditions.hold(&input)).await {
             Err(why) if !self.ignores_failures => {
                 let why = format!("a match condition of webhook {:?} failed: {why}", self.name);
                 Err(ApiError::forbidden(&request.call.resource.name, request.name, why))
@@ -140,7 +143,10 @@ impl Hook {
     }
 
     async fn ask(&self, request: &Request<'_>, review: &Value, may_patch: bool) -> Result<Response, String> {
-        let client = self.client.get_or_init(|| request.cluster.outbound.webhook(&self.client_config));
+        let configuration = &request.cluster.configuration;
+        let keyring =
+            if may_patch { &configuration.for_mutating_webhooks } else { &configuration.for_validating_webhooks };
+        let client = self.client.get_or_init(|| request.cluster.outbound.webhook(&self.client_config, keyring));
         let body = format!(r#"{{"kind":"AdmissionReview","apiVersion":"{}","request":{review}}}"#, self.review_version);
         let answer = client.as_ref()?.post(body.into_bytes(), self.timeout).await?;
         let uid = review["uid"].as_str().unwrap_or_default();

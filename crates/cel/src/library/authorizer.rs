@@ -36,9 +36,8 @@ pub(super) const FUNCTIONS: &[Function] = &[
     .costs(Cost::Fixed(CHECK_COST)),
     function("Decision.allowed() -> bool", |call| Ok(decision(call)?.allowed.into())),
     function("Decision.reason() -> string", |call| Ok(decision(call)?.reason.clone().into())),
-    // The authorizer decides from memory, so it cannot fail.
-    function("Decision.errored() -> bool", |_| Ok(false.into())),
-    function("Decision.error() -> string", |_| Ok("".into())),
+    function("Decision.errored() -> bool", |call| Ok((!decision(call)?.error.is_empty()).into())),
+    function("Decision.error() -> string", |call| Ok(decision(call)?.error.clone().into())),
 ];
 
 /// A copy of the receiver, to build on.

@@ -37,6 +37,8 @@ impl Access {
 pub struct Decision {
     pub allowed: bool,
     pub reason: String,
+    /// Empty unless an authorizer could not be asked.
+    pub error: String,
 }
 
 /// A question for the authorizer. Its kind says how far it has been put together.

@@ -6,6 +6,7 @@
 mod amounts;
 mod census;
 mod hints;
+mod metrics;
 mod objects;
 mod plugins;
 mod preemption;
@@ -26,9 +27,12 @@ use std::{sync::Arc, time::Duration};
 pub use amounts::{Amounts, Demand, HostPort, Size};
 use async_trait::async_trait;
 use futures::future::join_all;
-use kelson_clock::Instant;
+use kelson_clock::{Instant, real};
+use metrics::Attempt;
+pub use metrics::SchedulerMetrics;
 use parking_lot::Mutex;
 use round::{State, Step, is_waiting};
+use search::{Refusal, Remedy};
 use watches::{Inbox, Notes};
 use writes::Writer;
 
@@ -64,13 +68,14 @@ struct Scheduler {
     usability: Mutex<Option<(bool, Instant)>>,
     writer: Writer,
     queue: WorkQueue,
+    metrics: SchedulerMetrics,
 }
 
 fn round_key() -> Key {
     Key::cluster("pods")
 }
 
-fn build(setup: &Setup, _: &Config) -> Box<dyn Controller> {
+fn build(setup: &Setup, config: &Config) -> Box<dyn Controller> {
     let inbox = Inbox::default();
     Box::new(Scheduler {
         pods: inbox.watch_pods(setup),
@@ -89,13 +94,17 @@ fn build(setup: &Setup, _: &Config) -> Box<dyn Controller> {
             clock: setup.clock(),
         },
         queue: setup.queue(),
+        metrics: config.scheduler_metrics.clone(),
     })
 }
 
 #[async_trait]
 impl Controller for Scheduler {
     async fn reconcile(&self, _: &Key) -> Result {
+        let began = real::now();
         let steps = self.plan();
+        let deciding = began.elapsed() / u32::try_from(steps.len().max(1)).unwrap_or(u32::MAX);
+        self.metrics.planned(steps.len(), deciding);
         let take =
             async |(pod, step): &(Arc<Pod>, Step)| self.writer.take(pod, step, steps.len() <= MAX_ANNOUNCED).await;
         // Pods can share a ResourceClaim, so those that reserve any take turns.
@@ -104,10 +113,12 @@ impl Controller for Scheduler {
         for batch in together.chunks(BATCH_SIZE).chain(in_turn.chunks(1)).collect::<Vec<_>>() {
             let mut writes = Vec::new();
             batch.iter().for_each(|step| writes.push(take(step)));
+            let began = real::now();
             let results = join_all(writes).await;
-            let mut state = self.state.lock();
-            for ((pod, _), result) in batch.iter().zip(results) {
+            let (mut state, took) = (self.state.lock(), deciding + began.elapsed());
+            for ((pod, step), result) in batch.iter().zip(results) {
                 let key = pod.metadata.key();
+                self.count(step, result.is_ok(), took, state.queue.tries(&key));
                 if let Err(error) = result {
                     state.undo(&key, self.queue.clock().instant());
                     self.queue.add(round_key());
@@ -117,11 +128,30 @@ impl Controller for Scheduler {
                 state.observe(&key, self.pods.get(&key));
             }
         }
+        self.metrics.set_pending(self.state.lock().queue.lengths());
         outcome
     }
 }
 
 impl Scheduler {
+    fn count(&self, step: &Step, is_written: bool, took: Duration, tries: Option<(Instant, u32)>) {
+        match step {
+            _ if !is_written => self.metrics.attempted(Attempt::Error, took),
+            Step::Bind(..) => {
+                self.metrics.attempted(Attempt::Scheduled, took);
+                tries.inspect(|(first, count)| self.metrics.bound(*count, self.queue.clock().since(*first)));
+            }
+            Step::Refuse(Refusal { remedy, .. }) => {
+                self.metrics.attempted(Attempt::Unschedulable, took);
+                if matches!(remedy, Remedy::Preempt(_)) {
+                    self.metrics.preempted();
+                }
+            }
+            Step::MakeRoom(_) => self.metrics.preempted(),
+            Step::Hold(_) => {}
+        }
+    }
+
     fn plan(&self) -> Vec<(Arc<Pod>, Step)> {
         let (clock, state) = (self.queue.clock(), &mut *self.state.lock());
         let started = clock.instant();

@@ -93,6 +93,8 @@ struct Entry {
     pod: Arc<Pod>,
     state: State,
     failures: u32,
+    /// When it was first taken, and how often since.
+    tries: Option<(Instant, u32)>,
 }
 
 type Rank = (Reverse<i32>, Option<Timestamp>, Key);
@@ -128,6 +130,22 @@ impl Queue {
         !self.parked.is_empty()
     }
 
+    /// The pods that are due, that rest, and that are parked.
+    pub fn lengths(&self) -> [usize; 3] {
+        let (due, resting) = (self.due.len() + self.woken.len(), self.resting.len());
+        [due, resting, self.parked.values().map(|parked| parked.members.len()).sum()]
+    }
+
+    pub fn count_try(&mut self, key: &Key, now: Instant) {
+        if let Some(entry) = self.entries.get_mut(key) {
+            entry.tries.get_or_insert((now, 0)).1 += 1;
+        }
+    }
+
+    pub fn tries(&self, key: &Key) -> Option<(Instant, u32)> {
+        self.entries.get(key)?.tries
+    }
+
     pub fn next_retry(&self) -> Option<Instant> {
         self.resting.first().into_iter().chain(self.alarms.first()).map(|(time, _)| *time).min()
     }
@@ -147,7 +165,7 @@ impl Queue {
         }
         self.remove(key);
         self.due.insert(rank(key, &pod));
-        self.entries.insert(key.clone(), Entry { pod, state: State::Due, failures: 0 });
+        self.entries.insert(key.clone(), Entry { pod, state: State::Due, failures: 0, tries: None });
     }
 
     pub fn remove(&mut self, key: &Key) {

@@ -159,6 +159,7 @@ impl State {
                 self.queue.park(&key, retry.likeness.clone(), info, retry.obstacles, None);
                 continue;
             }
+            self.queue.count_try(&key, self.now);
             let step = self.try_pod(&key, info, &mut refused);
             if let Some(retry) = retry {
                 vain_retries +=

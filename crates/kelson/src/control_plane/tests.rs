@@ -25,7 +25,8 @@ async fn start(store: Store) -> ControlPlane {
     let address = SocketAddr::new(Ipv4Addr::new(192, 0, 2, 1).into(), 6443);
     let manager = CertificateManager::open(&Flags::parse_from([""]).certificates, None, store.clock().clone());
     let client_authorities = Authorities::from_pem(manager.unwrap().0.credentials().authority.bundle()).unwrap();
-    let authenticator = Authenticator { client_authorities, front_proxy: None, allow_anonymous: false };
+    let authenticator =
+        Authenticator { client_authorities, front_proxy: None, anonymous: kelson_server::Anonymous::Nowhere };
     let settings = Settings {
         audit: None,
         limits: Default::default(),

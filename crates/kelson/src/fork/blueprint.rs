@@ -8,7 +8,7 @@ use anyhow::Result;
 use kelson_clock::Random;
 use kelson_meta::ApiError;
 use kelson_pki::Identity;
-use kelson_server::{Authenticator, Authorities, Limits, Listener, Settings, Tls};
+use kelson_server::{Anonymous, Authenticator, Authorities, Limits, Listener, Settings, Tls};
 use rustix::process::{Resource, getrlimit};
 use tokio::runtime::Handle;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
@@ -35,7 +35,7 @@ pub(crate) struct Blueprint {
     /// The original's, to which the `kubernetes` Service goes on pointing so that a fork has the very same objects.
     pub advertised: SocketAddr,
     pub limits: Limits,
-    pub allow_anonymous: bool,
+    pub anonymous: Anonymous,
     pub proxy_identity: Option<watch::Receiver<Identity>>,
     pub flags: Vec<(String, String)>,
     pub places: Places,
@@ -89,7 +89,7 @@ impl Blueprint {
         let mut registry = kelson_registry::Config { random: Random::unseeded(), ..self.registry.clone() };
         registry.outbound.own_address = Some(address);
         registry.kubelet.identity = None;
-        registry.access.static_tokens = Default::default();
+        (registry.access.static_tokens, registry.access.issuers, registry.access.token_webhook) = Default::default();
         if let Some(tokens) = &mut registry.access.service_accounts {
             (tokens.signing_key, tokens.trusted_keys) = (Credentials::token_key()?, Vec::new());
         }
@@ -98,11 +98,7 @@ impl Blueprint {
         let server = Settings {
             audit: None,
             limits: self.limits,
-            authenticator: Authenticator {
-                client_authorities,
-                front_proxy: None,
-                allow_anonymous: self.allow_anonymous,
-            },
+            authenticator: Authenticator { client_authorities, front_proxy: None, anonymous: self.anonymous.clone() },
             address: SocketAddr::new(self.advertised.ip(), address.port()),
             proxy_identity: self.proxy_identity.clone(),
             flags: self.flags.clone(),
@@ -112,6 +108,7 @@ impl Blueprint {
             certificate_authority: Some(watch::channel(credentials.authority.clone()).1.into()),
             sign_token: crate::options::token_signer(&registry),
             queue_metrics: Default::default(),
+            scheduler_metrics: Default::default(),
             ..self.controllers.clone()
         };
         Ok((registry, server, controllers))

@@ -3,15 +3,18 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use kelson_pki::{Identity, TrustStore, pem};
-use kelson_registry::access::{AccessConfig, Mode, TokenFile};
-use kelson_server::{Authenticator, Authorities};
+use kelson_registry::access::{AccessConfig, TokenFile};
+use kelson_server::{Anonymous, Authenticator, Authorities};
 use kelson_table::Profile;
 use tokio::sync::watch;
 
+use super::authentication::AuthenticationOptions;
+use super::authorization::AuthorizationOptions;
 use super::front_proxy::FrontProxyOptions;
 use super::service_accounts::ServiceAccountOptions;
 use super::{Switch, read_flag_file};
 use crate::credentials::{CertificateManager, Credentials};
+use crate::reload::Reloader;
 
 const PUBLISHED_CLIENT_CA: &str = "client-ca-file";
 
@@ -33,14 +36,11 @@ pub(crate) struct AccessOptions {
     #[arg(long, switch = true)]
     enable_bootstrap_token_auth: bool,
 
-    /// Treat a request with no credentials as the user system:anonymous, instead of refusing it. AlwaysAllow turns
-    /// this off
-    #[arg(long, switch = true)]
-    anonymous_auth: bool,
+    #[command(flatten)]
+    authentication: AuthenticationOptions,
 
-    /// What may allow a request: Node, RBAC, AlwaysAllow or AlwaysDeny
-    #[arg(long, value_name = "MODES", value_delimiter = ',', default_value = "Node,RBAC")]
-    authorization_mode: Vec<Mode>,
+    #[command(flatten)]
+    authorization: AuthorizationOptions,
 
     #[command(flatten)]
     service_accounts: ServiceAccountOptions,
@@ -51,22 +51,35 @@ pub(crate) struct AccessOptions {
 
 impl AccessOptions {
     /// The server's part and the registry's part.
-    pub(crate) fn load(&self, credentials: &Credentials, profile: Profile) -> Result<(Authenticator, AccessConfig)> {
+    pub(crate) fn load(
+        &self,
+        credentials: &Credentials,
+        profile: Profile,
+        reloaders: &mut Vec<Reloader>,
+    ) -> Result<(Authenticator, AccessConfig)> {
+        let service_accounts = self.service_accounts.load(credentials)?;
+        let own_issuers = service_accounts.trusted_issuers.iter().chain([&service_accounts.issuer]).cloned().collect();
+        let (issuers, anonymous) = self.authentication.load(own_issuers, reloaders)?;
         let authorities = client_authorities(credentials, self.client_ca_file.as_deref())?;
         let authenticator = Authenticator {
             client_authorities: Authorities::from_pem(&authorities)?,
             front_proxy: self.front_proxy.load(profile)?,
-            allow_anonymous: self.anonymous_auth && !self.authorization_mode.contains(&Mode::AlwaysAllow),
+            anonymous: match anonymous {
+                Anonymous::Everywhere if self.authorization.allows_everything() => Anonymous::Nowhere,
+                other => other,
+            },
         };
         let static_tokens =
             self.token_auth_file.as_ref().map(|file| parse_file("--token-auth-file", file, TokenFile::parse));
         let mut published_authentication = self.front_proxy.published(credentials, profile)?;
         published_authentication.insert(PUBLISHED_CLIENT_CA.into(), authorities);
         let config = AccessConfig {
-            modes: self.authorization_mode.clone(),
+            authorizers: self.authorization.load(reloaders)?,
+            issuers,
+            token_webhook: self.authentication.token_webhook()?,
             static_tokens: static_tokens.transpose()?.unwrap_or_default(),
             accepts_bootstrap_tokens: self.enable_bootstrap_token_auth,
-            service_accounts: Some(self.service_accounts.load(credentials)?),
+            service_accounts: Some(service_accounts),
             published_authentication,
         };
         Ok((authenticator, config))

@@ -1,5 +1,9 @@
+use std::path::{Path, PathBuf};
+
 use anyhow::{Result, anyhow, ensure};
 use kelson_registry::admission::Settings;
+
+use crate::reload::ConfigFile;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Admission")]
@@ -11,6 +15,10 @@ pub(crate) struct AdmissionOptions {
     /// Default admission plugins to leave out
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
     disable_admission_plugins: Vec<String>,
+
+    /// An AdmissionConfiguration, with the settings of plugins such as PodSecurity
+    #[arg(long, value_name = "FILE")]
+    admission_control_config_file: Option<PathBuf>,
 
     /// How long a pod stays on a node that is not ready, unless it says otherwise
     #[arg(long, value_name = "SECONDS", default_value_t = Settings::default().not_ready_toleration_seconds)]
@@ -41,6 +49,19 @@ impl AdmissionOptions {
         }
         for name in &disabled {
             settings.switch(name, false).map_err(|why| anyhow!("--disable-admission-plugins: {why}"))?;
+        }
+        let flag = "--admission-control-config-file";
+        let Some(path) = &self.admission_control_config_file else {
+            return settings.configure(Vec::new()).map(drop).map_err(|why| anyhow!("{why}: pass {flag}"));
+        };
+        let folder = path.parent().unwrap_or(Path::new(""));
+        for name in ConfigFile::read(flag, path)?
+            .parse(|text| settings.configure(kelson_config::admission::parse(text, folder)?))?
+        {
+            tracing::warn!(
+                "{flag} {}: the entry for {name} has no effect, as that plugin is off or has no settings",
+                path.display()
+            );
         }
         Ok(())
     }

@@ -52,6 +52,7 @@ impl ControllerOptions {
             max_workload_pods: PodBound(self.max_workload_pods),
             root_ca_pem: root_ca_pem.into(),
             queue_metrics: Default::default(),
+            scheduler_metrics: Default::default(),
             certificate_authority: Some(signer.into()),
             sign_token: token_signer(registry),
             simulation: self.simulation.config(&self.controllers, &registry.service_ranges)?,

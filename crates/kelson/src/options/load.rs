@@ -5,15 +5,15 @@ use super::Switch;
 #[derive(clap::Args)]
 #[command(next_help_heading = "Load")]
 pub(crate) struct LoadOptions {
-    /// How many reads run at once; 0 is no limit
+    /// The seats for reads, which flow control pools with those for writes; 0 is no limit on reads
     #[arg(long, value_name = "COUNT", default_value = "400")]
     max_requests_inflight: usize,
 
-    /// How many writes run at once, and how many requests for Leases beside them; 0 is no limit
+    /// The seats for writes, and without flow control as many again for Leases; 0 is no limit on either
     #[arg(long, value_name = "COUNT", default_value = "200")]
     max_mutating_requests_inflight: usize,
 
-    /// Whether those limits are shared fairly between users, with a queue. FlowSchemas play no part
+    /// Whether the seats are shared out as FlowSchemas and PriorityLevelConfigurations say
     #[arg(long, switch = true)]
     enable_priority_and_fairness: bool,
 
@@ -27,7 +27,7 @@ impl LoadOptions {
         Limits {
             reads: self.max_requests_inflight,
             writes: self.max_mutating_requests_inflight,
-            is_fair: self.enable_priority_and_fairness,
+            has_flow_control: self.enable_priority_and_fairness,
             streams_per_user: self.max_watches_per_user,
         }
     }

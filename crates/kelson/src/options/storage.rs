@@ -1,11 +1,10 @@
 use std::path::PathBuf;
-use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow};
-use kelson_persistence::Encryption;
+use anyhow::{Context, Result, ensure};
 
+use super::Switch;
 use super::etcd::EtcdOptions;
-use super::read_flag_file;
+use crate::encryption::AtRest;
 
 pub(crate) const STORE_FILE: &str = "kelson.db";
 
@@ -18,6 +17,8 @@ pub(crate) struct Storage {
     /// A snapshot whose objects a cluster that keeps nothing starts with.
     pub from: Option<PathBuf>,
     pub options: kelson_store::Options,
+    /// What the cipher in the options comes from.
+    pub at_rest: Option<AtRest>,
 }
 
 impl Storage {
@@ -50,6 +51,10 @@ pub(crate) struct StorageOptions {
     #[arg(long, value_name = "FILE")]
     encryption_provider_config: Option<PathBuf>,
 
+    /// Whether a change to that file takes effect while the server runs
+    #[arg(long, switch = false)]
+    encryption_provider_config_automatic_reload: bool,
+
     #[command(flatten)]
     pub etcd: EtcdOptions,
 }
@@ -59,13 +64,17 @@ impl StorageOptions {
     pub(crate) fn given(&self) -> Result<Storage> {
         let mut options = kelson_store::Options::default();
         options.max_bytes = self.max_storage_bytes.unwrap_or(options.max_bytes);
-        if let Some(file) = &self.encryption_provider_config {
-            let flag = "--encryption-provider-config";
-            let encryption = Encryption::parse(read_flag_file(flag, file)?.as_bytes());
-            options.cipher = Arc::new(encryption.map_err(|why| anyhow!("{flag} {}: {why}", file.display()))?);
+        let (file, reloads) = (&self.encryption_provider_config, self.encryption_provider_config_automatic_reload);
+        ensure!(
+            file.is_some() || !reloads,
+            "--encryption-provider-config-automatic-reload needs --encryption-provider-config"
+        );
+        let at_rest = file.as_ref().map(|file| AtRest::load(file, reloads)).transpose()?;
+        if let Some(at_rest) = &at_rest {
+            options.cipher = at_rest.encryption.clone();
         }
         let etcd = (!self.etcd.etcd_servers.is_empty()).then(|| self.etcd.clone());
-        Ok(Storage { folder: self.data_dir.clone(), etcd, from: None, options })
+        Ok(Storage { folder: self.data_dir.clone(), etcd, from: None, options, at_rest })
     }
 
     pub(crate) fn given_or_default(&self) -> Result<Storage> {

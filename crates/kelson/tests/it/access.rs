@@ -239,7 +239,8 @@ fn a_bad_access_flag_says_what_is_wrong() {
     let home = tempfile::tempdir().unwrap();
     std::fs::write(home.path().join("junk"), "junk").unwrap();
     let cases = [
-        ("--authorization-mode=Webhook", "supports the modes"),
+        ("--authorization-mode=ABAC", "supports the modes"),
+        ("--authorization-mode=Webhook", "needs --authorization-webhook-config-file"),
         ("--service-account-signing-key-file=junk", "no PEM private key"),
         ("--service-account-key-file=junk", "--service-account-key-file junk"),
         ("--service-account-max-token-expiration=5m", "at least 1h"),

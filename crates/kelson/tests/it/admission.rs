@@ -149,7 +149,7 @@ fn a_plugin_that_cannot_be_had_stops_the_start() {
     let home = tempfile::tempdir().unwrap();
     let cases: [(&[&str], _); 3] = [
         (&["--enable-admission-plugins=Nonsense"], "there is no plugin"),
-        (&["--enable-admission-plugins=EventRateLimit"], "does not have the plugin EventRateLimit"),
+        (&["--enable-admission-plugins=EventRateLimit"], "needs a configuration"),
         (&["--enable-admission-plugins=Priority", "--disable-admission-plugins=Priority"], "both enabled and disabled"),
     ];
     for (flags, expected) in cases {

@@ -103,7 +103,7 @@ fn what_kelson_lacks_is_refused_by_name() {
     let home = tempdir().unwrap();
     let cases = [
         ("--secure-port=0", "--data-dir or --in-memory"),
-        ("--in-memory --oidc-issuer-url=x", "does not support --oidc-issuer-url"),
+        ("--in-memory --authorization-policy-file=x", "does not support --authorization-policy-file"),
         ("--in-memory --feature-gates=CoordinatedLeaderElection=true", "only CoordinatedLeaderElection=false"),
         ("--in-memory --runtime-config=resource.k8s.io/v1alpha3", "does not have resource.k8s.io/v1alpha3"),
     ];

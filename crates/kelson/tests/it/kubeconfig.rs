@@ -46,6 +46,21 @@ async fn with_the_data_folder_at_hand_it_needs_no_signer_and_no_server() {
     assert_eq!(config_of(&home.join("issued")).await.cluster_url, "https://api.test:1/");
 }
 
+#[test]
+fn with_an_issuer_it_holds_no_credential_and_runs_the_plugin() {
+    let home = tempdir().unwrap();
+    let (_server, _) = up(home.path(), &["--controllers=none"]);
+    let flags = ["--oidc-issuer-url=https://sso.test/a", "--oidc-client-id=a: b", "--oidc-extra-scope=email"];
+    let text = printed(kelson(home.path()).arg("kubeconfig").args(flags));
+    let users = kelson_codec::yaml::parse(text.as_bytes()).unwrap().value["users"].take();
+    let exec = json!({
+        "apiVersion": "client.authentication.k8s.io/v1", "interactiveMode": "IfAvailable",
+        "command": "kubectl", "args": ["oidc-login", "get-token", flags[0], flags[1], flags[2]],
+    });
+    assert_eq!(users, json!([{"name": "oidc@kelson", "user": {"exec": exec}}]));
+    assert!(complaint(for_jane(home.path()).args(flags)).contains("cannot be used with"));
+}
+
 #[tokio::test]
 async fn with_only_a_kubeconfig_it_goes_through_the_api() {
     let home = tempdir().unwrap();

@@ -13,6 +13,7 @@ use crate::metrics::until;
 use crate::support::{Reply, config_of, eventually, get, send};
 
 const CORE: &str = "/api/v1/namespaces/default";
+const PLAIN_LIMITS: &str = "--enable-priority-and-fairness=false";
 const OTHER_USER: &[(&str, &str)] = &[("impersonate-user", "other"), ("impersonate-group", "system:masters")];
 
 /// The client has a socket, so limits apply to it, and it shows a 429 instead of trying again.
@@ -42,34 +43,70 @@ async fn stall_config_maps(client: &Client) -> TcpListener {
 }
 
 #[tokio::test]
-async fn a_noisy_user_gets_429_while_others_leases_and_probes_go_on() {
-    for (fairness, seats, other_gets) in [("true", 2, 201), ("false", 4, 429)] {
-        let fairness = format!("--enable-priority-and-fairness={fairness}");
-        let (cluster, client) = start(&["--max-mutating-requests-inflight=4", &fairness]).await;
+async fn without_flow_control_writes_share_their_seats_while_leases_go_on() {
+    let (cluster, client) = start(&["--max-mutating-requests-inflight=4", PLAIN_LIMITS]).await;
+    let webhook = stall_config_maps(&client).await;
+    let (maps, secrets) = (format!("{CORE}/configmaps"), format!("{CORE}/secrets"));
+    let stalled = futures::future::join_all((0..4).map(|_| create(&client, &maps, &[])));
+    let meanwhile = async {
+        until(&client, "apiserver_current_inflight_requests", "request_kind=mutating", 4.0).await;
+        let refused = create(&client, &secrets, &[]).await;
+        assert_eq!((refused.code, &refused.json()["reason"]), (429, &json!("TooManyRequests")));
+        assert_eq!(refused.headers["retry-after"], "1");
+        assert_eq!(create(&client, &secrets, OTHER_USER).await.code, 429);
+        assert_eq!(create(&cluster.client(), &secrets, &[]).await.code, 201);
+        assert_eq!(create(&client, "/apis/coordination.k8s.io/v1/namespaces/default/leases", &[]).await.code, 201);
+        drop(webhook);
+    };
+    assert!(tokio::join!(stalled, meanwhile).0.iter().all(|reply| reply.code == 201));
+    until(&client, "apiserver_current_inflight_requests", "request_kind=mutating", 0.0).await;
+}
+
+#[tokio::test]
+async fn a_full_level_refuses_its_own_requests_and_a_limit_of_zero_refuses_none() {
+    const NOISY: &[(&str, &str)] = &[("impersonate-user", "noisy")];
+    for (writes, noisy_gets) in [(200, 429), (0, 201)] {
+        let writes = format!("--max-mutating-requests-inflight={writes}");
+        let (_cluster, client) = start(&["--authorization-mode=AlwaysAllow", &writes]).await;
+        // One share is three of the 600 seats.
+        let limited =
+            json!({"nominalConcurrencyShares": 1, "borrowingLimitPercent": 0, "limitResponse": {"type": "Reject"}});
+        let all = json!({"verbs": ["*"], "apiGroups": ["*"], "resources": ["*"], "namespaces": ["*"]});
+        let rule = json!({"subjects": [{"kind": "User", "user": {"name": "noisy"}}], "resourceRules": [all]});
+        for (plural, spec) in [
+            ("prioritylevelconfigurations", json!({"type": "Limited", "limited": limited})),
+            ("flowschemas", json!({"priorityLevelConfiguration": {"name": "a"}, "rules": [rule]})),
+        ] {
+            let line = format!("POST /apis/flowcontrol.apiserver.k8s.io/v1/{plural}");
+            assert_eq!(
+                send(&client, &line, &[], Some(&json!({"metadata": {"name": "a"}, "spec": spec}))).await.code,
+                201
+            );
+        }
         let webhook = stall_config_maps(&client).await;
-        let (maps, secrets) = (format!("{CORE}/configmaps"), format!("{CORE}/secrets?timeout=4s"));
-        let stalled = futures::future::join_all((0..seats).map(|_| create(&client, &maps, &[])));
+        let (maps, secrets) = (format!("{CORE}/configmaps"), format!("{CORE}/secrets"));
+        let stalled = futures::future::join_all((0..3).map(|_| create(&client, &maps, NOISY)));
         let meanwhile = async {
-            until(&client, "apiserver_current_inflight_requests", "request_kind=mutating", seats.into()).await;
-            let refused = create(&client, &secrets, &[]).await;
-            assert_eq!((refused.code, &refused.json()["reason"]), (429, &json!("TooManyRequests")));
-            assert_eq!(refused.headers["retry-after"], "1");
-            assert_eq!(create(&client, &secrets, OTHER_USER).await.code, other_gets);
-            assert_eq!(create(&cluster.client(), &secrets, &[]).await.code, 201);
-            assert_eq!(create(&client, "/apis/coordination.k8s.io/v1/namespaces/default/leases", &[]).await.code, 201);
+            until(&client, "apiserver_flowcontrol_current_executing_requests", "flow_schema=a", 3.0).await;
+            assert_eq!(create(&client, &secrets, NOISY).await.code, noisy_gets);
+            assert_eq!(create(&client, &secrets, &[("impersonate-user", "quiet")]).await.code, 201);
             drop(webhook);
         };
         assert!(tokio::join!(stalled, meanwhile).0.iter().all(|reply| reply.code == 201));
-        until(&client, "apiserver_current_inflight_requests", "request_kind=mutating", 0.0).await;
     }
 }
 
 #[tokio::test]
-async fn a_probe_needs_no_seat_and_a_burst_waits_its_turn() {
-    let (cluster, client) = start(&["--max-requests-inflight=1"]).await;
-    let burst = futures::future::join_all((0..8).map(|_| get(&client, CORE))).await;
-    assert!(burst.iter().all(|reply| reply.code == 200));
+async fn a_burst_waits_its_turn() {
+    let flags = ["--authorization-mode=AlwaysAllow", "--max-requests-inflight=1", "--max-mutating-requests-inflight=1"];
+    let ((_cluster, client), line) = (start(&flags).await, format!("GET {CORE}"));
+    let burst = (0..8).map(|_| send(&client, &line, &[("impersonate-user", "ann")], None));
+    assert!(futures::future::join_all(burst).await.iter().all(|reply| reply.code == 200));
+}
 
+#[tokio::test]
+async fn a_probe_needs_no_seat() {
+    let (cluster, client) = start(&["--max-requests-inflight=1", PLAIN_LIMITS]).await;
     // A read of a revision that is yet to come keeps the only seat for seconds.
     let slow = format!("{CORE}?resourceVersion=999999999");
     let meanwhile = async {
@@ -84,7 +121,7 @@ async fn a_probe_needs_no_seat_and_a_burst_waits_its_turn() {
 
 #[tokio::test]
 async fn watches_hold_no_seat_and_are_bounded_for_each_user() {
-    let (_cluster, client) = start(&["--max-requests-inflight=1", "--max-watches-per-user=2"]).await;
+    let (_cluster, client) = start(&["--max-requests-inflight=1", "--max-watches-per-user=2", PLAIN_LIMITS]).await;
     let watch = async |headers: &[(&str, &str)]| {
         let request = http::Request::get(format!("{CORE}/configmaps?watch=1"));
         let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));

@@ -4,12 +4,15 @@ use serde_json::{Value, json};
 
 use super::{CATCH_ALL, EXEMPT, V1};
 
+/// While this annotation of a default object is `true`, the server undoes changes to its spec.
+pub const AUTOUPDATE: &str = "apf.kubernetes.io/autoupdate-spec";
+
 /// The objects to create when a cluster starts.
 pub fn bootstrap_objects() -> impl Iterator<Item = Value> {
     let levels = priority_levels().into_iter().map(|level| ("PriorityLevelConfiguration", level));
     let schemas = flow_schemas().into_iter().map(|schema| ("FlowSchema", schema));
     levels.chain(schemas).map(|(kind, (name, spec))| {
-        let metadata = json!({"name": name, "annotations": {"apf.kubernetes.io/autoupdate-spec": "true"}});
+        let metadata = json!({"name": name, "annotations": {AUTOUPDATE: "true"}});
         json!({"apiVersion": V1, "kind": kind, "metadata": metadata, "spec": spec})
     })
 }

@@ -15,6 +15,23 @@ use crate::{Column, Context, Profile, Rules, Strategy};
 
 const VERBS: &[&str] = &["create", "delete", "deletecollection", "get", "list", "patch", "proxy", "update", "watch"];
 
+/// Sets the condition that says whether the schema's priority level is missing.
+pub fn set_dangling(schema: &mut FlowSchema, is_dangling: bool, now: jiff::Timestamp) {
+    let (status, reason, fate) = if is_dangling {
+        ("True", "NotFound", "does not exist, so no request is matched")
+    } else {
+        ("False", "Found", "exists")
+    };
+    schema.status.conditions.retain(|condition| condition.r#type != "Dangling");
+    schema.status.conditions.push(kelson_types::flowcontrol::v1::FlowSchemaCondition {
+        r#type: "Dangling".into(),
+        status: status.into(),
+        last_transition_time: now.into(),
+        reason: reason.into(),
+        message: format!("the priority level {:?} {fate}", schema.spec.priority_level_configuration.name),
+    });
+}
+
 impl Strategy for FlowSchema {
     const RULES: Rules = super::RULES;
     const COLUMNS: &'static [Column] = &[

@@ -1,4 +1,4 @@
-//! flowcontrol.apiserver.k8s.io. The objects are checked and stored; they do not steer this server's queues.
+//! flowcontrol.apiserver.k8s.io. The server's `load/flow` obeys these objects.
 
 mod bootstrap;
 mod flow_schema;
@@ -7,16 +7,17 @@ mod priority_level;
 use kelson_meta::{FieldErrors, FieldPath};
 use kelson_types::flowcontrol::v1::{FlowSchema, PriorityLevelConfiguration};
 
-pub use self::bootstrap::bootstrap_objects;
+pub use self::bootstrap::{AUTOUPDATE, bootstrap_objects};
+pub use self::flow_schema::set_dangling;
 use crate::checks::{Checks, Seen};
 use crate::{Generation, Registration, Rules};
 
-const V1: &str = "flowcontrol.apiserver.k8s.io/v1";
+pub const V1: &str = "flowcontrol.apiserver.k8s.io/v1";
 const RULES: Rules = Rules { generation: Generation::Content, ..Rules::DEFAULT };
 const SPEC: FieldPath = FieldPath::new("spec");
 /// The names, in both kinds, of the objects whose specs are fixed.
-const EXEMPT: &str = "exempt";
-const CATCH_ALL: &str = "catch-all";
+pub const EXEMPT: &str = "exempt";
+pub const CATCH_ALL: &str = "catch-all";
 
 pub const KINDS: &[Registration] = &[
     Registration::of::<FlowSchema>(V1, "FlowSchema"),

@@ -44,8 +44,9 @@ pub use self::resources::{
 };
 pub(crate) use self::restarts::{can_restart_all, restarts_after};
 pub use self::scheduling::validate_tolerations;
+pub(crate) use self::totals::has_own_resources;
+pub use self::totals::qos_class;
 pub use self::totals::{Side, add_resources, container_totals, pod_totals, raise_resources};
-pub(crate) use self::totals::{has_own_resources, qos_class};
 pub use self::volume_drivers::*;
 pub use self::volumes::source_fields;
 pub(crate) use self::warnings::{pod_warnings, template_warnings};

@@ -70,7 +70,7 @@ pub(crate) fn has_own_resources(spec: &PodSpec) -> bool {
     spec.resources.as_ref().is_some_and(|own| !own.requests.is_empty() || !own.limits.is_empty())
 }
 
-pub(crate) fn qos_class(spec: &PodSpec, profile: Profile) -> &'static str {
+pub fn qos_class(spec: &PodSpec, profile: Profile) -> &'static str {
     let containers = spec.containers.iter().chain(&spec.init_containers).map(|container| &container.resources);
     let own_count = has_own_resources(spec) || !profile.is_on(Gate::PodLevelResourcesFixKubeletQOSClass);
     match spec.resources.as_deref().filter(|_| own_count) {

@@ -11,7 +11,7 @@ use kelson_types::core::v1::{PersistentVolumeClaim, Pod, Service};
 
 pub use self::devices::{ExtendedResources, pod_of};
 pub use self::pods::containers_without;
-pub use self::scopes::in_scope;
+pub use self::scopes::{in_scope, is_within, scopes_of};
 use crate::Object;
 use crate::pod_spec::{ResourceList, is_extended, is_huge_pages};
 

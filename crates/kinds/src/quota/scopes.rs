@@ -4,34 +4,43 @@ use kelson_types::core::v1::{PersistentVolumeClaim, Pod, PodAffinityTerm, PodSpe
 
 use crate::Object;
 
-/// Whether the object is within all of the quota's scopes. Only pods and claims are within any.
-pub fn in_scope(quota: &ResourceQuotaSpec, object: &dyn Object) -> bool {
-    let plain = quota.scopes.iter().map(|scope| (scope, "Exists", &[][..]));
+/// A scope's name, operator and values.
+type Scope<'a> = (&'a str, &'a str, &'a [String]);
+
+pub fn scopes_of(quota: &ResourceQuotaSpec) -> impl Iterator<Item = Scope<'_>> {
+    let plain = quota.scopes.iter().map(|scope| (scope.as_str(), "Exists", &[][..]));
     let selected = quota.scope_selector.iter().flat_map(|selector| &selector.match_expressions);
-    let selected = selected.map(|it| (&it.scope_name, it.operator.as_str(), it.values.as_slice()));
-    plain.chain(selected).all(|(scope, operator, values)| {
-        let selects = |class: Option<&String>| match operator {
-            "In" => class.is_some_and(|class| values.contains(class)),
-            "NotIn" => class.is_none_or(|class| !values.contains(class)),
-            "Exists" => class.is_some(),
-            _ => class.is_none(),
+    plain.chain(selected.map(|it| (it.scope_name.as_str(), it.operator.as_str(), it.values.as_slice())))
+}
+
+/// Whether the object is within all of the quota's scopes.
+pub fn in_scope(quota: &ResourceQuotaSpec, object: &dyn Object) -> bool {
+    scopes_of(quota).all(|scope| is_within(scope, object))
+}
+
+/// Only pods and claims are within any.
+pub fn is_within((scope, operator, values): Scope, object: &dyn Object) -> bool {
+    let selects = |class: Option<&String>| match operator {
+        "In" => class.is_some_and(|class| values.contains(class)),
+        "NotIn" => class.is_none_or(|class| !values.contains(class)),
+        "Exists" => class.is_some(),
+        _ => class.is_none(),
+    };
+    if let Some(Pod { spec, status, .. }) = object.downcast_ref() {
+        return match scope {
+            "Terminating" => spec.active_deadline_seconds.is_some(),
+            "NotTerminating" => spec.active_deadline_seconds.is_none(),
+            "BestEffort" => status.qos_class == "BestEffort",
+            "NotBestEffort" => status.qos_class != "BestEffort",
+            "PriorityClass" => selects(Some(&spec.priority_class_name).filter(|class| !class.is_empty())),
+            "CrossNamespacePodAffinity" => looks_across_namespaces(spec),
+            _ => false,
         };
-        if let Some(Pod { spec, status, .. }) = object.downcast_ref() {
-            return match scope.as_str() {
-                "Terminating" => spec.active_deadline_seconds.is_some(),
-                "NotTerminating" => spec.active_deadline_seconds.is_none(),
-                "BestEffort" => status.qos_class == "BestEffort",
-                "NotBestEffort" => status.qos_class != "BestEffort",
-                "PriorityClass" => selects(Some(&spec.priority_class_name).filter(|class| !class.is_empty())),
-                "CrossNamespacePodAffinity" => looks_across_namespaces(spec),
-                _ => false,
-            };
-        }
-        let claim = object.downcast_ref().filter(|_| scope == "VolumeAttributesClass");
-        claim.is_some_and(|claim| match attributes_classes(claim).as_slice() {
-            [] => selects(None),
-            classes => classes.iter().any(|class| selects(Some(class))),
-        })
+    }
+    let claim = object.downcast_ref().filter(|_| scope == "VolumeAttributesClass");
+    claim.is_some_and(|claim| match attributes_classes(claim).as_slice() {
+        [] => selects(None),
+        classes => classes.iter().any(|class| selects(Some(class))),
     })
 }
 

@@ -61,7 +61,15 @@ impl Bootstrap {
         if self.store.is_shared() {
             objects.extend(kelson_access::kubelet_client_grant());
         }
-        let seeds = try_join_all(objects.into_iter().map(|object| self.verbs.seed(object)));
+        // Each default FlowSchema has its level, and saying so now spares a second write.
+        let now = self.store.clock().now();
+        let set_condition = |object: &mut dyn Object| {
+            if let Some(schema) = object.downcast_mut() {
+                kelson_kinds::flowcontrol::set_dangling(schema, false, now);
+            }
+            Ok(())
+        };
+        let seeds = try_join_all(objects.into_iter().map(|object| self.verbs.seed_edited(object, &set_condition)));
         futures::try_join!(
             seeds,
             self.ensure_service_cidr(),

@@ -19,7 +19,7 @@ const AUTO_UPDATE: &str = "rbac.authorization.kubernetes.io/autoupdate";
 impl Bootstrap {
     /// Creates the missing defaults, and gives the others back any rule or subject that they lack.
     pub(super) async fn ensure_default_roles(&self) -> Result<()> {
-        if self.config.access.modes.contains(&Mode::Rbac) {
+        if self.config.access.authorizers.has(Mode::Rbac) {
             try_join_all(kelson_table::default_roles(self.config.profile).map(|role| self.ensure_default_role(role)))
                 .await?;
         }

@@ -48,6 +48,9 @@ async fn check(aggregator: &Aggregator, remote: &Remote) -> bool {
     let (state, condition) = examine(aggregator, remote, &before).await;
     let (is_well, is_news) = (state.problem.is_none(), state.problem != before.problem);
     let changes_discovery = is_well != before.problem.is_none() || state.resources != before.resources;
+    if !is_well && before.problem.is_none() {
+        *remote.outages.lock().entry(condition.1).or_default() += 1;
+    }
     *remote.state.lock() = state;
     aggregator.generation.fetch_add(changes_discovery.into(), Ordering::Release);
     let reported = report(aggregator, remote, condition, is_news).await;

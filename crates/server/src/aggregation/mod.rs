@@ -7,6 +7,7 @@
 mod availability;
 mod forward;
 pub(crate) mod local;
+mod metrics;
 mod resource_metrics;
 mod resources;
 pub(crate) mod simulated;
@@ -55,6 +56,8 @@ pub(crate) struct Remote {
     /// With the certificate that its connections show.
     client: Mutex<Option<(Option<String>, Arc<Client>)>>,
     state: Mutex<State>,
+    /// How often it has become unavailable, by the reason.
+    outages: Mutex<BTreeMap<&'static str, u64>>,
 }
 
 #[derive(Clone, Default)]
@@ -104,6 +107,7 @@ impl Aggregator {
         follow("discovery.k8s.io", "endpointslices", |this, slice, _| {
             this.on_backend(slice, |slice| slice.label("kubernetes.io/service-name"));
         });
+        registry.metrics().write().register_collector(Box::new(metrics::Availability(Arc::downgrade(&aggregator))));
         aggregator
     }
 
@@ -200,6 +204,7 @@ impl Remote {
             spec,
             client: Mutex::default(),
             state: Mutex::default(),
+            outages: Mutex::default(),
         }
     }
 

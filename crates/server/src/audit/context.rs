@@ -11,9 +11,9 @@ use parking_lot::Mutex;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use super::Audit;
-use super::event::{Event, now, user_info};
+use super::event::{Event, TRUNCATED, now, user_info};
 use super::policy::{Level, Stage, Treatment};
+use super::{Audit, Receipts};
 use crate::blocking;
 use crate::list_meta::{list_metadata, revision};
 
@@ -92,7 +92,7 @@ impl AuditContext {
     pub fn listed(&self, call: &Call, list: &List) {
         let Some(record) = self.at(Level::RequestResponse) else { return };
         if list.items.iter().map(|item| item.body().json().len()).sum::<usize>() > MAX_LIST_BYTES {
-            return record.annotations.add("audit.k8s.io/truncated", "true");
+            return record.annotations.add(TRUNCATED, "true");
         }
         let (form, kind, metadata) = (call.form(), json!(call.resource.list_kind), list_metadata(list));
         record.event.lock().response_object = blocking::run(|| {
@@ -118,31 +118,38 @@ impl AuditContext {
         }
     }
 
-    pub fn received(&self) {
-        self.write(Stage::RequestReceived, None);
+    /// Fails if the request must not be carried out, because the event was not stored.
+    pub async fn received(&self) -> Result<(), ApiError> {
+        if self.write(Stage::RequestReceived, None).wait().await {
+            return Ok(());
+        }
+        self.0.as_ref().inspect(|record| _ = record.audit.refusals.inc());
+        Err(ApiError::internal("failed to store audit event, so the request was not carried out"))
     }
 
-    pub fn started(&self, code: u16) {
-        self.write(Stage::ResponseStarted, Some(code));
+    pub fn started(&self, code: u16) -> Receipts {
+        self.write(Stage::ResponseStarted, Some(code))
     }
 
-    pub fn completed(&self, code: u16) {
-        self.write(Stage::ResponseComplete, Some(code));
+    pub fn completed(&self, code: u16) -> Receipts {
+        self.write(Stage::ResponseComplete, Some(code))
     }
 
-    pub fn panicked(&self, code: u16) {
-        self.write(Stage::Panic, Some(code));
+    pub fn panicked(&self, code: u16) -> Receipts {
+        self.write(Stage::Panic, Some(code))
     }
 
-    fn write(&self, stage: Stage, code: Option<u16>) {
-        let Some(record) = self.0.as_ref().filter(|it| !it.treatment.omit_stages.contains(&stage)) else { return };
+    fn write(&self, stage: Stage, code: Option<u16>) -> Receipts {
+        let Some(record) = self.0.as_ref().filter(|it| !it.treatment.omit_stages.contains(&stage)) else {
+            return Receipts::default();
+        };
         let mut event = record.event.lock();
         (event.stage, event.stage_timestamp, event.annotations) =
             (stage, now(&record.clock), record.annotations.to_map());
         if let Some(code) = code {
             event.response_status.get_or_insert_with(|| json!({"metadata": {}}))["code"] = code.into();
         }
-        record.audit.write(&event);
+        record.audit.write(&mut event)
     }
 }
 

@@ -15,6 +15,7 @@ use serde_json::{Map, Value, json};
 use super::policy::{Level, Stage};
 use crate::Request;
 
+pub(super) const TRUNCATED: &str = "audit.k8s.io/truncated";
 const MAX_USER_AGENT_BYTES: usize = 1024;
 const MAX_FORWARDED_ADDRESSES: usize = 32;
 
@@ -94,6 +95,18 @@ impl Event {
             stage_timestamp: String::new(),
             annotations: BTreeMap::new(),
         }
+    }
+
+    /// Without the bodies if it is too large with them, and nothing if it is too large even so.
+    pub fn to_json_within(&mut self, max_bytes: usize) -> Option<Vec<u8>> {
+        let fitting = |event: &Self| serde_json::to_vec(event).ok().filter(|json| json.len() <= max_bytes);
+        fitting(self).or_else(|| {
+            let whole = (self.request_object.take(), self.response_object.take(), self.annotations.clone());
+            self.annotations.insert(TRUNCATED.into(), "true".into());
+            let json = fitting(self);
+            (self.request_object, self.response_object, self.annotations) = whole;
+            json
+        })
     }
 }
 

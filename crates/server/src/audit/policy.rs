@@ -1,10 +1,10 @@
 //! The audit policy: how much is recorded of which requests.
 
 use kelson_catalog::Attributes;
+use kelson_config::file;
 use kelson_meta::names;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
 pub(super) enum Level {
@@ -69,12 +69,7 @@ pub(super) struct Treatment {
 impl AuditPolicy {
     /// Reads YAML or JSON. An unknown field is an error, since a misspelt condition would widen its rule.
     pub fn parse(text: &str) -> Result<Self, String> {
-        let mut parsed = kelson_codec::yaml::parse(text.as_bytes()).map_err(|error| error.to_string())?;
-        if let Some(field) = parsed.duplicates.first() {
-            return Err(format!("{field} is given twice"));
-        }
-        drop_nulls(&mut parsed.value);
-        let policy: Self = serde_path_to_error::deserialize(parsed.value).map_err(|error| error.to_string())?;
+        let policy: Self = file::decode(file::parse(text.as_bytes())?)?;
         if (&*policy.api_version, &*policy.kind) != ("audit.k8s.io/v1", "Policy") {
             return Err("it must have apiVersion audit.k8s.io/v1 and kind Policy".into());
         }
@@ -94,17 +89,6 @@ impl AuditPolicy {
             omit_stages: [&*self.omit_stages, &rule.omit_stages].concat(),
             omit_managed_fields: rule.omit_managed_fields.unwrap_or(self.omit_managed_fields),
         })
-    }
-}
-
-fn drop_nulls(value: &mut Value) {
-    match value {
-        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
-        Value::Object(members) => {
-            members.retain(|_, member| !member.is_null());
-            members.values_mut().for_each(drop_nulls);
-        }
-        _ => {}
     }
 }
 

@@ -1,4 +1,4 @@
-//! Writes audit events in the background, so that no request waits for a disk or a pipe.
+//! Writes audit events in the background, so that no thread of the server waits for a disk or a pipe.
 //!
 //! It borrows one of the runtime's blocking threads while it has events, and holds none when it is idle.
 
@@ -18,7 +18,8 @@ const BEHIND_BYTES: usize = 16 << 20;
 const MAX_BACKLOG_BYTES: usize = 128 << 20;
 
 enum Message {
-    Event(Vec<u8>),
+    /// With who is to be told whether it was written.
+    Event(Vec<u8>, Option<oneshot::Sender<bool>>),
     /// Dropped once everything before it is written.
     Mark(oneshot::Sender<()>),
 }
@@ -58,12 +59,12 @@ impl Writer {
         self.shared.backlog.load(Ordering::Relaxed) > BEHIND_BYTES
     }
 
-    pub fn write(&self, event: Vec<u8>) {
+    pub fn write(&self, event: Vec<u8>, stored: Option<oneshot::Sender<bool>>) {
         if self.shared.backlog.fetch_add(event.len(), Ordering::Relaxed) > MAX_BACKLOG_BYTES {
             self.shared.backlog.fetch_sub(event.len(), Ordering::Relaxed);
             self.lost.inc();
         } else {
-            self.send(Message::Event(event));
+            self.send(Message::Event(event, stored));
         }
     }
 
@@ -95,8 +96,9 @@ impl Shared {
             drop(queue);
             for message in messages {
                 match message {
-                    Message::Event(event) => {
+                    Message::Event(event, stored) => {
                         sink.write(&event);
+                        stored.map(|stored| stored.send(!sink.is_failing));
                         self.backlog.fetch_sub(event.len(), Ordering::Relaxed);
                     }
                     Message::Mark(mark) => drop(mark),
@@ -127,9 +129,9 @@ mod tests {
     async fn a_stuck_reader_puts_it_behind_and_a_failed_write_is_counted() {
         let (reader, pipe) = io::pipe().unwrap();
         let writer = Writer::start(Box::new(pipe)).unwrap();
-        writer.write(vec![0; BEHIND_BYTES]);
+        writer.write(vec![0; BEHIND_BYTES], None);
         assert!(!writer.is_behind());
-        writer.write(vec![0]);
+        writer.write(vec![0], None);
         assert!(writer.is_behind());
         drop(reader);
         writer.flush().await;

@@ -44,6 +44,14 @@ struct Cached {
     verdict: Verdict,
     holds: RangeInclusive<Timestamp>,
     generation: u64,
+    used_at: Timestamp,
+}
+
+impl VerdictCache {
+    /// For how long the verdict held, when it was last used.
+    pub fn seconds_left(&self) -> i64 {
+        self.0.lock().as_ref().map_or(0, |it| it.holds.end().as_second() - it.used_at.as_second())
+    }
 }
 
 impl Authorities {
@@ -61,7 +69,8 @@ impl Authorities {
 
     pub(super) fn judge(&self, chain: &[CertificateDer], cache: &VerdictCache, now: Timestamp) -> Verdict {
         let (mut cached, generation) = (cache.0.lock(), self.0.generation.load(Ordering::Acquire));
-        if let Some(cached) = cached.as_ref().filter(|it| it.generation == generation && it.holds.contains(&now)) {
+        if let Some(cached) = cached.as_mut().filter(|it| it.generation == generation && it.holds.contains(&now)) {
+            cached.used_at = now;
             return cached.verdict.clone();
         }
         let trusted = self.0.trusted.read().clone();
@@ -71,7 +80,7 @@ impl Authorities {
                 (now..=now.saturating_add(REFUSAL_HOLDS).unwrap_or(now), Verdict::Refused(why.to_string().into()))
             }
         };
-        cached.insert(Cached { verdict, holds, generation }).verdict.clone()
+        cached.insert(Cached { verdict, holds, generation, used_at: now }).verdict.clone()
     }
 }
 

@@ -6,17 +6,18 @@ pub(crate) mod issuer;
 
 use std::sync::{Arc, LazyLock};
 
-use http::HeaderMap;
 use http::header::AUTHORIZATION;
 use kelson_access::{ANONYMOUS, authenticated};
+use kelson_catalog::Eventually;
 use kelson_clock::Clock;
+use kelson_config::authentication::Anonymous;
 use kelson_meta::ApiError;
 use kelson_object::User;
-use kelson_registry::Registry;
 use kelson_table::Gate;
 use rustls::pki_types::CertificateDer;
 
 use self::certificate::{Verdict, VerdictCache};
+use crate::{Request, Server};
 
 pub use self::certificate::Authorities;
 pub use self::front_proxy::{FrontProxy, IdentityHeaders};
@@ -31,8 +32,8 @@ static ANONYMOUS_USER: LazyLock<Arc<User>> =
 pub struct Authenticator {
     pub client_authorities: Authorities,
     pub front_proxy: Option<FrontProxy>,
-    /// Whether a request with no credentials goes on, as `system:anonymous`.
-    pub allow_anonymous: bool,
+    /// Where a request with no credentials goes on, as `system:anonymous`.
+    pub anonymous: Anonymous,
 }
 
 /// The certificates that the client of a connection has shown, if any, and what they prove.
@@ -62,37 +63,61 @@ impl Authenticator {
     }
 
     /// A front proxy's word wins over a certificate, and that over a token. Bad credentials never count as none.
-    pub(crate) fn authenticate(
+    pub(crate) fn authenticate<'a>(
         &self,
-        registry: &Registry,
+        server: &'a Server,
         peer: &Peer,
-        headers: &mut HeaderMap,
-    ) -> Result<Arc<User>, ApiError> {
-        if headers.contains_key(FOR_KUBELET) {
-            return Err(ApiError::unauthorized("the node's address leads to an API server, and not to a kubelet"));
-        }
+        request: &mut Request,
+    ) -> Eventually<'a, Result<Arc<User>, ApiError>> {
+        let (registry, headers) = (server.registry(), request.headers_mut());
         let authorization = headers.remove(AUTHORIZATION);
+        if headers.contains_key(FOR_KUBELET) {
+            return Eventually::now(Err(ApiError::unauthorized(
+                "the node's address leads to an API server, and not to a kubelet",
+            )));
+        }
         let token = authorization.as_ref().and_then(|header| bearer_token(header.to_str().ok()?));
-        let offered = crate::websocket::take_bearer_token(headers)?;
-        let token = token.or(offered.as_deref());
-        let clock = registry.clock();
+        let offered = match crate::websocket::take_bearer_token(headers) {
+            Ok(offered) => offered,
+            Err(error) => return Eventually::now(Err(error)),
+        };
+        let (token, clock) = (token.or(offered.as_deref()), registry.clock());
         let vouched = self.front_proxy.as_ref().and_then(|proxy| proxy.headers.take(headers));
         let ignores_uid = !registry.profile().is_on(Gate::AllowParsingUserUIDFromCertAuth);
-        let user = match (vouched, self.judge(peer, clock), token) {
+        let verdict = self.judge(peer, clock);
+        if let Some(Verdict::User(_)) = verdict {
+            server.clients().showed_certificate(peer.as_client.seconds_left());
+        }
+        let unauthorized = || ApiError::unauthorized("Unauthorized");
+        let user = match (vouched, verdict, token) {
             (Some(user), ..) if self.is_proxy(peer, clock) => Some(authenticated(user)),
             (_, Some(Verdict::User(user) | Verdict::BadUid(user)), _) if ignores_uid => {
                 Some(Arc::new(User { uid: String::new(), ..User::clone(&user) }))
             }
             (_, Some(Verdict::User(user)), _) => Some(user),
             (.., Some(token)) => {
-                registry.tokens().authenticate(token).inspect_err(|why| tracing::debug!(why, "a token is refused")).ok()
+                return registry.tokens().authenticate(token).map(move |outcome| {
+                    outcome
+                        .inspect_err(|why| tracing::debug!(why = &**why, "a token is refused"))
+                        .map_err(|_| unauthorized())
+                });
             }
             (_, Some(Verdict::Refused(_) | Verdict::BadUid(_)), _) => None,
             // As in Kubernetes, it is bad credentials if the check for a front proxy refuses it.
             (_, Some(Verdict::Nameless), _) if self.front_proxy.is_some() && !self.is_proxy(peer, clock) => None,
-            _ => self.allow_anonymous.then(|| ANONYMOUS_USER.clone()),
+            _ => self.admits_anonymous(request.uri().path()).then(|| ANONYMOUS_USER.clone()),
         };
-        user.ok_or_else(|| ApiError::unauthorized("Unauthorized"))
+        Eventually::now(user.ok_or_else(unauthorized))
+    }
+
+    fn admits_anonymous(&self, path: &str) -> bool {
+        match &self.anonymous {
+            Anonymous::Nowhere => false,
+            Anonymous::Everywhere => true,
+            Anonymous::At(paths) => percent_encoding::percent_decode_str(path)
+                .decode_utf8()
+                .is_ok_and(|path| paths.iter().any(|it| *it == path)),
+        }
     }
 }
 

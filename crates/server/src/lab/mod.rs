@@ -119,17 +119,17 @@ impl<'a> Route<'a> {
     }
 
     pub async fn respond(self, server: &Server, asked: &Attributes, request: Request) -> Result<Response, ApiError> {
-        require_every_right(server, asked)?;
+        require_every_right(server, asked).await?;
         let lab = server.lab().ok_or_else(|| ApiError::bad_request(STORED))?;
         (self.handler)(Call { server, lab, rest: self.rest, request }).await
     }
 }
 
 /// The lab reads and disturbs everything. The right to its paths is not enough, as that is often granted by wildcard.
-fn require_every_right(server: &Server, asked: &Attributes) -> Result<(), ApiError> {
+async fn require_every_right(server: &Server, asked: &Attributes) -> Result<(), ApiError> {
     let (user, all) = (asked.user.clone(), || "*".to_owned());
     let everything = Attributes { user, verb: Verb::from("*"), group: all(), resource: all(), ..Attributes::default() };
-    match server.registry().authorizer().allows(&everything) {
+    match server.registry().authorizer().allows(&everything).await {
         true => Ok(()),
         false => Err(asked.forbidden("the test lab is for administrators, who may do everything to every resource")),
     }

@@ -99,6 +99,7 @@ impl Pool {
     ) -> Result<Share, ApiError> {
         let (share, turn) = self.claim(Name(user.clone()), amount, !patience.is_zero())?;
         if let Some(turn) = turn {
+            let _waiting = kelson_catalog::Waiting::begin();
             // Boxed, so that the many requests that never wait carry no timer.
             let _woken = Box::pin(real::timeout(patience, turn)).await.map_err(|_| self.refusal(&share.name))?;
         }

@@ -1,5 +1,6 @@
 //! `/metrics`, in Prometheus' text format and under Kubernetes' names.
 
+mod clients;
 mod gates;
 mod process;
 mod requests;
@@ -11,7 +12,7 @@ use std::sync::{Arc, Weak};
 use http::StatusCode;
 use kelson_meta::ApiError;
 use kelson_registry::Registry;
-use kelson_table::Change;
+use kelson_table::{Change, Gate};
 use prometheus_client::collector::Collector;
 use prometheus_client::encoding::{DescriptorEncoder, prometheus_text};
 use prometheus_client::metrics::MetricType;
@@ -20,6 +21,7 @@ use prometheus_client::metrics::info::Info;
 use crate::load::Load;
 use crate::{Audit, Request, Response, blocking, response, version};
 
+pub(crate) use self::clients::{Clients, OwnMethod};
 pub(crate) use self::requests::{Requests, Series, WatchEvents};
 
 const HIDES_STORAGE_OBJECTS: Change = Change::since("1.37");
@@ -37,7 +39,12 @@ const BUILD_LABELS: [(&str, &str); 9] = [
 ];
 
 /// Adds the server's own series to those of the registry.
-pub(crate) fn register(registry: &Arc<Registry>, load: &Arc<Load>, audit: Option<&Audit>) -> Arc<Requests> {
+pub(crate) fn register(
+    registry: &Arc<Registry>,
+    load: &Arc<Load>,
+    clients: &Arc<Clients>,
+    audit: Option<&Audit>,
+) -> Arc<Requests> {
     let (requests, version) = (Arc::new(Requests::new(registry)), version::document(registry.profile().version()));
     let build = BUILD_LABELS.map(|(label, field)| (label, version[field].as_str().unwrap_or_default().to_owned()));
     let mut metrics = registry.metrics().write();
@@ -47,6 +54,13 @@ pub(crate) fn register(registry: &Arc<Registry>, load: &Arc<Load>, audit: Option
     metrics.register_collector(Box::new(StoreSeries(Arc::downgrade(registry))));
     metrics.register_collector(Box::new(process::Process));
     metrics.register_collector(Box::new(load.clone()));
+    metrics.register_collector(Box::new(clients.clone()));
+    let access = &registry.config().access;
+    access.authorizers.register(&mut metrics);
+    if let Some(issuers) = &access.issuers {
+        issuers
+            .register(&mut metrics, registry.profile().is_on(Gate::StructuredAuthenticationConfigurationJWKSMetrics));
+    }
     if let Some(audit) = audit {
         audit.register(&mut metrics);
     }
@@ -58,6 +72,19 @@ pub(crate) fn respond(registry: &Registry, request: &Request) -> Result<Response
     let mut text = String::new();
     blocking::run(|| prometheus_text::encode(&mut text, &registry.metrics().read())).map_err(ApiError::internal)?;
     Ok(response::with_type(StatusCode::OK, "text/plain; version=0.0.4; charset=utf-8", text))
+}
+
+/// Counts by the code of the answer, of which there are few.
+#[derive(Clone, Debug, Default)]
+struct ByCode(Vec<(u16, u64)>);
+
+impl ByCode {
+    fn add(&mut self, code: u16, count: u64) {
+        match self.0.iter_mut().find(|(known, _)| *known == code) {
+            Some((_, known)) => *known += count,
+            None => self.0.push((code, count)),
+        }
+    }
 }
 
 /// Weak, because the registry holds its collectors.

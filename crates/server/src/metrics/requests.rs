@@ -1,12 +1,12 @@
 //! The series of requests. No label holds a client's own words: each is a constant, or a name from the catalog.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fmt;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use http::header::CONTENT_TYPE;
-use kelson_catalog::{Attributes, Catalog, REQUEST_BUCKETS, Verb};
+use kelson_catalog::{Attributes, Catalog, REQUEST_BUCKETS, Tally, Verb};
 use kelson_registry::Registry;
 use parking_lot::{Mutex, RwLock};
 use prometheus_client::collector::Collector;
@@ -14,14 +14,17 @@ use prometheus_client::encoding::{DescriptorEncoder, EncodeMetric};
 use prometheus_client::metrics::MetricType;
 use prometheus_client::metrics::counter::{ConstCounter, Counter};
 use prometheus_client::metrics::gauge::Gauge;
-use prometheus_client::metrics::histogram::Histogram;
 
+use super::ByCode;
 use crate::Request;
 use crate::attributes::{is_stream, parameter};
 
 /// Other paths than resources count under the first of these that they start with.
 const PAGES: &[&str] =
     &["/healthz", "/livez", "/readyz", "/metrics", "/version", "/flagz", "/statusz", "/openapi", "/apis", "/api"];
+
+const SLI_BUCKETS: [f64; 21] =
+    [0.05, 0.1, 0.2, 0.4, 0.6, 0.8, 1.0, 1.25, 1.5, 2.0, 3.0, 4.0, 5.0, 6.0, 8.0, 10.0, 15.0, 20.0, 30.0, 45.0, 60.0];
 
 /// Counts the events sent to the watchers of one resource.
 #[derive(Clone, Debug, Default)]
@@ -53,19 +56,28 @@ pub(crate) struct Series {
     scope: &'static str,
     subresource: String,
     is_dry_run: bool,
-    by_code: Mutex<Vec<(u16, u64)>>,
-    durations: Histogram,
+    counts: Mutex<Counts>,
     /// The watches or streams that are open.
     pub open: Gauge,
 }
 
+#[derive(Debug, Default)]
+struct Counts {
+    by_code: ByCode,
+    terminated: ByCode,
+    durations: Tally<{ REQUEST_BUCKETS.len() }>,
+    own_durations: Tally<{ SLI_BUCKETS.len() }>,
+}
+
 impl Series {
-    pub fn record(&self, code: u16, took: Duration) {
-        self.durations.observe(took.as_secs_f64());
-        let mut by_code = self.by_code.lock();
-        match by_code.iter_mut().find(|(known, _)| *known == code) {
-            Some((_, count)) => *count += 1,
-            None => by_code.push((code, 1)),
+    /// `waited` is the part of the time that was spent in queues and on webhooks.
+    pub fn record(&self, code: u16, took: Duration, waited: Duration, is_terminated: bool) {
+        let mut counts = self.counts.lock();
+        counts.durations.observe(&REQUEST_BUCKETS, took.as_secs_f64());
+        counts.own_durations.observe(&SLI_BUCKETS, took.saturating_sub(waited).as_secs_f64());
+        counts.by_code.add(code, 1);
+        if is_terminated {
+            counts.terminated.add(code, 1);
         }
     }
 }
@@ -165,10 +177,13 @@ impl Subject {
         }
         let mut all = self.series.write();
         find(&all).unwrap_or_else(|| {
-            let (subresource, durations) = (subresource.to_owned(), Histogram::new(REQUEST_BUCKETS));
-            let (by_code, open) = Default::default();
-            all.push_mut(Arc::new(Series { verb, scope, subresource, is_dry_run, by_code, durations, open })).clone()
+            let (subresource, (counts, open)) = (subresource.to_owned(), Default::default());
+            all.push_mut(Arc::new(Series { verb, scope, subresource, is_dry_run, counts, open })).clone()
         })
+    }
+
+    fn labels_but_dry_run<'a>(&'a self, series: &'a Series) -> Vec<(&'static str, &'a str)> {
+        self.labels(series).into_iter().filter(|(name, _)| *name != "dry_run").collect()
     }
 
     fn labels<'a>(&'a self, series: &'a Series) -> Vec<(&'static str, &'a str)> {
@@ -197,8 +212,8 @@ impl Collector for Requests {
         let help = "Requests that have ended";
         let mut family = encoder.encode_descriptor("apiserver_request", help, None, MetricType::Counter)?;
         for (subject, series) in &rows {
-            let by_code = series.by_code.lock().clone();
-            for (code, count) in by_code {
+            let by_code = series.counts.lock().by_code.clone();
+            for (code, count) in by_code.0 {
                 let labels = ([("code", code)], subject.labels(series));
                 ConstCounter::new(count).encode(family.encode_family(&labels)?)?;
             }
@@ -207,16 +222,38 @@ impl Collector for Requests {
         let (name, help) = ("apiserver_request_duration_seconds", "Time from a request to its answer");
         let mut family = encoder.encode_descriptor(name, help, None, MetricType::Histogram)?;
         for (subject, series) in &rows {
-            series.durations.encode(family.encode_family(&subject.labels(series))?)?;
+            let durations = series.counts.lock().durations;
+            durations.encode(&REQUEST_BUCKETS, family.encode_family(&subject.labels(series))?)?;
+        }
+
+        let name = "apiserver_request_sli_duration_seconds";
+        let help = "The same, without the time spent in queues and on webhooks";
+        let mut family = encoder.encode_descriptor(name, help, None, MetricType::Histogram)?;
+        for (subject, series) in rows.iter().filter(|(_, it)| !it.is_dry_run) {
+            let durations = series.counts.lock().own_durations;
+            durations.encode(&SLI_BUCKETS, family.encode_family(&subject.labels_but_dry_run(series))?)?;
+        }
+
+        let mut terminated = BTreeMap::<_, ByCode>::new();
+        for (subject, series) in &rows {
+            for (code, count) in &series.counts.lock().terminated.0 {
+                terminated.entry(subject.labels_but_dry_run(series)).or_default().add(*code, *count);
+            }
+        }
+        let (name, help) =
+            ("apiserver_request_terminations", "Requests that the server turned away or cut short, to protect itself");
+        let mut family = encoder.encode_descriptor(name, help, None, MetricType::Counter)?;
+        for (labels, by_code) in terminated {
+            for (code, count) in by_code.0 {
+                ConstCounter::new(count).encode(family.encode_family(&([("code", code)], labels.clone()))?)?;
+            }
         }
 
         let help = "Open watches and streams";
         let mut family = encoder.encode_descriptor("apiserver_longrunning_requests", help, None, MetricType::Gauge)?;
         for (subject, series) in rows.iter().filter(|(_, it)| matches!(it.verb, "WATCH" | "CONNECT") && !it.is_dry_run)
         {
-            let mut labels = subject.labels(series);
-            labels.retain(|(name, _)| *name != "dry_run");
-            series.open.encode(family.encode_family(&labels)?)?;
+            series.open.encode(family.encode_family(&subject.labels_but_dry_run(series))?)?;
         }
 
         let help = "Events sent to watchers";

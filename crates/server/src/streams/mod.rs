@@ -53,7 +53,7 @@ async fn upgrade(
     let profile = registry.profile();
     // A WebSocket begins with a GET, and yet it runs commands.
     if profile.is_on(Gate::AuthorizePodWebsocketUpgradeCreatePermission) {
-        registry.authorizer().require(&call.attributes(Verb::Create))?;
+        registry.authorizer().require(&call.attributes(Verb::Create)).await?;
     }
     let destination = registry.streams().connect(call, request.uri().query().unwrap_or_default(), "").await?;
     if !websocket::wants_upgrade(request.headers()) {

@@ -42,6 +42,11 @@ pub(crate) trait Journal: Send {
     /// the same revisions.
     fn append(&mut self, changes: &[(CollectionId, Change)]) -> Result<(), Error>;
 
+    /// Seals again whatever is or should be encrypted. It holds what `cache` holds.
+    fn reseal(&mut self, _cache: &Cache) -> Result<(), Error> {
+        Ok(())
+    }
+
     /// How soon to call [`Journal::settle`], if there is a need.
     fn settles_in(&self) -> Option<Duration> {
         None
@@ -175,6 +180,11 @@ impl Backend for Embedded {
 
     fn is_full(&self) -> bool {
         self.limit.is_reached() || self.health.as_ref().is_some_and(|health| health.is_full())
+    }
+
+    fn reseal(&self) -> Result<(), Error> {
+        let slot = self.shared.writer.lock();
+        slot.try_borrow_mut().ok().and_then(|mut slot| Some(slot.as_mut()?.reseal())).unwrap_or(Err(Error::Closed))
     }
 
     fn close(&self) {

@@ -81,6 +81,10 @@ impl Writer {
         self.settle();
     }
 
+    pub fn reseal(&mut self) -> Result<(), Error> {
+        self.journal.reseal(&self.cache)
+    }
+
     pub fn close(self) {
         self.journal.close();
     }

@@ -16,6 +16,8 @@ use super::{
 use crate::{Change, Key, Object, Revision, cache::CollectionId};
 
 const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(1);
+/// Between attempts on a value that cannot be decrypted.
+const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 const HEARTBEAT_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// Returns once the cache is invalid.
@@ -54,7 +56,10 @@ impl Shared {
         drop(self.link.send_replace(Ok(member.clone())));
         let watch = async {
             loop {
-                self.watch(member, known).await?;
+                tokio::select! {
+                    ended = self.watch(member, known) => ended?,
+                    never = self.open_later() => match never {},
+                }
                 self.reload(member, known).await?;
             }
         };
@@ -94,6 +99,9 @@ impl Shared {
             } else if answer.canceled {
                 return Err(format!("it ended the watch: {}", answer.cancel_reason));
             } else if let Some(last) = answer.events.last().and_then(|event| event.pair.as_ref()) {
+                self.values
+                    .fetch_keys(answer.events.iter().filter_map(|event| event.pair.as_ref()).collect::<Vec<_>>())
+                    .await;
                 for (event, pair) in answer.events.iter().filter_map(|event| Some((event, event.pair.as_ref()?))) {
                     match event.is_deletion {
                         true => known.remove(&pair.key),
@@ -109,6 +117,35 @@ impl Shared {
         }
     }
 
+    /// Tries the values that could not be decrypted again: a KMS plugin may have come back, or a key been added.
+    async fn open_later(&self) -> Infallible {
+        let mut pause = HEARTBEAT_INTERVAL;
+        loop {
+            sleep(pause).await;
+            let (pairs, mut changes) = (self.values.unopened(), Vec::new());
+            pause =
+                if pairs.is_empty() { HEARTBEAT_INTERVAL } else { LONGEST_PAUSE.min(pause + HEARTBEAT_INTERVAL / 4) };
+            self.values.fetch_keys(&pairs).await;
+            for pair in &pairs {
+                let Some((prefix, key)) = self.values.place(&pair.key) else { continue };
+                match self.cached(prefix, &key) {
+                    (_, None) => self.values.forget(&pair.key),
+                    (id, Some(cached))
+                        if cached.revision() == pair.revision() && self.values.can_open(prefix, pair) =>
+                    {
+                        changes.push((id, Change::put(self.values.decode(prefix, key, pair), Some(cached))));
+                    }
+                    _ => {}
+                }
+            }
+            if !changes.is_empty() {
+                tracing::info!(count = changes.len(), "values in etcd can be read now");
+                let revision = self.cache.read().revision;
+                self.cache.leap(&changes, revision);
+            }
+        }
+    }
+
     fn changes(&self, events: &[Event]) -> Vec<(CollectionId, Change)> {
         let (mut changes, mut staged) = (Vec::new(), HashMap::new());
         for event in events {
@@ -118,7 +155,10 @@ impl Shared {
             let previous = staged.remove(&pair.key).unwrap_or(cached);
             let change = match (event.is_deletion, previous) {
                 (true, None) => continue,
-                (true, Some(previous)) => Change::deletion(pair.revision(), previous),
+                (true, Some(previous)) => {
+                    self.values.forget(&pair.key);
+                    Change::deletion(pair.revision(), previous)
+                }
                 (false, previous) => Change::put(self.values.decode(prefix, key, pair), previous),
             };
             staged.insert(&pair.key, change.stored().cloned());

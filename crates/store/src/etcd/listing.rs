@@ -100,6 +100,7 @@ impl Shared {
             if range.revision == 0 {
                 range.revision = revision_of(&page.header).0.cast_signed();
             }
+            self.values.fetch_keys(&page.pairs).await;
             page.pairs.iter().try_for_each(&mut visit)?;
             let Some(last) = page.pairs.last().filter(|_| page.more) else {
                 return Ok(Some(Revision(range.revision.cast_unsigned())));

@@ -38,7 +38,9 @@ use self::{
     messages::{Page, Range, revision_of},
     values::Values,
 };
-use crate::{Change, Cipher, Encoding, Error, OpenError, Revision, Write, backend::Backend, cache::Cache};
+use crate::{
+    Change, Cipher, Collection, Encoding, Error, Key, OpenError, Revision, Write, backend::Backend, cache::Cache,
+};
 
 /// How long a start waits for etcd, which may be starting too.
 const START_PATIENCE: Duration = Duration::from_secs(20);
@@ -158,6 +160,10 @@ impl Backend for Etcd {
 
     fn is_full(&self) -> bool {
         self.0.is_full()
+    }
+
+    fn is_under_old_key(&self, collection: &Collection, key: &Key) -> bool {
+        self.0.values.is_under_old_key(collection.prefix(), key)
     }
 
     async fn invalidated(&self) -> String {

@@ -1,6 +1,6 @@
 //! Keeping changes in the files of an open store.
 
-use std::{fs::File, path::Path, sync::Arc, time::Duration};
+use std::{collections::HashSet, fs::File, path::Path, sync::Arc, time::Duration};
 
 use super::{
     database::Database,
@@ -15,8 +15,8 @@ use super::{
     summary::Summary,
 };
 use crate::{
-    Change, Cipher, Error, OpenError,
-    cache::{CollectionId, State},
+    Change, Cipher, ENCRYPTED, Error, OpenError,
+    cache::{Cache, CollectionId, State},
     embedded::Journal,
 };
 
@@ -131,6 +131,35 @@ impl FileJournal {
         Ok(summary)
     }
 
+    /// The rows keep their revisions. Their old bytes stay in free pages, until the next start writes the file anew.
+    fn replace_sealed_rows(&mut self, cache: &Cache) -> Result<(), Fault> {
+        self.declare_open()?;
+        self.recover()?;
+        let mut encrypted = HashSet::new();
+        self.database.verify_rows(|row| {
+            encrypted.extend(row.value.starts_with(ENCRYPTED).then(|| row.prefix.to_owned()));
+            Ok(())
+        })?;
+        let mut tables = cache.read().tables();
+        tables.retain(|(id, _)| encrypted.contains(&*id.prefix) || self.cipher.sealing(&id.prefix) != 0);
+        let bytes: usize = tables.iter().map(|(_, table)| table.bytes()).sum();
+        self.reserve.claim(&self.database, bytes as u64)?;
+        let summary = Summary { encryption: 0, ..self.summary };
+        self.in_doubt = true;
+        self.database.begin()?;
+        for (id, table) in &tables {
+            for object in table.iter() {
+                self.database.delete(object.revision())?;
+                self.database.insert(&Row::seal(&id.prefix, object, &*self.cipher)?)?;
+            }
+        }
+        self.database.write_summary(summary)?;
+        self.database.commit()?;
+        (self.summary, self.in_doubt) = (summary, false);
+        mark::write_durably(&self.mark, summary)?;
+        self.database.checkpoint()
+    }
+
     /// After a failure, makes sure that the file is where the cache thinks it is.
     fn recover(&self) -> Result<(), Fault> {
         if self.in_doubt {
@@ -209,6 +238,13 @@ impl Journal for FileJournal {
             self.health.set_full(false);
         }
         Ok(())
+    }
+
+    fn reseal(&mut self, cache: &Cache) -> Result<(), Error> {
+        self.health
+            .problem()
+            .map_or_else(|| self.replace_sealed_rows(cache).map_err(|it| it.to_string()), Err)
+            .map_err(Error::Unavailable)
     }
 
     fn settles_in(&self) -> Option<Duration> {

@@ -32,6 +32,7 @@ impl<'a> Row<'a> {
 
     /// The object, and whether it would be sealed in another way now.
     pub fn open(&self, api_version: Arc<str>, cipher: &dyn Cipher) -> Result<(Object, bool), Fault> {
+        cipher.wait_for_key(self.prefix, &self.value);
         let opened = cipher.open(self.prefix, &path_of(self.prefix, self.key), &self.value);
         let opened = opened.map_err(|cause| Fault::Sealed { key: self.name(), cause })?;
         let body = Body::from_canonical(api_version, &opened.plain).map_err(|_| self.corrupt("is not JSON"))?;

@@ -1,6 +1,6 @@
 //! Create.
 
-use kelson_catalog::{Answer, Call, Change, Endpoint, Failure, Result, Sent};
+use kelson_catalog::{Answer, Call, Change, Edit, Endpoint, Failure, Result, Sent};
 use kelson_meta::{ApiError, FieldErrors};
 use kelson_object::Object;
 use kelson_store::Key;
@@ -13,9 +13,14 @@ impl Verbs {
         if let Some(endpoint) = call.endpoint() {
             return self.post(endpoint, call, sent).await;
         }
+        self.create_edited(call, sent, &|_| Ok(())).await
+    }
+
+    async fn create_edited(&self, call: &Call, sent: Sent, edit: Edit<'_>) -> Result<Answer> {
         let (mut change, mut attempts) = (Change::Replace(sent).for_each_attempt(), self.retries.attempts(call));
         loop {
-            let draft = self.drafter.draft(call, change()?, None).await?;
+            let mut draft = self.drafter.draft(call, change()?, None).await?;
+            edit(&mut *draft)?;
             if let Some(outcome) = attempts.judge(self.insert(call, draft).await).await {
                 return outcome;
             }
@@ -24,6 +29,11 @@ impl Verbs {
 
     /// Creates an object, given with its `apiVersion` and `kind`, unless one of its name exists.
     pub async fn seed(&self, object: Value) -> Result<()> {
+        self.seed_edited(object, &|_| Ok(())).await
+    }
+
+    /// `edit` may give it what no client can create an object with, such as a status.
+    pub async fn seed_edited(&self, object: Value, edit: Edit<'_>) -> Result<()> {
         let text = |pointer| object.pointer(pointer).and_then(Value::as_str).unwrap_or_default();
         let resource = self.catalog.current().find_kind(text("/apiVersion"), text("/kind")).cloned();
         let resource = resource.ok_or_else(|| ApiError::internal(format!("{} is not served", text("/kind"))))?;
@@ -31,7 +41,7 @@ impl Verbs {
         if call.storage()?.collection.cached().get(&Key::new(&call.namespace, text("/metadata/name"))).is_some() {
             return Ok(());
         }
-        match self.create(&call, object.into()).await {
+        match self.create_edited(&call, object.into(), edit).await {
             Err(error) if !error.is_already_exists() => Err(error),
             _ => Ok(()),
         }

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use kelson_catalog::{Authorizer, Call, Result};
+use kelson_catalog::{Call, Result};
 use kelson_clock::Random;
 use kelson_meta::{ApiError, FieldErrors, FieldPath};
 use kelson_object::metadata::{
@@ -97,7 +97,11 @@ impl Verbs {
         }
 
         let object = &*finished.object;
-        validate(call, object, old, &context, &*self.authorizer)?;
+        let unauthorized = match old {
+            Some(old) => self.authorizer.check_fields(call, object, old).await,
+            None => FieldErrors::default(),
+        };
+        validate(call, object, old, &context, unauthorized)?;
         let proposal = Proposal { name: &object.meta().name, ..proposal };
         self.admission.validate(&proposal, Some(object)).await?;
         Ok(finished)
@@ -187,7 +191,7 @@ fn validate(
     object: &dyn Object,
     old: Option<&dyn Object>,
     context: &Context,
-    authorizer: &dyn Authorizer,
+    unauthorized: FieldErrors,
 ) -> Result<()> {
     let (strategy, metadata, path) = (call.form().strategy(), object.meta(), FieldPath::new("metadata"));
     let mut errors = FieldErrors::default();
@@ -205,9 +209,7 @@ fn validate(
     if strategy.rules().qualified_finalizers {
         validate_finalizer_domains(metadata, &path, &mut errors);
     }
-    if let Some(old) = old {
-        authorizer.check_fields(call, object, old, &mut errors);
-    }
+    errors.extend(unauthorized);
     strategy.validate(object, old, context, &mut errors);
     call.refuse_invalid(&metadata.name, errors)?;
     if call.form().is_custom {

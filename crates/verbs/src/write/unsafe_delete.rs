@@ -13,7 +13,7 @@ const VERB: &str = "unsafe-delete-ignore-read-errors";
 impl Verbs {
     pub(super) async fn try_unsafe_delete(&self, call: &Call) -> Result<Answer, Failure> {
         call.audit.add("apiserver.k8s.io/unsafe-delete-ignore-read-error", "");
-        self.authorizer.require(&call.attributes(VERB.into()))?;
+        self.authorizer.require(&call.attributes(VERB.into())).await?;
         let (collection, freshness) = (&call.storage()?.collection, self.catch_up().await?);
         let stored = collection.read(freshness).get(&call.key()).ok_or_else(|| call.not_found())?;
         if !matches!(stored.problem(), Some(ValueProblem::Unreadable(_))) {

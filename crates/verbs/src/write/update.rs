@@ -61,7 +61,8 @@ impl Verbs {
         // An object in an older storage version, or under an older key, is rewritten even so: that is how clients migrate it.
         let is_in_storage_version = *live.stored.body().api_version() == *call.storage()?.api_version;
         let is_up_to_date = is_in_storage_version && live.stored.problem() != Some(&kelson_store::ValueProblem::Stale);
-        if is_up_to_date && finished.repeats(&live) {
+        let collection = &call.storage()?.collection;
+        if is_up_to_date && finished.repeats(&live) && !self.store.is_under_old_key(collection, live.stored.key()) {
             return Ok(live.served);
         }
         self.put(call, finished, Some(live)).await
@@ -85,7 +86,7 @@ impl Verbs {
         if !draft.meta().uid.is_empty() {
             return Err(wrong_uid(call, &draft.meta().uid, "").into());
         }
-        self.authorizer.require(&call.attributes(Verb::Create))?;
+        self.authorizer.require(&call.attributes(Verb::Create)).await?;
         draft.meta_mut().resource_version.clear();
         match self.insert(call, draft).await {
             Err(Failure::Refused(error)) if error.is_already_exists() => Err(Failure::Raced),

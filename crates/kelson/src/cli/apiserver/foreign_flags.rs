@@ -58,8 +58,6 @@ const FIXED_SWITCHES: &[(&str, bool)] = &[
 /// Flags for which kelson has only one value.
 const FIXED_FLAGS: &[(&str, &str)] = &[
     ("audit-log-format", "json"),
-    ("audit-log-mode", "batch"),
-    ("audit-log-version", "audit.k8s.io/v1"),
     ("insecure-port", "0"),
     ("kubernetes-service-node-port", "0"),
     ("storage-backend", "etcd3"),
@@ -113,7 +111,7 @@ mod tests {
             ("--insecure-port 0 --enable-garbage-collector", Ok(("", 0))),
             ("--insecure-port=8080", Err("only --insecure-port=0")),
             ("--enable-garbage-collector=false", Err("only --enable-garbage-collector=true")),
-            ("--oidc-issuer-url=x", Err("does not support --oidc-issuer-url")),
+            ("--authorization-policy-file=x", Err("does not support --authorization-policy-file")),
             ("--vmodule", Err("needs a value")),
         ];
         for (given, expected) in cases {

@@ -21,6 +21,7 @@ use crate::options::{AskedVersion, Options, Storage, StorageOptions};
 #[command(name = "kube-apiserver", no_binary_name = true, args_override_self = true)]
 #[command(mut_arg("bind_address", |flag| flag.default_value("0.0.0.0")))]
 #[command(mut_arg("allow_privileged", |flag| flag.default_value("false")))]
+#[command(mut_arg("audit-log-mode", |flag| flag.default_value("blocking")))]
 #[command(mut_arg("enable_bootstrap_token_auth", |flag| flag.default_value("false")))]
 #[command(mut_arg("kubelet_preferred_address_types", |flag| flag.default_values(kelson_registry::streams::ADDRESS_TYPES)))]
 #[command(mut_arg("service_cluster_ip_range", |flag| flag.default_value("10.0.0.0/24")))]
