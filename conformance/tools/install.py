@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Install the pinned programs that the checks need into .tools/, without root.
 
-Usage: install.py [GROUP...], where a group is clients (the default), kubernetes, etcd, node, go, java, kopf or lint.
-Prints a PATH that finds them.
+Usage: install.py [GROUP...], where a group is clients (the default), kubernetes, etcd, node, go, java, kopf, mocks
+or lint. Prints a PATH that finds them.
 """
 
 from __future__ import annotations
@@ -25,6 +25,7 @@ PYTHON = TOOLS / "python/bin/python"
 PYTHON_PACKAGES = {
     "clients": ["PyYAML==6.0.5", "kubernetes==34.1.0"],
     "kopf": ["kopf==1.45.2"],
+    "mocks": ["cryptography==51.0.1", "h2==4.4.1"],
     "lint": ["mypy==2.5.0", "ruff==0.17.8", "types-PyYAML==6.0.12.20261223"],
 }
 CONDA_PACKAGES = {
@@ -49,7 +50,7 @@ ETCD_PACKAGES = ["etcd-server", "etcd-client"]
 JAVA_VERSION = 17
 FABRIC8_POM = PROJECT / "conformance/fabric8/pom.xml"
 COPY_JARS = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies"
-GROUPS = [*CONDA_PACKAGES, "etcd", "kopf"]
+GROUPS = [*CONDA_PACKAGES, "etcd", "kopf", "mocks"]
 
 RATTLER = "py-rattler==0.30.0"
 RATTLER_SCRIPT = """

@@ -31,7 +31,6 @@ TOKEN = "test-admin-token"
 # Has only the rights that a check binds to it.
 USER, USER_TOKEN = "token-user", "test-user-token"
 APISERVER_FLAGS = [
-    "--authorization-mode=Node,RBAC",
     "--enable-admission-plugins=NodeRestriction",
     "--allow-privileged=true",
     "--client-ca-file=data/pki/ca.crt",
@@ -189,7 +188,10 @@ class Cluster:
             self.own_etcd.start()
             self.processes += self.own_etcd.processes.values()
         if self.target == "reference":
-            command = [upstream_program("kube-apiserver"), *APISERVER_FLAGS]
+            # It would add two lists of modes up, and refuses a list beside a file.
+            has_own = any(flag.startswith(("--authorization-mode", "--authorization-config")) for flag in self.flags)
+            modes = [] if has_own else ["--authorization-mode=Node,RBAC"]
+            command = [upstream_program("kube-apiserver"), *modes, *APISERVER_FLAGS]
         else:
             storage = "--in-memory" if self.in_memory else "--data-dir=data"
             command = [kelson_binary(), "up", storage, f"--kubeconfig={self.kubeconfig}"]
