@@ -31,7 +31,7 @@ impl<const N: usize> Tally<N> {
     }
 
     pub fn encode(&self, bounds: &[f64; N], mut encoder: MetricEncoder) -> fmt::Result {
-        let beyond = (f64::MAX, self.count - self.buckets.iter().sum::<u64>());
+        let beyond = (f64::INFINITY, self.count - self.buckets.iter().sum::<u64>());
         let buckets: Vec<_> = bounds.iter().copied().zip(self.buckets).chain([beyond]).collect();
         encoder.encode_histogram::<NoLabelSet>(self.sum, self.count, &buckets, None)
     }

@@ -205,6 +205,10 @@ impl Collector for Requests {
         if let Some(registry) = self.registry.upgrade() {
             self.forget_unserved(&registry.catalog());
         }
+        // The usual rules on the error budget add these up, and give no result while one is absent.
+        for (verb, scope) in [("LIST", "cluster"), ("LIST", "namespace"), ("POST", "resource")] {
+            self.elsewhere.series(verb, scope, "", false).counts.lock().by_code.add(500, 0);
+        }
         let subjects: Vec<_> = self.resources.read().values().flatten().chain([&self.elsewhere]).cloned().collect();
         let rows: Vec<_> =
             subjects.iter().flat_map(|it| it.series.read().clone().into_iter().map(move |row| (it, row))).collect();
