@@ -1,4 +1,4 @@
-"""An HTTPS server whose answers a check sets path by path: an issuer, a token or authorization webhook, and the like."""
+"""An HTTPS server whose answers a check sets path by path: an issuer, a webhook, and the like."""
 
 from __future__ import annotations
 
@@ -90,7 +90,8 @@ class Handler(BaseHTTPRequestHandler):
         path, body = self.path.split("?")[0], json.loads(sent) if sent else None
         subject = (self.connection.getpeercert() or {}).get("subject", [[("", "")]])
         self.server.received.append(Received(path, body, self.headers.get("Authorization", ""), subject[0][0][1]))
-        reply = self.server.routes.get(path, lambda _: 404)(body)
+        route = self.server.routes.get(path)
+        reply = route(body) if route else 404
         data = b"" if isinstance(reply, int) else (reply if isinstance(reply, str) else json.dumps(reply)).encode()
         self.send_response(reply if isinstance(reply, int) else 200)
         self.send_header("Content-Type", "application/json")

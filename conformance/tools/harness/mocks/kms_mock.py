@@ -68,7 +68,9 @@ class KmsMock:
                         peer.send_headers(stream, [(":status", "200"), ("content-type", "application/grpc")])
                         if answer:
                             peer.send_data(stream, b"\0" + len(answer).to_bytes(4) + answer)
-                        status = [("grpc-status", "0")] if answer else [("grpc-status", "5"), ("grpc-message", "no key")]
+                        status = (
+                            [("grpc-status", "0")] if answer else [("grpc-status", "5"), ("grpc-message", "no key")]
+                        )
                         peer.send_headers(stream, status, end_stream=True)
                 connection.sendall(peer.data_to_send())
 

@@ -28,7 +28,10 @@ def namespace(cluster: Cluster, name: str, **metadata: Any) -> None:
 
 
 def pod(image: str = "good", metadata: Any = None, **spec: Any) -> dict[str, Any]:
-    return {"metadata": {"name": "p"} | (metadata or {}), "spec": {"containers": [{"name": "c", "image": image}]} | spec}
+    return {
+        "metadata": {"name": "p"} | (metadata or {}),
+        "spec": {"containers": [{"name": "c", "image": image}]} | spec,
+    }
 
 
 def tried(cluster: Cluster, where: str, body: Any, field: str = "") -> Any:
@@ -48,17 +51,34 @@ def pod_plugins(target: str) -> Observations:
         images = {"kubeConfigFile": str(mock.kubeconfig("images", token="own")), "allowTTL": 50, "denyTTL": -1}
         selectors = {"clusterDefaultNodeSelector": "zone=a", "listed": "zone=a, disk=ssd"}
         mock.write("selectors.yaml", {"podNodeSelectorPluginConfig": selectors})
-        spot, gpu = {"key": "spot", "operator": "Exists"}, {"key": "gpu", "operator": "Equal", "value": "a", "effect": "NoSchedule"}
+        spot, gpu = (
+            {"key": "spot", "operator": "Exists"},
+            {"key": "gpu", "operator": "Equal", "value": "a", "effect": "NoSchedule"},
+        )
         brief = {"key": "lost", "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 60}
-        tolerations = {"apiVersion": "podtolerationrestriction.admission.k8s.io/v1alpha1", "kind": "Configuration", "default": [spot]}
+        tolerations = {
+            "apiVersion": "podtolerationrestriction.admission.k8s.io/v1alpha1",
+            "kind": "Configuration",
+            "default": [spot],
+        }
         enabled = "ImagePolicyWebhook,PodNodeSelector,PodTolerationRestriction,NamespaceAutoProvision"
-        plugins = {"ImagePolicyWebhook": {"imagePolicy": images}, "PodNodeSelector": "selectors.yaml", "PodTolerationRestriction": tolerations}
+        plugins = {
+            "ImagePolicyWebhook": {"imagePolicy": images},
+            "PodNodeSelector": "selectors.yaml",
+            "PodTolerationRestriction": tolerations,
+        }
         with start(target, mock, enabled, ",DefaultTolerationSeconds", **plugins) as cluster:
             for image in ("good", "bad", "failing"):
                 before = len(mock.received)
-                yield f"a {image} image", [[tried(cluster, "default", pod(image)) for _ in range(2)], len(mock.received) - before]
+                yield (
+                    f"a {image} image",
+                    [[tried(cluster, "default", pod(image)) for _ in range(2)], len(mock.received) - before],
+                )
             annotations = {"annotations": {"a.image-policy.k8s.io/ticket": "1", "other": "2"}}
-            yield "an init container", tried(cluster, "default", pod("good", annotations, initContainers=[{"name": "i", "image": "bad"}]))
+            yield (
+                "an init container",
+                tried(cluster, "default", pod("good", annotations, initContainers=[{"name": "i", "image": "bad"}])),
+            )
             last = mock.received[-1]
             yield "the review", [last.body["apiVersion"], last.body["kind"], last.body["spec"], last.authorization]
             must(cluster, "POST", f"{CORE}/pods", pod(metadata={"name": "kept"}))
@@ -72,7 +92,10 @@ def pod_plugins(target: str) -> Observations:
                 namespace(cluster, name, annotations={f"{ALPHA}node-selector": selector})
             for where in ("default", "own", "free", "broken", "listed"):
                 for wanted in ({}, {"zone": "b"}, {"disk": "ssd"}, {"disk": "hdd"}):
-                    yield f"the selector {wanted} in {where}", tried(cluster, where, pod(nodeSelector=wanted), "nodeSelector")
+                    yield (
+                        f"the selector {wanted} in {where}",
+                        tried(cluster, where, pod(nodeSelector=wanted), "nodeSelector"),
+                    )
 
             lists = {
                 "defaults": {"defaultTolerations": json.dumps([gpu, brief])},
@@ -82,8 +105,18 @@ def pod_plugins(target: str) -> Observations:
             }
             for name, given in lists.items():
                 namespace(cluster, name, annotations={ALPHA + key: value for key, value in given.items()})
-            owns = [[], [gpu], [gpu | {"value": "b"}], [{"operator": "Exists"}], [spot | {"effect": "NoSchedule"}]]
-            owns += [[brief | {"tolerationSeconds": 30}], [brief | {"tolerationSeconds": 90}], [{"key": "gpu", "value": "a", "effect": "NoSchedule"}]]
+            owns: list[Any] = [
+                [],
+                [gpu],
+                [gpu | {"value": "b"}],
+                [{"operator": "Exists"}],
+                [spot | {"effect": "NoSchedule"}],
+            ]
+            owns += [
+                [brief | {"tolerationSeconds": 30}],
+                [brief | {"tolerationSeconds": 90}],
+                [{"key": "gpu", "value": "a", "effect": "NoSchedule"}],
+            ]
             for where in ("default", *lists):
                 for number, own in enumerate(owns):
                     yield f"tolerations {number} in {where}", tried(cluster, where, pod(tolerations=own), "tolerations")
@@ -98,14 +131,32 @@ def pod_plugins(target: str) -> Observations:
 
 def admission_config(target: str) -> Observations:
     with BackendMock() as mock:
-        limits = [{"type": "Namespace", "qps": 1, "burst": 3}, {"type": "SourceAndObject", "qps": 1, "burst": 2, "cacheSize": 10}]
+        limits = [
+            {"type": "Namespace", "qps": 1, "burst": 3},
+            {"type": "SourceAndObject", "qps": 1, "burst": 2, "cacheSize": 10},
+        ]
         scope = {"scopeName": "PriorityClass", "operator": "In", "values": ["system-node-critical"]}
-        limited = [{"resource": "pods", "matchScopes": [scope]}, {"resource": "services", "matchContains": ["loadbalancers"]}]
-        users = {f"localhost:{mock.server_port}": {"token": "by-name"}, "*": {"client-certificate": "client.crt", "client-key": "client.key", "username": "a", "password": "b"}}
-        callers = mock.write("callers", {"apiVersion": "v1", "kind": "Config", "users": [{"name": k, "user": v} for k, v in users.items()]})
+        limited = [
+            {"resource": "pods", "matchScopes": [scope]},
+            {"resource": "services", "matchContains": ["loadbalancers"]},
+        ]
+        users = {
+            f"localhost:{mock.server_port}": {"token": "by-name"},
+            "*": {"client-certificate": "client.crt", "client-key": "client.key", "username": "a", "password": "b"},
+        }
+        callers = mock.write(
+            "callers",
+            {"apiVersion": "v1", "kind": "Config", "users": [{"name": k, "user": v} for k, v in users.items()]},
+        )
         plugins = {
-            "EventRateLimit": {"apiVersion": "eventratelimit.admission.k8s.io/v1alpha1", "kind": "Configuration", "limits": limits},
-            "ImagePolicyWebhook": {"imagePolicy": {"kubeConfigFile": str(mock.kubeconfig("absent", ABSENT)), "defaultAllow": True}},
+            "EventRateLimit": {
+                "apiVersion": "eventratelimit.admission.k8s.io/v1alpha1",
+                "kind": "Configuration",
+                "limits": limits,
+            },
+            "ImagePolicyWebhook": {
+                "imagePolicy": {"kubeConfigFile": str(mock.kubeconfig("absent", ABSENT)), "defaultAllow": True}
+            },
             "PodSecurity": {
                 "apiVersion": "pod-security.admission.config.k8s.io/v1",
                 "kind": "PodSecurityConfiguration",
@@ -113,13 +164,22 @@ def admission_config(target: str) -> Observations:
                 "exemptions": {"usernames": ["boss"], "namespaces": ["exempt"], "runtimeClasses": ["sandbox"]},
             },
             "ResourceQuota": {"apiVersion": CONFIG, "kind": "ResourceQuotaConfiguration", "limitedResources": limited},
-            "ValidatingAdmissionWebhook": {"apiVersion": CONFIG, "kind": "WebhookAdmissionConfiguration", "kubeConfigFile": str(callers)},
+            "ValidatingAdmissionWebhook": {
+                "apiVersion": CONFIG,
+                "kind": "WebhookAdmissionConfiguration",
+                "kubeConfigFile": str(callers),
+            },
         }
-        cluster = start(target, mock, "EventRateLimit,ImagePolicyWebhook,NamespaceExists", ",NamespaceLifecycle", **plugins)
+        cluster = start(
+            target, mock, "EventRateLimit,ImagePolicyWebhook,NamespaceExists", ",NamespaceLifecycle", **plugins
+        )
         add_users(cluster, "boss")
         with cluster:
             grant(cluster, "cluster-admin", "User", "boss")
-            yield "a missing namespace", send(cluster, "POST", f"{NAMESPACES}/none/configmaps", {"metadata": {"name": "a"}})[0]
+            yield (
+                "a missing namespace",
+                send(cluster, "POST", f"{NAMESPACES}/none/configmaps", {"metadata": {"name": "a"}})[0],
+            )
 
             def event(where: str, about: str, query: str = "") -> int:
                 body = {"metadata": {"generateName": "e"}, "involvedObject": {"namespace": where, "name": about}}
@@ -130,7 +190,12 @@ def admission_config(target: str) -> Observations:
                 yield f"events in {where}", [codes[:2], 429 in codes, event(where, "a", "?dryRun=All")]
             yield "events elsewhere", event("default", "a")
 
-            must(cluster, "POST", "/apis/node.k8s.io/v1/runtimeclasses", {"metadata": {"name": "sandbox"}, "handler": "a"})
+            must(
+                cluster,
+                "POST",
+                "/apis/node.k8s.io/v1/runtimeclasses",
+                {"metadata": {"name": "sandbox"}, "handler": "a"},
+            )
             level = "pod-security.kubernetes.io/"
             namespace(cluster, "open", labels={f"{level}enforce": "privileged"})
             namespace(cluster, "tight", labels={f"{level}enforce": "restricted", f"{level}warn": "baseline"})
@@ -138,24 +203,54 @@ def admission_config(target: str) -> Observations:
             yield "labels on an exempt namespace", len(send(cluster, "POST", NAMESPACES, labelled)[2])
             within(PATIENCE, lambda: tried(cluster, "open", pod(runtimeClassName="sandbox")) == 201)
             for where in ("default", "open", "tight", "exempt"):
-                for name, body in {"plain": pod(), "host": pod(hostPID=True), "sandboxed": pod(hostPID=True, runtimeClassName="sandbox")}.items():
+                for name, body in {
+                    "plain": pod(),
+                    "host": pod(hostPID=True),
+                    "sandboxed": pod(hostPID=True, runtimeClassName="sandbox"),
+                }.items():
                     code, _, warnings = send(cluster, "POST", f"{NAMESPACES}/{where}/pods?dryRun=All", body)
                     yield f"a {name} pod in {where}", [code, [it.split('\\"')[1] for it in warnings]]
             yield "an exempt user", call(cluster, "boss", "POST", f"{CORE}/pods", pod(hostPID=True))[0]
             template = {"metadata": {"name": "t"}, "template": pod(hostPID=True)}
             for where in ("default", "exempt"):
-                yield f"a template in {where}", len(send(cluster, "POST", f"{NAMESPACES}/{where}/podtemplates", template)[2])
+                yield (
+                    f"a template in {where}",
+                    len(send(cluster, "POST", f"{NAMESPACES}/{where}/podtemplates", template)[2]),
+                )
 
             def quota(name: str, hard: str, **spec: Any) -> None:
-                must(cluster, "POST", f"{CORE}/resourcequotas", {"metadata": {"name": name}, "spec": {"hard": {hard: "9"}} | spec})
-                must(cluster, "PATCH", f"{CORE}/resourcequotas/{name}/status", {"status": {"hard": {hard: "9"}, "used": {hard: "0"}}})
+                must(
+                    cluster,
+                    "POST",
+                    f"{CORE}/resourcequotas",
+                    {"metadata": {"name": name}, "spec": {"hard": {hard: "9"}} | spec},
+                )
+                must(
+                    cluster,
+                    "PATCH",
+                    f"{CORE}/resourcequotas/{name}/status",
+                    {"status": {"hard": {hard: "9"}, "used": {hard: "0"}}},
+                )
 
             def limited_codes() -> list[Any]:
-                services = ({"metadata": {"name": "s"}, "spec": {"type": it, "ports": [{"port": 1}]}} for it in ("ClusterIP", "LoadBalancer"))
+                services = (
+                    {"metadata": {"name": "s"}, "spec": {"type": it, "ports": [{"port": 1}]}}
+                    for it in ("ClusterIP", "LoadBalancer")
+                )
                 answers = [send(cluster, "POST", f"{CORE}/services?dryRun=All", it) for it in services]
                 for name in ("system-node-critical", "system-cluster-critical"):
-                    answers.append(send(cluster, "POST", f"{CORE}/pods?dryRun=All", pod(metadata={"name": "q"}, priorityClassName=name)))
-                return [code if code < 300 else [code, answer["message"].rpartition("forbidden: ")[2]] for code, answer, _ in answers]
+                    answers.append(
+                        send(
+                            cluster,
+                            "POST",
+                            f"{CORE}/pods?dryRun=All",
+                            pod(metadata={"name": "q"}, priorityClassName=name),
+                        )
+                    )
+                return [
+                    code if code < 300 else [code, answer["message"].rpartition("forbidden: ")[2]]
+                    for code, answer, _ in answers
+                ]
 
             yield "limited resources without a quota", limited_codes()
             quota("other", "pods")
@@ -166,7 +261,11 @@ def admission_config(target: str) -> Observations:
 
             for name, host in (("named", "localhost"), ("any", "127.0.0.1")):
                 mock.routes[f"/{name}"] = admitted
-                must(cluster, "POST", HOOKS, webhook(mock, name, "secrets", f"https://{host}:{mock.server_port}/{name}"))
+                must(
+                    cluster, "POST", HOOKS, webhook(mock, name, "secrets", f"https://{host}:{mock.server_port}/{name}")
+                )
             secret = {"metadata": {"name": "s"}}
-            within(PATIENCE, lambda: send(cluster, "POST", f"{CORE}/secrets?dryRun=All", secret) and mock.at("/any"), 0.1)
+            within(
+                PATIENCE, lambda: send(cluster, "POST", f"{CORE}/secrets?dryRun=All", secret) and mock.at("/any"), 0.1
+            )
             yield "the credentials for webhooks", [mock.at(path)[0][2:] for path in ("/named", "/any")]

@@ -15,7 +15,12 @@ from harness.servers.cluster import Cluster
 
 
 def start(target: str, mock: BackendMock, *flags: str) -> Cluster:
-    rule = {"level": "Request", "verbs": ["create"], "namespaces": ["default"], "resources": [{"resources": ["configmaps"]}]}
+    rule = {
+        "level": "Request",
+        "verbs": ["create"],
+        "namespaces": ["default"],
+        "resources": [{"resources": ["configmaps"]}],
+    }
     policy = mock.write("policy.yaml", {"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "rules": [rule]})
     return Cluster(target, flags=[f"--audit-policy-file={policy}", *(f"--audit-{flag}" for flag in flags)])
 
@@ -34,15 +39,28 @@ def audit_batches(target: str) -> Observations:
     with BackendMock() as mock:
         failures = [500]
         mock.routes["/audit"] = lambda _: failures.pop() if failures else 200
-        flags = [f"config-file={mock.kubeconfig('audit', token='own')}", "batch-max-size=4", "batch-max-wait=3s", "initial-backoff=100ms"]
+        flags = [
+            f"config-file={mock.kubeconfig('audit', token='own')}",
+            "batch-max-size=4",
+            "batch-max-wait=3s",
+            "initial-backoff=100ms",
+        ]
         flags += ["truncate-enabled", "truncate-max-event-size=2000"]
-        with start(target, mock, *(f"webhook-{flag}" for flag in flags), f"log-path={mock.folder}/log", "log-mode=blocking") as cluster:
+        with start(
+            target, mock, *(f"webhook-{flag}" for flag in flags), f"log-path={mock.folder}/log", "log-mode=blocking"
+        ) as cluster:
             create(cluster, "first")
-            yield "a blocking log has the events", [json.loads(line)["stage"] for line in (mock.folder / "log").read_text().splitlines()]
+            yield (
+                "a blocking log has the events",
+                [json.loads(line)["stage"] for line in (mock.folder / "log").read_text().splitlines()],
+            )
             within(PATIENCE, lambda: len(mock.received) == 2)
             failed, repeated = mock.received
             yield "a failed batch is sent again", failed.body == repeated.body
-            yield "a batch", [failed.body | {"items": [sorted(it) for it in failed.body["items"]]}, failed.authorization]
+            yield (
+                "a batch",
+                [failed.body | {"items": [sorted(it) for it in failed.body["items"]]}, failed.authorization],
+            )
             mock.received.clear()
             for number in range(6):
                 create(cluster, f"n{number}")
@@ -53,7 +71,10 @@ def audit_batches(target: str) -> Observations:
             yield "a large event", ["requestObject" in large, large["annotations"].get("audit.k8s.io/truncated")]
             mock.routes["/audit"] = lambda _: 403
             yield "a webhook that refuses stops no request", create(cluster, "lost")
-            yield "and the loss is counted", within(PATIENCE, lambda: metric(cluster, "apiserver_audit_error_total", plugin="webhook") == 2, 0.2)
+            yield (
+                "and the loss is counted",
+                within(PATIENCE, lambda: metric(cluster, "apiserver_audit_error_total", plugin="webhook") == 2, 0.2),
+            )
 
 
 def audit_blocking(target: str) -> Observations:
@@ -67,14 +88,23 @@ def audit_blocking(target: str) -> Observations:
                 held = pool.submit(create, cluster, "held")
                 within(PATIENCE, lambda: mock.received)
                 time.sleep(0.3)
-                yield f"{mode}: a request waits for a slow webhook", [held.done(), send(cluster, "GET", f"{CORE}/configmaps/held")[0]]
+                yield (
+                    f"{mode}: a request waits for a slow webhook",
+                    [held.done(), send(cluster, "GET", f"{CORE}/configmaps/held")[0]],
+                )
                 released.set()
                 yield f"{mode}: and then goes on", [held.result(), [it["stage"] for it in events(mock)]]
                 mock.received.clear()
                 mock.routes["/audit"] = lambda _: 500
                 yield f"{mode}: a webhook that fails", [create(cluster, "failed"), len(mock.received)]
                 yield f"{mode}: refusals", metric(cluster, "apiserver_audit_requests_rejected_total")
-        with start(target, mock, f"webhook-config-file={mock.kubeconfig('absent', ABSENT)}", "webhook-mode=blocking-strict", "webhook-initial-backoff=10ms") as cluster:
+        with start(
+            target,
+            mock,
+            f"webhook-config-file={mock.kubeconfig('absent', ABSENT)}",
+            "webhook-mode=blocking-strict",
+            "webhook-initial-backoff=10ms",
+        ) as cluster:
             yield "an absent webhook", create(cluster, "a")
         with start(target, mock, "log-path=/dev/full", "log-mode=blocking-strict") as cluster:
             yield "a full disk", create(cluster, "a")

@@ -44,7 +44,8 @@ def oidc_flags(target: str) -> Observations:
         flags += ["groups-claim=groups", "groups-prefix=sso:", "required-claim=tenant=a=b", "signing-algs=RS256,PS384"]
 
         def token(*arguments: Any, **claims: Any) -> str:
-            return issuer.token(*arguments, **{"tenant": "a=b"} | claims)
+            claims.setdefault("tenant", "a=b")
+            return issuer.token(*arguments, **claims)
 
         mock.routes["/groups"] = lambda _: issuer.token(groups=["far"])
         mock.routes["/other-groups"] = lambda _: elsewhere.token(groups=["farther"])
@@ -108,20 +109,28 @@ def oidc_flags(target: str) -> Observations:
                 yield name, whoami(cluster, sent, mock)
             yield "the source of groups is shown its token", mock.at("/groups")[0].authorization
             for audiences in ([], [AUDIENCE]):
-                status = call(cluster, None, "POST", REVIEWS, {"spec": {"token": good, "audiences": audiences}})[1]["status"]
+                status = call(cluster, None, "POST", REVIEWS, {"spec": {"token": good, "audiences": audiences}})[1][
+                    "status"
+                ]
                 yield f"a review for {audiences}", steady(status | {"error": "error" in status}, mock)
 
             issuer.keys = {"second": make_key()}
             yield "a new key works at once", whoami(cluster, token(kid="second"), mock)
             old_key = make_key()
             before, began = issuer.fetches(), time.monotonic()
-            yield "unknown keys", sorted({code_of(cluster, token(kid=f"k{n}", key=old_key), "/api") for n in range(100)})
+            yield (
+                "unknown keys",
+                sorted({code_of(cluster, token(kid=f"k{n}", key=old_key), "/api") for n in range(100)}),
+            )
             allowed = 5 + (time.monotonic() - began) / 5
             yield "they cause few fetches", Promise(issuer.fetches() - before <= allowed)
             mock.routes["/sso/keys"] = lambda _: 500
             yield "known keys outlast the issuer", whoami(cluster, token(kid="second", sub="joe"), mock)
             logs = cluster.logs()
-            yield "no token is logged", Promise(not any(it.split(".")[1] in logs for it in tokens.values() if len(it) > 9))
+            yield (
+                "no token is logged",
+                Promise(not any(it.split(".")[1] in logs for it in tokens.values() if len(it) > 9)),
+            )
 
 
 def configuration(*jwt: dict[str, Any], anonymous: Any = None) -> dict[str, Any]:
@@ -153,7 +162,9 @@ def authentication_config(target: str) -> Observations:
             mail.entry(claimMappings=by_mail, claimValidationRules=[{"claim": "hd"}]),
             rules.entry(
                 claimMappings=mappings,
-                claimValidationRules=[{"expression": "claims.exp - claims.?nbf.orValue(claims.exp) <= 3600", "message": "long"}],
+                claimValidationRules=[
+                    {"expression": "claims.exp - claims.?nbf.orValue(claims.exp) <= 3600", "message": "long"}
+                ],
                 userValidationRules=[
                     {"expression": "!user.username.startsWith('system:')", "message": "reserved"},
                     {"expression": "user.groups.all(it, !it.startsWith('system:')) && user.uid != '0'"},
@@ -274,7 +285,10 @@ def token_webhook(target: str) -> Observations:
                 status = call(cluster, None, "POST", REVIEWS, review)[1]["status"]
                 yield f"a review of {name} for {audiences}", status | {"error": "error" in status}
             statuses["good"] = {}
-            yield "a revoked token goes with the cache", within(PATIENCE, lambda: code_of(cluster, "secret-good", "/api") == 401, 0.3)
+            yield (
+                "a revoked token goes with the cache",
+                within(PATIENCE, lambda: code_of(cluster, "secret-good", "/api") == 401, 0.3),
+            )
             yield "no token is logged", Promise("secret-" not in cluster.logs())
         flags = [f"config-file={mock.kubeconfig('absent', ABSENT)}", "version=v1"]
         with Cluster(target, flags=[f"--authentication-token-webhook-{flag}" for flag in flags]) as cluster:

@@ -54,7 +54,10 @@ def reviewed(cluster: Cluster, user: str, **attributes: Any) -> Any:
 def authorization_webhook(target: str) -> Observations:
     with BackendMock() as mock:
         mock.routes["/rights"] = by_name
-        flags = ["--authorization-mode=Node,RBAC,Webhook", f"--authorization-webhook-config-file={mock.kubeconfig('rights')}"]
+        flags = [
+            "--authorization-mode=Node,RBAC,Webhook",
+            f"--authorization-webhook-config-file={mock.kubeconfig('rights')}",
+        ]
         cluster = Cluster(target, flags=[*flags, "--authorization-webhook-cache-unauthorized-ttl=0s"])
         add_users(cluster, "jane devs")
         with cluster:
@@ -63,12 +66,21 @@ def authorization_webhook(target: str) -> Observations:
                 reason = answer["message"].partition('"default"')[2] if code == 403 else ""
                 yield name, [code, again, reason, asked(mock, "/rights", name)]
                 yield f"a review of {name}", reviewed(cluster, "joe", name=name)
-            selectors = "labelSelector=a%3Db,c!%3Dd,e+in+(g,f),!h,i,j%3E1&fieldSelector=type%3Dx,metadata.namespace!%3Dy"
-            paths = (f"{CORE}/secrets?{selectors}", f"{CORE}/secrets?labelSelector=((", "/apis/apps/v1/deployments?watch=1")
+            selectors = (
+                "labelSelector=a%3Db,c!%3Dd,e+in+(g,f),!h,i,j%3E1&fieldSelector=type%3Dx,metadata.namespace!%3Dy"
+            )
+            paths = (
+                f"{CORE}/secrets?{selectors}",
+                f"{CORE}/secrets?labelSelector=((",
+                "/apis/apps/v1/deployments?watch=1",
+            )
             for path in (*paths, f"{CORE}/pods/p/log", "/metrics"):
                 code, sent = code_of(cluster, "jane", path), mock.at("/rights")[-1].body
                 yield f"the review of {path}", [code, sent["apiVersion"], sent["kind"], sent["spec"]]
-            terms = [{"key": "a", "operator": "NotIn", "values": ["b"]}, {"key": "c", "operator": "In", "values": ["d"]}]
+            terms = [
+                {"key": "a", "operator": "NotIn", "values": ["b"]},
+                {"key": "c", "operator": "In", "values": ["d"]},
+            ]
             reviewed(cluster, "joe", fieldSelector={"requirements": terms}, labelSelector={"requirements": terms})
             yield "selectors are passed on", mock.at("/rights")[-1].body["spec"]
             reviewed(cluster, "joe", fieldSelector={"rawSelector": "a=b"}, labelSelector={"rawSelector": "c"})
@@ -76,19 +88,31 @@ def authorization_webhook(target: str) -> Observations:
             rules = call(cluster, "jane", "POST", f"{REVIEWS}/selfsubjectrulesreviews", {"spec": {"namespace": "a"}})[1]
             yield "rules are incomplete", [rules["status"]["incomplete"], "evaluationError" in rules["status"]]
             for name in ("allowed", "denied", "failing"):
-                yield f"impersonating {name}", call(cluster, "jane", "GET", "/api", None, [("Impersonate-User", name)])[0]
+                yield (
+                    f"impersonating {name}",
+                    call(cluster, "jane", "GET", "/api", None, [("Impersonate-User", name)])[0],
+                )
 
             rule = {"apiGroups": ["*"], "resources": ["*"], "verbs": ["create"]}
             must(cluster, "POST", f"{RBAC}/clusterroles", {"metadata": {"name": "maker"}, "rules": [rule]})
             grant(cluster, "maker", "User", "jane")
             within(PATIENCE, lambda: reviewed(cluster, "jane", verb="create")["allowed"])
             for name in ("allowed-role", "denied-role"):
-                must(cluster, "POST", f"{RBAC}/clusterroles", {"metadata": {"name": name}, "rules": [rule | {"verbs": ["*"]}]})
+                must(
+                    cluster,
+                    "POST",
+                    f"{RBAC}/clusterroles",
+                    {"metadata": {"name": name}, "rules": [rule | {"verbs": ["*"]}]},
+                )
                 binding = {"metadata": {"name": name}, "roleRef": {"kind": "ClusterRole", "name": name}}
                 yield f"binding {name}", call(cluster, "jane", "POST", f"{RBAC}/clusterrolebindings", binding)[0]
 
             check = "authorizer.group('').resource('secrets').name(object.metadata.name).check('get')"
-            verdicts = {"an error": "variables.it.errored()", "allowed": "variables.it.allowed()", "not today": "variables.it.reason() == 'not today'"}
+            verdicts = {
+                "an error": "variables.it.errored()",
+                "allowed": "variables.it.allowed()",
+                "not today": "variables.it.reason() == 'not today'",
+            }
             match = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["configmaps"]}
             policy = {
                 "matchConstraints": {"resourceRules": [match]},
@@ -136,7 +160,13 @@ def authorization_config(target: str) -> Observations:
             hook("absent-strict", "Deny", *within_namespace("absent-strict"), url=ABSENT),
             hook("absent-lenient", "NoOpinion", *within_namespace("absent-lenient"), url=ABSENT),
             hook("erring", "Deny", "request.extra['none'][0] == ''", *within_namespace("erring")),
-            hook("selecting", "Deny", selects, "'devs' in request.groups && request.uid != ''", subjectAccessReviewVersion="v1beta1"),
+            hook(
+                "selecting",
+                "Deny",
+                selects,
+                "'devs' in request.groups && request.uid != ''",
+                subjectAccessReviewVersion="v1beta1",
+            ),
         ]
         file = mock.write("authorization.yaml", chain(*hooks))
         cluster = Cluster(target, flags=[f"--authorization-config={file}"])
@@ -146,7 +176,10 @@ def authorization_config(target: str) -> Observations:
             within(PATIENCE, lambda: code_of(cluster, "boss", f"{CORE}/secrets") == 200)
 
             def codes(namespace: str, name: str) -> list[int]:
-                return [code_of(cluster, user, f"/api/v1/namespaces/{namespace}/secrets/{name}") for user in ("jane", "boss")]
+                return [
+                    code_of(cluster, user, f"/api/v1/namespaces/{namespace}/secrets/{name}")
+                    for user in ("jane", "boss")
+                ]
 
             for namespace in ("strict", "lenient"):
                 for name in ("allowed", "denied", "unknown", "failing", "slow"):
@@ -161,14 +194,20 @@ def authorization_config(target: str) -> Observations:
             yield "administrators pass", code_of(cluster, None, "/api/v1/namespaces/strict/secrets/denied")
             yield "a condition that fails calls nothing", len(mock.at("/erring"))
             for selector in ("a", "b"):
-                code = code_of(cluster, "jane", f"{CORE}/secrets?labelSelector={selector}&fieldSelector=metadata.name%3Dallowed")
+                code = code_of(
+                    cluster, "jane", f"{CORE}/secrets?labelSelector={selector}&fieldSelector=metadata.name%3Dallowed"
+                )
                 yield f"a condition on the selector {selector}", code
             yield "the review in v1", mock.at("/strict")[0].body["spec"]
 
             mock.write(file.name, chain(hook("added", "Deny", *within_namespace("other"))))
             yield "a reload", within(PATIENCE, lambda: codes("other", "denied") == [403, 403], 0.1)
             yield "it drops the old webhooks", codes("strict", "denied")
-            bad_files = {"no YAML": "{", "a bad condition": chain(hook("x", "Deny", "1")), "no RBAC": chain(last="AlwaysAllow")}
+            bad_files = {
+                "no YAML": "{",
+                "a bad condition": chain(hook("x", "Deny", "1")),
+                "no RBAC": chain(last="AlwaysAllow"),
+            }
             for name, content in bad_files.items():
                 failures = metric(cluster, RELOADS, status="failure")
                 mock.write(file.name, content)

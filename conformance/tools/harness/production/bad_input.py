@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from harness.claims import within
@@ -48,7 +49,12 @@ def authentication_cases(mock: BackendMock) -> Iterator[Case]:
     yield mapping("groups", groups=name | {"expression": "claims.a"})
     for key in ("plain", "Example.com/a", "k8s.io/a", "x.kubernetes.io/a"):
         yield mapping("extra[0].key", extra=[{"key": key, "valueExpression": "'a'"}])
-    for rule in ({}, {"expression": "claims.a"}, {"claim": "a", "message": "b"}, {"expression": "true", "requiredValue": "a"}):
+    for rule in (
+        {},
+        {"expression": "claims.a"},
+        {"claim": "a", "message": "b"},
+        {"expression": "true", "requiredValue": "a"},
+    ):
         yield case("jwt[0].claimValidationRules[0]", entry(claimValidationRules=[rule]))
     yield case("jwt[0].userValidationRules[0]", entry(userValidationRules=[{"expression": "user.name == ''"}]))
     yield case("anonymous.conditions", anonymous={"enabled": False, "conditions": [{"path": "/a"}]})
@@ -77,7 +83,9 @@ def authorization_cases(mock: BackendMock) -> Iterator[Case]:
         return f"--authorization-config=FILE {flags}", content, words
 
     def hook(field: str, value: Any, **more: Any) -> Case:
-        return case(f"authorizers[0].webhook.{field}", {"type": "Webhook", "name": "a", "webhook": good | more | {field: value}})
+        return case(
+            f"authorizers[0].webhook.{field}", {"type": "Webhook", "name": "a", "webhook": good | more | {field: value}}
+        )
 
     yield case("authorizers")
     yield case("authorizers[1].type", rbac, rbac | {"name": "other"})
@@ -88,7 +96,13 @@ def authorization_cases(mock: BackendMock) -> Iterator[Case]:
     yield case("authorizers[0].webhook", rbac | {"type": "Webhook"})
     yield case("authorizers[0].webhook", rbac | {"webhook": good})
     yield case("--authorization-mode", rbac, flags="--authorization-mode=RBAC")
-    for field, value in [("timeout", "31s"), ("timeout", None), ("timeout", "3"), ("authorizedTTL", "-1s"), ("failurePolicy", "Allow")]:
+    for field, value in [
+        ("timeout", "31s"),
+        ("timeout", None),
+        ("timeout", "3"),
+        ("authorizedTTL", "-1s"),
+        ("failurePolicy", "Allow"),
+    ]:
         yield hook(field, value)
     yield hook("subjectAccessReviewVersion", "v2")
     yield hook("connectionInfo", {"type": "InClusterConfig"})
@@ -103,7 +117,11 @@ def authorization_cases(mock: BackendMock) -> Iterator[Case]:
 
 def admission_cases(mock: BackendMock) -> Iterator[Case]:
     def case(name: str, words: str, configuration: Any) -> Case:
-        content = {"apiVersion": CONFIG, "kind": "AdmissionConfiguration", "plugins": [{"name": name, "configuration": configuration}]}
+        content = {
+            "apiVersion": CONFIG,
+            "kind": "AdmissionConfiguration",
+            "plugins": [{"name": name, "configuration": configuration}],
+        }
         return f"--enable-admission-plugins={name} --admission-control-config-file=FILE", content, words
 
     events = {"apiVersion": "eventratelimit.admission.k8s.io/v1alpha1", "kind": "Configuration"}
@@ -117,24 +135,49 @@ def admission_cases(mock: BackendMock) -> Iterator[Case]:
     yield case("PodSecurity", "defaults.warn-version", security | {"defaults": {"warn-version": "1.30"}})
     yield case("PodSecurity", "exemptions.namespaces[0]", security | {"exemptions": {"namespaces": ["A"]}})
     yield case("PodTolerationRestriction", "default[0]", tolerations | {"default": [{"operator": "Maybe"}]})
-    yield case("ImagePolicyWebhook", "allowTTL", {"imagePolicy": {"kubeConfigFile": str(mock.kubeconfig("hook")), "allowTTL": 9999}})
-    yield case("ResourceQuota", "limitedResources[0].resource", {"apiVersion": CONFIG, "kind": "ResourceQuotaConfiguration", "limitedResources": [{}]})
-    yield case("MutatingAdmissionWebhook", "kubeConfigFile", {"apiVersion": CONFIG, "kind": "WebhookAdmissionConfiguration", "kubeConfigFile": "a"})
+    yield case(
+        "ImagePolicyWebhook",
+        "allowTTL",
+        {"imagePolicy": {"kubeConfigFile": str(mock.kubeconfig("hook")), "allowTTL": 9999}},
+    )
+    yield case(
+        "ResourceQuota",
+        "limitedResources[0].resource",
+        {"apiVersion": CONFIG, "kind": "ResourceQuotaConfiguration", "limitedResources": [{}]},
+    )
+    yield case(
+        "MutatingAdmissionWebhook",
+        "kubeConfigFile",
+        {"apiVersion": CONFIG, "kind": "WebhookAdmissionConfiguration", "kubeConfigFile": "a"},
+    )
 
 
 def other_cases(mock: BackendMock) -> Iterator[Case]:
     good = {"apiVersion": "v2", "name": "a", "endpoint": "unix:///none.sock"}
-    wrong = [("apiVersion", "v1"), ("name", "a:b"), ("name", ""), ("endpoint", "tcp://a"), ("timeout", "0s"), ("cachesize", 1)]
+    wrong = [
+        ("apiVersion", "v1"),
+        ("name", "a:b"),
+        ("name", ""),
+        ("endpoint", "tcp://a"),
+        ("timeout", "0s"),
+        ("cachesize", 1),
+    ]
     for field, value in wrong:
         resources = [{"resources": ["secrets"], "providers": [{"kms": good | {field: value}}]}]
         content = {"apiVersion": CONFIG, "kind": "EncryptionConfiguration", "resources": resources}
         yield "--encryption-provider-config=FILE", content, f"resources[0].providers[0].kms.{field}"
     yield "--encryption-provider-config-automatic-reload", None, "--encryption-provider-config"
-    policy = mock.write("policy.yaml", {"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "rules": [{"level": "None"}]})
+    policy = mock.write(
+        "policy.yaml", {"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "rules": [{"level": "None"}]}
+    )
     audit = f"--audit-policy-file={policy} --audit-webhook-config-file={mock.kubeconfig('hook')}"
     for flag in ("mode=later", "batch-max-size=0", "batch-buffer-size=0", "batch-throttle-qps=0", "version=v2"):
         yield f"{audit} --audit-webhook-{flag}", None, flag.split("=")[0]
     yield f"{audit} --audit-webhook-truncate-enabled --audit-webhook-truncate-max-batch-size=1", None, "max-batch-size"
+
+
+def has_started_or_ended(cluster: Cluster) -> bool:
+    return cluster.server.poll() is not None or any(it in cluster.logs() for it in ("is ready at", "Serving securely"))
 
 
 def bad_input(target: str) -> Observations:
@@ -145,8 +188,7 @@ def bad_input(target: str) -> Observations:
                 file = mock.write("bad.yaml", content)
                 cluster = Cluster(target, flags=flags.replace("FILE", str(file)).split(), etcd=etcd, in_memory=not etcd)
                 cluster.launch()
-                serving = ("is ready at", "Serving securely")
-                within(PATIENCE, lambda it=cluster: it.server.poll() is not None or any(map(it.logs().__contains__, serving)))  # type: ignore[misc]
+                within(PATIENCE, partial(has_started_or_ended, cluster))
                 name, said = f"{cases.__name__} {number}, about {words}", cluster.logs()
                 yield name, "starts" if cluster.server.poll() is None else "refused"
                 is_named = words in said and (content is None or words.startswith("--") or file.name in said)

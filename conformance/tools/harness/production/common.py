@@ -27,7 +27,12 @@ Observations = Iterator[tuple[str, Any]]
 
 
 def call(
-    cluster: Cluster, token: str | None, method: str, path: str, body: Any = None, headers: Sequence[tuple[str, str]] = ()
+    cluster: Cluster,
+    token: str | None,
+    method: str,
+    path: str,
+    body: Any = None,
+    headers: Sequence[tuple[str, str]] = (),
 ) -> tuple[int, Any]:
     """As the holder of the token, anonymously if that is empty, or as the administrator if it is None."""
     headers = [*headers, *([("Authorization", f"Bearer {token}")] if token else [])]
@@ -62,14 +67,19 @@ def add_users(cluster: Cluster, *lines: str) -> None:
     """Each is a name, perhaps followed by groups. A user's token is their name."""
     with open(cluster.folder / "tokens.csv", "a") as file:
         for name, *groups in map(str.split, lines):
-            file.write(f'{name},{name},uid-{name}{"," if groups else ""}{json.dumps(",".join(groups)) if groups else ""}\n')
+            file.write(
+                f"{name},{name},uid-{name}{',' if groups else ''}{json.dumps(','.join(groups)) if groups else ''}\n"
+            )
 
 
 def webhook(mock: BackendMock, name: str, resource: str, url: str = "", **fields: Any) -> dict[str, Any]:
     """A ValidatingWebhookConfiguration for the creation of a resource of the core group."""
     hook = {
         "name": f"{name}.example.com",
-        "clientConfig": {"url": url or f"{mock.url}/{name}", "caBundle": base64.b64encode(mock.authority.encode()).decode()},
+        "clientConfig": {
+            "url": url or f"{mock.url}/{name}",
+            "caBundle": base64.b64encode(mock.authority.encode()).decode(),
+        },
         "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": [resource]}],
         "sideEffects": "None",
         "admissionReviewVersions": ["v1"],
@@ -82,7 +92,7 @@ def admitted(review: Any) -> dict[str, Any]:
     return review | {"request": None, "response": {"uid": review["request"]["uid"], "allowed": True}}
 
 
-def metric(cluster: Cluster, name: str, **labels: str) -> float:
+def metric(cluster: Cluster, name: str, /, **labels: str) -> float:
     """The sum of the series that have these labels."""
     lines = call(cluster, None, "GET", "/metrics")[1].splitlines()
     wanted = [f'{label}="{value}"' for label, value in labels.items()]

@@ -44,7 +44,11 @@ def placed(cluster: Cluster, token: str | None, path: str, method: str = "GET", 
     headers = [("Authorization", f"Bearer {token}")] if token else []
     headers += [("Impersonate-User", acting_as)] if acting_as else []
     _, reply, _ = cluster.client.call(method, path, None, headers, with_cert=token is None)
-    objects = [it for kind in ("flowschemas", "prioritylevelconfigurations") for it in must(cluster, "GET", f"{FLOW}/{kind}")["items"]]
+    objects = [
+        it
+        for kind in ("flowschemas", "prioritylevelconfigurations")
+        for it in must(cluster, "GET", f"{FLOW}/{kind}")["items"]
+    ]
     names = {it["metadata"]["uid"]: it["metadata"]["name"] for it in objects}
     return [names.get(reply[f"X-Kubernetes-PF-{kind}-UID"]) for kind in ("FlowSchema", "PriorityLevel")]
 
@@ -62,7 +66,10 @@ def flow_matching(target: str) -> Observations:
         within(PATIENCE, lambda: dangling(cluster, "probes"))
         yield "a default schema's condition", dangling(cluster, "global-default")
         for level in ("catch-all", "exempt", "global-default", "workload-low", "system"):
-            limits = [metric(cluster, f"{SERIES}{it}_limit_seats", priority_level=level) for it in ("nominal", "lower", "upper")]
+            limits = [
+                metric(cluster, f"{SERIES}{it}_limit_seats", priority_level=level)
+                for it in ("nominal", "lower", "upper")
+            ]
             yield f"the limits of {level}", limits
         requests = [
             (None, f"{CORE}/pods"),
@@ -86,7 +93,10 @@ def flow_matching(target: str) -> Observations:
         yield "an impersonated user", placed(cluster, None, "/api", acting_as="jane")
 
         add_schema(cluster, "early", "later", group("devs"), 300)
-        yield "a schema without its level", within(PATIENCE, lambda: dangling(cluster, "early")) and dangling(cluster, "early")
+        yield (
+            "a schema without its level",
+            within(PATIENCE, lambda: dangling(cluster, "early")) and dangling(cluster, "early"),
+        )
         pods = {"verbs": ["get"], "apiGroups": [""], "resources": ["pods", "nodes/status"], "namespaces": ["default"]}
         add_schema(cluster, "b-pods", "system", group("devs"), resourceRules=[pods])
         add_schema(cluster, "a-pods", "node-high", {"kind": "User", "user": {"name": "jane"}}, resourceRules=[pods])
@@ -105,12 +115,24 @@ def flow_matching(target: str) -> Observations:
         yield "one account", placed(cluster, "system:serviceaccount:shop:robot", f"{CORE}/pods")
 
         add_level(cluster, "later", 7, lendablePercent=40, borrowingLimitPercent=150)
-        yield "its level arrives", within(PATIENCE, lambda: dangling(cluster, "early") == [["Dangling", "False", "Found"]])
+        yield (
+            "its level arrives",
+            within(PATIENCE, lambda: dangling(cluster, "early") == [["Dangling", "False", "Found"]]),
+        )
         yield "and it matches", within(PATIENCE, lambda: placed(cluster, "jane", f"{CORE}/pods") == ["early", "later"])
-        yield "its limits", [metric(cluster, f"{SERIES}{it}_limit_seats", priority_level="later") for it in ("nominal", "lower", "upper")]
+        yield (
+            "its limits",
+            [
+                metric(cluster, f"{SERIES}{it}_limit_seats", priority_level="later")
+                for it in ("nominal", "lower", "upper")
+            ],
+        )
         must(cluster, "DELETE", f"{FLOW}/prioritylevelconfigurations/later")
         yield "its level goes", within(PATIENCE, lambda: dangling(cluster, "early")[0][1] == "True")
-        yield "and it is passed over", within(PATIENCE, lambda: placed(cluster, "jane", f"{CORE}/pods")[0] == "global-default")
+        yield (
+            "and it is passed over",
+            within(PATIENCE, lambda: placed(cluster, "jane", f"{CORE}/pods")[0] == "global-default"),
+        )
 
 
 class Stall:
@@ -162,7 +184,9 @@ def flow_limits(target: str) -> Observations:
         add_level(cluster, "rejecting", 20, borrowingLimitPercent=0)
         add_level(cluster, "queuing", 15, {"queues": 8, "handSize": 2, "queueLengthLimit": 3}, borrowingLimitPercent=0)
         add_level(cluster, "fair", 5, {"queues": 512, "handSize": 1, "queueLengthLimit": 50}, borrowingLimitPercent=0)
-        add_level(cluster, "borrowing", 15, {"queues": 1, "handSize": 1, "queueLengthLimit": 50}, borrowingLimitPercent=150)
+        add_level(
+            cluster, "borrowing", 15, {"queues": 1, "handSize": 1, "queueLengthLimit": 50}, borrowingLimitPercent=150
+        )
         add_level(cluster, "jailed", 0, borrowingLimitPercent=0)
         for level in levels:
             add_schema(cluster, level, level, group(level))
@@ -170,11 +194,16 @@ def flow_limits(target: str) -> Observations:
         stall = Stall(cluster, mock)
 
         yield "a level that rejects", stall.send("rejecting", 5)
-        code, reply, _ = cluster.client.call("GET", CORE, None, [("Authorization", "Bearer rejecting")], with_cert=False)
+        code, reply, _ = cluster.client.call(
+            "GET", CORE, None, [("Authorization", "Bearer rejecting")], with_cert=False
+        )
         yield "its refusal", [code, "Retry-After" in reply, "X-Kubernetes-PF-PriorityLevel-UID" in reply]
         yield "its seats in use", metric(cluster, f"{SERIES}current_executing_requests", flow_schema="rejecting")
         lease = {"metadata": {"name": "a"}}
-        yield "others go on", [call(cluster, "quiet", "GET", CORE)[0], call(cluster, "system:node:a", "POST", LEASES, lease)[0]]
+        yield (
+            "others go on",
+            [call(cluster, "quiet", "GET", CORE)[0], call(cluster, "system:node:a", "POST", LEASES, lease)[0]],
+        )
         yield "their end", stall.end()
         yield "an exempt level", [stall.send(None, 40), stall.end()]
         yield "a level without shares", [stall.send("jailed", 3), stall.end()]
@@ -185,7 +214,10 @@ def flow_limits(target: str) -> Observations:
         stall.send("fair", 20)
         yield "a flood and one more request", stall.send("quiet", 1)
         stall.permits.release(3)
-        yield "that one overtakes the flood", within(PATIENCE, lambda: len(stall.arrivals) == 4) and "quiet" in stall.arrivals
+        yield (
+            "that one overtakes the flood",
+            within(PATIENCE, lambda: len(stall.arrivals) == 4) and "quiet" in stall.arrivals,
+        )
         yield "and all are served", stall.end()
 
         stall.send("borrowing", 8)
@@ -194,5 +226,10 @@ def flow_limits(target: str) -> Observations:
         stall.end()
         for level in levels[:3]:
             reasons = ("concurrency-limit", "queue-full", "time-out")
-            rejected = [metric(cluster, f"{SERIES}rejected_requests_total", priority_level=level, reason=it) for it in reasons]
-            yield f"the counts of {level}", [metric(cluster, f"{SERIES}dispatched_requests_total", priority_level=level), rejected]
+            rejected = [
+                metric(cluster, f"{SERIES}rejected_requests_total", priority_level=level, reason=it) for it in reasons
+            ]
+            yield (
+                f"the counts of {level}",
+                [metric(cluster, f"{SERIES}dispatched_requests_total", priority_level=level), rejected],
+            )

@@ -26,7 +26,9 @@ VALUE = base64.b64encode(b"hunter2").decode()
 
 def configure(mock: BackendMock, *providers: Any) -> list[str]:
     resources = [{"resources": ["secrets"], "providers": providers and list(providers)}]
-    file = mock.write("encryption.yaml", {"apiVersion": CONFIG, "kind": "EncryptionConfiguration", "resources": resources})
+    file = mock.write(
+        "encryption.yaml", {"apiVersion": CONFIG, "kind": "EncryptionConfiguration", "resources": resources}
+    )
     return [f"--encryption-provider-config={file}", "--encryption-provider-config-automatic-reload"]
 
 
@@ -74,14 +76,27 @@ def kms(target: str) -> Observations:
             within(PATIENCE, lambda: metric(cluster, RELOADS, status="success"), 0.2)
             yield "after a reload", [put(cluster, "new"), sealing(cluster, "new"), b"hunter2" in stored(cluster, "new")]
             yield "an old object moves", rewritten(cluster, "old")
-            yield "writes do not call the plugin", [[put(cluster, f"n{n}") for n in range(3)], plugin.calls.count("Encrypt")]
+            yield (
+                "writes do not call the plugin",
+                [[put(cluster, f"n{n}") for n in range(3)], plugin.calls.count("Encrypt")],
+            )
             yield "health", health(cluster)
             mock.write("encryption.yaml", "{")
-            yield "a bad file", [within(PATIENCE, lambda: metric(cluster, RELOADS, status="failure"), 0.2), put(cluster, "b"), sealing(cluster, "b")]
+            yield (
+                "a bad file",
+                [
+                    within(PATIENCE, lambda: metric(cluster, RELOADS, status="failure"), 0.2),
+                    put(cluster, "b"),
+                    sealing(cluster, "b"),
+                ],
+            )
             configure(mock, plugin.provider(), PLAIN)
 
             plugin.keys["key-2"] = os.urandom(32)
-            yield "a new key is taken up", within(PATIENCE, lambda: health(cluster) and rewritten(cluster, "new")[1] == "key-2", 0.5)
+            yield (
+                "a new key is taken up",
+                within(PATIENCE, lambda: health(cluster) and rewritten(cluster, "new")[1] == "key-2", 0.5),
+            )
             cluster.stop()
             cluster.start()
             yield "after a restart", [is_readable(cluster, name) for name in ("old", "new", "n0")]
@@ -94,13 +109,23 @@ def kms(target: str) -> Observations:
             cluster.launch()
             if cluster.etcd:
                 within(PATIENCE, lambda: is_up(cluster), 0.2)
-                codes = [send(cluster, "GET", f"{CORE}/secrets/new")[0], put(cluster, "refused"), code_of(cluster, None, "/readyz")]
+                codes = [
+                    send(cluster, "GET", f"{CORE}/secrets/new")[0],
+                    put(cluster, "refused"),
+                    code_of(cluster, None, "/readyz"),
+                ]
                 assert codes == [500, 500, 500], codes
             plugin.start()
-            yield "the plugin comes after the server", within(PATIENCE, lambda: is_up(cluster) and is_readable(cluster, "meanwhile"), 0.3)
+            yield (
+                "the plugin comes after the server",
+                within(PATIENCE, lambda: is_up(cluster) and is_readable(cluster, "meanwhile"), 0.3),
+            )
             yield "and all is well", [within(PATIENCE, lambda: health(cluster) == [200] * 4, 0.3), put(cluster, "last")]
             plugin.health = "broken"
-            yield "a plugin that says it is unwell", within(PATIENCE, lambda: health(cluster) == [200, 500, 500, 500], 0.5)
+            yield (
+                "a plugin that says it is unwell",
+                within(PATIENCE, lambda: health(cluster) == [200, 500, 500, 500], 0.5),
+            )
             yield "no Secret is logged", Promise(VALUE not in cluster.logs())
 
 
@@ -121,4 +146,10 @@ def kms_beside_reference(target: str) -> Observations:
         ):
             yield "each writes", [put(theirs, "theirs"), put(ours, "ours")]
             yield "each reads the other's", [is_readable(ours, "theirs"), is_readable(theirs, "ours")]
-            yield "in the same form", [[number for number, _, _ in fields(stored(ours, name).split(b":", 5)[5])] for name in ("theirs", "ours")]
+            yield (
+                "in the same form",
+                [
+                    [number for number, _, _ in fields(stored(ours, name).split(b":", 5)[5])]
+                    for name in ("theirs", "ours")
+                ],
+            )
