@@ -1,4 +1,4 @@
-"""The guide to single sign-on, with its own commands and a real kubectl. A script stands in for the browser's plugin."""
+"""The guide to single sign-on, with its own commands and a real kubectl. A script stands in for the plugin."""
 
 from __future__ import annotations
 
