@@ -117,7 +117,8 @@ pub fn build(setup: &Setup, settings: &Settings) -> Box<dyn Controller> {
 #[async_trait]
 impl Controller for Scraper {
     async fn reconcile(&self, key: &Key) -> Result {
-        let report = |usage| self.sink.iter().zip([usage]).for_each(|(sink, usage)| sink.report(key.name(), usage));
+        let Some(sink) = &self.sink else { return Ok(()) };
+        let report = |usage| sink.report(key.name(), usage);
         if !self.nodes.get(key).is_some_and(|node| node.is_ready()) {
             report(None);
             return Ok(());
