@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use kelson_clock::real;
+use serde_json::json;
 
 use crate::machine::{Footprint, KUBELET_FOLDER, RUN_FOLDER, facts, files, mounts, network};
 use crate::programs::runtime::Runtime;
@@ -50,6 +51,17 @@ async fn remove_pods(layout: &Layout, footprint: &Footprint) -> Result<()> {
     if !containerd_config(layout).exists() {
         return Ok(());
     }
+    let mut removed = remove_own_pods(layout).await;
+    if removed.is_err() {
+        // containerd ends no pod without the consent of a network, which may be gone or may need the cluster.
+        replace_network(layout)?;
+        removed = remove_own_pods(layout).await;
+    }
+    // A kubelet that never ran has no pods, and a containerd that cannot start must not stand in the way of a reset.
+    removed.or_else(|error| if Path::new(KUBELET_FOLDER).join("pods").exists() { Err(error) } else { Ok(()) })
+}
+
+async fn remove_own_pods(layout: &Layout) -> Result<()> {
     let (containerd, socket) = (run_containerd(layout)?, Layout::runtime_socket());
     let removed = tokio::select! {
         runtime = real::timeout(RUNTIME_PATIENCE, Runtime::wait_for(&socket)) => match runtime {
@@ -59,8 +71,18 @@ async fn remove_pods(layout: &Layout, footprint: &Footprint) -> Result<()> {
         failure = containerd.failure() => Err(failure),
     };
     containerd.stop().await;
-    // A kubelet that never ran has no pods, and a containerd that cannot start must not stand in the way of a reset.
-    removed.or_else(|error| if Path::new(KUBELET_FOLDER).join("pods").exists() { Err(error) } else { Ok(()) })
+    removed
+}
+
+/// Gives containerd a network that has nothing to undo. A pod's links go with its namespace.
+fn replace_network(layout: &Layout) -> Result<()> {
+    let (folder, path) = (layout.config().join("no-network"), containerd_config(layout));
+    let nothing = json!({"cniVersion": "1.0.0", "name": "none", "plugins": [{"type": "loopback"}]});
+    files::write(&folder.join(network::FILE), &nothing.to_string())?;
+    let (config, setting) =
+        (files::read(&path)?.unwrap_or_default(), format!("conf_dir = {}", serde_json::to_string(&folder)?));
+    let lines = config.lines().map(|line| if line.starts_with("conf_dir = ") { &setting } else { line });
+    files::write(&path, &Vec::from_iter(lines).join("\n"))
 }
 
 async fn remove_outside_files(footprint: &Footprint) -> Result<()> {

@@ -159,10 +159,24 @@ pub async fn remove_host_port_rules() -> Result<()> {
     Ok(())
 }
 
+/// Those of pods that outlive the pod network, and so are never handed back to the portmap plugin.
+async fn remove_own_host_ports() -> Result<()> {
+    let mark = format!(r#"dnat name: \"{NAME}\""#);
+    for rule in host_port_rules().await?.iter().filter(|rule| rule.contains(&mark)) {
+        iptables("nat", &rule.replacen("-A", "-D", 1)).await?;
+        let chain = rule.rsplit(' ').next().unwrap_or_default();
+        // A rule for another protocol may still lead there, and then the chain goes with that rule.
+        iptables("nat", &format!("-F {chain}")).await?;
+        let _ = iptables("nat", &format!("-X {chain}")).await;
+    }
+    Ok(())
+}
+
 async fn remove_pod_network() -> Result<()> {
     set_routes(&Routes::new()).await?;
     if find("iptables").is_some() {
         allow_forwarding(None).await?;
+        remove_own_host_ports().await?;
     }
     if Path::new("/sys/class/net").join(BRIDGE).exists() {
         run("ip", &["link", "delete", BRIDGE]).await?;

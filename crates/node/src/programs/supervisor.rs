@@ -31,8 +31,8 @@ const STOP_GRACE: Duration = Duration::from_secs(10);
 const STOP_POLL: Duration = Duration::from_millis(20);
 const MAX_LOG_BYTES: u64 = 10 << 20;
 const LOG_CHECK: Duration = Duration::from_secs(10);
-/// Half of Go's default. It saves about 6 MiB on an idle node, and a lower value costs CPU for little more.
-const HEAP_GROWTH_PERCENT: &str = "50";
+/// A quarter of Go's default. It saves about 10 MiB on an idle node, for more frequent collections.
+const HEAP_GROWTH_PERCENT: &str = "25";
 const SHOWN_LINES: usize = 5;
 const SHOWN_BYTES: u64 = 4096;
 
