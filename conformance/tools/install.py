@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Install the pinned programs that the checks need into .tools/, without root.
 
-Usage: install.py [GROUP...], where a group is clients (the default), kubernetes, etcd, node, go, java, kopf, mocks
-or lint. Prints a PATH that finds them.
+Usage: install.py [GROUP...], where a group is clients (the default), kubernetes, etcd, node, go, java, npm, kopf,
+mocks, pytest or lint. Prints a PATH that finds them.
 """
 
 from __future__ import annotations
@@ -26,6 +26,7 @@ PYTHON_PACKAGES = {
     "clients": ["PyYAML==6.0.5", "kubernetes==34.1.0"],
     "kopf": ["kopf==1.45.2"],
     "mocks": ["cryptography==51.0.1", "h2==4.4.1"],
+    "pytest": ["pytest==9.2.0", "pytest-xdist==3.9.0"],
     "lint": ["mypy==2.5.0", "ruff==0.17.8", "types-PyYAML==6.0.12.20261223"],
 }
 CONDA_PACKAGES = {
@@ -34,6 +35,7 @@ CONDA_PACKAGES = {
     "node": ["coredns==1.8.4"],
     "go": ["go-nocgo==1.26.3"],
     "java": ["openjdk=21", "maven=3.9"],
+    "npm": ["nodejs=22"],
     "lint": ["cargo-deny==0.19.0", "shellcheck==0.11.0"],
 }
 # With the libraries that a bare Debian may lack.
@@ -48,9 +50,10 @@ GO_VERSION = (1, 26)
 ETCD_MODULE = "go.etcd.io/etcd/server/v3@v3.5.21"
 ETCD_PACKAGES = ["etcd-server", "etcd-client"]
 JAVA_VERSION = 17
+NODE_JS_VERSION = 20
 FABRIC8_POM = PROJECT / "conformance/fabric8/pom.xml"
 COPY_JARS = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies"
-GROUPS = [*CONDA_PACKAGES, "etcd", "kopf", "mocks"]
+GROUPS = [*CONDA_PACKAGES, "etcd", "kopf", "mocks", "pytest"]
 
 RATTLER = "py-rattler==0.30.0"
 RATTLER_SCRIPT = """
@@ -85,6 +88,8 @@ def install(*groups: str) -> None:
                 install_etcd()
             elif group == "java":
                 install_java()
+            elif group == "npm":
+                install_npm()
             elif group in CONDA_PACKAGES and (group != "go" or not has_go()):
                 once(group, CONDA_PACKAGES[group], conda_forge)
 
@@ -131,6 +136,16 @@ def install_java() -> None:
     if not found or int(found[0]) < JAVA_VERSION:
         once("java", CONDA_PACKAGES["java"], conda_forge)
     once("fabric8", re.findall(r"<(?:artifactId|version)>(.*?)<", FABRIC8_POM.read_text()), fabric8_jars)
+
+
+def install_npm() -> None:
+    found = shutil.which("node") and shutil.which("npm") and re.search(r"\d+", run("node", "--version"))
+    if not found or int(found[0]) < NODE_JS_VERSION:
+        once("npm", CONDA_PACKAGES["npm"], conda_forge)
+    # It does nothing if they are there. Its messages must stay out of the PATH that this program prints.
+    command = ["npm", "install", "--no-audit", "--no-fund", "--loglevel=error"]
+    environment = os.environ | {"PATH": search_path()}
+    subprocess.run(command, cwd=PROJECT / "clients/node", env=environment, stdout=sys.stderr, check=True)
 
 
 def fabric8_jars(folder: Path, _: list[str]) -> None:

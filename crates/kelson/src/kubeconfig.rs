@@ -83,6 +83,11 @@ impl Kubeconfig {
         this
     }
 
+    #[cfg(feature = "cli")]
+    pub(crate) fn describe(&self) -> Result<Map<String, Value>> {
+        self.saved.lock().0.describe()
+    }
+
     /// Makes this the current context of the kubeconfig at `path`. Whatever else the file holds stays.
     pub(crate) fn save(&self, path: &Path, server_folder: Option<&Path>) -> Result<()> {
         let (entries, paths) = &mut *self.saved.lock();
@@ -114,6 +119,16 @@ impl Entries {
     /// A kubeconfig that holds nothing else.
     pub(crate) fn to_text(&self) -> Result<String> {
         self.merged_into("", None)
+    }
+
+    /// The text, and its parts for clients that read no YAML.
+    pub(crate) fn describe(&self) -> Result<Map<String, Value>> {
+        let mut parts = vec![("kubeconfig", self.to_text()?), ("server", self.cluster.server.clone())];
+        parts.extend(self.cluster.authority.clone().map(|pem| ("certificateAuthority", pem)));
+        if let Credential::Certificate(Identity { certificate, key }) = &self.credential {
+            parts.extend([("clientCertificate", certificate.clone()), ("clientKey", pem::with_sec1_key(key).into())]);
+        }
+        Ok(parts.into_iter().map(|(name, text)| (name.to_owned(), text.into())).collect())
     }
 
     fn save(&self, path: &Path, server_folder: Option<&str>) -> Result<()> {

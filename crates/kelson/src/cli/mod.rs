@@ -1,6 +1,7 @@
 //! The command line.
 
 mod apiserver;
+mod apply;
 mod background;
 mod client_config;
 mod completions;
@@ -10,6 +11,7 @@ mod envtest;
 mod etcd;
 mod etcd_stand_in;
 mod explore;
+mod hold;
 mod join_config;
 mod kubeconfig;
 mod lab;
@@ -55,6 +57,10 @@ enum Command {
     Down(down::Down),
     /// Run a command against a throwaway cluster
     Run(Box<run::Run>),
+    /// Start a throwaway cluster for a test library, until standard input closes
+    Hold(Box<hold::Hold>),
+    /// Apply manifests to any cluster, definitions before their uses
+    Apply(apply::Apply),
     /// Find the bugs of an operator, by disturbing it while a scenario runs
     Explore(Box<explore::Explore>),
     /// Say what is not ready in any cluster, and why
@@ -115,6 +121,8 @@ fn dispatch(arguments: Vec<OsString>) -> Result<ExitCode> {
     match command {
         Command::Up(up) => process::block_on(async |host| up.run(host).await),
         Command::Run(run) => process::block_on(async |host| run.run(host).await),
+        Command::Hold(hold) => process::block_on(async |host| hold.run(host).await),
+        Command::Apply(apply) => process::block_on(async |_| apply.run().await),
         Command::Explore(explore) => process::block_on(async |host| Ok(explore.run(host).await)),
         Command::Down(down) => process::block_on(async |_| down.run().await),
         Command::Status(status) => process::block_on(async |_| status.run().await),

@@ -133,7 +133,9 @@ impl Controls for Origin {
         Box::pin(async {
             let fork = self.make_fork().await?;
             let mut described = json!(fork.info);
-            described["kubeconfig"] = fork.kubeconfig().to_text().map_err(ApiError::internal)?.into();
+            for (name, part) in fork.kubeconfig().describe().map_err(ApiError::internal)? {
+                described[name] = part;
+            }
             Ok(described)
         })
     }
