@@ -15,11 +15,15 @@ mod token_secrets;
 pub use disruption::Budget;
 pub use token_secrets::SignToken;
 
-use crate::{Config, runtime::Spec};
+use crate::{Config, runtime::{Ready, Spec}};
 
 /// The last ones share the watches of kinds that any earlier controller caches.
 pub const CONTROLLERS: &[Spec<Config>] = &[
-    Spec::new("serviceaccount", "service-account-controller", default_account::build),
+    // Pods are refused until their namespace has its account.
+    Spec {
+        ready: Ready::OnceCaughtUp,
+        ..Spec::new("serviceaccount", "service-account-controller", default_account::build)
+    },
     Spec::new("root-ca-cert-publisher", "root-ca-cert-publisher", root_ca::build),
     Spec::new("serviceaccount-token", "system:kube-controller-manager", token_secrets::build),
     Spec::new("token-cleaner", "token-cleaner", bootstrap_tokens::build),

@@ -47,6 +47,8 @@ pub struct Spec<C> {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Ready {
     OnceListed,
+    /// Each key that it started with has had its turn, whether or not that worked.
+    OnceCaughtUp,
     OnceReconciled,
 }
 

@@ -229,7 +229,12 @@ impl Supervisor {
         }
         let (mut busy, mut culprit) = (JoinSet::new(), None);
         let mut overdue = self.overdue.clone();
+        let mut is_catching_up = self.ready == Ready::OnceCaughtUp;
         loop {
+            if is_catching_up && busy.is_empty() && self.queue.outstanding().is_empty() {
+                is_catching_up = false;
+                self.health.problem.send_replace(None);
+            }
             let workers = self.workers + *overdue.borrow_and_update();
             // Writes under way are left to finish, so that the next instance knows of them.
             if busy.is_empty()
@@ -258,7 +263,7 @@ impl Supervisor {
 
     fn conclude(&self, key: Key, outcome: Result) {
         let (controller, starting) = (self.health.name, self.health.problem.borrow().is_some());
-        if starting {
+        if starting && self.ready == Ready::OnceReconciled {
             self.health.problem.send_replace(outcome.as_ref().err().map(ToString::to_string));
         }
         let Err(error) = outcome else { return self.queue.succeeded(key) };
