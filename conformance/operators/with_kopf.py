@@ -4,7 +4,7 @@ import os
 import sys
 from typing import Any
 
-# The checks' Python has this client too. kopf needs none, but would import it, and so take three times as long to start.
+# The checks' Python has this client too. kopf needs none, but would import it, and start three times as slowly.
 sys.modules["kubernetes"] = None  # type: ignore[assignment]
 
 import kopf  # noqa: E402

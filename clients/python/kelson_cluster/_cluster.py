@@ -76,7 +76,7 @@ class Cluster:
         _program.run("apply", f"--kubeconfig={self.kubeconfig}", *paths, text=json.dumps(objects))
 
     def settle(self, timeout: Duration = "30s", quiet: Duration | None = None) -> None:
-        """Waits until the controllers have nothing to do, and no client has written for `quiet`, by default a second."""
+        """Waits until the controllers have nothing to do, and no client has written for `quiet` or a second."""
         asked = {"timeout": _text(timeout), "quiet": None if quiet is None else _text(quiet)}
         if not (outcome := self._call("POST", "settle", asked)).pop("settled"):
             raise KelsonError(f"the cluster has not settled: {json.dumps(outcome, indent=2)}")

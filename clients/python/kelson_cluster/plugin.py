@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Generator, Iterator
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import pytest
 
@@ -26,7 +26,8 @@ class _Recipe(NamedTuple):
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("kelson")
     for name, (placeholder, meaning) in _SETTINGS.items():
-        parser.addini(f"kelson_{name}", meaning, type="paths" if name == "apply" else "args")
+        kind: Literal["paths", "args"] = "paths" if name == "apply" else "args"
+        parser.addini(f"kelson_{name}", meaning, type=kind)
         option = f"--kelson-{name.removesuffix('s')}"
         group.addoption(option, dest=f"kelson_{name}", metavar=placeholder, action="append", default=[], help=meaning)
 

@@ -1,4 +1,4 @@
-"""Runs a command under `two-nodes`, beside a read-only registry from which the nodes can pull the images of some archives.
+"""Runs a command under `two-nodes`, beside a registry from which the nodes can pull the images of some archives.
 
 python3 -m harness.suite.mirror [--logs FOLDER] ARCHIVE... -- COMMAND...
 """
