@@ -126,7 +126,7 @@ impl Entries {
         let mut parts = vec![("kubeconfig", self.to_text()?), ("server", self.cluster.server.clone())];
         parts.extend(self.cluster.authority.clone().map(|pem| ("certificateAuthority", pem)));
         if let Credential::Certificate(Identity { certificate, key }) = &self.credential {
-            parts.extend([("clientCertificate", certificate.clone()), ("clientKey", pem::with_sec1_key(key).into())]);
+            parts.extend([("clientCertificate", certificate.clone()), ("clientKey", pem::with_sec1_key(key))]);
         }
         Ok(parts.into_iter().map(|(name, text)| (name.to_owned(), text.into())).collect())
     }

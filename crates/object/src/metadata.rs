@@ -26,10 +26,10 @@ pub fn validate_metadata(
     profile: Profile,
     errors: &mut FieldErrors,
 ) {
-    if !meta.generate_name.is_empty() {
-        if let Err(why) = names::prefix(&meta.generate_name, name_rule) {
-            errors.invalid(&path.child("generateName"), &meta.generate_name, why);
-        }
+    if !meta.generate_name.is_empty()
+        && let Err(why) = names::prefix(&meta.generate_name, name_rule)
+    {
+        errors.invalid(&path.child("generateName"), &meta.generate_name, why);
     }
     if meta.name.is_empty() {
         errors.required(&path.child("name"), "name or generateName is required");

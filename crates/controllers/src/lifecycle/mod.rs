@@ -15,7 +15,10 @@ mod token_secrets;
 pub use disruption::Budget;
 pub use token_secrets::SignToken;
 
-use crate::{Config, runtime::{Ready, Spec}};
+use crate::{
+    Config,
+    runtime::{Ready, Spec},
+};
 
 /// The last ones share the watches of kinds that any earlier controller caches.
 pub const CONTROLLERS: &[Spec<Config>] = &[

@@ -30,12 +30,15 @@ pub enum Attempt {
 #[derive(Clone, Debug, Default)]
 pub struct SchedulerMetrics(Arc<Mutex<Option<Box<Series>>>>);
 
+/// By one label.
+type Histograms = Family<[(&'static str, String); 1], Histogram, fn() -> Histogram>;
+
 #[derive(Debug)]
 struct Series {
     searches: Histogram,
     /// In the order of [`Attempt`].
     attempts: [(u64, Histogram); 3],
-    by_attempts: Family<[(&'static str, String); 1], Histogram, fn() -> Histogram>,
+    by_attempts: Histograms,
     preemptions: Counter,
     /// Pods that are due, that rest after an error, and that fit nowhere.
     pending: [usize; 3],

@@ -95,7 +95,7 @@ impl AuditBackend {
     pub(super) fn submit(&self, event: &mut Event) -> Option<Receipt> {
         let max_bytes = self.delivery.truncation.map_or(usize::MAX, |it| it.max_event_bytes);
         let (stored, receipt) = (self.delivery.mode != AuditMode::Batch).then(oneshot::channel).unzip();
-        match (event.to_json_within(max_bytes), &self.batcher) {
+        match (event.encode_within(max_bytes), &self.batcher) {
             (Some(json), None) => self.sink.send(vec![json], stored),
             (Some(json), Some(batcher)) if batcher.has_room(json.len()) => batcher.add(json),
             _ => {

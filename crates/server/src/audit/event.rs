@@ -98,7 +98,7 @@ impl Event {
     }
 
     /// Without the bodies if it is too large with them, and nothing if it is too large even so.
-    pub fn to_json_within(&mut self, max_bytes: usize) -> Option<Vec<u8>> {
+    pub fn encode_within(&mut self, max_bytes: usize) -> Option<Vec<u8>> {
         let fitting = |event: &Self| serde_json::to_vec(event).ok().filter(|json| json.len() <= max_bytes);
         fitting(self).or_else(|| {
             let whole = (self.request_object.take(), self.response_object.take(), self.annotations.clone());
