@@ -12,6 +12,8 @@ impl clap::FromArgMatches for ShownFlags {
         let shown = |flag: &clap::Arg| {
             let values = matches.try_get_raw(flag.get_id().as_str()).ok()?.into_iter().flatten();
             let text = values.map(|value| value.to_string_lossy()).collect::<Vec<_>>().join(",");
+            // Its default is not clap's, so that a conflict with the authentication file can be told.
+            let text = if text.is_empty() && flag.get_id() == "anonymous_auth" { "true".to_owned() } else { text };
             let is_list = matches!(flag.get_action(), ArgAction::Append);
             Some((flag.get_long()?.to_owned(), if is_list { format!("[{text}]") } else { text }))
         };

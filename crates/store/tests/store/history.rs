@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use kelson_clock::Clock;
+use kelson_clock::{Clock, real};
 use kelson_store::{Collection, Error, Key, LONGEST_HOLD, ListOptions, Options, Revision, Store};
 
 use crate::support::{noise, remove, set, value};
@@ -78,6 +78,11 @@ async fn packed_changes_go_with_age_even_if_no_write_follows() {
     pass(&store, 81 * SECOND).await;
     assert!(matches!(things.watch(start, None), Err(Error::Expired { .. })));
     assert_eq!(things.watch(Revision(last.0 - 1), None).unwrap().try_next().unwrap().len(), 1);
+    // The writer's thread lets go of its batch only after it has answered.
+    let patience = real::now() + 60 * SECOND;
+    while Arc::strong_count(&current) > 3 && real::now() < patience {
+        real::sleep(Duration::from_millis(10)).await;
+    }
     // Here, in the collection, and in the recent change.
     assert_eq!(Arc::strong_count(&current), 3);
 }
