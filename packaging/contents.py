@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import gzip
+import hashlib
 import io
 import json
 import os
@@ -83,3 +84,8 @@ def pack(archive: Path, top: str, files: dict[str, bytes], links: dict[str, str]
             if name in links:
                 entry.type, entry.linkname = tarfile.SYMTYPE, links[name]
             tar.addfile(entry, io.BytesIO(content))
+
+
+def write_checksum(file: Path) -> None:
+    """As `sha256sum --check` reads it."""
+    Path(f"{file}.sha256").write_text(f"{hashlib.sha256(file.read_bytes()).hexdigest()}  {file.name}\n")

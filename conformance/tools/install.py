@@ -36,7 +36,7 @@ CONDA_PACKAGES = {
     "go": ["go-nocgo==1.26.3"],
     "java": ["openjdk=21", "maven=3.9"],
     "npm": ["nodejs=22"],
-    "lint": ["cargo-deny==0.19.0", "shellcheck==0.11.0"],
+    "lint": ["cargo-deny==0.19.0", "shellcheck==0.11.0", "actionlint==1.7.12"],
 }
 # With the libraries that a bare Debian may lack.
 NODE_PACKAGES = [

@@ -7,7 +7,6 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use parking_lot::Mutex;
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::runtime::{Builder, Handle, Runtime};
 
 /// Room for the deepest object that is accepted, even in a debug build. Only the pages that are touched cost memory.
@@ -24,8 +23,7 @@ impl Host {
     /// A host with a thread for each core.
     pub(crate) fn start() -> Result<Self> {
         // Each cluster's port and each HTTP/1.1 watch is a file, and the usual soft limit is 1024.
-        let files = getrlimit(Resource::Nofile);
-        if let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files }) {
+        if let Err(error) = kelson_platform::raise_open_files() {
             tracing::debug!(%error, "cannot raise the limit on open files");
         }
         Ok(Self { serving: Threads::start("kelson", None)?, controllers: OnceLock::new() })

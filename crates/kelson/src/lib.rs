@@ -11,7 +11,6 @@ mod cluster;
 mod cluster_version;
 mod control_plane;
 mod credentials;
-mod default_route;
 mod encryption;
 mod fork;
 mod host;

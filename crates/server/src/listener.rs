@@ -15,7 +15,6 @@ use hyper::service::service_fn;
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use kelson_clock::real::{sleep, timeout};
 use kelson_outbound::MAX_HEADERS;
-use socket2::SockRef;
 use tokio::net::{TcpListener, TcpStream};
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::server::TlsStream;
@@ -161,7 +160,7 @@ async fn serve_connection(server: &Server, tls: &TlsAcceptor, socket: TcpStream)
 
 fn tune(socket: &TcpStream) -> std::io::Result<()> {
     socket.set_nodelay(true)?;
-    SockRef::from(socket).set_tcp_notsent_lowat(MAX_UNSENT_BYTES)
+    kelson_platform::limit_unsent(socket, MAX_UNSENT_BYTES)
 }
 
 fn http1_settings() -> http1::Builder {

@@ -1,7 +1,6 @@
 //! What a server needs of its process: signals, limits, and a runtime.
 
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::net::{SocketAddr, UnixDatagram};
+use std::os::unix::net::UnixDatagram;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -50,11 +49,7 @@ pub(super) fn orphaned() -> impl Future<Output = ()> {
 /// Tells systemd that the server is ready, if a unit of `Type=notify` started it.
 pub(super) fn notify_systemd() {
     let Some(name) = std::env::var_os("NOTIFY_SOCKET") else { return };
-    let address = match name.as_bytes() {
-        #[cfg(target_os = "linux")]
-        [b'@', name @ ..] => <SocketAddr as std::os::linux::net::SocketAddrExt>::from_abstract_name(name),
-        _ => SocketAddr::from_pathname(&name),
-    };
+    let address = kelson_platform::unix_address(&name);
     if let Err(error) = address.and_then(|address| UnixDatagram::unbound()?.send_to_addr(b"READY=1", &address)) {
         tracing::warn!(%error, "cannot tell systemd that the server is ready");
     }

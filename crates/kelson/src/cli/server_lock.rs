@@ -5,15 +5,14 @@
 
 use std::fs::File;
 use std::io::ErrorKind;
-use std::os::fd::OwnedFd;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
+use kelson_platform::ProcessHandle;
 use rustix::fs::{FlockOperation, OFlags, fcntl_lock};
 use rustix::io::Errno;
-use rustix::process::{FlockType, Pid, PidfdFlags, Signal, fcntl_getlk, pidfd_open, pidfd_send_signal};
-use tokio::net::unix::pipe;
+use rustix::process::{FlockType, Pid, Signal, fcntl_getlk};
 
 pub(super) const FILE: &str = "kelson.lock";
 
@@ -37,10 +36,10 @@ impl ServerLock {
     }
 }
 
-/// The process that holds a folder's lock. It stays that process even if its ID is used again.
+/// The process that holds a folder's lock.
 pub(super) struct ServerProcess {
     pub id: Pid,
-    handle: OwnedFd,
+    handle: ProcessHandle,
 }
 
 impl ServerProcess {
@@ -56,7 +55,7 @@ impl ServerProcess {
             lock.map(|lock| lock.pid.with_context(elsewhere)).transpose()
         };
         let Some(id) = holder()? else { return Ok(None) };
-        let handle = pidfd_open(id, PidfdFlags::empty());
+        let handle = ProcessHandle::open(id);
         // It may have ended in between, and then the handle could be another's.
         if holder()? != Some(id) {
             return Ok(None);
@@ -66,12 +65,8 @@ impl ServerProcess {
 
     /// Sends SIGTERM, and returns once the process has ended.
     pub(super) async fn stop(self) -> Result<()> {
-        match pidfd_send_signal(&self.handle, Signal::TERM) {
-            Err(Errno::SRCH) => return Ok(()),
-            sent => sent.with_context(|| format!("cannot stop process {}", self.id))?,
-        }
-        // The handle turns readable then. It is no pipe, but tokio has no other safe way to wait for a descriptor.
-        Ok(pipe::Receiver::from_owned_fd_unchecked(self.handle)?.readable().await?)
+        self.handle.signal(Signal::TERM).with_context(|| format!("cannot stop process {}", self.id))?;
+        Ok(self.handle.ended().await?)
     }
 }
 

@@ -12,7 +12,6 @@ use tokio::sync::watch;
 use super::read_flag_file;
 use super::socket::{self, Network};
 use crate::credentials::{CertificateManager, Credentials, is_own_server, update};
-use crate::default_route;
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Serving")]
@@ -94,7 +93,7 @@ impl ServingOptions {
         given
             .or(self.node_address)
             .or(bound)
-            .or_else(|| default_route::address(prefer_ipv6))
+            .or_else(|| kelson_platform::default_route_address(prefer_ipv6))
             .unwrap_or(self.local_address())
     }
 

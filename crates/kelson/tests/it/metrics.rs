@@ -78,7 +78,8 @@ async fn requests_storage_webhooks_and_queues_are_counted_under_kubernetes_names
         assert!(sum(&page, name, "") > Some(0.0), "{name}");
     }
     assert!(sum(&page, "workqueue_depth", "name=namespace").is_some());
-    for name in ["process_resident_memory_bytes", "process_start_time_seconds", "process_cpu_seconds_total"] {
+    assert!(sum(&page, "process_cpu_seconds_total", "") > Some(0.0));
+    for name in ["process_resident_memory_bytes", "process_start_time_seconds"] {
         assert_eq!(sum(&page, name, "") > Some(0.0), cfg!(target_os = "linux"), "{name}");
     }
 

@@ -12,7 +12,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use kelson_clock::real;
-use rustix::process::{Pid, PidfdFlags, Signal, kill_process, pidfd_open, pidfd_send_signal};
+use kelson_platform::ProcessHandle;
+use rustix::process::{Pid, Signal, kill_process};
 use tokio::process::Child;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
@@ -143,14 +144,14 @@ pub(crate) async fn stop_leftover(name: &str) -> Result<()> {
         return Ok(());
     };
     // Opened before the check, so that the signal cannot reach a later process with the same ID.
-    let Some(Ok(handle)) = Pid::from_raw(id.cast_signed()).map(|id| pidfd_open(id, PidfdFlags::empty())) else {
+    let Some(Ok(handle)) = Pid::from_raw(id.cast_signed()).map(ProcessHandle::open) else {
         return Ok(());
     };
     let is_running = || start_time(id).as_deref() == Some(began);
     for signal in [Signal::TERM, Signal::KILL] {
         let deadline = real::now() + STOP_GRACE;
         if is_running() {
-            let _ = pidfd_send_signal(&handle, signal);
+            let _ = handle.signal(signal);
         }
         while is_running() && real::now() < deadline {
             real::sleep(STOP_POLL).await;

@@ -10,11 +10,6 @@ use std::{
     os::unix::fs::MetadataExt,
 };
 
-use rustix::{
-    fs::{FallocateFlags, fallocate},
-    io::Errno,
-};
-
 use super::{
     database::Database,
     fault::Fault,
@@ -78,11 +73,8 @@ fn allocate(file: &File, now: &Metadata, bytes: u64) -> io::Result<()> {
     if allocated(now) >= bytes {
         return Ok(());
     }
-    match fallocate(file, FallocateFlags::KEEP_SIZE, now.len(), bytes - now.len()) {
-        // Such a file system has no reserve, and writes find out for themselves that it is full.
-        Err(Errno::OPNOTSUPP) => Ok(()),
-        outcome => Ok(outcome?),
-    }
+    // Where nothing can be allocated there is no reserve, and writes find out for themselves that the disk is full.
+    kelson_platform::preallocate(file, now.len(), bytes - now.len())
 }
 
 fn allocated(file: &Metadata) -> u64 {

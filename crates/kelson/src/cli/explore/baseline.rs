@@ -5,8 +5,8 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use kelson_clock::real;
 use kelson_explore::{EndState, Expected, Habits, Trace, Waits};
+use kelson_platform::cpu_time;
 
-use super::process::cpu_time;
 use super::run::{Outcome, Pacing, Run, Script, Setup};
 
 /// An undisturbed run is over when nothing has changed for this long, unless one has shown that to be too short.

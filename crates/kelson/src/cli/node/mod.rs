@@ -1,4 +1,4 @@
-//! The commands for real nodes. They work only on Linux.
+//! The commands for real nodes. All but `join-token` work only on Linux.
 
 mod join_token;
 mod own;
@@ -19,7 +19,6 @@ use super::join_config::https_url;
 use super::logging::{LogOptions, announce};
 use super::server_lock::ServerLock;
 use super::{process, terminal};
-use crate::default_route;
 
 #[derive(clap::Args)]
 #[command(args_conflicts_with_subcommands = true)]
@@ -60,6 +59,7 @@ enum Action {
 impl NodeCommand {
     pub(super) async fn run(self) -> Result<ExitCode> {
         self.log.install();
+        require_linux()?;
         match self.action {
             Some(Action::Reset(reset)) => reset.run().await?,
             Some(Action::Import { archives, folder }) => {
@@ -76,7 +76,7 @@ impl NodeCommand {
         // clap would repeat a mistyped token, which is nearly all of a secret.
         let token: Option<JoinToken> =
             self.token.as_deref().map(str::parse).transpose().map_err(|why| anyhow!("{why}"))?;
-        let usual = default_route::address(false).and_then(ipv4);
+        let usual = kelson_platform::default_route_address(false).and_then(ipv4);
         let start = async {
             let server = self.server.as_deref().map(|url| url.trim_end_matches('/'));
             let (node, entry) = Prepared::check_for_joining(self.options, usual, server, token.as_ref()).await?;
@@ -106,6 +106,11 @@ pub(super) async fn demands_on_kubelets(client: &kube::Client) -> Option<(IpAddr
 
 fn ipv4(address: IpAddr) -> Option<Ipv4Addr> {
     if let IpAddr::V4(address) = address { Some(address) } else { None }
+}
+
+fn require_linux() -> Result<()> {
+    ensure!(kelson_platform::CAN_BE_NODE, "only Linux can be a node: use a virtual machine, or --simulated-nodes");
+    Ok(())
 }
 
 fn require_root() -> Result<()> {

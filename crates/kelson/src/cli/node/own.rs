@@ -13,7 +13,7 @@ use kelson_controllers::{Environment, Running};
 use kelson_node::{Agent, Api, BuiltIn, Entry, NodeOptions, Plans, Prepared, Settings};
 
 use super::usage::UsageBoard;
-use super::{announce_node, ipv4, say, stop_agent};
+use super::{announce_node, ipv4, require_linux, say, stop_agent};
 use crate::cli::join_config::DNS_OFFSET;
 use crate::cli::server_lock::ServerLock;
 use crate::host::Host;
@@ -67,6 +67,7 @@ impl OwnNodeOptions {
             ensure!(self.machine == NodeOptions::default(), "the flags under \"Node\" in --help need --node");
             return Ok(None);
         }
+        require_linux()?;
         // Boxed, so that a cluster without a node does not hold room for it.
         Box::pin(self.prepare_node(options, data)).await.map(Some)
     }

@@ -10,16 +10,13 @@ use anyhow::{Context, Result};
 use rustix::io::Errno;
 use rustix::process::{self, Pid, Signal, WaitOptions};
 
-use super::procfs;
-
 /// The name under which kelson's program is a keeper.
 pub(in crate::cli) const NAME: &str = "kelson-keeper";
 
 pub(in crate::cli) fn run(words: &[OsString]) -> Result<ExitCode> {
     // No terminal can then signal it, and whatever loses its parent becomes its child.
-    process::setsid()
-        .and_then(|_| process::set_child_subreaper(Some(process::getpid())))
-        .context("cannot supervise")?;
+    process::setsid().context("cannot leave the terminal's session")?;
+    kelson_platform::adopt_orphans().context("cannot supervise")?;
     let (program, arguments) = words.split_first().context("give a command")?;
     let child = Command::new(program).args(arguments).stdin(Stdio::null()).process_group(0).spawn();
     let mut child = child.with_context(|| format!("cannot run {}", program.display()))?;
@@ -34,21 +31,27 @@ pub(in crate::cli) fn run(words: &[OsString]) -> Result<ExitCode> {
     std::thread::spawn(move || ended.send(child.wait().ok()));
     let status = end.recv().ok().flatten();
 
-    let _ = process::kill_process_group(group, Signal::KILL);
+    // Where orphans are not adopted, this is the last moment at which those outside the group can be found.
     kill_descendants();
+    let _ = process::kill_process_group(group, Signal::KILL);
+    reap_children();
     let code = status.and_then(|status| status.code().or(status.signal().map(|signal| 128 + signal)));
     Ok(code.and_then(|code| u8::try_from(code).ok()).unwrap_or(1).into())
 }
 
-/// One generation at a time, since the children of each become the keeper's.
 fn kill_descendants() {
+    for descendant in kelson_platform::descendants(process::getpid()) {
+        let _ = process::kill_process(descendant, Signal::KILL);
+    }
+}
+
+/// A process may start another just before it is killed, which then becomes the keeper's child.
+fn reap_children() {
     loop {
         match process::wait(WaitOptions::NOHANG) {
             Ok(Some(_)) | Err(Errno::INTR) => {}
             Ok(None) => {
-                for child in procfs::descendants(process::getpid()) {
-                    let _ = process::kill_process(child, Signal::KILL);
-                }
+                kill_descendants();
                 let _ = process::wait(WaitOptions::empty());
             }
             Err(_) => return,

@@ -1,7 +1,6 @@
 //! The operator's and the scenario's processes.
 
 pub(in crate::cli) mod keeper;
-mod procfs;
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
@@ -16,7 +15,6 @@ use tokio::process::{ChildStdin, Command};
 use tokio::task::JoinHandle;
 use tokio_util::task::TaskTracker;
 
-pub(super) use self::procfs::cpu_time;
 use crate::private_file;
 
 const TAIL_LINES: usize = 8;
@@ -45,7 +43,7 @@ impl<'a> Program<'a> {
 
     pub fn start(&self) -> Result<Process> {
         let log = File::options().create(true).append(true).open(self.folder.join("output"))?;
-        let mut command = Command::new("/proc/self/exe");
+        let mut command = Command::new(kelson_platform::own_program()?);
         command.arg0(keeper::NAME).args(self.words).stdin(Stdio::piped()).stdout(log.try_clone()?).stderr(log);
         for (variable, name) in [("KUBECONFIG", "kubeconfig"), ("KUBECACHEDIR", "cache"), ("TMPDIR", "tmp")] {
             command.env(variable, self.folder.join(name));
@@ -87,5 +85,5 @@ impl Process {
 }
 
 pub(super) fn listening_ports(keeper: Option<Pid>) -> BTreeSet<u16> {
-    keeper.map(procfs::listening_ports).unwrap_or_default()
+    keeper.map(kelson_platform::listening_ports).unwrap_or_default()
 }

@@ -2,8 +2,8 @@
 
 use std::net::IpAddr;
 
-/// An address of the interface that the default route leaves by. Only Linux publishes its routes as files.
-pub(crate) fn address(prefer_ipv6: bool) -> Option<IpAddr> {
+/// An address of the interface that the default route leaves by.
+pub fn default_route_address(prefer_ipv6: bool) -> Option<IpAddr> {
     [prefer_ipv6, !prefer_ipv6].into_iter().find_map(|ipv6| {
         let table = std::fs::read_to_string(if ipv6 { "/proc/net/ipv6_route" } else { "/proc/net/route" }).ok()?;
         let name = default_interface(&table)?;
