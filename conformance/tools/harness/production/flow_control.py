@@ -205,7 +205,6 @@ def flow_limits(target: str) -> Observations:
             [call(cluster, "quiet", "GET", CORE)[0], call(cluster, "system:node:a", "POST", LEASES, lease)[0]],
         )
         yield "their end", stall.end()
-        yield "an exempt level", [stall.send(None, 40), stall.end()]
         yield "a level without shares", [stall.send("jailed", 3), stall.end()]
         yield "a level that queues", [stall.send("queuing", 12), stall.end()]
 
@@ -224,6 +223,8 @@ def flow_limits(target: str) -> Observations:
         yield "a level borrows up to its limit", within(14, lambda: len(stall.arrivals) == 5, 0.1) and stall.state()
         yield "its limit then", metric(cluster, f"{SERIES}current_limit_seats", priority_level="borrowing")
         stall.end()
+        # Last, as it leaves nothing to borrow until a whole period has passed without it.
+        yield "an exempt level", [stall.send(None, 40), stall.end()]
         for level in levels[:3]:
             reasons = ("concurrency-limit", "queue-full", "time-out")
             rejected = [
