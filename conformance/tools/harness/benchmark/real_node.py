@@ -6,7 +6,6 @@ import json
 import os
 import re
 import shlex
-import statistics
 import subprocess
 import sys
 import time
@@ -17,7 +16,6 @@ from harness.servers.machines import address
 from harness.servers.node_image import IMAGE
 
 TOOLS = Path(__file__).parents[2]
-RUNS = 3
 # Go gives freed memory back only after a collection, of which it forces one every two minutes.
 REST_SECONDS = 150
 PROCESSES = ["kelson", "kubelet", "kube-proxy", "containerd"]
@@ -27,8 +25,7 @@ def node(_: str, size: Size) -> Figures:
     measure = ["python3", "-m", __name__, str(size.of(REST_SECONDS))]
     command = [str(TOOLS / "two-nodes"), "--bare", "--", *measure]
     env = os.environ | {"PYTHONPATH": str(TOOLS)}
-    runs = [json.loads(subprocess.check_output(command, env=env)) for _ in range(size.of(RUNS))]
-    yield from ((name, statistics.median(run[name] for run in runs)) for name in runs[0])
+    yield from json.loads(subprocess.check_output(command, env=env)).items()
 
 
 def mib(process: str, field: str) -> float:
