@@ -189,8 +189,13 @@ impl Properties {
     }
 
     pub fn get(&self, name: &str) -> Option<&Property> {
-        let properties = self.as_slice();
-        properties.get(properties.binary_search_by(|property| property.name.as_str().cmp(name)).ok()?)
+        self.as_slice().get(self.position(name.as_bytes())?)
+    }
+
+    pub fn position(&self, name: &[u8]) -> Option<usize> {
+        // Comparing the first bytes in place spares most steps a call.
+        let order = |other: &[u8]| other.first().cmp(&name.first()).then_with(|| other.cmp(name));
+        self.as_slice().binary_search_by(|property| order(property.name.as_bytes())).ok()
     }
 
     pub fn iter(&self) -> std::slice::Iter<'_, Property> {

@@ -47,10 +47,7 @@ impl<'a> Encoder<'a> {
         self.found.resize(frame + properties.len(), None);
         if let Some(object) = object {
             for (key, value) in object.members()? {
-                let key = key.string()?;
-                // Comparing the first bytes in place spares most steps a call.
-                let order = |name: &[u8]| name.first().cmp(&key.first()).then_with(|| name.cmp(&key));
-                if let Ok(position) = properties.binary_search_by(|property| order(property.name.as_bytes())) {
+                if let Some(position) = schema.properties.position(&key.string()?) {
                     *self.found.get_mut(frame + position)? = value.unless_null();
                 }
             }
