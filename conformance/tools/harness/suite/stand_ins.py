@@ -72,6 +72,9 @@ def network_layer(layer: Path) -> Path:
     once("network-tools", NETWORK_PACKAGES, debian_with_needs)
     unpacked = TOOLS / "network-tools"
     programs = {f"usr/bin/{name.removesuffix('.openbsd')}": find(unpacked, name) for name in NETWORK_PROGRAMS}
+    # busybox's shell would run its own nc, hostname and nslookup instead of these.
+    (layer / "bin").mkdir(parents=True)
+    (layer / "bin/sh").symlink_to("bash")
     return with_libraries(layer, programs, list(unpacked.glob("**/lib/*-linux-gnu")))
 
 
