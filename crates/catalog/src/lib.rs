@@ -27,7 +27,7 @@ pub use collections::{PORT_CLAIMS, SERVER_LEASES, collection, prefix_of};
 pub use eventually::Eventually;
 pub use form::{Form, Model, part, tree_of};
 // All that an answer needs of the store: an object's shared bytes, its revision, and the type to write beside them.
-pub use kelson_store::{Object as ServedObject, Revision, TypeMeta};
+pub use kelson_store::{EncodingCache, Object as ServedObject, Revision, TypeMeta};
 pub use lookup::Lookup;
 pub use metrics::{REQUEST_BUCKETS, Recent};
 pub use options::{

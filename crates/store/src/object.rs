@@ -1,11 +1,12 @@
 //! One immutable version of a stored object, with what is cached about it.
 
-use std::{any::Any, fmt, ops::Range, sync::OnceLock, time::Duration};
+use std::sync::{Arc, OnceLock};
+use std::{any::Any, fmt, ops::Range, time::Duration};
 
-use bytes::Bytes;
 use kelson_clock::Clock;
+use parking_lot::Mutex;
 
-use crate::{Body, Key, Revision, TypeMeta, embedded::expiry, scan};
+use crate::{Body, Key, Revision, TypeMeta, embedded::expiry, encoding_cache::Slot, scan};
 
 /// One version of an object. Readers, watchers and the history share it through an `Arc`.
 pub struct Object {
@@ -17,7 +18,7 @@ pub struct Object {
     problem: Option<Box<ValueProblem>>,
     labels: OnceLock<Range<usize>>,
     fields: OnceLock<Box<Field>>,
-    protobuf: OnceLock<Bytes>,
+    pub(crate) encoding: OnceLock<Arc<Mutex<Slot>>>,
     view: OnceLock<Box<dyn Any + Send + Sync>>,
 }
 
@@ -54,7 +55,7 @@ impl Object {
             problem: None,
             labels: OnceLock::new(),
             fields: OnceLock::new(),
-            protobuf: OnceLock::new(),
+            encoding: OnceLock::new(),
             view: OnceLock::new(),
         }
     }
@@ -143,11 +144,6 @@ impl Object {
             }
             link = &field.next;
         }
-    }
-
-    /// A place for the reader to keep this version's protobuf encoding.
-    pub fn protobuf(&self) -> &OnceLock<Bytes> {
-        &self.protobuf
     }
 
     /// A place for the reader to keep this version's converted forms.

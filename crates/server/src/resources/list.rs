@@ -1,5 +1,6 @@
 //! A list in any form, rendered a chunk at a time so that no copy of the whole is ever made.
 
+use std::sync::Arc;
 use std::vec::IntoIter;
 
 use bytes::Bytes;
@@ -13,9 +14,7 @@ use serde_json::Value;
 
 use super::chunks::{self, CHUNK_BYTES, Chunk};
 use super::negotiate::Projection;
-use super::render::Renderer;
-use super::render::indent;
-use super::render::to_yaml;
+use super::render::{MESSAGES, Renderer, indent, to_yaml};
 use super::table;
 use crate::list_meta::list_metadata;
 use crate::media::Encoding;
@@ -65,13 +64,13 @@ fn has_room(chunk: &Splicer, size: usize) -> bool {
 /// The envelope starts with its length, so every message is made first. Those of whole objects are shared.
 struct ProtobufList {
     start: Option<Vec<u8>>,
-    messages: IntoIter<Bytes>,
+    messages: IntoIter<Arc<Bytes>>,
 }
 
 impl ProtobufList {
     fn new(renderer: &Renderer, list: List) -> Result<Self, ApiError> {
         let is_whole = renderer.projection == Projection::Whole;
-        let unconverted = list.items.iter().filter(|item| !is_whole || item.protobuf().get().is_none());
+        let unconverted = list.items.iter().filter(|item| !is_whole || MESSAGES.get(item).is_none());
         let convert = || list.items.iter().map(|item| renderer.message(item)).collect::<Result<Vec<_>, _>>();
         // Clients often list at the same moment, as after a restart. Taking turns, only the first does the work.
         // One lock for the process: it spares the cores, and clusters from one snapshot share their objects.
@@ -81,7 +80,7 @@ impl ProtobufList {
             convert()
         };
         let messages = if is_much(unconverted) { blocking::run(convert_in_turn) } else { convert() }?;
-        let (api_version, sizes) = (renderer.item_type().api_version, messages.iter().map(Bytes::len));
+        let (api_version, sizes) = (renderer.item_type().api_version, messages.iter().map(|message| message.len()));
         let start = protobuf::list_start(api_version, renderer.list_kind(), &list_metadata(&list), sizes)?;
         Ok(Self { start: Some(start), messages: messages.into_iter() })
     }
@@ -92,7 +91,7 @@ impl ProtobufList {
             && let Some(message) = self.messages.next()
         {
             protobuf::list_item_start(&mut out.text, message.len());
-            out.append(&message, || message.clone());
+            out.append(&message, || Bytes::clone(&message));
         }
         let is_last = self.messages.len() == 0;
         if is_last {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use http::StatusCode;
-use kelson_catalog::{Answer, Call, Form, Resource, ServedObject, Stored, TypeMeta};
+use kelson_catalog::{Answer, Call, EncodingCache, Form, Resource, ServedObject, Stored, TypeMeta};
 use kelson_clock::Clock;
 use kelson_codec::{protobuf, yaml};
 use kelson_meta::ApiError;
@@ -23,6 +23,9 @@ use crate::{Response, blocking};
 /// JSON longer than this takes about a millisecond to turn into another text.
 const QUICK_BYTES: usize = 32 << 10;
 const METADATA_KIND: &str = "PartialObjectMetadata";
+
+/// Whole objects in protobuf. One cache serves the process, because clusters from one snapshot share their objects.
+pub(super) static MESSAGES: EncodingCache = EncodingCache::new(256 << 20);
 
 pub(super) struct Renderer {
     resource: Arc<Resource>,
@@ -130,22 +133,21 @@ impl Renderer {
         }
     }
 
-    pub fn message(&self, object: &ServedObject) -> Result<Bytes, ApiError> {
+    pub fn message(&self, object: &ServedObject) -> Result<Arc<Bytes>, ApiError> {
         let encode = |schema| {
             let version = revision(object).map(|revision| revision.to_string());
-            let message = protobuf::message(object.body().json(), schema, version.as_deref())?;
-            // It may be kept for long, so it must hold no spare room.
-            Ok::<_, ApiError>(Bytes::from(message.into_boxed_slice()))
+            protobuf::message(object.body().json(), schema, version.as_deref())
         };
         if matches!(self.projection, Projection::Metadata(_)) {
             let schema = kelson_schema::builtin::schema(Default::default(), "meta.k8s.io/v1", METADATA_KIND);
-            return encode(schema.ok_or_else(|| ApiError::internal("no PartialObjectMetadata schema"))?);
+            let message = encode(schema.ok_or_else(|| ApiError::internal("no PartialObjectMetadata schema"))?)?;
+            // A list holds one for each item, so it must have no spare room.
+            return Ok(Arc::new(message.into_boxed_slice().into()));
         }
-        if let Some(cached) = object.protobuf().get() {
-            return Ok(cached.clone());
-        }
-        let message = encode(self.form.schema())?;
-        Ok(object.protobuf().get_or_init(|| message).clone())
+        Ok(match MESSAGES.get(object) {
+            Some(cached) => cached,
+            None => MESSAGES.insert(object, encode(self.form.schema())?),
+        })
     }
 
     /// Sends JSON as it is, indented, or as YAML.
