@@ -85,6 +85,12 @@ fn write_struct(code: &mut String, structure: &Struct) -> std::fmt::Result {
             None => writeln!(writes, "{put}")?,
         }
     }
+    let as_text = match name {
+        "ManagedFieldsEntry" => {
+            "fn fields_v1(&mut self) -> Option<&mut Option<FieldsV1>> { Some(&mut self.fields_v1) }"
+        }
+        _ => "",
+    };
     writeln!(
         code,
         "impl Json for {name} {{
@@ -100,7 +106,7 @@ fn parts(&mut self) -> Option<&mut dyn Parts> {{ Some(self) }}
 }}
 impl Parts for {name} {{
 fn member(&mut self, name: &str) -> Option<&mut dyn Json> {{ match name {{\n{reads}_ => None\n}} }}
-}}"
+{as_text}}}"
     )?;
 
     let is_metadata = |field: Field| matches!(field.go_type, GoType::Struct(s) if s.name == "meta/v1.ObjectMeta");
@@ -239,9 +245,7 @@ fn rust_type(go_type: &GoType) -> String {
             "int32" => "i32",
             "int64" => "i64",
             "float64" => "f64",
-            // Often half of an object, and passed on unchanged by most writes.
-            "FieldsV1" => "std::sync::Arc<Value>",
-            "bool" | "Time" | "MicroTime" | "Quantity" | "IntOrString" => leaf,
+            "bool" | "FieldsV1" | "Time" | "MicroTime" | "Quantity" | "IntOrString" => leaf,
             _ => "Value",
         }
         .to_owned(),

@@ -11,6 +11,7 @@ mod patch;
 pub use fields::Scope;
 pub use fields::set::without_escapes;
 pub use managed::{
-    ApplyError, Conflict, Live, Owner, Version, Versions, Writer, differs_only_in_times, lend_replicas, return_replicas,
+    ApplyError, Conflict, Live, MAX_UPDATE_ENTRIES, Owner, Version, Versions, Writer, differs_only_in_times,
+    lend_replicas, return_replicas,
 };
 pub use patch::{apply_configuration, conditional_json_patch, json_patch, merge_patch, strategic_patch};

@@ -1,6 +1,6 @@
 //! Conversion between the structs and untyped JSON.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::collections::BTreeMap;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use kelson_meta::Quantity;
@@ -63,7 +63,7 @@ pub(crate) mod prelude {
     pub use serde_json::{Map, Value};
 
     pub(crate) use crate::text::write_object;
-    pub use crate::{Described, Gated, IntOrString, Json, Member, MicroTime, Parts, Time, Visit};
+    pub use crate::{Described, FieldsV1, Gated, IntOrString, Json, Member, MicroTime, Parts, Time, Visit};
 
     pub fn is_set<T: Default + PartialEq>(field: &T) -> bool {
         *field != T::default()
@@ -186,20 +186,6 @@ impl Json for Value {
         if let Self::Object(members) = self {
             members.iter().for_each(|(name, member)| visit(name, member));
         }
-    }
-}
-
-impl Json for Arc<Value> {
-    fn from_value(value: Value) -> Self {
-        Self::new(value)
-    }
-
-    fn to_value(&self) -> Value {
-        Value::clone(self)
-    }
-
-    fn write(&self, out: &mut Vec<u8>) {
-        Value::write(self, out);
     }
 }
 

@@ -6,6 +6,7 @@
 //! their JSON keys, and an inline struct after its type. The structs have no `kind` or `apiVersion`, and no behaviour.
 
 mod described;
+mod fields_v1;
 mod gated;
 mod json;
 mod read;
@@ -13,6 +14,7 @@ mod scalars;
 mod text;
 
 pub use described::{Described, HasConditions, HasStatus, Member, Served};
+pub use fields_v1::{FieldsV1, parse_written};
 pub use gated::Gated;
 pub use json::{Assign, Json, Visit};
 pub use read::{Parts, read_into};

@@ -5,8 +5,9 @@ use std::fmt;
 use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
 use serde::de::{Deserialize, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
+use serde_json::value::RawValue;
 
-use crate::Json;
+use crate::{FieldsV1, Json};
 
 /// A struct, map or list, as something to be filled.
 pub trait Parts {
@@ -19,9 +20,15 @@ pub trait Parts {
     fn item(&mut self) -> Option<&mut dyn Json> {
         None
     }
+
+    /// The one member that stays text.
+    fn fields_v1(&mut self) -> Option<&mut Option<FieldsV1>> {
+        None
+    }
 }
 
-/// Makes of a zero value what [`Json::from_value`] would make of `text`, whose depth its writer has bounded.
+/// Makes of a zero value what [`Json::from_value`] would make of `text`, which must be compact and sorted, and
+/// whose depth its writer has bounded.
 pub fn read_into(target: &mut dyn Json, text: &str) -> serde_json::Result<()> {
     let mut source = serde_json::Deserializer::from_str(text);
     source.disable_recursion_limit();
@@ -76,8 +83,14 @@ impl<'de> Visitor<'de> for Place<'_> {
         };
         while let Some(member) = source.next_key_seed(Named(object))? {
             match member {
-                Some(member) => source.next_value_seed(Place(member))?,
-                None => _ = source.next_value::<IgnoredAny>()?,
+                Target::Member(member) => source.next_value_seed(Place(member))?,
+                Target::FieldsV1 => {
+                    let text: Option<&RawValue> = source.next_value()?;
+                    if let Some(place) = object.fields_v1() {
+                        *place = text.map(|text| FieldsV1::from_text(text.get()));
+                    }
+                }
+                Target::Unknown => _ = source.next_value::<IgnoredAny>()?,
             }
         }
         Ok(())
@@ -97,11 +110,17 @@ impl<'de> DeserializeSeed<'de> for NextItem<'_> {
     }
 }
 
+enum Target<'a> {
+    Member(&'a mut dyn Json),
+    FieldsV1,
+    Unknown,
+}
+
 /// Reads a key as the member that it names.
 struct Named<'a>(&'a mut dyn Parts);
 
 impl<'a, 'de> DeserializeSeed<'de> for Named<'a> {
-    type Value = Option<&'a mut dyn Json>;
+    type Value = Target<'a>;
 
     fn deserialize<D: Deserializer<'de>>(self, source: D) -> Result<Self::Value, D::Error> {
         source.deserialize_str(self)
@@ -109,14 +128,17 @@ impl<'a, 'de> DeserializeSeed<'de> for Named<'a> {
 }
 
 impl<'a> Visitor<'_> for Named<'a> {
-    type Value = Option<&'a mut dyn Json>;
+    type Value = Target<'a>;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("a key")
     }
 
     fn visit_str<E>(self, name: &str) -> Result<Self::Value, E> {
-        Ok(self.0.member(name))
+        if name == "fieldsV1" && self.0.fields_v1().is_some() {
+            return Ok(Target::FieldsV1);
+        }
+        Ok(self.0.member(name).map_or(Target::Unknown, Target::Member))
     }
 }
 
@@ -132,6 +154,7 @@ mod tests {
         let containers = json!([{"args": ["a\n", null], "ports": {"a": 1}, "securityContext": {}}, null]);
         let cases = [
             json!({"metadata": {"labels": {"a\"": "é", "b": null}, "managedFields": [{"fieldsV1": {"f:a": {}}}]}}),
+            json!({"metadata": {"labels": {"fieldsV1": "a"}, "managedFields": [{"fieldsV1": null}, {"fieldsV1": [1]}]}}),
             json!({"spec": {"containers": containers, "priority": 0, "affinity": null, "overhead": {"a": 0.5}}}),
             json!({"unknown": [{"spec": 1}], "spec": [1], "status": {"phase": {}, "startTime": "2020-01-01T00:00:00Z"}}),
         ];

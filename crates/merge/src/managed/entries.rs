@@ -13,7 +13,7 @@ const MANAGED_FIELDS: &str = "managedFields";
 const FIELDS: &str = "fieldsV1";
 
 /// Beyond this, the oldest update entries are folded into one.
-const MAX_UPDATE_ENTRIES: usize = 10;
+pub const MAX_UPDATE_ENTRIES: usize = 10;
 const FOLDED_MANAGER: &str = "ancient-changes";
 
 /// What makes two entries the same owner.

@@ -12,6 +12,7 @@ use kelson_schema::Schema;
 use serde_json::Value;
 
 pub use conflict::{ApplyError, Conflict, Owner};
+pub use entries::MAX_UPDATE_ENTRIES;
 pub use scale::{lend_replicas, return_replicas};
 pub use track::differs_only_in_times;
 pub use versions::{Version, Versions};

@@ -2,6 +2,7 @@
 //! track `ownership`.
 
 mod confine;
+mod entries;
 mod ownership;
 mod patch;
 mod remarks;
@@ -15,6 +16,7 @@ use kelson_object::Object;
 use kelson_schema::custom::normalise_applied;
 use serde_json::Value;
 
+use self::entries::SetAside;
 use self::patch::{Reach, patched};
 use self::remarks::Remarks;
 use self::status_metadata::StatusGuard;
@@ -75,6 +77,7 @@ impl Drafter {
         };
         let current = || live.ok_or_else(|| call.not_found());
         let is_tracked = matches!(change, Change::Patch(PatchType::Apply, _) | Change::Computed(_));
+        let mut applied_entries = None;
         let (mut tree, reach) = match change {
             Change::Replace(sent) => (conform(call, sent, Source::Body)?, Reach::All),
             Change::Computed(compute) => {
@@ -82,13 +85,16 @@ impl Drafter {
             }
             Change::Patch(PatchType::Apply, Sent { tree: mut body, duplicates, .. }) => {
                 check_type(form, &body, true)?;
-                let base = live.map(|live| live.tree_with(&|_| true));
+                let stored = live.map_or(&[][..], |live| &live.meta().managed_fields);
+                let reach = ownership::reach_of_apply(form, &writer, stored, &body);
+                let base = live.map(|live| live.tree_with(&|name| reach.includes(name)));
                 self.confine_applied(call, &mut body, base.as_ref());
-                let managed_fields = live.and_then(ownership::managed_fields);
-                let base = base.as_ref().map(|object| Live { object, managed_fields });
+                let mut aside = SetAside::default();
+                let base = base.as_ref().map(|object| Live { object, managed_fields: aside.list_of(stored, &reach) });
                 let applied = writer.apply(base, body, call.options.force == Some(true)).await;
-                let tree = form.with_type(applied.map_err(Into::<ApiError>::into)?);
-                (conform(call, Sent { duplicates, ..tree.into() }, Source::Apply)?, Reach::All)
+                let mut tree = form.with_type(applied.map_err(Into::<ApiError>::into)?);
+                applied_entries = Some(aside.take_entries(&mut tree));
+                (conform(call, Sent { duplicates, ..tree.into() }, Source::Apply)?, reach)
             }
             Change::Patch(patch_type, Sent { tree: patch, duplicates, .. }) => {
                 let (tree, reach) = patched(form, current()?, patch_type, patch)?;
@@ -98,6 +104,9 @@ impl Drafter {
         check_identity(call, &mut tree)?;
         let clears_fields = tree["metadata"]["managedFields"].as_array().is_some_and(Vec::is_empty);
         let mut object = self.confine(call, tree, &reach, live);
+        if let Some(entries) = applied_entries {
+            object.meta_mut().managed_fields = entries;
+        }
         form.strategy().set_defaults(&mut *object);
         if live.is_none() {
             // Only a delete sets these, so a creator must not come to own them.

@@ -3,13 +3,16 @@
 use std::collections::BTreeMap;
 
 use kelson_catalog::Form;
-use kelson_merge::{Live, Writer};
+use kelson_merge::{Live, MAX_UPDATE_ENTRIES, Writer};
 use kelson_object::Object;
 use kelson_schema::{ListType, Type};
 use kelson_types::Json;
+use kelson_types::meta::v1::ManagedFieldsEntry;
 use serde_json::Value;
 
 use super::confine::set;
+use super::entries::{SetAside, owned_members};
+use super::patch::Reach;
 
 /// Each member but the metadata, as JSON text.
 type Texts = BTreeMap<String, Vec<u8>>;
@@ -23,11 +26,10 @@ pub(super) async fn track(
     object: &mut dyn Object,
     clears_fields: bool,
 ) {
-    let is_converted =
-        |object: &dyn Object| object.meta().managed_fields.iter().any(|entry| writer.converts_to(&entry.api_version));
+    let (stored, sent) = (live.map_or(&[][..], |live| &live.meta().managed_fields), &object.meta().managed_fields);
     let (before, mut tree) = match live {
         // A conversion needs the whole object.
-        Some(live) if is_converted(live) || is_converted(object) => {
+        Some(live) if is_converted(writer, stored) || is_converted(writer, sent) => {
             (live.tree_with(&|_| true), object.tree_with(&|_| true))
         }
         Some(live) => {
@@ -36,15 +38,44 @@ pub(super) async fn track(
         }
         None => (Value::Null, object.tree_with(&|_| true)),
     };
-    let sent = if clears_fields { Some(Value::Array(Vec::new())) } else { managed_fields(object) };
-    set(&mut tree, &["metadata", "managedFields"], sent);
-    writer.track(live.map(|live| Live { object: &before, managed_fields: managed_fields(live) }), &mut tree).await;
-    let entries = tree.pointer_mut("/metadata/managedFields").map(Value::take);
-    object.meta_mut().managed_fields = entries.map(Json::from_value).unwrap_or_default();
+    let mut reach = Reach::All;
+    if clears_fields || !sent.is_empty() && sent != stored {
+        set(&mut tree, &["metadata", "managedFields"], Some(sent.iter().map(Json::to_value).collect()));
+    } else if can_be_set_aside(form, writer, stored) {
+        reach = Reach::Only(names(&before).chain(names(&tree)).collect());
+    }
+    let mut aside = SetAside::default();
+    let managed_fields = aside.list_of(stored, &reach);
+    writer.track(live.map(|_| Live { object: &before, managed_fields }), &mut tree).await;
+    object.meta_mut().managed_fields = aside.take_entries(&mut tree);
 }
 
-pub(super) fn managed_fields(object: &dyn Object) -> Option<Value> {
-    Some(object.meta().managed_fields.to_value()).filter(|list| !list.is_null())
+/// An apply can change the members that it names, and those that its manager has applied before.
+pub(super) fn reach_of_apply(form: &Form, writer: &Writer, stored: &[ManagedFieldsEntry], body: &Value) -> Reach {
+    if !can_be_set_aside(form, writer, stored) {
+        return Reach::All;
+    }
+    let own = stored.iter().filter(|entry| entry.manager == writer.manager && entry.operation == "Apply");
+    let steps = own.filter_map(owned_members).flat_map(BTreeMap::into_keys);
+    Reach::Only(steps.filter_map(|step| Some(step.strip_prefix("f:")?.to_owned())).chain(names(body)).collect())
+}
+
+/// Whether the entries are worked on member by member. They are not when a first one is made, when old ones are folded
+/// together, or when they must follow another version or a changed schema.
+fn can_be_set_aside(form: &Form, writer: &Writer, entries: &[ManagedFieldsEntry]) -> bool {
+    let is_set = |entry: &ManagedFieldsEntry| entry.fields_v1.as_ref().is_some_and(|it| it.text().starts_with('{'));
+    (1..MAX_UPDATE_ENTRIES).contains(&entries.len())
+        && entries.iter().all(is_set)
+        && !form.is_custom
+        && !is_converted(writer, entries)
+}
+
+fn is_converted(writer: &Writer, entries: &[ManagedFieldsEntry]) -> bool {
+    entries.iter().any(|entry| writer.converts_to(&entry.api_version))
+}
+
+fn names(tree: &Value) -> impl Iterator<Item = String> {
+    tree.as_object().into_iter().flat_map(|members| members.keys().cloned())
 }
 
 /// Texts are compared, because structs take `1Ki` and `1024` for the same.

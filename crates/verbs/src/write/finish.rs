@@ -11,6 +11,7 @@ use kelson_object::metadata::{
 use kelson_object::{Context, Generation, Object};
 use kelson_store::{Body, Freshness, Member};
 use kelson_table::Change;
+use kelson_types::Json;
 use kelson_types::meta::v1::ObjectMeta;
 use memchr::memmem::Finder;
 
@@ -152,8 +153,10 @@ fn keep_system_fields(metadata: &mut ObjectMeta, old: &ObjectMeta) {
 
 fn drop_escapes(metadata: &mut ObjectMeta) {
     for fields in metadata.managed_fields.iter_mut().filter_map(|entry| entry.fields_v1.as_mut()) {
-        if let Some(plain) = kelson_merge::without_escapes(fields) {
-            *fields = plain.into();
+        if fields.text().contains(r"\\")
+            && let Some(plain) = kelson_merge::without_escapes(&fields.to_value())
+        {
+            *fields = Json::from_value(plain);
         }
     }
 }
@@ -164,7 +167,7 @@ fn drop_repeated_owners(call: &Call, metadata: &mut ObjectMeta) {
     }
     let mut seen = std::collections::HashSet::new();
     metadata.owner_references.retain(|owner| {
-        let is_first = seen.insert(kelson_types::Json::to_value(owner).to_string());
+        let is_first = seen.insert(owner.to_value().to_string());
         if !is_first {
             call.warnings
                 .add(format!("metadata.ownerReferences: dropped a repeat of the owner with UID {}", owner.uid));
