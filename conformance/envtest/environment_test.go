@@ -14,7 +14,7 @@ import (
 )
 
 func TestTheServerIsTheOneThatWasMeant(t *testing.T) {
-	g := NewWithT(t)
+	g, _, _ := begin(t)
 	version, err := discovery.NewDiscoveryClientForConfigOrDie(environment.Config).ServerVersion()
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(version.GitVersion).To(HavePrefix("v" + os.Getenv("WANTED_VERSION") + "."))

@@ -2,6 +2,7 @@ package operator
 
 import (
 	"context"
+	"flag"
 	"io"
 	"log"
 	"os"
@@ -33,12 +34,25 @@ var (
 	admin       client.WithWatch
 )
 
+var fresh = flag.Bool("fresh", false, "start the environment and the operator anew for each test")
+
 func TestMain(m *testing.M) {
+	flag.Parse()
 	ctrl.SetLogger(zap.New(zap.WriteTo(io.Discard)))
 	SetDefaultEventuallyTimeout(patience)
 	must(v1.AddToScheme(scheme.Scheme))
 	must(v2.AddToScheme(scheme.Scheme))
 
+	if *fresh {
+		os.Exit(m.Run())
+	}
+	stop := setUp()
+	code := m.Run()
+	stop()
+	os.Exit(code)
+}
+
+func setUp() (stop func()) {
 	environment = newEnvironment()
 	environment.CRDInstallOptions = envtest.CRDInstallOptions{Paths: []string{"config/crd.yaml"}, MaxTime: patience}
 	environment.WebhookInstallOptions.Paths = []string{"config/webhooks.yaml"}
@@ -48,10 +62,10 @@ func TestMain(m *testing.M) {
 	must(err)
 
 	stopOperator := startOperator(config)
-	code := m.Run()
-	stopOperator()
-	must(environment.Stop())
-	os.Exit(code)
+	return func() {
+		stopOperator()
+		must(environment.Stop())
+	}
 }
 
 func must(err error) {
@@ -95,6 +109,7 @@ func startOperator(config *rest.Config) (stop func()) {
 	options.WebhookServer = webhook.NewServer(webhook.Options{
 		Host: serving.LocalServingHost, Port: serving.LocalServingPort, CertDir: serving.LocalServingCertDir,
 	})
+	options.Controller.SkipNameValidation = fresh
 	var err error
 	manager, err = ctrl.NewManager(config, options)
 	must(err)
@@ -111,6 +126,9 @@ func startOperator(config *rest.Config) (stop func()) {
 
 // begin gives a test its assertions and a namespace of its own.
 func begin(t *testing.T) (*WithT, context.Context, string) {
+	if *fresh {
+		t.Cleanup(setUp())
+	}
 	g := NewWithT(t)
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "test-"}}
 	g.Expect(admin.Create(t.Context(), namespace)).To(Succeed())

@@ -40,6 +40,16 @@ def envtest(target: str, _: Size) -> Figures:
     yield "envtest-suite-ms", seconds * 1000
 
 
+def isolation(target: str, _: Size) -> Figures:
+    """The operator's tests in envtest/: each on a new kelson, or all on one kube-apiserver, as suites do today."""
+    began = time.monotonic()
+    # Those that are skipped start further environments of their own.
+    suite = envtest_suite.run(target, "-test.skip=Restarted|Variables", f"-fresh={target == 'kelson'}")
+    if suite.returncode:
+        sys.exit(f"{target}: the suite failed\n{suite.stdout}")
+    yield "isolated-suite-ms", (time.monotonic() - began) * 1000
+
+
 def definitions(target: str, size: Size) -> Figures:
     """With 500 large CustomResourceDefinitions, none of them in use."""
     count = size.of(COUNT)

@@ -24,11 +24,11 @@ def workload(name: str, **spec: Any) -> Object:
     }
 
 
-def states(cluster: Cluster, path: str) -> Iterator[tuple[str, Object | None]]:
+def states(cluster: Cluster, path: str, seconds: int = GIVE_UP_SECONDS) -> Iterator[tuple[str, Object | None]]:
     """Each object as it is, and then each change to one. A deletion gives None."""
     connection = cluster.client.connect()
-    connection.timeout = GIVE_UP_SECONDS
-    connection.request("GET", f"{path}&watch=true&timeoutSeconds={GIVE_UP_SECONDS}")
+    connection.timeout = seconds
+    connection.request("GET", f"{path}&watch=true&timeoutSeconds={seconds}")
     for line in connection.getresponse():
         event = json.loads(line)
         if event["type"] == "ERROR":

@@ -149,6 +149,7 @@ class Cluster:
         self.own_etcd = None if etcd or target == "kelson" else Etcd()
         self.etcd = etcd or self.own_etcd
         self.env: dict[str, str] = {}
+        self.controller_manager_flags = [*CONTROLLER_MANAGER_FLAGS]
         self.processes: list[subprocess.Popen[bytes]] = []
         (self.folder / "tokens.csv").write_text(f"{TOKEN},token-admin,1,system:masters\n{USER_TOKEN},{USER},2\n")
         self.flags = [
@@ -207,7 +208,7 @@ class Cluster:
         if self.controllers:
             if self.target == "reference":
                 gates = [flag for flag in self.flags if flag.startswith("--feature-gates=")]
-                flags = [f"--kubeconfig={self.kubeconfig}", *CONTROLLER_MANAGER_FLAGS, *gates]
+                flags = [f"--kubeconfig={self.kubeconfig}", *self.controller_manager_flags, *gates]
                 name = "kube-controller-manager"
                 self.processes.append(spawn(self.folder, name, [upstream_program(name), *flags]))
             self._wait_for("/api/v1/namespaces/default/serviceaccounts/default")
