@@ -12,7 +12,7 @@ from harness.benchmark.measure import Figures, Size, resident_mib
 from harness.benchmark.placing import add_nodes
 from harness.claims import must
 from harness.clients.simulated import APPS, states, workload
-from harness.scheduling.side import start_kube_scheduler
+from harness.scheduling.side import NO_RATE_LIMIT, start_kube_scheduler
 from harness.servers.cluster import Cluster
 from harness.servers.local import spawn
 from install import TOOLS, install, once, run, search_path
@@ -21,7 +21,6 @@ MODULE = "sigs.k8s.io/kwok@v0.8.0"
 # The stages that kwok ships for the quickest cluster.
 STAGES = ["node/fast", "node/heartbeat-with-lease", "pod/fast"]
 NODES, PODS, GIVE_UP_SECONDS = 1000, 10_000, 1200
-NO_RATE_LIMIT = ["--kube-api-qps=5000", "--kube-api-burst=5000"]
 
 
 def install_kwok() -> None:

@@ -20,6 +20,7 @@ SELECTED_NODE = "volume.kubernetes.io/selected-node"
 PATIENCE = 20.0
 # No controller runs that would take the taint off a new node.
 UNTAINTED = "--disable-admission-plugins=TaintNodesByCondition"
+NO_RATE_LIMIT = ["--kube-api-qps=5000", "--kube-api-burst=5000"]
 
 
 class Outcome(NamedTuple):
@@ -39,7 +40,7 @@ def until(probe: Callable[[], T], seconds: float = PATIENCE) -> T:
 
 
 def start_kube_scheduler(cluster: Cluster, *flags: str) -> None:
-    usual = ["--leader-elect=false", "--secure-port=0", "--kube-api-qps=5000", "--kube-api-burst=5000"]
+    usual = ["--leader-elect=false", "--secure-port=0", *NO_RATE_LIMIT]
     command = ["kube-scheduler", f"--kubeconfig={cluster.kubeconfig}", *usual, *flags]
     cluster.processes.append(spawn(cluster.folder, "scheduler", command))
 
