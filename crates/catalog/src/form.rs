@@ -84,7 +84,8 @@ impl Form {
 
     /// The typed form of an object that is already in this version.
     pub fn decode(&self, object: &kelson_store::Object) -> Result<Box<dyn Object>> {
-        let text = str::from_utf8(object.body().json()).map_err(|why| unreadable(object, why))?;
+        let body = object.body();
+        let text = str::from_utf8(body.json()).map_err(|why| unreadable(object, why))?;
         let mut decoded = self.strategy().read(text).map_err(|why| unreadable(object, why))?;
         if object.revision().0 > 0 {
             decoded.meta_mut().resource_version = object.revision().to_string();

@@ -124,7 +124,7 @@ async fn delete_all(verbs: &Verbs, serving: &Serving) -> Result<()> {
     let delete = |object: Stored| async move {
         // In its own version an object needs no conversion, whose webhook is often uninstalled first.
         let versions = || serving.versions.iter().map(|(resource, _)| resource);
-        let own = versions().find(|resource| *resource.form.api_version == *object.body().api_version());
+        let own = versions().find(|resource| *resource.form.api_version == *object.text().api_version());
         let resource = own.or_else(|| versions().next()).ok_or_else(|| ApiError::internal("it has no versions"))?;
         let call = Call::internal(resource.clone(), object.namespace(), object.name());
         unless_gone(verbs.delete(&call, &Default::default()).await)

@@ -75,7 +75,8 @@ pub(super) fn summary(object: &Object) -> serde_json::Result<CustomResourceDefin
 
 /// One version's `openAPIV3Schema`.
 pub(super) fn schema(object: &Object, version: &str) -> Option<Value> {
-    let stored: Stored<VersionSchema> = serde_json::from_slice(object.body().json()).ok()?;
+    let body = object.body();
+    let stored: Stored<VersionSchema> = serde_json::from_slice(body.json()).ok()?;
     let schema = stored.spec.versions.into_iter().find(|found| found.name == version)?.schema;
     let mut reader = serde_json::Deserializer::from_str(schema.get());
     // What is stored has passed the server's own limit on nesting, which is above the parser's.

@@ -85,7 +85,7 @@ impl View for VersionView {
     }
 
     fn is_identity_for(&self, object: &Object) -> bool {
-        object.revision() > self.converter.defined_at && object.body().api_version() == self.kind.api_version()
+        object.revision() > self.converter.defined_at && object.text().api_version() == self.kind.api_version()
     }
 
     async fn to_served(&self, mut stored: Vec<(&str, Value)>) -> Result<Vec<Value>> {

@@ -40,12 +40,13 @@ impl SelectedPods {
             collection.cached().list(&first, test).is_ok_and(|page| !page.items.is_empty())
         };
         let makes_one = |workload: &Object| {
-            let labels = workload.body().raw("spec.template.metadata.labels");
+            let body = workload.body();
+            let labels = body.raw("spec.template.metadata.labels");
             let labels = labels.and_then(|json| serde_json::from_slice(json).ok()).unwrap_or_default();
             selector.matches_labels(&labels)
-                && workload.body().raw("spec.replicas") != Some(b"0")
-                && workload.body().raw("metadata.deletionTimestamp").is_none()
-                && has_port(workload.body().raw("spec.template.spec"), port)
+                && body.raw("spec.replicas") != Some(b"0")
+                && body.raw("metadata.deletionTimestamp").is_none()
+                && has_port(body.raw("spec.template.spec"), port)
         };
         let is_one = |pod: &Object| {
             selector.matches(|key| pod.label(key))

@@ -61,7 +61,7 @@ impl Encoding for Kubernetes {
             ));
         }
         let mut json = Vec::new();
-        body.write_json(&mut json, Some(TypeMeta { api_version, kind }), None);
+        body.write_json(&mut json, TypeMeta { api_version, kind });
         Ok(json)
     }
 

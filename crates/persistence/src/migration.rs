@@ -62,7 +62,7 @@ impl Step<'_> {
             return Ok(());
         }
         let old = object.body().parse().map_err(|why| why.to_string())?;
-        let (new, is_whole) = self.read_as(self.to, object.body().api_version(), old.clone())?;
+        let (new, is_whole) = self.read_as(self.to, object.text().api_version(), old.clone())?;
         if !is_whole {
             // A field that the way back would fill in again held only its default.
             let (restored, _) = self.read_as(self.from, self.resource.api_version, new.clone())?;

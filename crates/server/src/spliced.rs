@@ -6,7 +6,7 @@ use std::io::IoSlice;
 use bytes::{Buf, Bytes};
 
 /// Anything shorter is cheaper to copy than to keep track of.
-const WORTH_SHARING: usize = 2 << 10;
+const WORTH_SHARING: usize = 512;
 
 /// Text, with shared bytes that belong at offsets in it.
 #[derive(Default)]

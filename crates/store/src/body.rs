@@ -5,7 +5,7 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
-use bytes::{Buf, Bytes};
+use bytes::Bytes;
 use serde_json::Value;
 
 use crate::{Error, Revision, scan};
@@ -25,7 +25,7 @@ pub struct TypeMeta<'a> {
 #[derive(Clone)]
 pub struct Body {
     api_version: Arc<str>,
-    json: Arc<[u8]>,
+    json: Bytes,
     /// The metadata is often half of an object, and every look at another member would have to scan through it.
     metadata_end: OnceLock<usize>,
 }
@@ -53,7 +53,7 @@ impl Body {
             }
         }
         json.push(b'}');
-        Self { api_version: api_version.into(), json: json.into(), metadata_end: OnceLock::new() }
+        Self::from_shared_parts(api_version.into(), Bytes::copy_from_slice(&json))
     }
 
     /// Takes JSON that is already in the canonical form. Only its opening is checked.
@@ -61,15 +61,15 @@ impl Body {
         if !json.starts_with(OPENING) {
             return Err(Error::Malformed("its JSON does not start with its metadata".into()));
         }
-        Ok(Self { api_version: api_version.into(), json: json.into(), metadata_end: OnceLock::new() })
+        Ok(Self::from_shared_parts(api_version.into(), Bytes::copy_from_slice(json)))
     }
 
     /// The reverse of [`Self::shared_parts`].
-    pub(crate) fn from_shared_parts(api_version: Arc<str>, json: Arc<[u8]>) -> Self {
+    pub(crate) fn from_shared_parts(api_version: Arc<str>, json: Bytes) -> Self {
         Self { api_version, json, metadata_end: OnceLock::new() }
     }
 
-    pub(crate) fn shared_parts(&self) -> (&Arc<str>, &Arc<[u8]>) {
+    pub(crate) fn shared_parts(&self) -> (&Arc<str>, &Bytes) {
         (&self.api_version, &self.json)
     }
 
@@ -111,15 +111,14 @@ impl Body {
         Value::deserialize(&mut parser)
     }
 
-    /// Appends the JSON that a client sees. Items of a list pass no type, and a dry-run create no revision.
-    pub fn write_json(&self, out: &mut Vec<u8>, type_meta: Option<TypeMeta>, revision: Option<Revision>) {
-        out.reserve(self.json.len() + 160);
-        self.write_head(out, type_meta, revision);
+    /// Appends the JSON with its type.
+    pub fn write_json(&self, out: &mut Vec<u8>, type_meta: TypeMeta) {
+        self.write_head(out, Some(type_meta), None);
         out.extend_from_slice(self.tail());
     }
 
-    /// The part of [`Self::write_json`] that comes before [`Self::tail`].
-    pub fn write_head(&self, out: &mut Vec<u8>, type_meta: Option<TypeMeta>, revision: Option<Revision>) {
+    /// Appends what a client sees before [`Self::tail`].
+    pub(crate) fn write_head(&self, out: &mut Vec<u8>, type_meta: Option<TypeMeta>, revision: Option<Revision>) {
         out.push(b'{');
         if let Some(TypeMeta { api_version, kind }) = type_meta {
             out.extend_from_slice(br#""kind":"#);
@@ -132,18 +131,34 @@ impl Body {
         if let Some(revision) = revision {
             out.extend_from_slice(br#""resourceVersion":""#);
             out.extend_from_slice(itoa::Buffer::new().format(revision.0).as_bytes());
-            out.extend_from_slice(if self.tail().starts_with(b"}") { b"\"" } else { b"\"," });
+            out.extend_from_slice(if self.lacks_metadata() { b"\"" } else { b"\"," });
         }
     }
 
-    pub fn tail(&self) -> &[u8] {
+    /// Whether [`Self::write_head`] writes the same for both.
+    pub(crate) fn has_head_of(&self, other: &Self) -> bool {
+        self.api_version == other.api_version && self.lacks_metadata() == other.lacks_metadata()
+    }
+
+    fn lacks_metadata(&self) -> bool {
+        self.tail().starts_with(b"}")
+    }
+
+    pub(crate) fn tail(&self) -> &[u8] {
         &self.json[OPENING.len()..]
     }
 
-    pub fn shared_tail(&self) -> Bytes {
-        let mut json = Bytes::from_owner(self.json.clone());
-        json.advance(OPENING.len());
-        json
+    /// A body of this version and `length` bytes, whose tail is these runs.
+    pub(crate) fn with_tail<'a>(&self, length: usize, runs: impl Iterator<Item = &'a [u8]>) -> Self {
+        let mut json = Vec::with_capacity(length);
+        json.extend_from_slice(OPENING);
+        runs.for_each(|run| json.extend_from_slice(run));
+        Self::from_shared_parts(self.api_version.clone(), json.into())
+    }
+
+    /// `part` must lie within the JSON.
+    pub(crate) fn share(&self, part: &[u8]) -> Bytes {
+        self.json.slice_ref(part)
     }
 }
 

@@ -1,22 +1,23 @@
 //! One immutable version of a stored object, with what is cached about it.
 
 use std::sync::{Arc, OnceLock};
-use std::{any::Any, fmt, ops::Range, time::Duration};
+use std::{any::Any, borrow::Cow, fmt, time::Duration};
 
 use kelson_clock::Clock;
 use parking_lot::Mutex;
 
-use crate::{Body, Key, Revision, TypeMeta, embedded::expiry, encoding_cache::Slot, scan};
+use crate::{Body, Key, Revision, Text, embedded::expiry, encoding_cache::Slot, scan};
 
 /// One version of an object. Readers, watchers and the history share it through an `Arc`.
 pub struct Object {
     key: Key,
     revision: Revision,
-    body: Body,
+    text: Text,
     /// Milliseconds since the Unix epoch.
     expires_at: Option<u64>,
     problem: Option<Box<ValueProblem>>,
-    labels: OnceLock<Range<usize>>,
+    /// As JSON text.
+    labels: OnceLock<Box<str>>,
     fields: OnceLock<Box<Field>>,
     pub(crate) encoding: OnceLock<Arc<Mutex<Slot>>>,
     view: OnceLock<Box<dyn Any + Send + Sync>>,
@@ -43,14 +44,14 @@ struct Field {
 impl Object {
     /// An object outside any collection, such as a converted view or the answer to a dry run.
     pub fn new(key: Key, revision: Revision, body: Body) -> Self {
-        Self::expiring(key, revision, body, None)
+        Self::expiring(key, revision, Text::whole(Arc::new(body)), None)
     }
 
-    pub(crate) fn expiring(key: Key, revision: Revision, body: Body, expires_at: Option<u64>) -> Self {
+    pub(crate) fn expiring(key: Key, revision: Revision, text: Text, expires_at: Option<u64>) -> Self {
         Self {
             key,
             revision,
-            body,
+            text,
             expires_at,
             problem: None,
             labels: OnceLock::new(),
@@ -90,37 +91,32 @@ impl Object {
         self.revision
     }
 
-    pub fn body(&self) -> &Body {
-        &self.body
+    /// It may be put together for this call, so hold on to it for a second look.
+    pub fn body(&self) -> Cow<'_, Body> {
+        self.text.body()
+    }
+
+    /// What can be had without the body in one piece.
+    pub fn text(&self) -> &Text {
+        &self.text
     }
 
     pub(crate) fn expires_at(&self) -> Option<u64> {
         self.expires_at
     }
 
-    /// Appends the JSON that a client sees. The revision is the caller's, because a DELETED event has a new one.
-    pub fn write_json(&self, out: &mut Vec<u8>, type_meta: Option<TypeMeta>, revision: Revision) {
-        self.body.write_json(out, type_meta, Some(revision));
-    }
-
     pub fn label(&self, key: &str) -> Option<&str> {
-        let (_, value) = self.raw_labels().find(|(name, _)| *name == key.as_bytes())?;
-        self.label_value(value)
-    }
-
-    pub fn labels(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.raw_labels().filter_map(|(key, value)| Some((str::from_utf8(key).ok()?, self.label_value(value)?)))
+        self.labels().find(|(name, _)| *name == key).map(|(_, value)| value)
     }
 
     /// Valid labels need no JSON escapes, so they are read in place.
-    fn raw_labels(&self) -> impl Iterator<Item = (&[u8], Range<usize>)> {
-        let json = self.body.json();
-        let place = self.labels.get_or_init(|| scan::find(json, "metadata.labels").unwrap_or(0..0));
-        scan::members(&json[..place.end], place.start)
-    }
-
-    fn label_value(&self, place: Range<usize>) -> Option<&str> {
-        str::from_utf8(self.body.json().get(place)?.strip_prefix(b"\"")?.strip_suffix(b"\"")?).ok()
+    pub fn labels(&self) -> impl Iterator<Item = (&str, &str)> {
+        let copy = || String::from_utf8_lossy(self.body().raw("metadata.labels").unwrap_or_default()).into();
+        let json = self.labels.get_or_init(copy);
+        scan::members(json.as_bytes(), 0).filter_map(|(key, value)| {
+            let key = json.get(value.start.checked_sub(key.len() + 2)?..value.start - 2)?;
+            Some((key, json.get(value)?.strip_prefix('"')?.strip_suffix('"')?))
+        })
     }
 
     /// The string, number or boolean at a dotted path such as `spec.nodeName`, as text.
@@ -136,7 +132,7 @@ impl Object {
         let mut link = &self.fields;
         loop {
             let field = link.get_or_init(|| {
-                let value = self.body.raw(path).and_then(scalar_text);
+                let value = self.body().raw(path).and_then(scalar_text);
                 Box::new(Field { path: path.into(), value, next: OnceLock::new() })
             });
             if &*field.path == path {
@@ -151,13 +147,13 @@ impl Object {
         &self.view
     }
 
-    /// Roughly the memory that dropping this version would free.
+    /// Roughly the memory that this version takes if it shares no text.
     pub(crate) fn weight(&self) -> usize {
-        Self::weight_of(&self.key, &self.body)
+        Self::weight_of(&self.key, self.text.len())
     }
 
-    pub(crate) fn weight_of(key: &Key, body: &Body) -> usize {
-        size_of::<Self>() + key.as_str().len() + body.json().len()
+    pub(crate) fn weight_of(key: &Key, body_bytes: usize) -> usize {
+        size_of::<Self>() + key.as_str().len() + body_bytes
     }
 }
 

@@ -35,6 +35,9 @@ pub trait Json: Assign {
     /// Visits the members of a struct or a JSON object, in the order of their names.
     fn members(&self, _visit: &mut Visit) {}
 
+    /// Visits the items of a list.
+    fn items(&self, _visit: &mut dyn FnMut(&dyn Json)) {}
+
     /// The struct, map or list that this is or points to. An absent one is made. Scalars and trees are only assigned.
     fn parts(&mut self) -> Option<&mut dyn Parts> {
         None
@@ -103,6 +106,11 @@ macro_rules! scalars {
 
             fn to_value(&self) -> Value {
                 Value::from(*self)
+            }
+
+            fn write(&self, out: &mut Vec<u8>) {
+                // A scalar always serialises, and a `Vec` takes any write.
+                let _ = serde_json::to_writer(out, self);
             }
         }
     )*};
@@ -187,6 +195,10 @@ impl Json for Value {
             members.iter().for_each(|(name, member)| visit(name, member));
         }
     }
+
+    fn items(&self, visit: &mut dyn FnMut(&dyn Json)) {
+        self.as_array().into_iter().flatten().for_each(|item| visit(item));
+    }
 }
 
 impl<T: Json + Default> Json for Option<T> {
@@ -208,6 +220,18 @@ impl<T: Json + Default> Json for Option<T> {
         }
     }
 
+    fn members(&self, visit: &mut Visit) {
+        if let Some(value) = self {
+            value.members(visit);
+        }
+    }
+
+    fn items(&self, visit: &mut dyn FnMut(&dyn Json)) {
+        if let Some(value) = self {
+            value.items(visit);
+        }
+    }
+
     fn parts(&mut self) -> Option<&mut dyn Parts> {
         self.get_or_insert_default().parts()
     }
@@ -224,6 +248,10 @@ impl<T: Json> Json for Box<T> {
 
     fn write(&self, out: &mut Vec<u8>) {
         T::write(self, out);
+    }
+
+    fn members(&self, visit: &mut Visit) {
+        T::members(self, visit);
     }
 
     fn parts(&mut self) -> Option<&mut dyn Parts> {
@@ -257,6 +285,12 @@ impl<T: Json + Default> Json for Vec<T> {
 
     fn write(&self, out: &mut Vec<u8>) {
         if self.is_empty() { Value::Null.write(out) } else { write_list(self.len(), &|at| &self[at], out) }
+    }
+
+    fn items(&self, visit: &mut dyn FnMut(&dyn Json)) {
+        for item in self {
+            visit(item);
+        }
     }
 
     fn parts(&mut self) -> Option<&mut dyn Parts> {

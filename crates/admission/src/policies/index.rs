@@ -35,7 +35,8 @@ impl<R: From<Value> + Send + Sync + 'static> Index<R> {
             let (published, known) = (index.0.clone(), known.clone());
             kelson_catalog::collection(store, "admissionregistration.k8s.io", plural).observe(move |old, new| {
                 // A change of status or labels must not throw compiled expressions away.
-                if old.map(|old| old.body().raw("spec")) != new.map(|new| new.body().raw("spec")) {
+                let [was, is] = [old, new].map(|object| object.map(|it| it.body()));
+                if was.as_ref().map(|it| it.raw("spec")) != is.as_ref().map(|it| it.raw("spec")) {
                     let mut known = known.lock();
                     record(&mut known, old, new);
                     published.store(Arc::new(known.bound()));

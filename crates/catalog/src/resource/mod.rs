@@ -93,7 +93,7 @@ impl Storage {
 
     /// The bytes of an object's JSON in the cache.
     pub fn size_of(&self, namespace: &str, name: &str) -> Option<usize> {
-        Some(self.collection.cached().get(&Key::new(namespace, name))?.body().json().len())
+        Some(self.collection.cached().get(&Key::new(namespace, name))?.text().len())
     }
 }
 

@@ -81,7 +81,7 @@ impl Resource {
         if missing.is_empty() {
             return Ok(());
         }
-        let trees = missing.iter().map(|object| Ok((object.body().api_version(), tree_of(object)?)));
+        let trees = missing.iter().map(|object| Ok((object.text().api_version(), tree_of(object)?)));
         let converted = view.to_served(trees.collect::<Result<_>>()?).await?;
         if converted.len() != missing.len() {
             return Err(ApiError::internal("a conversion returned another number of objects than it was given"));

@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock};
 
 use kelson_controllers::runtime::Resource;
 use kelson_controllers::{Interest, Running};
-use kelson_store::{Change, Snapshot, Store};
+use kelson_store::{Body, Change, Snapshot, Store};
 use serde::Deserialize;
 
 pub(crate) fn wake_on_changes(store: &Store, controllers: &[Arc<Running>]) {
@@ -44,6 +44,6 @@ fn owners_in(snapshot: &Snapshot) -> HashSet<String> {
     struct Reference {
         uid: String,
     }
-    let lists = snapshot.iter().filter_map(|object| object.body().raw("metadata.ownerReferences"));
-    lists.filter_map(|list| serde_json::from_slice::<Vec<Reference>>(list).ok()).flatten().map(|it| it.uid).collect()
+    let owners = |body: &Body| serde_json::from_slice::<Vec<Reference>>(body.raw("metadata.ownerReferences")?).ok();
+    snapshot.iter().filter_map(|object| owners(&object.body())).flatten().map(|it| it.uid).collect()
 }

@@ -68,8 +68,8 @@ impl Changes {
             key: change.object.key().clone(),
             time: self.clock.now(),
             revision: change.revision,
-            old: change.previous.as_ref().map(|old| (old.revision(), old.body().clone())),
-            new: (change.kind != ChangeKind::Deleted).then(|| change.object.body().clone()),
+            old: change.previous.as_ref().map(|old| (old.revision(), old.body().into_owned())),
+            new: (change.kind != ChangeKind::Deleted).then(|| change.object.body().into_owned()),
             author,
         };
         self.ledger.lock().push(version, |version| &version.prefix);

@@ -2,6 +2,7 @@
 //! list, `v:"a"` for an item of a set. Equal steps must be equal strings, so there is one spelling of each.
 
 use kelson_schema::{ListType, Schema};
+use kelson_types::Json;
 use serde_json::Value;
 
 use super::shape;
@@ -16,21 +17,28 @@ pub(crate) fn field_name(element: &str) -> Option<&str> {
 }
 
 /// The step from a granular list to one of its items.
-pub(crate) fn item(item: &Value, list: &Schema) -> String {
+pub(crate) fn item(item: &dyn Json, list: &Schema) -> String {
     let mut element = String::with_capacity(48);
     let ListType::Map(keys) = &list.list_type else {
         element.push_str("v:");
-        push_go_json(&mut element, item);
+        push_go_json(&mut element, &item.to_value());
         return element;
     };
-    let mut keys: Vec<&String> = keys.iter().collect();
-    keys.sort_unstable();
+    let mut keys: Vec<(&str, Option<Value>)> = keys.iter().map(|key| (key.as_str(), None)).collect();
+    keys.sort_unstable_by_key(|(key, _)| *key);
+    item.members(&mut |name, member| {
+        if let Ok(position) = keys.binary_search_by_key(&name, |(key, _)| key) {
+            keys[position].1 = Some(member.to_value());
+        }
+    });
     element.push_str("k:{");
     let mut separator = "\"";
-    for (key, value) in keys.into_iter().filter_map(|key| Some((key, key_value(item, key, list)?))) {
-        element.extend([separator, key, "\":"]);
-        push_go_json(&mut element, value);
-        separator = ",\"";
+    for (key, own) in &keys {
+        if let Some(value) = own.as_ref().or_else(|| key_value(&Value::Null, key, list)) {
+            element.extend([separator, key, "\":"]);
+            push_go_json(&mut element, value);
+            separator = ",\"";
+        }
     }
     element.push('}');
     element

@@ -5,7 +5,7 @@ pub(crate) mod diff;
 pub(crate) mod element;
 pub(crate) mod overlay;
 pub(crate) mod prune;
-mod scope;
+pub(crate) mod scope;
 pub(crate) mod set;
 pub(crate) mod shape;
 

@@ -4,7 +4,7 @@ use super::element;
 use super::set::{self, FieldSet};
 
 /// A path of member names, in which `*` stands for any item of a list.
-type Path<'a> = &'a [&'a str];
+pub(crate) type Path<'a> = &'a [&'a str];
 
 /// The part of an object that a write can change. What lies outside is neither owned nor fought over.
 #[derive(Clone, Copy, Debug)]
@@ -16,7 +16,7 @@ pub enum Scope<'a> {
 }
 
 /// The server sets these, so nobody owns them.
-const SERVER_FIELDS: Scope = Scope::AllBut(&[
+pub(crate) const SERVER_FIELDS: &[Path] = &[
     &["apiVersion"],
     &["kind"],
     &["metadata", "creationTimestamp"],
@@ -27,7 +27,7 @@ const SERVER_FIELDS: Scope = Scope::AllBut(&[
     &["metadata", "resourceVersion"],
     &["metadata", "selfLink"],
     &["metadata", "uid"],
-]);
+];
 
 impl Scope<'_> {
     pub const ALL: Self = Self::AllBut(&[]);
@@ -35,7 +35,7 @@ impl Scope<'_> {
     /// Drops from a set of the whole object what this write cannot own.
     pub(crate) fn confine(self, fields: &mut FieldSet) {
         self.filter(fields);
-        SERVER_FIELDS.filter(fields);
+        Scope::AllBut(SERVER_FIELDS).filter(fields);
         fields.retain(|element, node| element != "f:metadata" || set::edit(node, |_, _| false));
     }
 

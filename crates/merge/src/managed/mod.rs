@@ -2,6 +2,7 @@
 
 mod apply;
 mod conflict;
+mod creation;
 mod entries;
 mod last_applied;
 mod scale;

@@ -91,7 +91,7 @@ impl AuditContext {
 
     pub fn listed(&self, call: &Call, list: &List) {
         let Some(record) = self.at(Level::RequestResponse) else { return };
-        if list.items.iter().map(|item| item.body().json().len()).sum::<usize>() > MAX_LIST_BYTES {
+        if list.items.iter().map(|item| item.text().len()).sum::<usize>() > MAX_LIST_BYTES {
             return record.annotations.add(TRUNCATED, "true");
         }
         let (form, kind, metadata) = (call.form(), json!(call.resource.list_kind), list_metadata(list));
@@ -165,7 +165,7 @@ impl Record {
 
     fn text_of_stored(&self, form: &Form, object: &ServedObject, with_type: bool) -> String {
         let (mut json, type_meta) = (Vec::new(), TypeMeta { api_version: &form.api_version, kind: &form.kind });
-        object.body().write_json(&mut json, with_type.then_some(type_meta), revision(object));
+        object.text().write_json(&mut json, with_type.then_some(type_meta), revision(object));
         match self.treatment.omit_managed_fields.then(|| kelson_codec::json::parse(&json)) {
             Some(Ok(parsed)) => self.text_of(parsed.value),
             _ => String::from_utf8_lossy(&json).into_owned(),

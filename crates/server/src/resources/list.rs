@@ -43,7 +43,7 @@ impl Renderer {
 
 fn is_much<'a>(items: impl Iterator<Item = &'a Stored>) -> bool {
     let mut bytes = 0;
-    items.map(|item| item.body().json().len()).any(|size| {
+    items.map(|item| item.text().len()).any(|size| {
         bytes += size;
         bytes > QUICK_BYTES
     })

@@ -109,7 +109,7 @@ impl Renderer {
     pub fn write_item(&self, out: &mut Vec<u8>, object: &ServedObject, with_type: bool) {
         match self.projection {
             Projection::Metadata(api_version) => write_metadata(out, object, api_version),
-            _ => object.body().write_json(out, with_type.then(|| self.item_type()), revision(object)),
+            _ => object.text().write_json(out, with_type.then(|| self.item_type()), revision(object)),
         }
     }
 
@@ -165,14 +165,14 @@ impl Renderer {
 
 /// Appends a whole object without copying its stored bytes.
 pub(super) fn splice_whole(out: &mut Splicer, object: &ServedObject, type_meta: Option<TypeMeta>) {
-    let body = object.body();
-    body.write_head(&mut out.text, type_meta, revision(object));
-    out.append(body.tail(), || body.shared_tail());
+    object.text().write_head(&mut out.text, type_meta, revision(object));
+    object.text().tail().for_each(|piece| out.append(piece.bytes, || piece.share()));
 }
 
 /// Appends an object as PartialObjectMetadata.
 pub(super) fn write_metadata(out: &mut Vec<u8>, object: &ServedObject, api_version: &str) {
-    let fields = object.body().raw("metadata").and_then(|json| json.strip_prefix(b"{")).unwrap_or(b"}");
+    let body = object.body();
+    let fields = body.raw("metadata").and_then(|json| json.strip_prefix(b"{")).unwrap_or(b"}");
     out.extend_from_slice(
         format!(r#"{{"kind":"{METADATA_KIND}","apiVersion":"{api_version}","metadata":{{"#).as_bytes(),
     );

@@ -82,7 +82,7 @@ pub(super) fn write_row(
         IncludeObject::Metadata => write_metadata(out, object, api_version),
         IncludeObject::Object => {
             let type_meta = TypeMeta { api_version: &form.api_version, kind: &form.kind };
-            object.body().write_json(out, Some(type_meta), revision(object));
+            object.text().write_json(out, Some(type_meta), revision(object));
         }
     }
     out.push(b'}');

@@ -10,12 +10,14 @@ use super::{
 use crate::{
     Body, Change, Error, Key, Object, Revision, Write,
     cache::{Cache, CollectionId},
+    keyframes::Keyframes,
     write::Action,
 };
 
 pub(super) struct Batch<'a> {
     cache: &'a Cache,
     limit: &'a SizeLimit,
+    keyframes: &'a mut Keyframes,
     /// Milliseconds since the Unix epoch.
     now: u64,
     revision: Revision,
@@ -27,11 +29,12 @@ pub(super) struct Batch<'a> {
 }
 
 impl<'a> Batch<'a> {
-    pub fn new(cache: &'a Cache, limit: &'a SizeLimit, now: u64) -> Self {
+    pub fn new(cache: &'a Cache, limit: &'a SizeLimit, keyframes: &'a mut Keyframes, now: u64) -> Self {
         let state = cache.read();
         Self {
             cache,
             limit,
+            keyframes,
             now,
             revision: state.revision,
             staged: HashMap::new(),
@@ -52,7 +55,7 @@ impl<'a> Batch<'a> {
             return Err(no_room.clone());
         }
         let after = writes.iter().zip(&stored).fold(self.bytes, |bytes, (write, old)| match &write.action {
-            Action::Put(body) => bytes + Object::weight_of(&write.key, body) - weight(old.as_ref()),
+            Action::Put(body) => bytes + Object::weight_of(&write.key, body.json().len()) - weight(old.as_ref()),
             Action::Delete => bytes - weight(old.as_ref()),
             Action::Check => bytes,
         });
@@ -83,7 +86,8 @@ impl<'a> Batch<'a> {
         let revision = self.revision.next();
         // All versions of an object share one copy of its key.
         let key = old.as_ref().map_or(key, |old| old.key().clone());
-        self.stage(id, Change::put(Arc::new(Object::expiring(key, revision, body, expires_at)), old))
+        let text = self.keyframes.text_of(&id.prefix, body);
+        self.stage(id, Change::put(Arc::new(Object::expiring(key, revision, text, expires_at)), old))
     }
 
     fn stage(&mut self, id: CollectionId, change: Change) -> Change {
@@ -111,7 +115,10 @@ fn weight(object: Option<&Arc<Object>>) -> usize {
 fn purpose(writes: &[Write], stored: &[Option<Arc<Object>>]) -> Purpose {
     let is_marked = |body: &Body| body.raw("metadata.deletionTimestamp").is_some();
     // The other writes of a commit only keep account of its first.
-    match (writes.first().map(|write| &write.action), stored.first().and_then(Option::as_deref).map(Object::body)) {
+    match (
+        writes.first().map(|write| &write.action),
+        stored.first().and_then(Option::as_deref).map(Object::body).as_deref(),
+    ) {
         (Some(Action::Delete), _) => Purpose::Deletion,
         (Some(Action::Put(new)), Some(old)) if is_marked(new) && !is_marked(old) => Purpose::Deletion,
         (Some(Action::Put(new)), Some(old)) if is_marked(new) || new.json().len() < old.json().len() => {

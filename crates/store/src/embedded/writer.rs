@@ -11,7 +11,7 @@ use super::{
     queue::Pending,
     size_limit::SizeLimit,
 };
-use crate::{Error, Write, cache::Cache, witness};
+use crate::{Error, Write, cache::Cache, keyframes::Keyframes, witness};
 
 /// The most expired objects that one batch deletes, so that a backlog does not hold up commits.
 const EXPIRIES_PER_BATCH: usize = 256;
@@ -23,6 +23,7 @@ pub(super) struct Writer {
     journal: Box<dyn Journal>,
     limit: Arc<SizeLimit>,
     deadlines: Deadlines,
+    keyframes: Keyframes,
     /// When the journal last failed, until it works again.
     failed_at: Option<u64>,
     settles_at: Option<Instant>,
@@ -31,7 +32,15 @@ pub(super) struct Writer {
 impl Writer {
     pub fn new(cache: Arc<Cache>, journal: Box<dyn Journal>, limit: Arc<SizeLimit>) -> Self {
         let deadlines = Deadlines::of(&cache.read());
-        let mut writer = Self { cache, journal, limit, deadlines, failed_at: None, settles_at: None };
+        let mut writer = Self {
+            cache,
+            journal,
+            limit,
+            deadlines,
+            keyframes: Keyframes::default(),
+            failed_at: None,
+            settles_at: None,
+        };
         writer.settle();
         writer
     }
@@ -49,7 +58,7 @@ impl Writer {
         let now = expiry::now(&self.cache.clock);
         let bytes: u64 = commits.iter().flat_map(|commit| &commit.writes).map(Write::stored_bytes).sum();
         let room = if bytes > 0 { self.journal.make_room(bytes) } else { Ok(()) };
-        let mut batch = Batch::new(&self.cache, &self.limit, now);
+        let mut batch = Batch::new(&self.cache, &self.limit, &mut self.keyframes, now);
         for (id, object) in self.deadlines.due(now).take(EXPIRIES_PER_BATCH) {
             batch.delete(id.clone(), object.clone());
         }

@@ -54,7 +54,7 @@ impl Shared {
         for (position, change) in done {
             let Write { collection, key, .. } = &writes[*position];
             let inverse = match &change.previous {
-                Some(previous) => Write::update(collection, key.clone(), change.revision, previous.body().clone()),
+                Some(previous) => Write::update(collection, key.clone(), change.revision, previous.body().into_owned()),
                 None => Write::delete(collection, key.clone(), change.revision),
             };
             let _ = self.transact(&[(0, &inverse)]).await;

@@ -91,9 +91,10 @@ impl Import {
             // In order and in whole minutes, the objects that expire share a few leases.
             objects.sort_by_cached_key(|object| object.time_left(&collection.cache.clock));
             for object in objects {
-                let write = Write::create(collection, object.key().clone(), object.body().clone());
+                let write = Write::create(collection, object.key().clone(), object.body().into_owned());
                 let key = Bytes::from(self.values.path(&write));
-                let value = self.values.encode(&write, object.body()).map_err(|error| error.to_string())?.value.clone();
+                let value =
+                    self.values.encode(&write, &object.body()).map_err(|error| error.to_string())?.value.clone();
                 if txn.success.len() == BATCH_OBJECTS || bytes + value.len() > BATCH_BYTES {
                     self.send(std::mem::take(&mut txn), self.mark()).await?;
                     bytes = 0;

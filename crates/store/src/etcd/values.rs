@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use serde_json::json;
 
 use super::messages::KeyValue;
-use crate::{Body, Cipher, ENCRYPTED, Encoding, Error, Key, Object, ValueProblem, Write};
+use crate::{Body, Cipher, ENCRYPTED, Encoding, Error, Key, Object, ValueProblem, Write, keyframes::Keyframes};
 
 pub(super) struct Values {
     /// Ends in a slash.
@@ -20,6 +20,7 @@ pub(super) struct Values {
     sealings: Mutex<HashMap<Box<[u8]>, u64>>,
     /// The values that the cipher could not open, by their paths.
     unopened: Mutex<HashMap<Bytes, KeyValue>>,
+    keyframes: Mutex<Keyframes>,
 }
 
 /// A value that is remembered until this is dropped.
@@ -52,6 +53,7 @@ impl Values {
             in_flight: Mutex::default(),
             sealings: Mutex::default(),
             unopened: Mutex::default(),
+            keyframes: Mutex::default(),
         }
     }
 
@@ -132,7 +134,8 @@ impl Values {
             let name = json!({"metadata": {"namespace": key.namespace(), "name": key.name()}});
             (Body::encode("", &name), Some(ValueProblem::Unreadable(format!("{path} in etcd cannot be read: {why}"))))
         });
-        Arc::new(Object::new(key, pair.revision(), body).with_problem(problem))
+        let text = self.keyframes.lock().text_of(prefix, body);
+        Arc::new(Object::expiring(key, pair.revision(), text, None).with_problem(problem))
     }
 
     fn read(&self, prefix: &str, path: &str, pair: &KeyValue) -> Result<(Body, Option<ValueProblem>), String> {

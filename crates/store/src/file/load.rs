@@ -12,6 +12,7 @@ use super::{
 use crate::{
     Cipher, Draft, Object, Revision,
     cache::{CollectionId, State},
+    keyframes::Keyframes,
 };
 
 pub(super) struct Loaded {
@@ -33,13 +34,14 @@ pub(super) fn load(paths: &Paths, cipher: &dyn Cipher) -> Result<Loaded, Fault> 
 pub(super) fn read(database: Database, cipher: &dyn Cipher) -> Result<Loaded, Fault> {
     let (mut state, mut objects) = (State::new(Revision::FIRST), Vec::new());
     let (mut api_versions, mut has_stale_rows) = (HashSet::<Arc<str>>::new(), false);
+    let mut keyframes = Keyframes::default();
     let summary = database.verify_rows(|row| {
         let api_version = api_versions.get(row.api_version).cloned().unwrap_or_else(|| {
             let shared = Arc::<str>::from(row.api_version);
             api_versions.insert(shared.clone());
             shared
         });
-        let (object, is_stale) = row.open(api_version, cipher)?;
+        let (object, is_stale) = row.open(api_version, cipher, &mut keyframes)?;
         has_stale_rows |= is_stale;
         objects.push((state.id(row.prefix), Arc::new(object)));
         Ok(())

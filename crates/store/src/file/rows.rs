@@ -5,7 +5,7 @@ use std::{borrow::Cow, sync::Arc};
 use rusqlite::{Connection, params};
 
 use super::fault::Fault;
-use crate::{Body, Cipher, Key, Object, Revision};
+use crate::{Body, Cipher, Key, Object, Revision, keyframes::Keyframes};
 
 pub(super) const SELECT: &str = "SELECT revision, prefix, key, api_version, expires_at, checksum, json FROM objects";
 
@@ -22,21 +22,32 @@ pub(super) struct Row<'a> {
 
 impl<'a> Row<'a> {
     pub fn seal(prefix: &'a str, object: &'a Object, cipher: &dyn Cipher) -> Result<Self, Fault> {
-        let (key, body) = (object.key().as_str(), object.body());
-        let value = cipher.seal(prefix, &path_of(prefix, key), body.json());
+        let key = object.key().as_str();
+        let path = path_of(prefix, key);
+        let value = match object.body() {
+            Cow::Borrowed(body) => cipher.seal(prefix, &path, body.json()),
+            Cow::Owned(body) => cipher.seal(prefix, &path, body.json()).map(|value| value.into_owned().into()),
+        };
         let value = value.map_err(|cause| Fault::Sealed { key: format!("{prefix}/{key}"), cause })?;
         let (revision, expires_at) = (object.revision(), object.expires_at());
-        let row = Self { revision, prefix, key, api_version: body.api_version(), expires_at, checksum: 0, value };
+        let row =
+            Self { revision, prefix, key, api_version: object.text().api_version(), expires_at, checksum: 0, value };
         Ok(Self { checksum: row.right_checksum(), ..row })
     }
 
     /// The object, and whether it would be sealed in another way now.
-    pub fn open(&self, api_version: Arc<str>, cipher: &dyn Cipher) -> Result<(Object, bool), Fault> {
+    pub fn open(
+        &self,
+        api_version: Arc<str>,
+        cipher: &dyn Cipher,
+        keyframes: &mut Keyframes,
+    ) -> Result<(Object, bool), Fault> {
         cipher.wait_for_key(self.prefix, &self.value);
         let opened = cipher.open(self.prefix, &path_of(self.prefix, self.key), &self.value);
         let opened = opened.map_err(|cause| Fault::Sealed { key: self.name(), cause })?;
         let body = Body::from_canonical(api_version, &opened.plain).map_err(|_| self.corrupt("is not JSON"))?;
-        Ok((Object::expiring(Key::from_path(self.key), self.revision, body, self.expires_at), opened.is_stale))
+        let text = keyframes.text_of(self.prefix, body);
+        Ok((Object::expiring(Key::from_path(self.key), self.revision, text, self.expires_at), opened.is_stale))
     }
 
     /// Reads a result of [`SELECT`].

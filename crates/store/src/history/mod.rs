@@ -2,7 +2,6 @@
 //!
 //! The newest are kept as they are, so that all watchers share their objects and encodings. Older ones are packed.
 
-mod delta;
 mod packing;
 mod retention;
 

@@ -2,11 +2,11 @@
 
 use std::{collections::HashMap, sync::Arc};
 
+use bytes::Bytes;
 use kelson_clock::Instant;
 use parking_lot::Mutex;
 
-use super::delta;
-use crate::{Body, Change, ChangeKind, Key, Object, Revision, ValueProblem};
+use crate::{Body, Change, ChangeKind, Key, Object, Revision, ValueProblem, delta};
 
 /// The most edits that lie between a version and a whole text, which bounds the cost of reading it.
 const LONGEST_CHAIN: u8 = 16;
@@ -61,7 +61,7 @@ struct Edited {
 
 enum Base {
     Successor(Arc<Version>),
-    Keyframe(Arc<[u8]>),
+    Keyframe(Bytes),
 }
 
 impl Version {
@@ -77,7 +77,7 @@ impl Version {
         match self.form() {
             Form::Whole(object) => object,
             Form::Edited(edited) => {
-                let body = Body::from_shared_parts(edited.api_version.clone(), edited.json().into());
+                let body = Body::from_shared_parts(edited.api_version.clone(), edited.json().into_boxed_slice().into());
                 Arc::new(Object::new(key.clone(), edited.revision, body).with_problem(edited.problem.clone()))
             }
         }
@@ -102,7 +102,7 @@ pub(super) struct Packer {
     /// The newest packed version of each object, and how many older ones are edits that lead to it.
     newest: HashMap<Key, (Arc<Version>, u8)>,
     /// A whole text for the versions that have no successor to lean on. Objects of one kind are often much alike.
-    keyframe: Option<Arc<[u8]>>,
+    keyframe: Option<Bytes>,
 }
 
 impl Packer {
@@ -112,7 +112,8 @@ impl Packer {
         let (mut previous, mut chain) = (None, 0);
         if let Some(old) = &change.previous {
             let (version, length) = self.newest.remove(&key).unwrap_or_else(|| (Version::whole(old), 0));
-            let (api_version, json) = old.body().shared_parts();
+            let body = old.body();
+            let (api_version, json) = body.shared_parts();
             let (base, edits) = match change.stored().filter(|_| length < LONGEST_CHAIN) {
                 Some(new) => {
                     chain = length + 1;
@@ -145,7 +146,7 @@ impl Packer {
         self.keyframe = None;
     }
 
-    fn against_keyframe(&mut self, json: &Arc<[u8]>, weight: &mut usize) -> (Base, Box<[u8]>) {
+    fn against_keyframe(&mut self, json: &Bytes, weight: &mut usize) -> (Base, Box<[u8]>) {
         if let Some(keyframe) = &self.keyframe
             && let edits = delta::encode(keyframe, json)
             && edits.len() < json.len() / 2

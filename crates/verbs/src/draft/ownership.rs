@@ -27,6 +27,12 @@ pub(super) async fn track(
     clears_fields: bool,
 ) {
     let (stored, sent) = (live.map_or(&[][..], |live| &live.meta().managed_fields), &object.meta().managed_fields);
+    if live.is_none()
+        && sent.is_empty()
+        && let Some(entries) = writer.first_entries(object.meta(), object.content())
+    {
+        return object.meta_mut().managed_fields = entries;
+    }
     let (before, mut tree) = match live {
         // A conversion needs the whole object.
         Some(live) if is_converted(writer, stored) || is_converted(writer, sent) => {

@@ -158,5 +158,5 @@ pub(crate) fn at_revision(object: Stored, revision: Revision) -> Stored {
     if object.revision() == revision {
         return object;
     }
-    Arc::new(Object::new(object.key().clone(), revision, object.body().clone()))
+    Arc::new(Object::new(object.key().clone(), revision, object.body().into_owned()))
 }

@@ -91,7 +91,7 @@ impl Verbs {
         if let Some(live) = live
             && let next = live.object.meta().generation.saturating_add(1)
             && finished.object.meta().generation != next
-            && raises_generation(call, &finished.body, live.served.body())
+            && raises_generation(call, &finished.body, &live.served.body())
         {
             finished.object.meta_mut().generation = next;
             finished = Finished::new(call, finished.object)?;

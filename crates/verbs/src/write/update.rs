@@ -59,7 +59,7 @@ impl Verbs {
             return Ok(call.resource.form.detach(&object.tree()));
         }
         // An object in an older storage version, or under an older key, is rewritten even so: that is how clients migrate it.
-        let is_in_storage_version = *live.stored.body().api_version() == *call.storage()?.api_version;
+        let is_in_storage_version = *live.stored.text().api_version() == *call.storage()?.api_version;
         let is_up_to_date = is_in_storage_version && live.stored.problem() != Some(&kelson_store::ValueProblem::Stale);
         let collection = &call.storage()?.collection;
         if is_up_to_date && finished.repeats(&live) && !self.store.is_under_old_key(collection, live.stored.key()) {

@@ -139,7 +139,7 @@ impl Mirror {
         };
         for storage in server.registry().catalog().resources().iter().filter_map(|resource| resource.storage()) {
             for object in storage.collection.cached().all(None) {
-                mirror.put(server, storage.prefix(), object.key(), Some(object.body()));
+                mirror.put(server, storage.prefix(), object.key(), Some(&object.body()));
             }
         }
         mirror

@@ -7,8 +7,10 @@ use prost::encoding::{decode_varint, encode_varint};
 
 /// The base is indexed in blocks of this size, so a shorter repeat is inserted again.
 const BLOCK: usize = 16;
+/// Texts are compared this many bytes at a time.
+const WORD: usize = 16;
 
-pub(super) fn encode(base: &[u8], target: &[u8]) -> Box<[u8]> {
+pub(crate) fn encode(base: &[u8], target: &[u8]) -> Box<[u8]> {
     let mut edits = Edits { bytes: Vec::new(), target, done: 0 };
     let prefix = common_prefix(base, target);
     edits.copy(0, 0, prefix);
@@ -33,17 +35,24 @@ pub(super) fn encode(base: &[u8], target: &[u8]) -> Box<[u8]> {
     edits.bytes.into()
 }
 
-/// `edits` must come from [`encode`] with the same base.
-pub(super) fn apply(base: &[u8], mut edits: &[u8]) -> Vec<u8> {
-    let number = |edits: &mut &[u8]| decode_varint(edits).unwrap_or_default() as usize;
+pub(crate) fn apply(base: &[u8], edits: &[u8]) -> Vec<u8> {
     let mut target = Vec::with_capacity(base.len() + edits.len());
-    while !edits.is_empty() {
-        let inserted = number(&mut edits);
-        target.extend_from_slice(edits.split_off(..inserted).unwrap_or_default());
-        let (start, length) = (number(&mut edits), number(&mut edits));
-        target.extend_from_slice(&base[start..start + length]);
+    for (inserted, copied) in runs(base, edits) {
+        target.extend_from_slice(inserted);
+        target.extend_from_slice(copied);
     }
     target
+}
+
+/// The target, as what each edit inserts and then copies. `edits` must come from [`encode`] with the same base.
+pub(crate) fn runs<'a>(base: &'a [u8], mut edits: &'a [u8]) -> impl Iterator<Item = (&'a [u8], &'a [u8])> {
+    let number = |edits: &mut &[u8]| Some(decode_varint(edits).ok()? as usize);
+    std::iter::from_fn(move || {
+        let length = (!edits.is_empty()).then(|| number(&mut edits))??;
+        let inserted = edits.split_off(..length)?;
+        let (start, length) = (number(&mut edits)?, number(&mut edits)?);
+        Some((inserted, &base[start..start + length]))
+    })
 }
 
 struct Edits<'a> {
@@ -90,12 +99,13 @@ impl Blocks {
 }
 
 fn common_prefix(one: &[u8], other: &[u8]) -> usize {
-    let whole = 64 * one.chunks_exact(64).zip(other.chunks_exact(64)).take_while(|(a, b)| a == b).count();
+    let whole = WORD * one.as_chunks::<WORD>().0.iter().zip(other.as_chunks().0).take_while(|(a, b)| a == b).count();
     whole + one[whole..].iter().zip(&other[whole..]).take_while(|(a, b)| a == b).count()
 }
 
 fn common_suffix(one: &[u8], other: &[u8]) -> usize {
-    let whole = 64 * one.rchunks_exact(64).zip(other.rchunks_exact(64)).take_while(|(a, b)| a == b).count();
+    let words = one.as_rchunks::<WORD>().1.iter().rev().zip(other.as_rchunks().1.iter().rev());
+    let whole = WORD * words.take_while(|(a, b)| a == b).count();
     let (one, other) = (&one[..one.len() - whole], &other[..other.len() - whole]);
     whole + one.iter().rev().zip(other.iter().rev()).take_while(|(a, b)| a == b).count()
 }
