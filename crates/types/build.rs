@@ -100,7 +100,7 @@ assign_members(&mut this, value);
 this
 }}
 fn to_value(&self) -> Value {{ object_value(self) }}
-fn write(&self, out: &mut Vec<u8>) {{ write_object(self, out) }}
+fn write(&self, out: &mut Vec<u8>) {{ write_struct(self, out) }}
 fn members(&self, visit: &mut Visit) {{\n{writes}}}
 fn parts(&mut self) -> Option<&mut dyn Parts> {{ Some(self) }}
 }}
@@ -111,12 +111,15 @@ fn member(&mut self, name: &str) -> Option<&mut dyn Json> {{ match name {{\n{rea
 
     let is_metadata = |field: Field| matches!(field.go_type, GoType::Struct(s) if s.name == "meta/v1.ObjectMeta");
     if fields(structure).into_iter().any(is_metadata) {
+        let has_spec = fields(structure).iter().any(|field| field.name == Some("spec"));
+        let spec =
+            if has_spec { "fn has_spec_of(&self, other: &Self) -> bool { self.spec == other.spec }" } else { "" };
         writeln!(
             code,
             "impl crate::HasMetadata for {name} {{
 fn metadata(&self) -> &crate::meta::v1::ObjectMeta {{ &self.metadata }}
 fn metadata_mut(&mut self) -> &mut crate::meta::v1::ObjectMeta {{ &mut self.metadata }}
-}}"
+{spec}}}"
         )?;
     }
     Ok(())

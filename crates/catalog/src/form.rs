@@ -84,7 +84,11 @@ impl Form {
 
     /// The typed form of an object that is already in this version.
     pub fn decode(&self, object: &kelson_store::Object) -> Result<Box<dyn Object>> {
-        let body = object.body();
+        self.decode_body(object, &object.body())
+    }
+
+    /// The same, for a caller that has the object's body at hand.
+    pub fn decode_body(&self, object: &kelson_store::Object, body: &Body) -> Result<Box<dyn Object>> {
         let text = str::from_utf8(body.json()).map_err(|why| unreadable(object, why))?;
         let mut decoded = self.strategy().read(text).map_err(|why| unreadable(object, why))?;
         if object.revision().0 > 0 {

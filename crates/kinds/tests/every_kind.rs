@@ -1,11 +1,14 @@
 //! What the write path relies on, checked for every strategy on generated objects full of awkward values.
 
 use fastrand::Rng;
+use futures::FutureExt;
 use jiff::Timestamp;
 use kelson_kinds::{Context, Kind, Object, User};
+use kelson_merge::{Scope, Writer};
 use kelson_meta::FieldErrors;
 use kelson_schema::{Repr, Schema, Type, builtin};
 use kelson_table::{Profile, Version};
+use kelson_types::Json;
 use serde_json::{Value, json};
 
 const SEEDS: u64 = 8;
@@ -44,7 +47,7 @@ fn generate(schema: &Schema, rng: &mut Rng, depth: usize) -> Value {
 }
 
 /// Calls `check` with two defaulted objects of each kind, for each seed.
-fn for_each_pair(check: impl Fn(&dyn Kind, Box<dyn Object>, Box<dyn Object>, (&str, Profile))) {
+fn for_each_pair(check: impl Fn(&dyn Kind, Box<dyn Object>, Box<dyn Object>, (&str, Profile, &Schema))) {
     let served = Version::all().flat_map(|version| builtin::resources(version).iter().map(move |it| (version, it)));
     for (version, resource) in served {
         let kind = kelson_kinds::find(resource.api_version, resource.kind);
@@ -58,14 +61,14 @@ fn for_each_pair(check: impl Fn(&dyn Kind, Box<dyn Object>, Box<dyn Object>, (&s
                 object
             });
             let case = format!("{} {} of {version} with seed {seed}", resource.api_version, resource.kind);
-            check(&*kind, first, second, (&case, Profile::of(version)));
+            check(&*kind, first, second, (&case, Profile::of(version), schema));
         }
     }
 }
 
 #[test]
 fn defaulting_twice_changes_nothing() {
-    for_each_pair(|kind, object, _, (case, _)| {
+    for_each_pair(|kind, object, _, (case, ..)| {
         let mut again = kind.decode(object.tree());
         kind.set_defaults(&mut *again);
         assert_eq!(again.tree(), object.tree(), "{case}");
@@ -74,16 +77,33 @@ fn defaulting_twice_changes_nothing() {
 
 #[test]
 fn stored_text_reads_back_as_the_same_object() {
-    for_each_pair(|kind, mut object, _, (case, _)| {
+    for_each_pair(|kind, mut object, _, (case, ..)| {
         object.meta_mut().resource_version.clear();
-        let text = String::from_utf8(object.stored_text()).unwrap();
+        let text = String::from_utf8(object.stored_text().json).unwrap();
         assert_eq!(kind.read(&text).unwrap().tree(), object.tree(), "{case}");
     });
 }
 
 #[test]
+fn a_creator_owns_the_same_fields_by_the_struct_as_by_its_tree() {
+    for_each_pair(|kind, mut object, _, (case, _, schema)| {
+        object.meta_mut().managed_fields.clear();
+        let blank = kind.decode(json!({})).tree();
+        for scope in [Scope::ALL, Scope::AllBut(&[&["status"]])] {
+            let (api_version, manager, time) = ("v1", "creator", "2030-01-01T00:00:00Z");
+            let writer = Writer { schema, blank: &blank, api_version, versions: None, manager, subresource: "", scope, time };
+            let mut tree = object.tree();
+            writer.track(None, &mut tree).now_or_never().unwrap();
+            let mut text = Vec::new();
+            writer.first_entries(object.meta(), object.content()).unwrap().write(&mut text);
+            assert_eq!(String::from_utf8(text).unwrap(), tree["metadata"]["managedFields"].to_string(), "{case}");
+        }
+    });
+}
+
+#[test]
 fn amending_takes_the_metadata_and_the_chosen_members() {
-    for_each_pair(|kind, new, old, (case, _)| {
+    for_each_pair(|kind, new, old, (case, ..)| {
         let is_taken = |name: &str| name.len().is_multiple_of(2);
         let members = |object: &dyn Object| object.tree().as_object().unwrap().clone().into_iter();
         let taken = members(&*new).filter(|(name, _)| name == "metadata" || is_taken(name));
@@ -94,14 +114,14 @@ fn amending_takes_the_metadata_and_the_chosen_members() {
 
 #[test]
 fn a_row_has_a_cell_for_each_column() {
-    for_each_pair(|kind, object, _, (case, _)| {
+    for_each_pair(|kind, object, _, (case, ..)| {
         assert_eq!(kind.cells(&*object, Timestamp::UNIX_EPOCH).len(), kind.columns().len(), "{case}");
     });
 }
 
 #[test]
 fn any_write_gets_a_verdict_that_names_fields() {
-    for_each_pair(|kind, new, old, (case, profile)| {
+    for_each_pair(|kind, new, old, (case, profile, _)| {
         let parts = kind.rules().parts.iter().map(|part| part.name);
         let updates = ["", "status"].into_iter().chain(parts).map(|subresource| (subresource, Some(&*old)));
         for (subresource, old) in updates.chain([("", None)]) {

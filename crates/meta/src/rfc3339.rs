@@ -62,10 +62,20 @@ pub fn parse(text: &str, precision: Precision) -> Option<i64> {
 /// `None` outside the years 0 to 9999.
 pub fn format(unix_micros: i64, precision: Precision) -> Option<String> {
     let time = utc(precision.truncate(unix_micros))?;
-    Some(match precision {
-        Precision::Seconds => format!("{time}Z"),
-        Precision::Micros => format!("{time:.6}Z"),
-    })
+    let mut text = String::with_capacity(27);
+    // Objects are full of times, and `format!` takes several times as long.
+    let mut push = |before: Option<char>, number: i32, digits: u32| {
+        let digit = |place| char::from(b'0' + (number / 10i32.pow(place) % 10) as u8);
+        text.extend(before.into_iter().chain((0..digits).rev().map(digit)));
+    };
+    push(None, time.year().into(), 4);
+    let fields = [time.month(), time.day(), time.hour(), time.minute(), time.second()];
+    "--T::".chars().zip(fields).for_each(|(before, field)| push(Some(before), field.into(), 2));
+    if precision == Precision::Micros {
+        push(Some('.'), time.subsec_nanosecond() / 1000, 6);
+    }
+    text.push('Z');
+    Some(text)
 }
 
 fn utc(unix_micros: i64) -> Option<DateTime> {

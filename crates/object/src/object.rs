@@ -3,7 +3,7 @@
 use std::any::Any;
 
 use kelson_types::meta::v1::ObjectMeta;
-use kelson_types::{HasMetadata, Json, Visit};
+use kelson_types::{HasMetadata, Json, StoredText, Visit};
 use serde_json::{Map, Value};
 
 /// A decoded object whose kind is known only at run time.
@@ -15,6 +15,11 @@ pub trait Object: Any + Send + Sync {
     /// The object as JSON, without `kind` and `apiVersion`.
     fn tree(&self) -> Value;
     fn boxed_clone(&self) -> Box<dyn Object>;
+
+    /// Whether the two are known to have an equal `spec`. Equal quantities can still be spelled differently.
+    fn has_spec_of(&self, _other: &dyn Object) -> bool {
+        false
+    }
 }
 
 impl<T: Json + HasMetadata + Clone + Send + Sync + 'static> Object for T {
@@ -37,11 +42,15 @@ impl<T: Json + HasMetadata + Clone + Send + Sync + 'static> Object for T {
     fn boxed_clone(&self) -> Box<dyn Object> {
         Box::new(self.clone())
     }
+
+    fn has_spec_of(&self, other: &dyn Object) -> bool {
+        other.downcast_ref().is_some_and(|other| HasMetadata::has_spec_of(self, other))
+    }
 }
 
 impl dyn Object {
     /// The object as text, in the store's form.
-    pub fn stored_text(&self) -> Vec<u8> {
+    pub fn stored_text(&self) -> StoredText {
         kelson_types::stored_text(self.meta(), self.content())
     }
 

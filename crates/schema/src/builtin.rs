@@ -64,7 +64,7 @@ fn read(structure: &kelson_table::Struct) -> Struct {
         }));
     }
     properties.sort_by(|a, b| a.name.cmp(&b.name));
-    Struct { slots: slots(structure, &properties), properties }
+    Struct::new(slots(structure, &properties), properties)
 }
 
 fn collect_properties(structure: &kelson_table::Struct, properties: &mut Vec<Property>) {

@@ -73,6 +73,7 @@ pub(crate) fn visit(
         (Type::Integer | Type::IntOrString, repr, Value::Number(number)) => {
             number.as_i64().is_some_and(|number| repr != Repr::Int32 || i32::try_from(number).is_ok())
         }
+        (Type::String, Repr::Time, Value::String(text)) if is_canonical_time(text) => true,
         (Type::String, repr, _) => canonical(value, repr).map(|canonical| *value = canonical).is_some(),
         _ => false,
     };
@@ -135,6 +136,11 @@ fn visit_element(
         _ => Value::Null,
     };
     Ok(())
+}
+
+fn is_canonical_time(text: &str) -> bool {
+    text.len() == "2006-01-02T15:04:05Z".len()
+        && rfc3339::parse(text, Precision::Seconds).is_some_and(|time| time != rfc3339::ZERO)
 }
 
 fn canonical(value: &Value, repr: Repr) -> Option<Value> {

@@ -167,10 +167,28 @@ pub(crate) struct LazyStruct {
     pub fields: OnceLock<Struct>,
 }
 
-#[derive(Default)]
 pub(crate) struct Struct {
     pub properties: Vec<Property>,
     pub slots: Vec<Slot>,
+    /// For each [`bucket`], the position of a property in it.
+    guesses: [u8; BUCKETS],
+}
+
+const BUCKETS: usize = 128;
+
+fn bucket(name: &[u8]) -> usize {
+    let byte = |at: usize| name.get(at).map_or(0, |byte| usize::from(*byte));
+    (name.len() * 29 + byte(0) * 7 + byte(name.len() / 2) * 3 + byte(name.len().wrapping_sub(1))) % BUCKETS
+}
+
+impl Struct {
+    pub fn new(slots: Vec<Slot>, properties: Vec<Property>) -> Self {
+        let mut guesses = [0; BUCKETS];
+        for (position, property) in (0..u8::MAX).zip(&properties) {
+            guesses[bucket(property.name.as_bytes())] = position;
+        }
+        Self { properties, slots, guesses }
+    }
 }
 
 impl LazyStruct {
@@ -193,6 +211,13 @@ impl Properties {
     }
 
     pub fn position(&self, name: &[u8]) -> Option<usize> {
+        if let Source::Builtin(lazy) = &self.0
+            && let Struct { properties, guesses, .. } = lazy.get()
+            && let guess = usize::from(guesses[bucket(name)])
+            && properties.get(guess).is_some_and(|property| property.name.as_bytes() == name)
+        {
+            return Some(guess);
+        }
         // Comparing the first bytes in place spares most steps a call.
         let order = |other: &[u8]| other.first().cmp(&name.first()).then_with(|| other.cmp(name));
         self.as_slice().binary_search_by(|property| order(property.name.as_bytes())).ok()

@@ -64,6 +64,15 @@ impl Body {
         Ok(Self::from_shared_parts(api_version.into(), Bytes::copy_from_slice(json)))
     }
 
+    /// Spares a scan for the end of the metadata, where that is known.
+    pub fn with_metadata_end(self, end: Option<usize>) -> Self {
+        Self { metadata_end: end.map(OnceLock::from).unwrap_or_default(), ..self }
+    }
+
+    pub(crate) fn known_metadata_end(&self) -> Option<usize> {
+        self.metadata_end.get().copied()
+    }
+
     /// The reverse of [`Self::shared_parts`].
     pub(crate) fn from_shared_parts(api_version: Arc<str>, json: Bytes) -> Self {
         Self { api_version, json, metadata_end: OnceLock::new() }

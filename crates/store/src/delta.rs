@@ -3,36 +3,44 @@
 //! Versions of an object differ in a few places that may lie a megabyte apart, beyond the window of the usual
 //! compressors. The edits are pairs: bytes to insert, and then a range of the base to copy.
 
+use std::cell::LazyCell;
+
 use prost::encoding::{decode_varint, encode_varint};
 
 /// The base is indexed in blocks of this size, so a shorter repeat is inserted again.
 const BLOCK: usize = 16;
+/// How many tries the text gets to fall into step again, which is enough to cross a UID.
+const PATIENCE: usize = 6;
 /// Texts are compared this many bytes at a time.
 const WORD: usize = 16;
 
 pub(crate) fn encode(base: &[u8], target: &[u8]) -> Box<[u8]> {
-    let mut edits = Edits { bytes: Vec::new(), target, done: 0 };
+    let mut edits = Edits { bytes: Vec::with_capacity(512), target, done: 0 };
     let prefix = common_prefix(base, target);
     edits.copy(0, 0, prefix);
     let suffix = common_suffix(&base[prefix..], &target[prefix..]);
     let (base_end, end) = (base.len() - suffix, target.len() - suffix);
 
-    let blocks = Blocks::of(&base[..base_end], prefix);
-    let (mut at, mut misses) = (prefix, 0_usize);
+    // Text mostly goes on in step with the last match, and then the base needs no index.
+    let blocks = LazyCell::new(|| Blocks::of(&base[..base_end], prefix));
+    let (mut at, mut in_step, mut misses) = (prefix, prefix, 0_usize);
     while let Some(block) = target[..end].get(at..).and_then(<[u8]>::first_chunk) {
-        let Some(found) = blocks.find(block).filter(|&found| base[found..].starts_with(block)) else {
+        let is_at = |start: &usize| base.get(*start..).and_then(<[u8]>::first_chunk) == Some(block);
+        let anywhere = || (misses >= PATIENCE).then(|| blocks.find(block))?.filter(is_at);
+        let Some(found) = Some(in_step).filter(is_at).or_else(anywhere) else {
             // Text that is all new is crossed ever faster. An odd stride still meets every alignment.
             misses += 1;
-            at += (misses / 64) | 1;
+            let stride = if misses <= PATIENCE { BLOCK / 2 } else { (misses / 64) | 1 };
+            (at, in_step) = (at + stride, in_step + stride);
             continue;
         };
         let before = common_suffix(&base[..found], &target[edits.done..at]);
         let after = common_prefix(&base[found..], &target[at..end]);
         edits.copy(at - before, found - before, before + after);
-        (at, misses) = (at + after, 0);
+        (at, in_step, misses) = (at + after, found + after, 0);
     }
     edits.copy(end, base_end, suffix);
-    edits.bytes.into()
+    edits.bytes[..].into()
 }
 
 pub(crate) fn apply(base: &[u8], edits: &[u8]) -> Vec<u8> {
@@ -46,13 +54,24 @@ pub(crate) fn apply(base: &[u8], edits: &[u8]) -> Vec<u8> {
 
 /// The target, as what each edit inserts and then copies. `edits` must come from [`encode`] with the same base.
 pub(crate) fn runs<'a>(base: &'a [u8], mut edits: &'a [u8]) -> impl Iterator<Item = (&'a [u8], &'a [u8])> {
-    let number = |edits: &mut &[u8]| Some(decode_varint(edits).ok()? as usize);
     std::iter::from_fn(move || {
         let length = (!edits.is_empty()).then(|| number(&mut edits))??;
         let inserted = edits.split_off(..length)?;
         let (start, length) = (number(&mut edits)?, number(&mut edits)?);
         Some((inserted, &base[start..start + length]))
     })
+}
+
+#[inline]
+fn number(edits: &mut &[u8]) -> Option<usize> {
+    // Nearly all have one byte or two, and every read of an object goes through dozens.
+    let (number, rest) = match **edits {
+        [low @ ..0x80, ref rest @ ..] => (low.into(), rest),
+        [low, high @ ..0x80, ref rest @ ..] => (usize::from(low & 0x7f) | usize::from(high) << 7, rest),
+        _ => return Some(decode_varint(edits).ok()? as usize),
+    };
+    *edits = rest;
+    Some(number)
 }
 
 struct Edits<'a> {

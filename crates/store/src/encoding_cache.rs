@@ -40,12 +40,12 @@ impl EncodingCache {
     }
 
     pub fn get(&self, object: &Object) -> Option<Arc<Bytes>> {
-        object.encoding.get()?.lock().shared.upgrade()
+        object.derived().encoding.get()?.lock().shared.upgrade()
     }
 
     /// Returns the encoding to use, which is another's if that was inserted first.
     pub fn insert(&self, object: &Object, encoding: Vec<u8>) -> Arc<Bytes> {
-        let place = object.encoding.get_or_init(Arc::default);
+        let place = object.derived().encoding.get_or_init(Arc::default);
         let mut slot = place.lock();
         if let Some(first) = slot.shared.upgrade() {
             return first;

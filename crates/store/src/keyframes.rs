@@ -32,7 +32,7 @@ impl Keyframes {
             && let edits = delta::encode(keyframe.tail(), body.tail())
             && edits.len() <= length / TOLERANCE
         {
-            return Text::edited(keyframe, edits, length);
+            return Text::edited(keyframe, edits, &body);
         }
         if by_length.len() >= MOST_PER_COLLECTION {
             by_length.clear();

@@ -1,7 +1,7 @@
 //! One immutable version of a stored object, with what is cached about it.
 
 use std::sync::{Arc, OnceLock};
-use std::{any::Any, borrow::Cow, fmt, time::Duration};
+use std::{any::Any, borrow::Cow, fmt, num::NonZeroU64, time::Duration};
 
 use kelson_clock::Clock;
 use parking_lot::Mutex;
@@ -14,12 +14,18 @@ pub struct Object {
     revision: Revision,
     text: Text,
     /// Milliseconds since the Unix epoch.
-    expires_at: Option<u64>,
+    expires_at: Option<NonZeroU64>,
     problem: Option<Box<ValueProblem>>,
+    derived: OnceLock<Box<Derived>>,
+}
+
+/// What readers have worked out. Many objects never have any of it.
+#[derive(Default)]
+pub(crate) struct Derived {
     /// As JSON text.
     labels: OnceLock<Box<str>>,
     fields: OnceLock<Box<Field>>,
-    pub(crate) encoding: OnceLock<Arc<Mutex<Slot>>>,
+    pub encoding: OnceLock<Arc<Mutex<Slot>>>,
     view: OnceLock<Box<dyn Any + Send + Sync>>,
 }
 
@@ -48,17 +54,12 @@ impl Object {
     }
 
     pub(crate) fn expiring(key: Key, revision: Revision, text: Text, expires_at: Option<u64>) -> Self {
-        Self {
-            key,
-            revision,
-            text,
-            expires_at,
-            problem: None,
-            labels: OnceLock::new(),
-            fields: OnceLock::new(),
-            encoding: OnceLock::new(),
-            view: OnceLock::new(),
-        }
+        let expires_at = expires_at.map(|time| NonZeroU64::new(time).unwrap_or(NonZeroU64::MIN));
+        Self { key, revision, text, expires_at, problem: None, derived: OnceLock::new() }
+    }
+
+    pub(crate) fn derived(&self) -> &Derived {
+        self.derived.get_or_init(Box::default)
     }
 
     pub(crate) fn with_problem(self, problem: Option<ValueProblem>) -> Self {
@@ -71,7 +72,7 @@ impl Object {
 
     /// How long until the embedded store deletes it, if it has a time to live.
     pub fn time_left(&self, clock: &Clock) -> Option<Duration> {
-        self.expires_at.map(|deadline| Duration::from_millis(deadline.saturating_sub(expiry::now(clock))))
+        self.expires_at().map(|deadline| Duration::from_millis(deadline.saturating_sub(expiry::now(clock))))
     }
 
     pub fn key(&self) -> &Key {
@@ -102,7 +103,7 @@ impl Object {
     }
 
     pub(crate) fn expires_at(&self) -> Option<u64> {
-        self.expires_at
+        self.expires_at.map(NonZeroU64::get)
     }
 
     pub fn label(&self, key: &str) -> Option<&str> {
@@ -112,7 +113,7 @@ impl Object {
     /// Valid labels need no JSON escapes, so they are read in place.
     pub fn labels(&self) -> impl Iterator<Item = (&str, &str)> {
         let copy = || String::from_utf8_lossy(self.body().raw("metadata.labels").unwrap_or_default()).into();
-        let json = self.labels.get_or_init(copy);
+        let json = self.derived().labels.get_or_init(copy);
         scan::members(json.as_bytes(), 0).filter_map(|(key, value)| {
             let key = json.get(value.start.checked_sub(key.len() + 2)?..value.start - 2)?;
             Some((key, json.get(value)?.strip_prefix('"')?.strip_suffix('"')?))
@@ -129,7 +130,7 @@ impl Object {
             "metadata.namespace" => return Some(self.namespace()),
             _ => {}
         }
-        let mut link = &self.fields;
+        let mut link = &self.derived().fields;
         loop {
             let field = link.get_or_init(|| {
                 let value = self.body().raw(path).and_then(scalar_text);
@@ -144,7 +145,7 @@ impl Object {
 
     /// A place for the reader to keep this version's converted forms.
     pub fn view(&self) -> &OnceLock<Box<dyn Any + Send + Sync>> {
-        &self.view
+        &self.derived().view
     }
 
     /// Roughly the memory that this version takes if it shares no text.
@@ -153,7 +154,7 @@ impl Object {
     }
 
     pub(crate) fn weight_of(key: &Key, body_bytes: usize) -> usize {
-        size_of::<Self>() + key.as_str().len() + body_bytes
+        size_of::<Self>() + size_of::<Derived>() + key.as_str().len() + body_bytes
     }
 }
 

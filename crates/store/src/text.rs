@@ -1,6 +1,6 @@
 //! A stored object's JSON: a whole body, or edits of the body of a like object.
 
-use std::{borrow::Cow, sync::Arc};
+use std::{borrow::Cow, num::NonZeroU32, sync::Arc};
 
 use bytes::Bytes;
 
@@ -10,7 +10,9 @@ pub struct Text {
     /// The body itself, unless there are edits. They apply to its tail.
     keyframe: Arc<Body>,
     edits: Option<Box<[u8]>>,
-    len: usize,
+    /// These two are of the edited body.
+    len: u32,
+    metadata_end: Option<NonZeroU32>,
 }
 
 /// A run of a text's bytes.
@@ -28,11 +30,13 @@ impl Piece<'_> {
 
 impl Text {
     pub(crate) fn whole(body: Arc<Body>) -> Self {
-        Self { len: body.json().len(), keyframe: body, edits: None }
+        Self { keyframe: body, edits: None, len: 0, metadata_end: None }
     }
 
-    pub(crate) fn edited(keyframe: Arc<Body>, edits: Box<[u8]>, len: usize) -> Self {
-        Self { keyframe, edits: Some(edits), len }
+    /// `edits` make `body` of the keyframe.
+    pub(crate) fn edited(keyframe: Arc<Body>, edits: Box<[u8]>, body: &Body) -> Self {
+        let metadata_end = body.known_metadata_end().and_then(|end| NonZeroU32::new(end as u32));
+        Self { keyframe, edits: Some(edits), len: body.json().len() as u32, metadata_end }
     }
 
     pub fn api_version(&self) -> &str {
@@ -42,25 +46,28 @@ impl Text {
     /// The length of the body.
     #[expect(clippy::len_without_is_empty, reason = "no body is empty")]
     pub fn len(&self) -> usize {
-        self.len
+        if self.edits.is_some() { self.len as usize } else { self.keyframe.json().len() }
     }
 
     /// The bytes that it does not borrow.
     #[cfg(test)]
     pub(crate) fn own_bytes(&self) -> usize {
-        self.edits.as_ref().map_or(self.len, |edits| edits.len())
+        self.edits.as_ref().map_or(self.len(), |edits| edits.len())
     }
 
     pub(crate) fn body(&self) -> Cow<'_, Body> {
         match self.edits {
             None => Cow::Borrowed(&self.keyframe),
-            Some(_) => Cow::Owned(self.keyframe.with_tail(self.len, self.tail().map(|piece| piece.bytes))),
+            Some(_) => {
+                let body = self.keyframe.with_tail(self.len(), self.tail().map(|piece| piece.bytes));
+                Cow::Owned(body.with_metadata_end(self.metadata_end.map(|end| end.get() as usize)))
+            }
         }
     }
 
     /// Appends the JSON that a client sees. Items of a list pass no type, and a dry-run create no revision.
     pub fn write_json(&self, out: &mut Vec<u8>, type_meta: Option<TypeMeta>, revision: Option<Revision>) {
-        out.reserve(self.len + 160);
+        out.reserve(self.len() + 160);
         self.write_head(out, type_meta, revision);
         self.tail().for_each(|piece| out.extend_from_slice(piece.bytes));
     }

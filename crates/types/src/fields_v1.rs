@@ -2,10 +2,9 @@
 
 use std::sync::Arc;
 
-use serde::Deserialize;
 use serde_json::Value;
 
-use crate::Json;
+use crate::{Json, read_into};
 
 /// Compact JSON with sorted keys.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -46,7 +45,6 @@ impl Json for FieldsV1 {
 
 /// Parses text that was written from a tree, whose depth was bounded then.
 pub fn parse_written(text: &str) -> Value {
-    let mut source = serde_json::Deserializer::from_str(text);
-    source.disable_recursion_limit();
-    Value::deserialize(&mut source).unwrap_or_default()
+    let mut tree = Value::Null;
+    read_into(&mut tree, text).map_or(Value::Null, |()| tree)
 }

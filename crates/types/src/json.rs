@@ -1,6 +1,7 @@
 //! Conversion between the structs and untyped JSON.
 
 use std::collections::BTreeMap;
+use std::io::Write;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use kelson_meta::Quantity;
@@ -65,7 +66,7 @@ pub(crate) mod prelude {
     pub use kelson_table::{Gate, Gates, Profile};
     pub use serde_json::{Map, Value};
 
-    pub(crate) use crate::text::write_object;
+    pub(crate) use crate::text::write_struct;
     pub use crate::{Described, FieldsV1, Gated, IntOrString, Json, Member, MicroTime, Parts, Time, Visit};
 
     pub fn is_set<T: Default + PartialEq>(field: &T) -> bool {
@@ -168,6 +169,11 @@ impl Json for Quantity {
 
     fn to_value(&self) -> Value {
         Value::String(self.to_string())
+    }
+
+    fn write(&self, out: &mut Vec<u8>) {
+        // It has nothing to escape, and a `Vec` takes any write.
+        let _ = write!(out, "\"{self}\"");
     }
 }
 

@@ -19,12 +19,17 @@ pub use gated::Gated;
 pub use json::{Assign, Json, Visit};
 pub use read::{Parts, read_into};
 pub use scalars::{IntOrString, MicroTime, Time};
-pub use text::stored_text;
+pub use text::{StoredText, stored_text};
 
 /// A struct with an `ObjectMeta`.
 pub trait HasMetadata {
     fn metadata(&self) -> &meta::v1::ObjectMeta;
     fn metadata_mut(&mut self) -> &mut meta::v1::ObjectMeta;
+
+    /// Whether the two have a `spec`, and an equal one.
+    fn has_spec_of(&self, _other: &Self) -> bool {
+        false
+    }
 }
 
 #[allow(unused, clippy::all)]

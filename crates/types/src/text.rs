@@ -3,14 +3,20 @@
 use crate::{Json, meta::v1::ObjectMeta};
 
 /// An object in the form that the store keeps: its metadata first, without `resourceVersion`, and then `rest`.
-pub fn stored_text(metadata: &ObjectMeta, rest: &dyn Json) -> Vec<u8> {
-    let mut out = Vec::with_capacity(8 << 10);
-    out.extend_from_slice(br#"{"metadata":{"#);
-    write_members(metadata, "resourceVersion", &mut out);
-    out.push(b'}');
-    write_members(rest, "metadata", &mut out);
-    out.push(b'}');
-    out
+pub struct StoredText {
+    pub json: Vec<u8>,
+    pub metadata_end: usize,
+}
+
+pub fn stored_text(metadata: &ObjectMeta, rest: &dyn Json) -> StoredText {
+    let mut json = Vec::with_capacity(8 << 10);
+    json.extend_from_slice(br#"{"metadata":{"#);
+    write_members(metadata, "resourceVersion", &mut json);
+    json.push(b'}');
+    let metadata_end = json.len();
+    write_members(rest, "metadata", &mut json);
+    json.push(b'}');
+    StoredText { json, metadata_end }
 }
 
 fn write_members(object: &dyn Json, except: &str, out: &mut Vec<u8>) {
@@ -25,6 +31,18 @@ pub(crate) fn write_object(object: &dyn Json, out: &mut Vec<u8>) {
     out.push(b'{');
     object.members(&mut |name, member| write_member(name, member, out));
     out.push(b'}');
+}
+
+/// [`write_object`] for a struct, whose keys need no escapes.
+pub(crate) fn write_struct(object: &dyn Json, out: &mut Vec<u8>) {
+    let mut before = b'{';
+    object.members(&mut |name, member| {
+        out.extend_from_slice(&[std::mem::replace(&mut before, b','), b'"']);
+        out.extend_from_slice(name.as_bytes());
+        out.extend_from_slice(b"\":");
+        member.write(out);
+    });
+    out.extend_from_slice(if before == b'{' { b"{}" } else { b"}" });
 }
 
 fn write_member(name: &str, member: &dyn Json, out: &mut Vec<u8>) {
@@ -96,6 +114,6 @@ mod tests {
         }));
         let mut tree = set.to_value();
         tree["metadata"].as_object_mut().unwrap().remove("resourceVersion");
-        assert_eq!(String::from_utf8(stored_text(&set.metadata, &set)).unwrap(), tree.to_string());
+        assert_eq!(String::from_utf8(stored_text(&set.metadata, &set).json).unwrap(), tree.to_string());
     }
 }

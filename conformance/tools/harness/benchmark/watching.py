@@ -12,6 +12,8 @@ from harness.claims import must
 from harness.clients.strain_client import MERGE
 from harness.servers.cluster import Cluster
 
+TURNS = 15
+
 
 def watch(target: str, size: Size) -> Figures:
     """The cost of each event delivered: 300 creates seen by 200 watchers."""
@@ -33,11 +35,11 @@ def watch(target: str, size: Size) -> Figures:
         yield next(cost(cluster, "watch-event", watchers * events, deliver))
 
 
-def endpoints(target: str, _: Size) -> Figures:
+def endpoints(target: str, size: Size) -> Figures:
     """From a pod's readiness being sent to its EndpointSlice showing it, in a Service of 200 pods."""
 
     def status(index: int, ready: bool) -> dict[str, Any]:
-        address = f"10.244.0.{index + 1}"
+        address = f"10.244.{index // 250}.{index % 250 + 1}"
         return {
             "status": {
                 "phase": "Running",
@@ -49,7 +51,7 @@ def endpoints(target: str, _: Size) -> Figures:
 
     with Cluster(target, controllers=True) as cluster:
         must(cluster, "POST", "/api/v1/nodes", {"metadata": {"name": "node"}})
-        for index in range(200):
+        for index in range(max(TURNS, size.of(200))):
             must(
                 cluster,
                 "POST",
@@ -70,7 +72,7 @@ def endpoints(target: str, _: Size) -> Figures:
         slices, writer = cluster.client.connect(), cluster.client.connect()
         slices.request("GET", "/apis/discovery.k8s.io/v1/endpointslices?watch=true&resourceVersion=0")
         stream, seconds = slices.getresponse(), []
-        for index in range(15):
+        for index in range(TURNS):
             time.sleep(1.1 if index == 0 else 0.3)
             began = time.monotonic()
             writer.request(

@@ -38,18 +38,27 @@ impl Decoder {
         object: &mut Object,
         depth: usize,
     ) -> Result<(), Fault> {
+        // Go sends every empty field, in rising order. While that holds, none can meet an earlier value.
+        let mut highest = if object.is_empty() { 0 } else { u32::MAX };
         for field in Reader(bytes) {
             let (number, payload) = field?;
+            let is_first = number > highest;
+            highest = highest.max(number);
             // A newer client may send fields that this version lacks.
             match slots.binary_search_by_key(&number, Slot::number).ok().and_then(|position| slots.get(position)) {
                 Some(Slot::Inline { slots, .. }) => self.fields(payload.bytes()?, slots, properties, object, depth)?,
                 Some(Slot::Field { property, .. }) => {
                     let Some(property) = properties.get(*property) else { continue };
-                    let mut value = object.get_mut(&property.name).map(Value::take).unwrap_or_default();
+                    let mut value = Value::Null;
+                    if let Some(earlier) = (!is_first).then(|| object.get_mut(&property.name)).flatten() {
+                        self.value(payload, &property.schema, earlier, depth)?;
+                        if is_omitted(earlier, property) {
+                            object.remove(&property.name);
+                        }
+                        continue;
+                    }
                     self.value(payload, &property.schema, &mut value, depth)?;
-                    if is_omitted(&value, property) {
-                        object.remove(&property.name);
-                    } else {
+                    if !is_omitted(&value, property) {
                         *self.member(object, property.name.clone())? = value;
                     }
                 }
@@ -192,5 +201,6 @@ fn into_object(value: Value) -> Object {
 }
 
 fn text(bytes: &[u8]) -> String {
-    String::from_utf8_lossy(bytes).into_owned()
+    // The lossy conversion checks valid text far more slowly.
+    str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes).into_owned(), str::to_owned)
 }

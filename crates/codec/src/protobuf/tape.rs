@@ -21,7 +21,7 @@ struct Token {
 impl<'a> Tape<'a> {
     /// `None` if a string or a bracket is not closed, or the text is nested deeper than `max_depth`.
     pub fn index(json: &'a [u8], max_depth: usize) -> Option<Self> {
-        let mut tokens: Vec<Token> = Vec::with_capacity(json.len() / 8);
+        let mut tokens: Vec<Token> = Vec::with_capacity(json.len() / 6);
         let mut open = Vec::with_capacity(16);
         let mut at = 0;
         while let Some(&byte) = json.get(at) {
@@ -38,10 +38,7 @@ impl<'a> Tape<'a> {
                 b'{' | b'[' if open.len() == max_depth => return None,
                 b'{' | b'[' => open.push(tokens.len()),
                 b'"' => loop {
-                    // Most strings end before a vectorised search has got going.
-                    let rest = json.get(at..)?;
-                    let nearby = rest.iter().take(24).position(|byte| matches!(byte, b'"' | b'\\'));
-                    at += nearby.or_else(|| memchr::memchr2(b'"', b'\\', rest))? + 1;
+                    at += quote_or_backslash(json.get(at..)?)? + 1;
                     if json.get(at - 1) == Some(&b'"') {
                         break;
                     }
@@ -60,6 +57,20 @@ impl<'a> Tape<'a> {
 
     fn node(&self, position: usize) -> Option<Node<'_>> {
         Some(Node { tape: self, position, token: self.tokens.get(position)? })
+    }
+}
+
+/// Most strings end before a vectorised search has got going, and a loop over bytes mispredicts the end of each.
+fn quote_or_backslash(text: &[u8]) -> Option<usize> {
+    let Some(start) = text.first_chunk().copied().map(u128::from_le_bytes) else {
+        return memchr::memchr2(b'"', b'\\', text);
+    };
+    let all = |byte| u128::from_le_bytes([byte; 16]);
+    // Subtracting one sets the top bit of the first byte that is zero.
+    let zeros = |word: u128| word.wrapping_sub(all(1)) & !word & all(0x80);
+    match zeros(start ^ all(b'"')) | zeros(start ^ all(b'\\')) {
+        0 => memchr::memchr2(b'"', b'\\', text),
+        found => Some(found.trailing_zeros() as usize / 8),
     }
 }
 

@@ -6,7 +6,7 @@ use kelson_meta::net::parse_legacy_ip;
 
 use super::model::Port;
 use crate::{
-    objects::{IntOrString, Labels, ObjectReference, Pod, Service},
+    objects::{IntOrString, Labels, ObjectReference, Pod, Service, Shared},
     repair::own_service,
     runtime::{Cache, Change, label_terms},
 };
@@ -76,10 +76,11 @@ pub fn node_name(pod: &Pod) -> Option<String> {
     (!pod.spec.node_name.is_empty()).then(|| pod.spec.node_name.clone())
 }
 
-pub fn target(pod: &Pod) -> ObjectReference {
+/// A slice and the Endpoints have the same one.
+pub fn target(pod: &Pod) -> Shared<ObjectReference> {
     let [namespace, name, uid] =
         [&pod.metadata.namespace, &pod.metadata.name, &pod.metadata.uid].map(|text| text.as_str().into());
-    ObjectReference { kind: "Pod".into(), namespace, name, uid, ..ObjectReference::default() }
+    ObjectReference { kind: "Pod".into(), namespace, name, uid, ..ObjectReference::default() }.into()
 }
 
 /// The labels that a Service passes on.

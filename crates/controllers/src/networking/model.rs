@@ -30,7 +30,7 @@ view! {
         pub hostname: Option<String>,
         pub node_name: Option<String>,
         pub zone: Option<String>,
-        pub target_ref: Option<ObjectReference>,
+        pub target_ref: Option<Shared<ObjectReference>>,
         pub hints: Option<Shared<Hints>>,
     }
 
@@ -82,7 +82,7 @@ view! {
         pub ip: String,
         pub hostname: Option<String>,
         pub node_name: Option<String>,
-        pub target_ref: Option<ObjectReference>,
+        pub target_ref: Option<Shared<ObjectReference>>,
     }
 }
 kind!(Endpoints);

@@ -264,7 +264,7 @@ mod tests {
         let ports = port.parse().map(|port| Port { port, ..Port::default() }).into_iter().collect();
         let endpoint = |pod: char| {
             let target = ObjectReference { name: pod.to_lowercase().to_string().into(), ..ObjectReference::default() };
-            let mut endpoint = Endpoint { target_ref: Some(target), ..Endpoint::default() };
+            let mut endpoint = Endpoint { target_ref: Some(target.into()), ..Endpoint::default() };
             endpoint.conditions.ready = Some(pod.is_lowercase());
             endpoint
         };

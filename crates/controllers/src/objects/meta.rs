@@ -8,7 +8,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use super::Shared;
 use crate::{
     runtime::{Key, Object, Resource},
-    typed::{Field, Fits},
+    typed::{Field, Fits, read_text},
 };
 
 pub type Labels = BTreeMap<String, String>;
@@ -40,7 +40,7 @@ view! {
     }
 
     /// Each endpoint of a Service has one, hence the compact text.
-    #[derive(Eq, PartialOrd, Ord)]
+    #[derive(Eq, PartialOrd, Ord, Hash)]
     pub struct ObjectReference: core::v1::ObjectReference {
         pub api_version: Box<str>,
         pub kind: Box<str>,
@@ -173,7 +173,7 @@ impl Field for Version {
 
 impl<'de> Deserialize<'de> for Version {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        Ok(Self::parse(&String::deserialize(from)?))
+        read_text(from, Self::parse)
     }
 }
 

@@ -3,19 +3,19 @@
 use std::{
     any::{Any, TypeId},
     cell::RefCell,
-    collections::HashMap,
-    hash::{BuildHasher, Hash, RandomState},
+    hash::{BuildHasher, Hash},
     ops::Deref,
     sync::{Arc, LazyLock, Weak},
 };
 
+use foldhash::{HashMap, quality::RandomState};
 use parking_lot::Mutex;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::typed::{Field, Fits};
 
 /// An immutable `T` that equal values share. The labels, owners and containers of replicas then cost a pointer each.
-#[derive(Debug, PartialEq, Eq, Hash)]
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Shared<T>(Arc<T>);
 
 type Erased = dyn Any + Send + Sync;
@@ -27,7 +27,7 @@ struct Pool {
 }
 
 // One pool serves every cluster of the process on purpose: what it holds cannot change, or be told from a copy.
-static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::new);
+static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::default);
 static POOL: LazyLock<Mutex<Pool>> = LazyLock::new(Mutex::default);
 
 impl Pool {
@@ -59,12 +59,12 @@ impl<T: Hash + Eq + Send + Sync + 'static> From<T> for Shared<T> {
 
 impl<T: Default + Hash + Eq + Send + Sync + 'static> Default for Shared<T> {
     fn default() -> Self {
-        // Most fields are absent, so this must take no lock and hash nothing.
-        thread_local!(static DEFAULTS: RefCell<Vec<Arc<Erased>>> = const { RefCell::new(Vec::new()) });
-        let known = DEFAULTS.with_borrow(|all| all.iter().find(|it| it.is::<T>())?.clone().downcast().ok());
+        // Most fields are absent, so this must take no lock.
+        thread_local!(static DEFAULTS: RefCell<HashMap<TypeId, Arc<Erased>>> = RefCell::default());
+        let known = DEFAULTS.with_borrow(|all| all.get(&TypeId::of::<T>())?.clone().downcast().ok());
         known.map(Self).unwrap_or_else(|| {
             let made = Self::from(T::default());
-            DEFAULTS.with_borrow_mut(|all| all.push(made.0.clone()));
+            DEFAULTS.with_borrow_mut(|all| all.insert(TypeId::of::<T>(), made.0.clone()));
             made
         })
     }

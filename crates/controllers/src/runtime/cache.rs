@@ -7,9 +7,10 @@ use parking_lot::RwLockReadGuard;
 use super::{
     Key, Kind, Object, Resource, WorkQueue,
     informers::Informer,
+    postings::{Filed, Terms},
     reflector::State,
     setup::Actor,
-    store::{Entry, Store, Terms, Transition},
+    store::{Entry, Store, Transition},
 };
 use crate::objects::{Labels, Selector};
 
@@ -124,7 +125,7 @@ impl<T: Cached + ?Sized> Cache<T> {
     }
 
     pub fn count(&self, index: &Index<T>, term: &str) -> usize {
-        self.indexed(index).filed_under(index.name, term).map_or(0, |filed| filed.len())
+        self.indexed(index).filed_under(index.name, term).map_or(0, Filed::len)
     }
 
     /// The objects that name this UID as an owner, controlling or not, in any namespace.
@@ -215,7 +216,7 @@ impl Handle {
         let store =
             self.indexed("label", &|| Box::new(|object| label_terms(&object.meta().namespace, &object.meta().labels)));
         let terms = label_terms(namespace, labels);
-        match terms.iter().min_by_key(|term| store.filed_under("label", term).map_or(0, |filed| filed.len())) {
+        match terms.iter().min_by_key(|term| store.filed_under("label", term).map_or(0, Filed::len)) {
             Some(rarest) => filed_under(&store, "label", rarest),
             None => store.in_namespace(namespace).cloned().collect(),
         }
@@ -228,5 +229,5 @@ pub fn label_terms(namespace: &str, labels: &Labels) -> Vec<String> {
 }
 
 fn filed_under(store: &Store, index: &str, term: &str) -> Vec<Entry> {
-    store.filed_under(index, term).map_or_else(Vec::new, |filed| filed.values().cloned().collect())
+    store.filed_under(index, term).map_or_else(Vec::new, Filed::objects)
 }

@@ -17,6 +17,7 @@ use super::{
     api::{refusal, unreadable},
     listing::Page,
     queue::backoff,
+    recent::Recent,
     resource::escape,
     store::{Entry, Store, Transition},
     watch_event::{self, Event},
@@ -40,7 +41,8 @@ pub(super) enum State {
 pub(super) struct Reflector {
     pub resource: Resource,
     pub fields: &'static str,
-    pub decode: Decode,
+    decode: Decode,
+    recent: Recent,
     pub store: RwLock<Store>,
     pub state: watch::Sender<State>,
     /// Weak, because listeners hold caches. They live as long as their controller.
@@ -55,6 +57,7 @@ impl Reflector {
             resource,
             fields,
             decode,
+            recent: Recent::default(),
             state,
             store: <_>::default(),
             listeners: <_>::default(),
@@ -138,7 +141,9 @@ impl Reflector {
     /// The objects of a namespace, or all if it is empty, as the server has them now; and the list's version.
     pub async fn read_all(&self, api: &Api, namespace: &str) -> Result<(Vec<Entry>, String)> {
         let mut objects = Vec::new();
-        let version = api.pages(&self.query(namespace), &mut |item| objects.extend(self.decoded(item.get()))).await?;
+        let version = api
+            .pages(&self.query(namespace), &mut |item| objects.extend(self.readable((self.decode)(item.get()))))
+            .await?;
         Ok((objects, version))
     }
 
@@ -182,7 +187,7 @@ impl Reflector {
             }
             is_current = event.r#type == "BOOKMARK";
             if let "ADDED" | "MODIFIED" = event.r#type
-                && let Some(object) = self.decoded(event.object)
+                && let Some(object) = self.readable(self.decode_change(event.object))
             {
                 self.update(|store| store.answered(object));
             }
@@ -195,7 +200,7 @@ impl Reflector {
         let object = match event.r#type {
             "ERROR" => return Err(refusal(500, event.object.as_bytes())),
             "BOOKMARK" => None,
-            _ => self.decoded(event.object),
+            _ => self.readable(self.decode_change(event.object)),
         };
         *version = match object.as_ref().and_then(|object| object.meta().version()) {
             Some(version) => version,
@@ -212,9 +217,14 @@ impl Reflector {
         Ok(())
     }
 
+    /// For an event, or the answer to a request.
+    pub fn decode_change(&self, object: &str) -> serde_json::Result<Entry> {
+        self.recent.decode(object, self.decode)
+    }
+
     /// One unreadable object must not hide all the others.
-    fn decoded(&self, object: &str) -> Option<Entry> {
+    fn readable(&self, decoded: serde_json::Result<Entry>) -> Option<Entry> {
         let resource = &*self.resource.plural;
-        (self.decode)(object).inspect_err(|error| tracing::error!(resource, %error, "skipped an object")).ok()
+        decoded.inspect_err(|error| tracing::error!(resource, %error, "skipped an object")).ok()
     }
 }

@@ -4,11 +4,11 @@
 //! rollout, whose writes all differ, runs at full speed.
 
 use std::{
-    collections::HashMap,
     hash::{BuildHasher, Hash},
     time::Duration,
 };
 
+use foldhash::HashMap;
 use kelson_clock::Instant;
 use parking_lot::Mutex;
 

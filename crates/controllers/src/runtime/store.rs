@@ -9,13 +9,13 @@ use std::{
     sync::Arc,
 };
 
-use super::{Key, Object};
+use super::{
+    Key, Object,
+    postings::{Filed, Postings, Terms},
+};
 use crate::objects::Version;
 
 pub(super) type Entry = Arc<dyn Object>;
-
-/// The terms under which an index files an object.
-pub(super) type Terms = Box<dyn Fn(&dyn Object) -> Vec<String> + Send + Sync>;
 
 /// One object before and after a change.
 pub(super) struct Transition {
@@ -57,15 +57,15 @@ impl Store {
     }
 
     pub fn add_index(&mut self, name: &'static str, terms: Terms) {
-        let mut postings = Postings { terms, by_term: HashMap::new() };
+        let mut postings = Postings::new(terms);
         for (key, object) in &self.objects {
             postings.refile(key, None, Some(object));
         }
         self.indexes.insert(name, postings);
     }
 
-    pub fn filed_under(&self, index: &str, term: &str) -> Option<&BTreeMap<Key, Entry>> {
-        self.indexes.get(index)?.by_term.get(term)
+    pub fn filed_under(&self, index: &str, term: &str) -> Option<&Filed> {
+        self.indexes.get(index)?.get(term)
     }
 
     /// The watch reported a new or changed object.
@@ -137,31 +137,6 @@ impl Store {
     }
 }
 
-struct Postings {
-    terms: Terms,
-    by_term: HashMap<String, BTreeMap<Key, Entry>>,
-}
-
-impl Postings {
-    fn refile(&mut self, key: &Key, old: Option<&Entry>, new: Option<&Entry>) {
-        let [old_terms, new_terms] = [old, new].map(|object| object.map_or_else(Vec::new, |o| (self.terms)(&**o)));
-        if old_terms != new_terms {
-            for term in old_terms {
-                if let Some(filed) = self.by_term.get_mut(&term) {
-                    filed.remove(key);
-                    if filed.is_empty() {
-                        self.by_term.remove(&term);
-                    }
-                }
-            }
-        }
-        let Some(object) = new else { return };
-        for term in new_terms {
-            self.by_term.entry(term).or_default().insert(key.clone(), object.clone());
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -212,7 +187,7 @@ mod tests {
             let show = |object: &Entry| format!("{}{}", object.meta().uid, object.meta().resource_version.0);
             assert_eq!(store.in_namespace("").map(show).collect::<String>(), expected, "{rule}");
             let indexed = ["x", "y", "z"].into_iter().filter_map(|uid| store.filed_under("uid", uid));
-            assert_eq!(indexed.flat_map(BTreeMap::values).map(show).collect::<String>(), expected, "{rule}");
+            assert_eq!(indexed.flat_map(Filed::objects).map(|it| show(&it)).collect::<String>(), expected, "{rule}");
         }
     }
 }

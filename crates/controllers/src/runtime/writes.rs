@@ -146,7 +146,7 @@ impl Handle {
 
     fn absorb(&self, body: &[u8]) -> Result<Entry> {
         let reflector = &self.informer.reflector;
-        let decoded = (reflector.decode)(str::from_utf8(body).map_err(ApiError::internal)?);
+        let decoded = reflector.decode_change(str::from_utf8(body).map_err(ApiError::internal)?);
         let object = decoded.map_err(|error| unreadable(&reflector.resource.plural, &error))?;
         reflector.update(|store| store.answered(object.clone()));
         Ok(object)

@@ -12,5 +12,5 @@ mod shape;
 
 pub use partial::{Partial, Place};
 pub use shape::{Fits, Null, fits};
-pub use view::{Field, Ignored, Text, View, view_in, view_of};
+pub use view::{Field, Ignored, Text, View, read_text, view_in, view_of};
 pub(crate) use view::{next_member, read_view};

@@ -133,7 +133,7 @@ blank_when_empty!(for String, for Box<str>, <T> for Vec<T>, <T> for Box<[T]>, <T
 impl Field for Timestamp {
     /// The API takes later times than `jiff` does, such as the end of a huge grace period. They read as the last one.
     fn read<'de, D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        Ok(String::deserialize(from)?.parse().unwrap_or(Self::MAX))
+        read_text(from, |text| text.parse().unwrap_or(Self::MAX))
     }
 }
 
@@ -201,6 +201,25 @@ pub(crate) fn next_member<'de, T: Field, A: MapAccess<'de>>(field: &mut T, from:
     Ok(())
 }
 
+/// Makes something of a string, with no copy of that.
+pub fn read_text<'de, T, D: Deserializer<'de>>(from: D, make: fn(&str) -> T) -> Result<T, D::Error> {
+    struct Make<T>(fn(&str) -> T);
+
+    impl<T> Visitor<'_> for Make<T> {
+        type Value = T;
+
+        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            f.write_str("a string")
+        }
+
+        fn visit_str<E>(self, text: &str) -> Result<T, E> {
+            Ok(self.0(text))
+        }
+    }
+
+    from.deserialize_str(Make(make))
+}
+
 struct Read<T>(T);
 
 impl<'de, T: Field> Deserialize<'de> for Read<T> {
@@ -249,7 +268,8 @@ impl Visitor<'_> for Position {
     }
 
     fn visit_str<E>(self, key: &str) -> Result<Self::Value, E> {
-        Ok(self.0.iter().position(|known| *known == key))
+        // Many keys have the same length, and comparing one byte in place spares those a call.
+        Ok(self.0.iter().position(|known| known.as_bytes().first() == key.as_bytes().first() && *known == key))
     }
 }
 

@@ -16,6 +16,13 @@ impl Decimal {
         if digits == 0 {
             return Self::default();
         }
+        // Dividing 128 bits is slow, and nearly every amount fits in 64.
+        if let Ok(mut small) = i64::try_from(digits) {
+            while small % 10 == 0 {
+                (small, exponent) = (small / 10, exponent.saturating_add(1));
+            }
+            return Self { digits: small.into(), exponent };
+        }
         while digits % 10 == 0 || length(digits) > MAX_DIGITS {
             digits = divide_away_from_zero(digits, 10);
             exponent = exponent.saturating_add(1);
@@ -52,7 +59,10 @@ impl Decimal {
 
     /// Rounds away from zero to a multiple of 10^`exponent`.
     pub fn round_up_to(self, exponent: i32) -> Self {
-        self.units(exponent).filter(|_| self.exponent < exponent).map_or(self, |units| Self::new(units, exponent))
+        (self.exponent < exponent)
+            .then(|| self.units(exponent))
+            .flatten()
+            .map_or(self, |units| Self::new(units, exponent))
     }
 
     /// Exact unless the sum needs more than 36 digits. Its sign is always right.

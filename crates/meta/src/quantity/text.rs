@@ -33,7 +33,11 @@ pub(super) fn parse(text: &str) -> Result<Quantity, QuantityError> {
     let exponent = exponent.ok_or(QuantityError::ExponentOutOfRange)?;
 
     let written = || whole.bytes().chain(fraction.bytes()).map(|digit| digit - b'0');
-    let mut amount = multiply(written().collect(), twos, exponent).round_up_to(NANO);
+    let amount = match written().try_fold(0i64, |sum, digit| sum.checked_mul(10)?.checked_add(digit.into())) {
+        Some(digits) => Decimal::new(i128::from(digits) << twos, exponent),
+        None => multiply(written().collect(), twos, exponent),
+    };
+    let mut amount = amount.round_up_to(NANO);
     if format == QuantityFormat::BinarySi {
         if amount.saturating_units(0) == i64::MAX {
             amount = Decimal::new(i64::MAX.into(), 0);

@@ -128,7 +128,7 @@ async fn serve(
         Verb::Watch => Shape::Stream,
         _ => Shape::One,
     };
-    let renderer = Renderer::new(call, negotiate::output(&head.headers, call, shape)?, &query, registry.clock())?;
+    let mut renderer = Renderer::new(call, negotiate::output(&head.headers, call, shape)?, &query, registry.clock())?;
     let audit: AuditContext = head.extensions.get().cloned().unwrap_or_default();
     if *verb == Verb::Get {
         let answer = Answer::Ok(registry.verbs().get(call, query.text("resourceVersion")).await?);
@@ -198,6 +198,7 @@ async fn serve(
             }
         };
         audit.answered(call.form(), &answer);
+        renderer.caches = false;
         renderer.answer(&answer)
     })
     .await

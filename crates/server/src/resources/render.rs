@@ -8,6 +8,7 @@ use kelson_catalog::{Answer, Call, EncodingCache, Form, Resource, ServedObject, 
 use kelson_clock::Clock;
 use kelson_codec::{protobuf, yaml};
 use kelson_meta::ApiError;
+use kelson_types::read_into;
 use kelson_verbs::List;
 use serde_json::Value;
 
@@ -34,6 +35,8 @@ pub(super) struct Renderer {
     pub projection: Projection,
     pub include: IncludeObject,
     pub pretty: bool,
+    /// Whether the protobuf of an answer is worth caching. That of a write mostly goes to its writer alone.
+    pub caches: bool,
     /// For the ages in a table.
     pub clock: Clock,
 }
@@ -49,6 +52,7 @@ impl Renderer {
             projection: output.projection,
             include: IncludeObject::parse(if is_table { query.text("includeObject") } else { "" })?,
             pretty: query.flag("pretty").unwrap_or(output.for_people),
+            caches: true,
         })
     }
 
@@ -146,7 +150,8 @@ impl Renderer {
         }
         Ok(match MESSAGES.get(object) {
             Some(cached) => cached,
-            None => MESSAGES.insert(object, encode(self.form.schema())?),
+            None if self.caches => MESSAGES.insert(object, encode(self.form.schema())?),
+            None => Arc::new(encode(self.form.schema())?.into()),
         })
     }
 
@@ -199,7 +204,7 @@ fn convert(json: &[u8], write: fn(&Value) -> Result<Vec<u8>, ApiError>) -> Resul
 
 /// Parses JSON that was just written here, whose depth is bounded by that of the stored objects.
 fn reparse(json: &[u8]) -> Result<Value, ApiError> {
-    let mut parser = serde_json::Deserializer::from_slice(json);
-    parser.disable_recursion_limit();
-    serde::Deserialize::deserialize(&mut parser).map_err(ApiError::internal)
+    let mut tree = Value::Null;
+    read_into(&mut tree, str::from_utf8(json).map_err(ApiError::internal)?).map_err(ApiError::internal)?;
+    Ok(tree)
 }

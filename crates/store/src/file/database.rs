@@ -1,6 +1,6 @@
 //! The SQLite database: its tables, and the check that it is whole.
 
-use std::{fs, path::Path};
+use std::{fs, panic, path::Path, thread};
 
 use rusqlite::{Connection, MAIN_DB, OpenFlags, config::DbConfig};
 
@@ -29,12 +29,17 @@ const OBJECTS: &str = "
         json BLOB NOT NULL
     ) STRICT;";
 
-pub(super) struct Database(Connection);
+/// The second connection has only [read](Self::verify_on_two_threads). Closing it would release the lock of the first.
+pub(super) struct Database(Connection, Option<Connection>);
 
 impl Database {
     /// Opens a store's file and locks it. Nothing is changed, not even by closing it, until something is written.
     pub fn open(path: &Path) -> Result<Self, Fault> {
-        let database = Self::connect(path, "unix")?;
+        Self::open_with(path, "unix")
+    }
+
+    fn open_with(path: &Path, vfs: &str) -> Result<Self, Fault> {
+        let database = Self::connect(path, vfs)?;
         // Otherwise closing a damaged store would fold a part of its log into the file, and delete the rest.
         database.0.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
         database.prepare(path)
@@ -66,7 +71,7 @@ impl Database {
 
     fn connect(path: &Path, vfs: &str) -> rusqlite::Result<Self> {
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-        Connection::open_with_flags_and_vfs(path, flags, vfs).map(Self)
+        Connection::open_with_flags_and_vfs(path, flags, vfs).map(|connection| Self(connection, None))
     }
 
     fn prepare(self, path: &Path) -> Result<Self, Fault> {
@@ -92,6 +97,28 @@ impl Database {
     pub fn verify(&self, visit: impl FnMut(&Row) -> Result<(), Fault>) -> Result<Summary, Fault> {
         self.verify_structure()?;
         self.verify_rows(visit)
+    }
+
+    /// [`Self::verify`] for the file at `path`, which this has locked. Each check reads all of it.
+    pub fn verify_on_two_threads(
+        &mut self,
+        path: &Path,
+        visit: impl FnMut(&Row) -> Result<(), Fault>,
+    ) -> Result<Summary, Fault> {
+        let check = || {
+            let second = Self::open_with(path, "unix-none")?;
+            second.verify_structure()?;
+            second.0.execute_batch("PRAGMA shrink_memory")?;
+            Ok::<_, Fault>(second.0)
+        };
+        thread::scope(|scope| {
+            let checking = thread::Builder::new().spawn_scoped(scope, check)?;
+            let summary = self.verify_rows(visit);
+            let checked = checking.join().unwrap_or_else(|cause| panic::resume_unwind(cause));
+            let summary = summary?;
+            self.1 = Some(checked?);
+            Ok(summary)
+        })
     }
 
     /// Visits every row, and fails unless they are all the rows that the file should have.

@@ -1,19 +1,16 @@
 //! Opening a store's files: whole, or refused.
 
-use std::{collections::HashSet, fs, panic, sync::Arc, thread};
+use std::{collections::HashSet, fs, path::Path, sync::Arc};
 
 use super::{
     database::Database,
     fault::Fault,
     mark,
     paths::{Paths, if_there},
+    rows::Row,
     summary::Summary,
 };
-use crate::{
-    Cipher, Draft, Object, Revision,
-    cache::{CollectionId, State},
-    keyframes::Keyframes,
-};
+use crate::{Cipher, Draft, Revision, cache::State, keyframes::Keyframes};
 
 pub(super) struct Loaded {
     pub database: Database,
@@ -26,16 +23,16 @@ pub(super) struct Loaded {
 /// Reads every object, and changes no file.
 pub(super) fn load(paths: &Paths, cipher: &dyn Cipher) -> Result<Loaded, Fault> {
     let database = Database::open(&paths.database).map_err(|fault| suspect_log(paths, fault))?;
-    let loaded = read(database, cipher).map_err(|fault| suspect_log(paths, fault))?;
+    let loaded = read(database, Some(&paths.database), cipher).map_err(|fault| suspect_log(paths, fault))?;
     mark::check(paths, mark::read(paths)?, loaded.summary)?;
     Ok(loaded)
 }
 
-pub(super) fn read(database: Database, cipher: &dyn Cipher) -> Result<Loaded, Fault> {
-    let (mut state, mut objects) = (State::new(Revision::FIRST), Vec::new());
+/// `unchecked` is the database's path, unless its structure has been checked already.
+pub(super) fn read(mut database: Database, unchecked: Option<&Path>, cipher: &dyn Cipher) -> Result<Loaded, Fault> {
+    let (mut state, mut keyframes) = (State::new(Revision::FIRST), Keyframes::default());
     let (mut api_versions, mut has_stale_rows) = (HashSet::<Arc<str>>::new(), false);
-    let mut keyframes = Keyframes::default();
-    let summary = database.verify_rows(|row| {
+    let visit = |row: &Row| {
         let api_version = api_versions.get(row.api_version).cloned().unwrap_or_else(|| {
             let shared = Arc::<str>::from(row.api_version);
             api_versions.insert(shared.clone());
@@ -43,26 +40,18 @@ pub(super) fn read(database: Database, cipher: &dyn Cipher) -> Result<Loaded, Fa
         });
         let (object, is_stale) = row.open(api_version, cipher, &mut keyframes)?;
         has_stale_rows |= is_stale;
-        objects.push((state.id(row.prefix), Arc::new(object)));
-        Ok(())
-    })?;
-    // SQLite's check reads the file a second time, which takes about as long as sorting the objects.
-    thread::scope(|scope| {
-        let sorting = thread::Builder::new().spawn_scoped(scope, || sort_into(&mut state, objects))?;
-        database.verify_structure()?;
-        sorting.join().unwrap_or_else(|cause| panic::resume_unwind(cause))
-    })?;
+        let id = state.id(row.prefix);
+        match state.collection_mut(&id).objects.insert(Arc::new(object)) {
+            Some(_) => Err(row.corrupt("is stored twice")),
+            None => Ok(()),
+        }
+    };
+    let summary = match unchecked {
+        Some(path) => database.verify_on_two_threads(path, visit)?,
+        None => database.verify_rows(visit)?,
+    };
     state.start_at(summary.revision);
     Ok(Loaded { database, summary, state, has_stale_rows })
-}
-
-fn sort_into(state: &mut State, objects: Vec<(CollectionId, Arc<Object>)>) -> Result<(), Fault> {
-    for (id, object) in objects {
-        if let Some(twin) = state.collection_mut(&id).objects.insert(object) {
-            return Err(Fault::Corrupt(format!("{:?} is stored twice", format!("{}/{}", id.prefix, twin.key()))));
-        }
-    }
-    Ok(())
 }
 
 /// SQLite reads the two files as one, and does not say which a page came from.

@@ -55,7 +55,8 @@ pub fn restore(source: &Path, target: &Path, replace: bool, clock: &Clock) -> Re
 pub fn read_snapshot(source: &Path, cipher: Arc<dyn Cipher>) -> Result<Snapshot, OpenError> {
     let read = || {
         let folder = tempfile::tempdir()?;
-        copy(source, folder.path(), |database, _| Ok(load::read(database, &*cipher)?.state)).map(|(_, state)| state)
+        copy(source, folder.path(), |database, _| Ok(load::read(database, None, &*cipher)?.state))
+            .map(|(_, state)| state)
     };
     let state = read().map_err(|fault| match fault {
         Fault::Corrupt(cause) => OpenError::BadSnapshot { path: source.to_owned(), cause },

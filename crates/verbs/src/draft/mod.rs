@@ -11,6 +11,7 @@ mod status_metadata;
 use kelson_catalog::{Call, Change, Duplicates, FieldValidation, Form, PatchType, Result, Sent};
 use kelson_clock::Clock;
 use kelson_merge::{Live, Scope, Writer};
+use kelson_meta::rfc3339::{self, Precision};
 use kelson_meta::{ApiError, FieldErrors, FieldPath};
 use kelson_object::Object;
 use kelson_schema::custom::normalise_applied;
@@ -59,7 +60,7 @@ impl Drafter {
         live: Option<&dyn Object>,
     ) -> Result<Box<dyn Object>> {
         let form = call.form();
-        let now = self.clock.now().strftime("%Y-%m-%dT%H:%M:%SZ").to_string();
+        let now = rfc3339::format(self.clock.now().as_microsecond(), Precision::Seconds).unwrap_or_default();
         let owned_paths = call.part().map(|part| [part.path, &["metadata"]]);
         let writer = Writer {
             schema: form.schema(),
@@ -113,7 +114,7 @@ impl Drafter {
             (object.meta_mut().deletion_timestamp, object.meta_mut().deletion_grace_period_seconds) = (None, None);
         }
         if !is_tracked && (call.tracks_fields() || REVIEW_GROUPS.contains(&form.group.as_str())) {
-            ownership::track(form, &writer, live, &mut *object, clears_fields).await;
+            ownership::track(form, &writer, live, &mut *object, &reach, clears_fields).await;
         }
         Ok(object)
     }

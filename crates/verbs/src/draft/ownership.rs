@@ -24,6 +24,7 @@ pub(super) async fn track(
     writer: &Writer<'_>,
     live: Option<&dyn Object>,
     object: &mut dyn Object,
+    reach: &Reach,
     clears_fields: bool,
 ) {
     let (stored, sent) = (live.map_or(&[][..], |live| &live.meta().managed_fields), &object.meta().managed_fields);
@@ -39,7 +40,8 @@ pub(super) async fn track(
             (live.tree_with(&|_| true), object.tree_with(&|_| true))
         }
         Some(live) => {
-            let (old, new) = (texts(live), texts(object));
+            let keeps_spec = !reach.includes("spec") && object.has_spec_of(live);
+            let (old, new) = (texts(live, keeps_spec), texts(object, keeps_spec));
             (differing(form, live, &old, &new), differing(form, object, &new, &old))
         }
         None => (Value::Null, object.tree_with(&|_| true)),
@@ -85,9 +87,13 @@ fn names(tree: &Value) -> impl Iterator<Item = String> {
 }
 
 /// Texts are compared, because structs take `1Ki` and `1024` for the same.
-fn texts(object: &dyn Object) -> Texts {
+fn texts(object: &dyn Object, but_spec: bool) -> Texts {
     let mut texts = Texts::new();
-    object.each_member(&mut |name, member| member.write(texts.entry(name.to_owned()).or_default()));
+    object.each_member(&mut |name, member| {
+        if !(but_spec && name == "spec") {
+            member.write(texts.entry(name.to_owned()).or_insert_with(|| Vec::with_capacity(2 << 10)));
+        }
+    });
     texts
 }
 

@@ -102,7 +102,11 @@ impl Verbs {
                 let object = finished.object.boxed_clone();
                 let marked = self.put(call, finished, Some(live)).await?;
                 *own_mark = Some((uid.clone(), marked.clone()));
-                self.remove(call, Live { stored: marked.clone(), served: marked, object }).await?
+                self.remove(
+                    call,
+                    Live { body: marked.body().into_owned(), stored: marked.clone(), served: marked, object },
+                )
+                .await?
             }
             Plan::MarkThenRemove | Plan::Remove => self.remove(call, live).await?,
         };

@@ -11,8 +11,8 @@ use kelson_object::metadata::{
 use kelson_object::{Context, Generation, Object};
 use kelson_store::{Body, Freshness, Member};
 use kelson_table::Change;
-use kelson_types::Json;
 use kelson_types::meta::v1::ObjectMeta;
+use kelson_types::{Json, StoredText};
 use memchr::memmem::Finder;
 
 use super::Live;
@@ -33,17 +33,17 @@ pub(super) struct Finished {
 
 impl Finished {
     pub fn new(call: &Call, object: Box<dyn Object>) -> Result<Self> {
-        let text = object.stored_text();
-        if RESERVED_MEMBER.find(&text).is_some() {
+        let StoredText { json, metadata_end } = object.stored_text();
+        if RESERVED_MEMBER.find(&json).is_some() {
             return Err(ApiError::bad_request(format!("the key {RESERVED_KEY} is reserved, and cannot be stored")));
         }
-        let body = Body::from_canonical(call.resource.form.api_version.clone(), &text);
-        Ok(Self { body: body.map_err(ApiError::internal)?, object })
+        let body = Body::from_canonical(call.resource.form.api_version.clone(), &json);
+        Ok(Self { body: body.map_err(ApiError::internal)?.with_metadata_end(Some(metadata_end)), object })
     }
 
     /// Whether it is `live` again, apart from the times in its managed fields.
     pub fn repeats(&self, live: &Live) -> bool {
-        let (new, old) = (&self.body, live.served.body());
+        let (new, old) = (&self.body, &live.body);
         let trees = || old.parse().ok().zip(new.parse().ok());
         new.json() == old.json()
             || (new.content() == old.content()
@@ -91,7 +91,7 @@ impl Verbs {
         if let Some(live) = live
             && let next = live.object.meta().generation.saturating_add(1)
             && finished.object.meta().generation != next
-            && raises_generation(call, &finished.body, &live.served.body())
+            && raises_generation(call, &finished.body, &live.body)
         {
             finished.object.meta_mut().generation = next;
             finished = Finished::new(call, finished.object)?;

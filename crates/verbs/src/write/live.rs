@@ -2,6 +2,7 @@
 
 use kelson_catalog::{Call, Result, Stored};
 use kelson_object::Object;
+use kelson_store::Body;
 
 use crate::Verbs;
 
@@ -9,6 +10,8 @@ pub(super) struct Live {
     /// As the store has it, perhaps in another version.
     pub stored: Stored,
     pub served: Stored,
+    /// That of `served`.
+    pub body: Body,
     pub object: Box<dyn Object>,
 }
 
@@ -17,6 +20,7 @@ impl Verbs {
         let freshness = self.catch_up().await?;
         let Some(stored) = call.storage()?.collection.read(freshness).get(&call.key()) else { return Ok(None) };
         let served = call.resource.serve(stored.clone()).await?;
-        Ok(Some(Live { object: call.resource.form.decode(&served)?, stored, served }))
+        let body = served.body().into_owned();
+        Ok(Some(Live { object: call.resource.form.decode_body(&served, &body)?, body, stored, served }))
     }
 }
