@@ -7,9 +7,9 @@ import time
 from collections.abc import Iterator
 from functools import partial
 
-from harness.benchmark.measure import Figures, Size, cost, cpu_seconds
-from harness.claims import CORE, must, within
-from harness.clients.simulated import APPS, GIVE_UP_SECONDS, await_nodes, states, workload
+from harness.benchmark.measure import Figures, Size, await_rest, cost
+from harness.claims import CORE, must
+from harness.clients.simulated import APPS, await_nodes, states, workload
 from harness.clients.strain_client import MERGE, Api, Object
 from harness.scheduling.scenario import REQUIRED, ZONE
 from harness.servers.cluster import Cluster
@@ -25,16 +25,6 @@ def resize(cluster: Cluster, kind: str, name: str, replicas: int, **spec: Object
     for _, state in states(cluster, f"{APPS}/{kind}?fieldSelector=metadata.name%3D{name}"):
         if state and all(state["status"].get(field, 0) == value for field, value in wanted.items()):
             return
-
-
-def await_rest(cluster: Cluster) -> None:
-    def rests() -> bool:
-        before = cpu_seconds(cluster.processes)
-        time.sleep(0.5)
-        return cpu_seconds(cluster.processes) - before < 0.005
-
-    if not within(GIVE_UP_SECONDS, rests):
-        raise TimeoutError("kelson never came to rest")
 
 
 def misfit(number: int) -> Object:

@@ -10,8 +10,9 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from harness.claims import CORE, must
+from harness.claims import CORE, must, within
 from harness.clients.h2load import load
+from harness.clients.simulated import GIVE_UP_SECONDS
 from harness.servers.cluster import TOKEN, Cluster
 
 Figures = Iterator[tuple[str, float]]
@@ -53,6 +54,16 @@ class Size(NamedTuple):
 def cpu_seconds(processes: Sequence[subprocess.Popen[bytes]]) -> float:
     """Each process's CPU clock, as clock_getcpuclockid(3) names it."""
     return sum(time.clock_gettime(~process.pid << 3 | 2) for process in processes)
+
+
+def await_rest(cluster: Cluster) -> None:
+    def rests() -> bool:
+        before = cpu_seconds(cluster.processes)
+        time.sleep(0.5)
+        return cpu_seconds(cluster.processes) - before < 0.005
+
+    if not within(GIVE_UP_SECONDS, rests):
+        raise TimeoutError("kelson never came to rest")
 
 
 def resident_mib(processes: Sequence[subprocess.Popen[bytes]], field: str = "VmRSS") -> float:

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any
 
-from harness.benchmark.measure import Figures, Size, cpu_seconds, p99, resident_mib
+from harness.benchmark.measure import Figures, Size, await_rest, cpu_seconds, p99, resident_mib
 from harness.benchmark.serving import LATENCY_STREAMS
 from harness.claims import CORE, must, within
 from harness.clients.h2load import load
@@ -92,6 +92,7 @@ def limit(target: str, size: Size) -> Figures:
                 await_filled(cluster, namespace, services, began + SETTLE_SECONDS)
         yield "limit-fill-ms", (time.monotonic() - began) * 1000
         yield "limit-filling-write-p99-ms", p99(meanwhile)
+        await_rest(cluster)
         cpu = cpu_seconds(cluster.processes)
         time.sleep(IDLE_SECONDS)
         yield "limit-idle-cpu-us-per-s", (cpu_seconds(cluster.processes) - cpu) / IDLE_SECONDS * 1e6

@@ -113,7 +113,7 @@ impl Api {
 
     /// Creates an object, or asks a review or a subresource, at `path`.
     pub async fn post<S: Served>(&self, path: &str, body: Partial<S>) -> Result<Bytes> {
-        self.post_json(path, &with_kind(body.into_json(), S::API_VERSION, S::KIND)).await
+        self.post_json(path, with_kind(body.into_json(), S::API_VERSION, S::KIND)).await
     }
 
     pub async fn put<S: Served>(&self, path: &str, body: Partial<S>) -> Result<Bytes> {
@@ -123,7 +123,7 @@ impl Api {
 
     /// Patches the object at `path`, whatever its version.
     pub async fn patch<S>(&self, path: &str, patch: Patch<S>) -> Result<Bytes> {
-        self.patch_json(path, &patch.request).await
+        self.patch_json(path, patch.request).await
     }
 
     /// Deletes whichever object, or collection, is at `path`.
@@ -131,13 +131,15 @@ impl Api {
         self.delete_json(path, &options.body_for_any()).await
     }
 
-    pub(super) async fn post_json(&self, path: &str, body: &Value) -> Result<Bytes> {
-        self.exchange(Method::POST, path, JSON, Some((JSON, text_of(body)))).await
+    // A tree is several times the size of its text, so it is not kept while the request waits for the disk.
+    pub(super) fn post_json<'a>(&'a self, path: &'a str, body: Value) -> Call<'a, Bytes> {
+        self.exchange(Method::POST, path, JSON, Some((JSON, text_of(&body))))
     }
 
-    pub(super) async fn patch_json(&self, path: &str, patch: &PatchRequest) -> Result<Bytes> {
-        let path = format!("{path}{}", patch.path_suffix());
-        self.exchange(Method::PATCH, &path, JSON, Some((patch.content_type(), patch.text()))).await
+    pub(super) async fn patch_json(&self, path: &str, patch: PatchRequest) -> Result<Bytes> {
+        let (path, body) = (format!("{path}{}", patch.path_suffix()), (patch.content_type(), patch.text()));
+        drop(patch);
+        self.exchange(Method::PATCH, &path, JSON, Some(body)).await
     }
 
     pub(super) async fn delete_json(&self, path: &str, options: &Value) -> Result<Bytes> {

@@ -107,13 +107,13 @@ impl Handle {
             None => repeats.count((&resource.plural, namespace, &body)),
         }
         let body = with_kind(body, &resource.api_version, &resource.kind);
-        let answer = self.actor.api.post_json(&resource.collection(namespace), &body).await;
+        let answer = self.actor.api.post_json(&resource.collection(namespace), body).await;
         self.absorb(&self.resolved(answer).await?)
     }
 
     pub async fn patch(&self, meta: &Meta, patch: PatchRequest) -> Result<Entry> {
         self.actor.informers.repeats.count((&meta.uid, &patch));
-        let answer = self.actor.api.patch_json(&self.resource().path(&meta.key()), &patch.guarded(meta)).await;
+        let answer = self.actor.api.patch_json(&self.resource().path(&meta.key()), patch.guarded(meta)).await;
         self.absorb(&self.resolved(answer).await?)
     }
 
