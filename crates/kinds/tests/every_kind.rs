@@ -91,7 +91,8 @@ fn a_creator_owns_the_same_fields_by_the_struct_as_by_its_tree() {
         let blank = kind.decode(json!({})).tree();
         for scope in [Scope::ALL, Scope::AllBut(&[&["status"]])] {
             let (api_version, manager, time) = ("v1", "creator", "2030-01-01T00:00:00Z");
-            let writer = Writer { schema, blank: &blank, api_version, versions: None, manager, subresource: "", scope, time };
+            let writer =
+                Writer { schema, blank: &blank, api_version, versions: None, manager, subresource: "", scope, time };
             let mut tree = object.tree();
             writer.track(None, &mut tree).now_or_never().unwrap();
             let mut text = Vec::new();

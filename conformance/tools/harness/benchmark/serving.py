@@ -28,8 +28,8 @@ from harness.stress.many_definitions import DEFINITIONS
 
 RBAC = "/apis/rbac.authorization.k8s.io/v1"
 WIDGETS = "/apis/example.com/v1/namespaces/default/widgets"
-# In ObjectMeta: generateName, labels and annotations.
-METADATA_OF_A_CLIENT = (2, 11, 12)
+# With their numbers in ObjectMeta.
+METADATA_OF_A_CLIENT = {2: "generateName", 11: "labels", 12: "annotations"}
 # Latency is measured with few requests in flight. With many, it shows only the length of the queue.
 LATENCY_STREAMS = 8
 
@@ -66,7 +66,7 @@ def latency(target: str, size: Size) -> Figures:
 
 
 def protobuf(target: str, size: Size) -> Figures:
-    """Creates as client-go sends them. The pod is the server's own encoding of one, so its defaults are filled in."""
+    """Creates as client-go sends them, and the same in JSON. The pod is a server's answer, with its defaults."""
 
     def of_a_client(metadata: bytes) -> bytes:
         return b"".join(whole for number, _, whole in wire.fields(metadata) if number in METADATA_OF_A_CLIENT)
@@ -77,6 +77,11 @@ def protobuf(target: str, size: Size) -> Figures:
         pod = wire.edited(answer, [wire.OBJECT, wire.METADATA], of_a_client)
         headers = [f"content-type: {PROTOBUF}", f"accept: {PROTOBUF}"]
         yield from cost(cluster, "create-protobuf", size.pods, lambda: load(cluster, size.pods, [PODS], pod, headers))
+    with Cluster(target) as cluster:
+        allow_pods(cluster)
+        full = must(cluster, "POST", f"{PODS}?dryRun=All", POD)
+        full["metadata"] = {name: full["metadata"][name] for name in METADATA_OF_A_CLIENT.values()}
+        yield from cost(cluster, "create-full", size.pods, lambda: load(cluster, size.pods, [PODS], full, AS_JSON))
 
 
 def custom(target: str, size: Size) -> Figures:

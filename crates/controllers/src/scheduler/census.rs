@@ -8,7 +8,8 @@ use std::{
 use super::snapshot::NodeId;
 use crate::objects::{Affinity, Labels, Pod, Selector, Shared};
 
-pub type CountByNode = BTreeMap<NodeId, i64>;
+/// Sorted by node. It is a list and not a map, since placing one replica walks the counts of all the others.
+pub type CountByNode = Vec<(NodeId, i64)>;
 
 /// The labels by which StatefulSets and indexed Jobs number their pods. They would make each a cohort of its own.
 const NUMBERING: [&str; 3] =
@@ -173,10 +174,10 @@ impl<G: Group> Groups<G> {
 
 /// Applies the change, and tells whether it left no pod on any node.
 fn empties(nodes: &mut CountByNode, node: NodeId, change: i64) -> bool {
-    let count = nodes.entry(node).or_default();
-    *count += change;
-    if *count == 0 {
-        nodes.remove(&node);
+    match nodes.binary_search_by_key(&node, |(node, _)| *node) {
+        Ok(at) if nodes[at].1 + change == 0 => _ = nodes.remove(at),
+        Ok(at) => nodes[at].1 += change,
+        Err(at) => nodes.insert(at, (node, change)),
     }
     nodes.is_empty()
 }

@@ -65,6 +65,8 @@ pub struct NodeInfo {
     pub node: Arc<Node>,
     /// Whether anything runs pods there.
     pub is_usable: bool,
+    /// Whether it is cordoned or tainted. Few are, and this spares a search the look at each Node.
+    pub is_guarded: bool,
     pub allocatable: Amounts,
     pub max_pods: usize,
     pub requested: Amounts,
@@ -199,6 +201,7 @@ impl Snapshot {
         self.changes.has_new_topology |= old.spec.taints != node.spec.taints;
         if is_relabelled || old.spec != node.spec || offer(&old) != offer(&node) {
             let info = &mut self.nodes[id];
+            info.is_guarded = node.spec.unschedulable || !node.spec.taints.is_empty();
             info.allocatable = Amounts::parse(&node.status.allocatable);
             info.max_pods = info.allocatable.other("pods").try_into().unwrap_or(0);
             self.changes.nodes.insert(name.clone());
@@ -213,10 +216,10 @@ impl Snapshot {
         self.nodes.pop();
         gone.residents.iter().for_each(|resident| self.changes.leave(&resident.pod));
         self.changes.lost_nodes.insert(name.to_owned());
-        if let Some(NodeInfo { node, is_usable, allocatable, max_pods, residents, nominees, .. }) = moved {
+        if let Some(NodeInfo { node, is_usable, is_guarded, allocatable, max_pods, residents, nominees, .. }) = moved {
             self.ids.insert(node.metadata.name.clone(), id);
             self.index_images(&node, id, true);
-            self.nodes[id] = NodeInfo { id, node, is_usable, allocatable, max_pods, ..NodeInfo::default() };
+            self.nodes[id] = NodeInfo { id, node, is_usable, is_guarded, allocatable, max_pods, ..NodeInfo::default() };
             residents.into_iter().for_each(|pod| self.insert(pod, id, Role::Resident));
             nominees.into_iter().for_each(|pod| self.insert(pod, id, Role::Nominee));
         }

@@ -47,7 +47,7 @@ pub const CONTROLLERS: &[Spec<Config>] = &[
     Spec::new("ephemeral-volume", "ephemeral-volume-controller", ephemeral_volume::build),
 ];
 
-/// The most pods that one reconcile creates or deletes, so that it soon sees a changed spec.
+/// The most pods that one reconcile creates or deletes in all but the largest workloads, so that it soon sees a changed spec.
 const MAX_BURST: usize = 500;
 /// The rest that a workload gets for each pod that it looked at. Without it, every pod's change would cost a look at
 /// all the others.

@@ -12,9 +12,9 @@ use crate::{
 pub fn admits(rules: &NodeRules, info: &NodeInfo) -> Option<Reason<'static>> {
     let cordon =
         || Taint { key: "node.kubernetes.io/unschedulable".into(), effect: "NoSchedule".into(), ..Taint::default() };
-    if info.node.spec.unschedulable && !rules.tolerates(&cordon()) {
+    if info.is_guarded && info.node.spec.unschedulable && !rules.tolerates(&cordon()) {
         Some(Reason::Cordoned)
-    } else if rules.is_repelled_by(&info.node) {
+    } else if info.is_guarded && rules.is_repelled_by(&info.node) {
         Some(Reason::Tainted)
     } else if !info.is_usable {
         Some(Reason::NoLease)

@@ -36,7 +36,8 @@ pub fn totals(cycle: &Cycle, nodes: &[NodeId]) -> Vec<i64> {
     let infos = || nodes.iter().map(|node| &snapshot.nodes[*node]);
     let resources = |info| LEAST_ALLOCATED * least_allocated(demand, info) + BALANCE * balance(demand, info, profile);
     let mut totals: Vec<_> = infos().map(resources).collect();
-    let taints = infos().map(|info| rules.untolerated(&info.node, "PreferNoSchedule").count() as i64);
+    let untolerated = |info: &NodeInfo| rules.untolerated(&info.node, "PreferNoSchedule").count() as i64;
+    let taints = infos().map(|info| if info.is_guarded { untolerated(info) } else { 0 });
     let alternatives = if profile.has(PREFERS_EARLIER_ALTERNATIVES) { devices.preferences(nodes) } else { Vec::new() };
     let weighted = [
         (-TAINTS, share_of_highest(taints.collect())),

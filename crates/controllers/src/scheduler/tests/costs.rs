@@ -123,7 +123,7 @@ fn a_selector_meets_numbered_pods_as_one_unless_it_reads_their_numbers() {
         let selector: Selector = object(stated.clone());
         let found = state.snapshot.census.selected(&[&selector]);
         assert_eq!(
-            (found.len(), found.iter().flat_map(|(_, nodes)| nodes.values()).sum()),
+            (found.len(), found.iter().flat_map(|(_, nodes)| nodes).map(|(_, pods)| pods).sum()),
             (cohorts, pods),
             "{stated}"
         );

@@ -11,6 +11,7 @@ use super::{
     ownership::{Owner, Ownership},
     pods::{MAX_BATCH, PodBody},
     replacements::Replacements,
+    up_to,
 };
 use crate::{
     Config,
@@ -83,7 +84,7 @@ impl<O: Workload> PodControl<O> {
         wanted: &mut (dyn Iterator<Item = T> + Send),
         create: impl Fn(T) -> F,
     ) -> Result {
-        let mut wanted = wanted.take(MAX_BURST).peekable();
+        let mut wanted = wanted.take(burst(up_to(owner.size()))).peekable();
         let mut size = 1;
         while wanted.peek().is_some() && self.may_create(owner) {
             let batch: Vec<_> = wanted.by_ref().take(size).map(&create).collect();
@@ -115,7 +116,7 @@ impl<O: Workload> PodControl<O> {
     }
 
     pub async fn delete_pods(&self, owner: &O, pods: &[Arc<Pod>]) -> Result {
-        for batch in pods[..pods.len().min(MAX_BURST)].chunks(MAX_BATCH) {
+        for batch in pods[..pods.len().min(burst(pods.len()))].chunks(MAX_BATCH) {
             join_all(batch.iter().map(|pod| self.delete_pod(owner, pod))).await.into_iter().collect::<Result>()?;
         }
         Ok(())
@@ -131,6 +132,11 @@ impl<O: Workload> PodControl<O> {
         }
         deleted
     }
+}
+
+/// Each reconcile looks at all the pods, so a large workload must not need more reconciles for being large.
+fn burst(pods: usize) -> usize {
+    MAX_BURST.max(pods / 20)
 }
 
 /// The pod, if this change ends its work before its time.

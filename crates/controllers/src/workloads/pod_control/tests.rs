@@ -88,3 +88,10 @@ async fn claims_stop_with_the_first_pod_that_is_refused() {
     server.pass(Duration::from_secs(10)).await;
     assert_eq!(server.all(&Resource::of::<core::PersistentVolumeClaim>()).len(), 7);
 }
+
+#[test]
+fn a_workload_of_any_size_is_made_in_at_most_twenty_bursts() {
+    for (pods, bursts) in [(1, 1), (501, 2), (10_000_usize, 20), (150_000, 20)] {
+        assert_eq!(pods.div_ceil(super::burst(pods)), bursts, "{pods}");
+    }
+}
