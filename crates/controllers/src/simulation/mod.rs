@@ -37,11 +37,11 @@ pub use usage::ContainerUsage;
 
 use crate::{
     Config,
-    runtime::{Controller, Plan, Setup, Spec},
+    runtime::{Controller, Plan, Ready, Setup, Spec},
 };
 
 pub const CONTROLLERS: &[Spec<Config>] = &[
-    Spec { workers: 64, ..Spec::new("simulated-nodes", "simulated-nodes", nodes::build) },
+    Spec { workers: 64, ready: Ready::OnceCaughtUp, ..Spec::new("simulated-nodes", "simulated-nodes", nodes::build) },
     Spec { workers: 128, component: "kubelet", ..Spec::new("simulated-kubelet", "simulated-kubelet", kubelet::build) },
     Spec::new("simulated-volumes", "simulated-volumes", volumes::build),
     // One worker, so that no two Services pick the same address.

@@ -78,6 +78,12 @@ async fn simulated_nodes_come_from_a_count_and_from_a_settings_file() {
 }
 
 #[tokio::test]
+async fn a_cluster_has_all_its_simulated_nodes_when_it_has_started() {
+    let cluster = Cluster::builder().simulated_nodes(300).start().await.unwrap();
+    assert_eq!(get(&cluster.client(), "/api/v1/nodes").await.json()["items"].as_array().unwrap().len(), 300);
+}
+
+#[tokio::test]
 async fn a_failed_start_says_why() {
     let mut misnamed = widgets();
     misnamed.metadata.name = Some("gadgets.example.com".into());
